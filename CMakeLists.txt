@@ -1,0 +1,88 @@
+cmake_minimum_required(VERSION 3.18)
+project(plan VERSION 0.1.0 LANGUAGES CXX)
+
+option(PLAN_TESTS "Build the tests, where Catch2 and the CUDA and cuDNN headers are found" ON)
+option(PLAN_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(PLAN_FUZZ "Build the fuzzers (needs Clang)" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+if(PLAN_SANITIZE OR PLAN_FUZZ)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+if(PLAN_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+# Header-only or static, so that the binary needs nothing but the C library.
+find_path(CLI11_INCLUDE CLI/CLI.hpp)
+find_path(EIGEN_INCLUDE Eigen/QR PATH_SUFFIXES eigen3)
+find_path(FMT_INCLUDE fmt/core.h)
+find_path(JSON_INCLUDE nlohmann/json.hpp)
+find_path(YAML_INCLUDE yaml-cpp/parser.h)
+find_library(YAML_LIBRARY NAMES libyaml-cpp.a yaml-cpp)
+if(NOT (CLI11_INCLUDE AND EIGEN_INCLUDE AND FMT_INCLUDE AND JSON_INCLUDE AND YAML_INCLUDE AND YAML_LIBRARY))
+  message(FATAL_ERROR "A library is missing. Run scripts/setup, or: "
+    "apt-get install libcli11-dev libeigen3-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev")
+endif()
+
+file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+  models/*.yaml data/* python/gpuplan/importer/*.py)
+string(REPLACE ";" "," embedded_argument "${embedded}")
+add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/embedded.cpp
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DFILES=${embedded_argument}
+          -DOUTPUT=${PROJECT_BINARY_DIR}/embedded.cpp -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${embedded} cmake/embed.cmake VERBATIM)
+
+# With -DCMAKE_UNITY_BUILD=ON each folder is compiled as one file, which makes a build from nothing much quicker.
+function(group_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS ARGN)
+    get_filename_component(folder ${source} DIRECTORY)
+    get_filename_component(folder ${folder} NAME)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+  endforeach()
+endfunction()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS planner/*.cpp)
+list(FILTER sources EXCLUDE REGEX "cli/main.cpp$")
+add_library(planner STATIC ${sources} ${PROJECT_BINARY_DIR}/embedded.cpp)
+group_by_folder(planner ${sources})
+set_source_files_properties(planner/base/format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_include_directories(planner PUBLIC planner)
+target_include_directories(planner SYSTEM PUBLIC
+  ${CLI11_INCLUDE} ${EIGEN_INCLUDE} ${FMT_INCLUDE} ${JSON_INCLUDE} ${YAML_INCLUDE})
+target_compile_definitions(planner PUBLIC NDEBUG PRIVATE PLAN_VERSION="${PROJECT_VERSION}")
+target_link_libraries(planner PUBLIC ${YAML_LIBRARY} ${CMAKE_DL_LIBS})
+
+add_executable(plan planner/cli/main.cpp)
+target_link_libraries(plan PRIVATE planner)
+if(NOT (PLAN_SANITIZE OR PLAN_FUZZ))
+  target_link_options(plan PRIVATE -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL)
+endif()
+
+if(SKBUILD)
+  install(TARGETS plan DESTINATION gpuplan/bin)
+else()
+  include(GNUInstallDirs)
+  install(TARGETS plan)
+  install(DIRECTORY models configs DESTINATION ${CMAKE_INSTALL_DATADIR}/plan)
+endif()
+
+if(PLAN_TESTS AND NOT SKBUILD)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,11 @@
+# Writes OUTPUT, a C++ file that defines embedded_files() with each of FILES (paths below ROOT, joined by commas).
+string(REPLACE "," ";" files "${FILES}")
+set(source "#include \"base/embedded.hpp\"\n\nnamespace plan {\n\n")
+string(APPEND source "const std::map<std::string_view, std::string_view>& embedded_files() {\n")
+string(APPEND source "  static const std::map<std::string_view, std::string_view> files = {\n")
+foreach(file IN LISTS files)
+  file(READ "${ROOT}/${file}" content)
+  string(APPEND source "      {\"${file}\", R\"embedded(${content})embedded\"},\n")
+endforeach()
+string(APPEND source "  };\n  return files;\n}\n\n}  // namespace plan\n")
+file(WRITE "${OUTPUT}" "${source}")

@@ -1,0 +1,151 @@
+#include "base/process.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <thread>
+
+#include "base/files.hpp"
+
+namespace plan {
+namespace {
+
+constexpr size_t kReadBytes = 16384;
+
+struct Fork {
+  pid_t pid;
+  int descriptor;
+};
+
+Fork fork_connected() {
+  std::array<int, 2> ends{};
+  std::fflush(nullptr);
+  const pid_t parent = ::getpid();
+  const pid_t pid = ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0 ? ::fork() : -1;
+  if (pid < 0) throw MachineError(strf("cannot start a child process: {}", std::strerror(errno)));
+  ::close(ends[pid == 0 ? 0 : 1]);
+  if (pid == 0) {
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (::getppid() != parent) ::_exit(1);
+  }
+  return {pid, ends[pid == 0 ? 1 : 0]};
+}
+
+void silence(int descriptor) { ::dup2(::open("/dev/null", O_WRONLY | O_CLOEXEC), descriptor); }
+
+}  // namespace
+
+Channel::~Channel() {
+  ::shutdown(descriptor_, SHUT_RDWR);  // Later children hold copies of the descriptor.
+  ::close(descriptor_);
+}
+
+void Channel::send(const std::string& line) const {
+  const std::string message = line + '\n';
+  for (size_t sent = 0; sent < message.size();) {
+    const ssize_t count = ::send(descriptor_, message.data() + sent, message.size() - sent, MSG_NOSIGNAL);
+    if (count < 0 && errno != EINTR) return;  // The next receive reports it.
+    sent += std::max<ssize_t>(count, 0);
+  }
+}
+
+std::optional<std::string> Channel::receive(std::optional<Seconds> patience) {
+  size_t end = pending_.find('\n');
+  while (end == std::string::npos) {
+    pollfd waiting{descriptor_, POLLIN, 0};
+    if (patience && ::poll(&waiting, 1, static_cast<int>(patience->count() * 1000)) == 0) {
+      throw ChildLost(strf("hung: no answer within the time limit of {:g} s", patience->count()));
+    }
+    std::array<char, kReadBytes> buffer{};
+    const ssize_t count = ::read(descriptor_, buffer.data(), buffer.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return std::nullopt;
+    pending_.append(buffer.data(), count);
+    end = pending_.find('\n');
+  }
+  std::string line = pending_.substr(0, end);
+  pending_.erase(0, end + 1);
+  return line;
+}
+
+Child::Child(const std::function<void(Channel&)>& body) {
+  const Fork fork = fork_connected();
+  pid_ = fork.pid;
+  channel_.emplace(fork.descriptor);
+  if (pid_ != 0) return;
+  const rlimit no_core{0, 0};
+  ::setrlimit(RLIMIT_CORE, &no_core);
+  ::dup2(STDERR_FILENO, STDOUT_FILENO);  // Libraries print, and standard output is for the result.
+  if (environment("PLAN_DEBUG").empty()) {
+    silence(STDOUT_FILENO);
+    silence(STDERR_FILENO);
+  }
+  try {
+    body(*channel_);
+  } catch (const std::exception& error) {
+    std::fputs(error.what(), stderr);
+    ::_exit(1);
+  }
+  ::_exit(0);
+}
+
+Child::~Child() {
+  channel_.reset();  // Tells it to clean up and leave.
+  reap(Seconds(2));
+}
+
+int Child::reap(Seconds grace) {
+  int status = 0;
+  const auto deadline = std::chrono::steady_clock::now() + grace;
+  while (pid_ > 0 && ::waitpid(pid_, &status, WNOHANG) == 0) {
+    if (std::chrono::steady_clock::now() >= deadline) ::kill(pid_, SIGKILL);
+    if (std::chrono::steady_clock::now() >= deadline + Seconds(10)) break;  // Stuck inside the driver.
+    std::this_thread::sleep_for(std::chrono::microseconds(500));
+  }
+  pid_ = -1;
+  return status;
+}
+
+std::string Child::receive(Seconds patience) {
+  try {
+    if (auto line = channel_->receive(patience)) return *line;
+  } catch (const ChildLost&) {
+    reap(Seconds(0));
+    throw;
+  }
+  const int status = reap(Seconds(2));
+  throw ChildLost(WIFSIGNALED(status) ? strf("crashed ({})", ::strsignal(WTERMSIG(status)))
+                                      : strf("stopped with status {}", WEXITSTATUS(status)));
+}
+
+ProgramResult run_program(const Strings& arguments, bool show_errors) {
+  const Fork fork = fork_connected();
+  if (fork.pid == 0) {
+    ::dup2(fork.descriptor, STDOUT_FILENO);
+    if (!show_errors) silence(STDERR_FILENO);
+    Strings copies = arguments;
+    std::vector<char*> pointers;
+    for (std::string& argument : copies) pointers.push_back(argument.data());
+    pointers.push_back(nullptr);
+    ::execvp(pointers[0], pointers.data());
+    ::_exit(127);
+  }
+  ProgramResult result;
+  Channel channel(fork.descriptor);
+  while (const auto line = channel.receive()) result.output += *line + '\n';
+  int status = 0;
+  ::waitpid(fork.pid, &status, 0);
+  result.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  return result;
+}
+
+}  // namespace plan

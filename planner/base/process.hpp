@@ -1,0 +1,66 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace plan {
+
+using Seconds = std::chrono::duration<double>;
+
+// The other process crashed, exited or went silent.
+class ChildLost : public MachineError {
+ public:
+  using MachineError::MachineError;
+};
+
+// One end of a connection that carries lines of text.
+class Channel {
+ public:
+  explicit Channel(int descriptor) : descriptor_(descriptor) {}
+  ~Channel();
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+
+  void send(const std::string& line) const;
+  // Nothing once the other end has closed. Throws ChildLost after `patience`, if that is given.
+  std::optional<std::string> receive(std::optional<Seconds> patience = std::nullopt);
+
+ private:
+  int descriptor_;
+  std::string pending_;
+};
+
+// A forked copy of this process running `body`. It dies with its parent, so the driver always gets its memory back.
+class Child {
+ public:
+  explicit Child(const std::function<void(Channel&)>& body);
+  ~Child();
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+
+  void send(const std::string& line) const { channel_->send(line); }
+  std::string receive(Seconds patience);  // Throws ChildLost, saying how it ended.
+
+ private:
+  int reap(Seconds grace);
+
+  pid_t pid_ = -1;
+  std::optional<Channel> channel_;
+};
+
+struct ProgramResult {
+  int status = 0;  // 127 when it could not be started, 128 + N after signal N.
+  std::string output;
+};
+
+// Runs a program without a shell and collects its standard output.
+ProgramResult run_program(const Strings& arguments, bool show_errors);
+
+}  // namespace plan

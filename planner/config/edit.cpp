@@ -1,0 +1,179 @@
+#include "config/edit.hpp"
+
+#include <cmath>
+
+namespace plan {
+namespace {
+
+// PyYAML takes 1e-05 for text, and yacs refuses a whole number where there was a fraction.
+std::string spelled_number(double number, std::string_view old) {
+  const bool whole = number == std::floor(number) && std::abs(number) < 1e15;
+  std::string text = whole ? strf("{:.0f}", number) : format_number(number);
+  const size_t exponent = text.find('e');
+  if (!has_text(text, ".") && (exponent != std::string::npos || (old.ends_with(".0") || old.ends_with('.')))) {
+    text.insert(std::min(exponent, text.size()), ".0");
+  }
+  return text;
+}
+
+size_t outer_begin(const Literal& item) { return item.begin - (item.quoted ? 1 : 0); }
+size_t outer_end(const Literal& item) { return item.end + (item.quoted ? 1 : 0); }
+
+bool has_comment(std::string_view between) { return between.find_first_of("#/") != std::string::npos; }
+
+// The separator of a list within the text between two items: a comma outside comments, or YAML's dash.
+size_t separator_in(std::string_view between, Literal::Style style) {
+  if (style == Literal::Style::dashed) return between.rfind('-');
+  for (size_t at = 0; at < between.size(); ++at) {
+    if (between[at] == ',') return at;
+    if (between.substr(at, 2) == "/*") {
+      at = std::min(between.find("*/", at + 2), between.size()) + 1;
+    } else if (between[at] == '#' || between[at] == '/') {
+      at = std::min(between.find('\n', at), between.size());
+    }
+  }
+  return std::string::npos;
+}
+
+class ListEditor {
+ public:
+  ListEditor(const Document& document, const Literal& list, std::vector<Splice>& splices)
+      : document_(document), source_(document.text.content), list_(list), splices_(splices) {}
+
+  void remove_from(size_t first) {
+    for (size_t i = first; i < list_.items.size(); ++i) {
+      const size_t gap = outer_end(list_.items[i - 1]);
+      const std::string_view text = between(i);
+      const size_t separator = separator_in(text, list_.style);
+      if (!has_comment(text) || separator == std::string::npos) {
+        splices_.push_back({gap, outer_end(list_.items[i]), ""});
+      } else {
+        splices_.push_back({gap + separator, gap + separator + 1, ""});
+        splices_.push_back({outer_begin(list_.items[i]), outer_end(list_.items[i]), ""});
+      }
+    }
+  }
+
+  void append(const std::vector<Datum>& items) {
+    const size_t end = outer_end(list_.items.back());
+    std::string text;
+    for (size_t i = list_.items.size(); i < items.size(); ++i) text += separator() + spelled(items[i], document_.syntax);
+    splices_.push_back({end, end, text});
+  }
+
+  void end_with_comma() {
+    const size_t end = outer_end(list_.items.back());
+    if (end >= list_.end || separator_in(std::string_view(source_).substr(end, list_.end - end), list_.style) == std::string::npos) {
+      splices_.push_back({outer_end(list_.items[0]), outer_end(list_.items[0]), ","});
+    }
+  }
+
+ private:
+  std::string_view between(size_t index) const {
+    const size_t begin = outer_end(list_.items[index - 1]);
+    return std::string_view(source_).substr(begin, std::max(begin, outer_begin(list_.items[index])) - begin);
+  }
+
+  std::string separator() const {
+    if (list_.items.size() > 1 && !has_comment(between(list_.items.size() - 1))) return std::string(between(list_.items.size() - 1));
+    if (list_.style != Literal::Style::dashed) return document_.syntax == Syntax::shell ? "," : ", ";
+    const size_t indent = list_.begin - (source_.rfind('\n', list_.begin) + 1);
+    return (has_text(source_, "\r\n") ? "\r\n" : "\n") + std::string(indent, ' ') + "- ";
+  }
+
+  const Document& document_;
+  const std::string& source_;
+  const Literal& list_;
+  std::vector<Splice>& splices_;
+};
+
+std::string spelled_bare(const std::vector<Datum>& items, Syntax syntax) {
+  Strings texts;
+  for (const Datum& item : items) texts.push_back(spelled(item, syntax));
+  return join(texts, syntax == Syntax::shell ? "," : ", ");
+}
+
+void add_splices(const Document& document, const Literal& literal, const Datum& datum, bool comma_after_single,
+                 std::vector<Splice>& splices) {
+  const bool needs_comma = comma_after_single && datum.items && datum.items->size() == 1;
+  if (holds(literal, datum) && (!needs_comma || literal.kind == Literal::Kind::list || literal.text.size() == 1)) return;
+  if (!datum.items) {
+    splices.push_back({literal.begin, literal.end, spelled_number(datum.number, literal.text)});
+    return;
+  }
+  const std::vector<Datum>& items = *datum.items;
+  if (literal.kind != Literal::Kind::list || literal.items.empty() || items.empty()) {
+    const bool stays_bare = literal.kind == Literal::Kind::scalar && (literal.quoted || items.size() == 1);
+    const std::string text = stays_bare ? spelled_bare(items, literal.quoted ? Syntax::shell : document.syntax) : spelled(datum, document.syntax);
+    splices.push_back({literal.begin, literal.end, text + (needs_comma && text.size() > 1 ? "," : "")});
+    return;
+  }
+  for (size_t i = 0; i < std::min(items.size(), literal.items.size()); ++i) {
+    add_splices(document, literal.items[i], items[i], false, splices);
+  }
+  ListEditor editor(document, literal, splices);
+  if (items.size() == 1 && (needs_comma || literal.text.starts_with('('))) editor.end_with_comma();
+  if (items.size() < literal.items.size()) editor.remove_from(items.size());
+  if (items.size() > literal.items.size()) editor.append(items);
+}
+
+}  // namespace
+
+std::optional<double> number_in(const Literal& literal) {
+  return literal.kind == Literal::Kind::scalar ? to_number(replace_all(literal.text, "_", "")) : std::nullopt;
+}
+
+bool holds(const Literal& literal, const Datum& datum) {
+  if (!datum.items) return number_in(literal) == datum.number;
+  if (literal.kind != Literal::Kind::list) return datum.items->size() == 1 && holds(literal, datum.items->front());
+  return std::equal(literal.items.begin(), literal.items.end(), datum.items->begin(), datum.items->end(), holds);
+}
+
+std::string spelled(const Datum& datum, Syntax syntax) {
+  if (!datum.items) return spelled_number(datum.number, "");
+  const std::string bare = spelled_bare(*datum.items, syntax);
+  return syntax == Syntax::shell || syntax == Syntax::ini ? bare : strf("[{}]", bare);
+}
+
+std::vector<Splice> splices_for(const Document& document, const Literal& literal, const Datum& datum, bool comma_after_single) {
+  std::vector<Splice> splices;
+  add_splices(document, literal, datum, comma_after_single, splices);
+  return splices;
+}
+
+std::string spliced(const std::string& source, std::vector<Splice> splices) {
+  std::stable_sort(splices.begin(), splices.end(), [](const Splice& a, const Splice& b) { return std::pair(a.begin, a.end) < std::pair(b.begin, b.end); });
+  std::string result;
+  size_t done = 0;
+  for (const Splice& splice : splices) {
+    if (splice.begin < done) throw InputError("two settings are bound to the same value; give each its own key");
+    result.append(source, done, splice.begin - done).append(splice.text);
+    done = splice.end;
+  }
+  return result.append(source, std::min(done, source.size()));
+}
+
+std::string line_diff(const std::string& before, const std::string& after) {
+  const Strings old_lines = before.empty() ? Strings() : split(replace_all(before, "\r\n", "\n"), '\n');
+  const Strings new_lines = split(replace_all(after, "\r\n", "\n"), '\n');
+  // Edits are small, so the nearest pair of equal lines is where the files meet again.
+  const auto rejoin = [&](size_t i, size_t j) -> std::pair<size_t, size_t> {
+    for (size_t distance = 0; distance <= 2 * size_t{limits::kGpus}; ++distance) {
+      for (size_t a = i; a <= i + distance && a < old_lines.size(); ++a) {
+        const size_t b = j + distance - (a - i);
+        if (b < new_lines.size() && old_lines[a] == new_lines[b]) return {a, b};
+      }
+    }
+    return {old_lines.size(), new_lines.size()};
+  };
+  std::string diff;
+  for (size_t i = 0, j = 0; i < old_lines.size() || j < new_lines.size(); ++i, ++j) {
+    const auto [old_end, new_end] = rejoin(i, j);
+    if (old_end > i || new_end > j) diff += strf("@@ line {}\n", i + 1);
+    for (; i < old_end; ++i) diff += strf("-{}\n", old_lines[i]);
+    for (; j < new_end; ++j) diff += j + 1 == new_lines.size() && new_lines[j].empty() ? "" : strf("+{}\n", new_lines[j]);
+  }
+  return diff;
+}
+
+}  // namespace plan

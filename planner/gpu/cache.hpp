@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+namespace plan {
+
+// Lines of text kept between runs under $XDG_CACHE_HOME/plan. Each line is appended whole and carries a checksum, so
+// runs may share a file, and a damaged line is simply not there. Failing to read or write is never an error.
+class Cache {
+ public:
+  // `identity` is everything the values depend on. Without `enabled`, nothing touches the disk.
+  Cache(const std::string& identity, bool enabled);
+
+  std::optional<std::string> find(const std::string& key) const;
+  void store(const std::string& key, const std::string& value);
+
+ private:
+  std::string identity_;
+  std::string path_;
+  std::unordered_map<std::string, std::string> values_;
+};
+
+}  // namespace plan

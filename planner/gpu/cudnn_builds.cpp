@@ -1,0 +1,171 @@
+#include "gpu/cudnn_builds.hpp"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "base/files.hpp"
+#include "gpu/cudnn.hpp"
+#include "gpu/wire.hpp"
+
+namespace plan {
+namespace {
+
+constexpr int kFirstDeviceless = 90800;
+constexpr int kFirstWithoutVolta = 91100;
+
+std::string library_in(const std::string& folder) {
+  for (const char* below : {"", "/lib", "/lib64", "/cudnn/lib", "/nvidia/cudnn/lib", "/nvidia/cu13/lib", "/torch/lib"}) {
+    for (const char* name : {"/libcudnn.so.9", "/libcudnn.so.8"}) {
+      std::string path = folder + below + name;
+      if (!folder.empty() && is_file(path)) return path;
+    }
+  }
+  return "";
+}
+
+Strings system_folders() {
+  Strings folders = split(environment("LD_LIBRARY_PATH"), ':');
+  for (const std::string& file : entries_starting_with("/etc/ld.so.conf.d", "")) {
+    if (!is_file(file) || ::access(file.c_str(), R_OK) != 0) continue;
+    for (const std::string& line : split(read_bytes(file), '\n')) {
+      if (line.starts_with('/')) folders.push_back(line);
+    }
+  }
+  folders.insert(folders.end(), {environment("CUDA_HOME"), "/usr/local/cuda", "/usr"});
+  return folders;
+}
+
+// Where the set-up script and install_command put the build that knows the older cards.
+Strings own_folders() {
+  Strings folders = {environment("PLAN_CUDNN_FOLDER"), environment("HOME") + "/.local/share/plan"};
+  if (const passwd* user = ::getpwuid(::getuid())) folders.push_back(strf("{}/.local/share/plan", user->pw_dir));
+  return folders;
+}
+
+void serve_queries(Channel& channel, const std::string& path) {
+  std::optional<Cudnn> cudnn;
+  std::map<std::string, CudnnTarget> targets;
+  reply_with(channel, [&]() -> Json {
+    cudnn.emplace(path);
+    return {cudnn->version(), cudnn->cuda_version()};
+  });
+  while (const auto line = channel.receive()) {
+    reply_with(channel, [&]() -> Json {
+      const Json request = Json::parse(*line);
+      CudnnTarget& target = targets[request[0]];
+      if (target.device == nullptr) target = absent_device(cudnn.value(), request[0]);
+      return encode(ConvolutionGraph(cudnn.value(), target, problem_from_json(request[1]), request[2]).engines());
+    });
+  }
+  ::_exit(0);  // Nothing here holds device memory, and unloading cuDNN is slow.
+}
+
+}  // namespace
+
+std::string format_cudnn_version(int version) {
+  const int major_unit = version >= 90000 ? 10000 : 1000;
+  return strf("{}.{}.{}", version / major_unit, version % major_unit / 100, version % 100);
+}
+
+CudnnBuild::CudnnBuild(std::string library_path) : path(std::move(library_path)) {
+  std::error_code error;
+  identity = strf("{} {} {}", replace_all(printable(path), "\n", " "), std::filesystem::file_size(path, error),
+                  std::filesystem::last_write_time(path, error).time_since_epoch().count());
+}
+
+void CudnnBuild::start() {
+  child_ = std::make_unique<Child>([&](Channel& channel) { serve_queries(channel, path); });
+  const Json versions = await_reply(*child_, device_patience());
+  version = versions[0];
+  cuda_version = versions[1];
+}
+
+void CudnnBuild::identify(Cache& probes) {
+  if (version != 0 || !trouble.empty()) return;
+  const Strings known = split(probes.find(identity).value_or(""), ' ');
+  if (known.size() == 2) {
+    version = static_cast<int>(to_integer(known[0]).value_or(0));
+    cuda_version = static_cast<int>(to_integer(known[1]).value_or(0));
+    return;
+  }
+  try {
+    start();
+    probes.store(identity, strf("{} {}", version, cuda_version));
+  } catch (const MachineError& error) {
+    trouble = strf("it cannot be loaded: {}", error.what());
+    child_.reset();
+  }
+}
+
+// From cuDNN's support matrix.
+std::string CudnnBuild::objection(const Card& card, bool present) const {
+  if (!trouble.empty()) return trouble;
+  const int oldest = cuda_version >= 13000 || version >= kFirstWithoutVolta ? 75 : 50;
+  if (card.capability < oldest || (card.capability >= 100 && cuda_version < 12080)) {
+    return strf("this build ({}, CUDA {}) does not support the {}", format_cudnn_version(version), cuda_version / 1000, card.name);
+  }
+  if (!present && version < kFirstDeviceless) {
+    return strf("{} cannot answer for an absent card; that takes 9.8 or later", format_cudnn_version(version));
+  }
+  return "";
+}
+
+Engines CudnnBuild::query(const std::string& device_description, const Problem& problem, bool all) {
+  try {
+    if (child_ == nullptr) start();
+    child_->send(one_line({device_description, problem_to_json(problem), all}));
+    return decode_engines(await_reply(*child_, device_patience()).get<std::string>()).value_or(Engines());
+  } catch (const ChildLost& error) {
+    child_.reset();
+    throw ChildLost(strf("it {}; is the cuBLASLt of its CUDA release installed beside it?", error.what()));
+  }
+}
+
+CudnnBuilds::CudnnBuilds(std::string requested, PythonEnvironment& python, bool use_cache)
+    : requested_(std::move(requested)), python_(python), probes_("cudnn builds", use_cache) {
+  if (requested_.empty()) return;
+  searched_ = true;
+  if (lower(requested_) == "none") return;
+  const std::string path = is_file(requested_) ? requested_ : library_in(requested_);
+  if (path.empty()) throw InputError(strf("--cudnn {} is neither libcudnn.so.9 nor a folder with it", in_quotes(requested_)));
+  builds_.push_back(std::make_unique<CudnnBuild>(std::filesystem::absolute(path)));
+}
+
+void CudnnBuilds::search() {
+  searched_ = true;
+  for (const Strings& folders : {python_.package_folders(), Strings{environment("CONDA_PREFIX")}, system_folders(), own_folders()}) {
+    for (const std::string& folder : folders) {
+      const std::string path = library_in(folder);
+      const auto is_same = [&](const auto& build) { return same_file(build->path, path); };
+      if (!path.empty() && std::none_of(builds_.begin(), builds_.end(), is_same)) {
+        builds_.push_back(std::make_unique<CudnnBuild>(path));
+      }
+    }
+  }
+}
+
+CudnnBuild* CudnnBuilds::first(const Card& card, bool present, const std::function<void(CudnnBuild&)>& accept,
+                               std::string& why_not) {
+  if (!searched_) search();
+  Strings reasons;
+  for (const auto& build : builds_) {
+    build->identify(probes_);
+    try {
+      if (const std::string objection = build->objection(card, present); !objection.empty()) throw MachineError(objection);
+      accept(*build);
+      return build.get();
+    } catch (const MachineError& error) {
+      reasons.push_back(strf("{}: {}", printable(build->path), error.what()));
+    }
+  }
+  why_not = !reasons.empty() ? join(reasons, "; ") : requested_.empty() ? "no cuDNN was found" : "--cudnn none was given";
+  return nullptr;
+}
+
+std::string CudnnBuilds::install_command() {
+  return "pip install --target ~/.local/share/plan nvidia-cudnn-cu12==9.10.2.21";
+}
+
+}  // namespace plan

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+
+#include "base/process.hpp"
+#include "base/python.hpp"
+#include "gpu/cache.hpp"
+#include "gpu/engines.hpp"
+
+namespace plan {
+
+// A cuDNN on this machine, which answers about absent cards from a child process that starts when first needed.
+class CudnnBuild {
+ public:
+  explicit CudnnBuild(std::string library_path);
+
+  // Learns the versions, from `probes` or by trying the library. If that fails, `trouble` says why.
+  void identify(Cache& probes);
+  // Why it cannot serve this card; empty when it can. A build that does not know a card answers anyway, wrongly.
+  std::string objection(const Card& card, bool present) const;
+  Engines query(const std::string& device_description, const Problem& problem, bool all);  // Throws MachineError.
+
+  std::string path;
+  std::string identity;  // Changes whenever the file does.
+  int version = 0;
+  int cuda_version = 0;
+  std::string trouble;
+
+ private:
+  void start();
+  std::unique_ptr<Child> child_;
+};
+
+std::string format_cudnn_version(int version);
+
+// The builds in the order they are preferred: the user's Python environment, the system, then plan's own.
+class CudnnBuilds {
+ public:
+  // `requested` is --cudnn: a library, a folder, "none", or empty to search.
+  CudnnBuilds(std::string requested, PythonEnvironment& python, bool use_cache);
+
+  // Calls `accept` on each build that can serve the card until one is accepted. It may throw MachineError to say why
+  // not. Gives that build, or null with the reasons in `why_not`.
+  CudnnBuild* first(const Card& card, bool present, const std::function<void(CudnnBuild&)>& accept, std::string& why_not);
+
+  static std::string install_command();
+
+ private:
+  void search();
+
+  std::string requested_;
+  PythonEnvironment& python_;
+  Cache probes_;
+  bool searched_ = false;
+  std::vector<std::unique_ptr<CudnnBuild>> builds_;
+};
+
+}  // namespace plan

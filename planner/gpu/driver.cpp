@@ -1,0 +1,151 @@
+#include "gpu/driver.hpp"
+
+#include <array>
+
+namespace plan {
+namespace {
+
+// NVML sees a card's free memory without a context on it.
+std::optional<Bytes> free_bytes_from_outside(const std::string& uuid) {
+  static const Library nvml("libnvidia-ml.so.1");
+  static const bool usable = nvml.has(abi::nvmlInit_v2.name) && nvml(abi::nvmlInit_v2) == 0;
+  abi::Handle device = nullptr;
+  abi::NvmlMemory memory{};
+  if (!usable || nvml(abi::nvmlDeviceGetHandleByUUID, uuid.c_str(), &device) != 0 ||
+      nvml(abi::nvmlDeviceGetMemoryInfo, device, &memory) != 0) {
+    return std::nullopt;
+  }
+  return static_cast<Bytes>(memory.free);
+}
+
+}  // namespace
+
+Driver::Driver() : library("libcuda.so.1") {
+  if (!library.loaded()) throw MachineError("no NVIDIA driver is installed (libcuda.so.1 cannot be loaded)");
+  const int status = library(abi::cuInit, 0U);
+  if (status == abi::kStubLibrary) {
+    throw MachineError("the libcuda that was found is the CUDA toolkit's stub, not a driver");
+  }
+  has_devices_ = status != abi::kNoDevice;
+  if (has_devices_) check(status, abi::cuInit.name);
+}
+
+void Driver::check(int status, const char* call) const {
+  if (status == 0) return;
+  const char* name = nullptr;
+  if (library.has(abi::cuGetErrorName.name)) library(abi::cuGetErrorName, status, &name);
+  throw MachineError(strf("{} failed with {} ({})", call, name != nullptr ? name : "an error", status));
+}
+
+int Driver::version() const {
+  int version = 0;
+  call(abi::cuDriverGetVersion, &version);
+  return version;
+}
+
+int Driver::device_count() const {
+  int count = 0;
+  if (has_devices_) call(abi::cuDeviceGetCount, &count);
+  return count;
+}
+
+int Driver::device(int ordinal) const {
+  int device = 0;
+  call(abi::cuDeviceGet, &device, ordinal);
+  return device;
+}
+
+Card Driver::card(int ordinal) const {
+  const int handle = device(ordinal);
+  const auto attribute = [&](int which) {
+    int value = 0;
+    call(abi::cuDeviceGetAttribute, &value, which, handle);
+    return value;
+  };
+  std::array<char, 256> name{};
+  call(abi::cuDeviceGetName, name.data(), static_cast<int>(name.size()) - 1, handle);
+  size_t total = 0;
+  call(abi::cuDeviceTotalMem_v2, &total, handle);
+  return {name.data(),
+          attribute(abi::kCapabilityMajor) * 10 + attribute(abi::kCapabilityMinor),
+          attribute(abi::kMultiprocessors),
+          static_cast<Bytes>(total),
+          static_cast<Bytes>(total),
+          attribute(abi::kL2Size),
+          attribute(abi::kSharedPerBlock),
+          attribute(abi::kThreadsPerMultiprocessor),
+          attribute(abi::kClockRate),
+          attribute(abi::kMemoryClockRate)};
+}
+
+std::string Driver::uuid(int ordinal) const {
+  std::array<unsigned char, 16> bytes{};
+  if (!library.has(abi::cuDeviceGetUuid_v2.name)) return "";  // Drivers before CUDA 11.4.
+  call(abi::cuDeviceGetUuid_v2, bytes.data(), device(ordinal));
+  std::string text = "GPU";
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    text += strf("{}{:02x}", i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", bytes[i]);
+  }
+  return text;
+}
+
+Context::Context(const Driver& driver, int ordinal) : driver_(driver), device_(driver.device(ordinal)) {
+  const std::string uuid = driver.uuid(ordinal);
+  const std::optional<Bytes> before = free_bytes_from_outside(uuid);
+  abi::Handle context = nullptr;
+  driver.call(abi::cuDevicePrimaryCtxRetain, &context, device_);
+  driver.call(abi::cuCtxSetCurrent, context);
+  const std::optional<Bytes> after = free_bytes_from_outside(uuid);
+  // Another process may have allocated in between, and that must not be counted as free.
+  const Bytes most = estimated_context_bytes(driver.card(ordinal), {});
+  if (before && after) own_bytes_ = std::clamp<Bytes>(*before - *after, 0, most);
+}
+
+Context::~Context() {
+  for (const Address address : held_) driver_.library(abi::cuMemFree_v2, address);
+  if (driver_.library.has(abi::cuDevicePrimaryCtxRelease_v2.name)) driver_.library(abi::cuDevicePrimaryCtxRelease_v2, device_);
+}
+
+Bytes Context::free_bytes() const {
+  size_t free = 0;
+  size_t total = 0;
+  driver_.call(abi::cuMemGetInfo_v2, &free, &total);
+  return static_cast<Bytes>(free);
+}
+
+std::optional<Address> Context::allocate(Bytes bytes) {
+  // Under WSL the driver would spill into host memory rather than refuse.
+  if (bytes > free_bytes()) return std::nullopt;
+  abi::DevicePointer pointer = 0;
+  const int status = driver_.library(abi::cuMemAlloc_v2, &pointer, static_cast<size_t>(std::max<Bytes>(bytes, 1)));
+  if (status == abi::kOutOfMemory) return std::nullopt;
+  driver_.check(status, abi::cuMemAlloc_v2.name);
+  held_.insert(pointer);
+  return pointer;
+}
+
+void Context::release(Address address) {
+  held_.erase(address);
+  driver_.library(abi::cuMemFree_v2, address);  // Only a sticky error fails this, and the next call reports that.
+}
+
+void Context::clear(Address address, Bytes bytes) const {
+  driver_.call(abi::cuMemsetD8_v2, address, static_cast<unsigned char>(0), static_cast<size_t>(bytes));
+}
+
+void Context::synchronize() const { driver_.call(abi::cuCtxSynchronize); }
+
+int64_t Context::time_nanoseconds(const std::function<void()>& work) const {
+  std::array<abi::Handle, 2> events{};
+  for (abi::Handle& event : events) driver_.call(abi::cuEventCreate, &event, 0U);
+  driver_.call(abi::cuEventRecord, events[0], nullptr);
+  work();
+  driver_.call(abi::cuEventRecord, events[1], nullptr);
+  synchronize();
+  float milliseconds = 0;
+  driver_.call(abi::cuEventElapsedTime, &milliseconds, events[0], events[1]);
+  for (abi::Handle event : events) driver_.call(abi::cuEventDestroy_v2, event);
+  return std::max<int64_t>(static_cast<int64_t>(milliseconds * 1e6), 1);
+}
+
+}  // namespace plan

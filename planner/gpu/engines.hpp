@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "gpu/card.hpp"
+#include "model/trace.hpp"
+
+namespace plan {
+
+// From the most to the least direct.
+enum class Source { measured, queried, estimated };
+PLAN_ENUM_NAMES(Source, "measured", "queried", "estimated")
+
+// One way cuDNN can run a layer.
+struct Engine {
+  int id = 0;        // cuDNN's engine index, or the algorithm's number.
+  int position = 0;  // In cuDNN's own ranking.
+  Bytes workspace_bytes = 0;
+  Bytes reserve_bytes = 0;  // Batch norm keeps this until backward.
+  int64_t nanoseconds = 0;  // 0 when it was not timed.
+  enum class Role { candidate, rarely_wins, transform } role = Role::candidate;  // A search tries all three.
+
+  bool operator==(const Engine&) const = default;
+};
+
+// The engines that the framework would accept, best first.
+struct Engines {
+  enum class Depth { first, all, ran, timed };  // Each includes those before.
+
+  std::vector<Engine> list;
+  Depth depth = Depth::all;
+  Source source = Source::estimated;
+  Bytes taken_bytes = 0;  // From `ran` on: what the device lost while the layer ran, its tensors included.
+
+  bool operator==(const Engines&) const = default;
+};
+
+using EngineTable = std::map<std::string, Engines>;  // By Problem::key.
+
+// One line of numbers, for the cache and between processes.
+std::string encode(const Engines& engines);
+std::optional<Engines> decode_engines(std::string_view text);
+bool is_plausible(const Engines& engines);
+
+// Workspace by formula: cuDNN 7's algorithms, or a rough stand-in for cuDNN 9's engines.
+Engines estimate_engines(const Problem& problem, const Card& card, Behaviours::Search search);
+
+// The forward workspace of cuDNN 7's algorithms, from regularities in measurements by dlperf (IMPACT group, UIUC).
+namespace cudnn7 {
+Bytes precomputed_gemm_bytes(const Problem& problem);
+Bytes im2col_bytes(const Problem& problem);
+Bytes winograd_bytes(const Problem& problem);
+Bytes nonfused_winograd_bytes(const Problem& problem);
+Bytes fft_bytes(const Problem& problem);
+}  // namespace cudnn7
+
+}  // namespace plan

@@ -1,0 +1,81 @@
+#include "gpu/machine.hpp"
+
+#include "base/files.hpp"
+
+namespace plan {
+namespace {
+
+void add_absent(std::vector<Gpu>& gpus, const Card& card, Bytes free_bytes, Bytes overhead_bytes) {
+  if (gpus.size() == limits::kGpus) throw InputError(strf("that is past the limit of {} GPUs", limits::kGpus));
+  gpus.push_back({card, free_bytes, std::to_string(gpus.size()), std::nullopt, overhead_bytes});
+}
+
+}  // namespace
+
+Workspaces& Machine::of(const Card& card, Behaviours::Search search) {
+  for (const Entry& entry : entries_) {
+    if (entry.card == card && entry.search == search) return *entry.workspaces;
+  }
+  entries_.push_back({card, search, std::make_unique<Workspaces>(card, search, builds_, use_cache_)});
+  return *entries_.back().workspaces;
+}
+
+std::vector<Gpu> Machine::named(const Strings& requests) {
+  std::vector<Gpu> gpus;
+  for (const std::string& list : requests) {
+    for (const std::string& text : split(list, ',')) {
+      const CardRequest request = parse_card_request(text);
+      for (int i = 0; i < request.count; ++i) add_absent(gpus, request.card, request.free_bytes, 0);
+    }
+  }
+  return gpus;
+}
+
+std::vector<Gpu> Machine::from_profiles(const Strings& paths) {
+  std::vector<Gpu> gpus;
+  for (const std::string& path : paths) {
+    for (ProfiledGpu& gpu : read_profile(read_text(path, limits::kLogOrProfileBytes).content, path)) {
+      add_absent(gpus, gpu.card, gpu.free_bytes, gpu.recording.overhead_bytes);
+      Workspaces& workspaces = of(gpu.card);
+      EngineTable earlier = workspaces.recording().layers;
+      gpu.recording.layers.merge(earlier);
+      workspaces.play_back(std::move(gpu.recording));
+    }
+  }
+  return gpus;
+}
+
+std::vector<Gpu> Machine::visible(const std::vector<int>& devices) {
+  visible_ = find_visible_gpus(devices);
+  std::vector<int> chosen = devices;
+  for (const VisibleGpu& gpu : visible_.gpus) {
+    if (devices.empty()) chosen.push_back(gpu.ordinal);
+  }
+  std::vector<Gpu> gpus;
+  for (const int ordinal : chosen) {
+    if (ordinal >= std::ssize(visible_.gpus)) {
+      throw InputError(visible_.gpus.empty() ? strf("--device {}: no GPU is visible ({}); name a card with --gpu", ordinal, visible_.why_none)
+                                             : strf("--device {}: the visible GPUs are numbered 0 to {}", ordinal, visible_.gpus.size() - 1));
+    }
+    const VisibleGpu& gpu = visible_.gpus[ordinal];
+    gpus.push_back({gpu.card, gpu.free_bytes, gpu.entry, ordinal, 0});
+  }
+  return gpus;
+}
+
+Strings Machine::attach(const std::vector<Gpu>& gpus) {
+  std::vector<Gpu> roomiest_first = gpus;
+  std::stable_sort(roomiest_first.begin(), roomiest_first.end(),
+                   [](const Gpu& a, const Gpu& b) { return a.free_bytes > b.free_bytes; });
+  Strings reasons;
+  std::vector<Card> done;
+  for (const Gpu& gpu : roomiest_first) {
+    if (!gpu.ordinal || has_item(done, gpu.card)) continue;
+    done.push_back(gpu.card);
+    const std::string why_not = of(gpu.card).attach(*gpu.ordinal, visible_.driver_version);
+    if (!why_not.empty()) reasons.push_back(strf("cannot measure on the {}: {}", gpu.card.name, why_not));
+  }
+  return reasons;
+}
+
+}  // namespace plan

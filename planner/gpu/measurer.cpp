@@ -1,0 +1,54 @@
+#include "gpu/measurer.hpp"
+
+#include "gpu/live_device.hpp"
+#include "gpu/wire.hpp"
+
+namespace plan {
+namespace {
+
+void serve_measurements(Channel& channel, int ordinal, const std::string& cudnn_path) {
+  std::optional<LiveDevice> device;
+  reply_with(channel, [&]() -> Json {
+    device.emplace(ordinal, cudnn_path);
+    return {{"description", device->description()}, {"overhead", device->overhead_bytes()}};
+  });
+  while (const auto line = channel.receive()) {
+    reply_with(channel, [&]() -> Json {
+      const Json request = Json::parse(*line);
+      const Problem problem = problem_from_json(request[0]);
+      const Engines::Depth depth = request[1];
+      LiveDevice& live = device.value();
+      const Engines engines = depth < Engines::Depth::ran ? live.list(problem, depth == Engines::Depth::all)
+                                                          : live.measure(problem, depth == Engines::Depth::timed, request[2]);
+      return {{"engines", encode(engines)}, {"overhead", live.overhead_bytes()}};
+    });
+  }
+}
+
+}  // namespace
+
+Measurer::Measurer(int gpu_ordinal, std::string cudnn) : ordinal(gpu_ordinal), cudnn_path(std::move(cudnn)) { start(); }
+
+void Measurer::start() {
+  child_ = std::make_unique<Child>([&](Channel& channel) { serve_measurements(channel, ordinal, cudnn_path); });
+  const Json reply = await_reply(*child_, device_patience());
+  description = reply["description"];
+  overhead_bytes = std::max<Bytes>(overhead_bytes, reply["overhead"]);
+}
+
+Engines Measurer::ask(const Problem& problem, Engines::Depth depth, Bytes spare_bytes) {
+  try {
+    if (child_ == nullptr) start();
+    child_->send(one_line({problem_to_json(problem), depth, spare_bytes}));
+    const Json reply = await_reply(*child_, device_patience());
+    overhead_bytes = std::max<Bytes>(overhead_bytes, reply["overhead"]);
+    Engines engines = decode_engines(reply["engines"].get<std::string>()).value_or(Engines());
+    if (engines.list.empty()) throw MachineError("no engine supports it");
+    return engines;
+  } catch (const MachineError& error) {
+    stop();
+    throw DeviceFault(error.what(), problem.key());
+  }
+}
+
+}  // namespace plan

@@ -1,0 +1,66 @@
+#include "gpu/wire.hpp"
+
+#include "base/files.hpp"
+
+namespace plan {
+
+Json card_to_json(const Card& card) {
+  return {{"name", card.name},
+          {"capability", card.capability},
+          {"multiprocessors", card.multiprocessors},
+          {"total_bytes", card.total_bytes},
+          {"l2_bytes", card.l2_bytes},
+          {"shared_per_block_bytes", card.shared_per_block_bytes},
+          {"threads_per_multiprocessor", card.threads_per_multiprocessor},
+          {"clock_khz", card.clock_khz},
+          {"memory_clock_khz", card.memory_clock_khz}};
+}
+
+Card card_from_json(const Json& json) {
+  return {json.at("name"),        json.at("capability"),
+          json.at("multiprocessors"), json.at("total_bytes"),
+          json.at("total_bytes"), json.at("l2_bytes"),
+          json.at("shared_per_block_bytes"), json.at("threads_per_multiprocessor"),
+          json.at("clock_khz"),   json.at("memory_clock_khz")};
+}
+
+Json problem_to_json(const Problem& p) {
+  Json json = {p.kind, p.dtype, p.channels_last, p.tf32};
+  for (const Dims* dims : {&p.input, &p.filter, &p.output, &p.stride, &p.padding, &p.dilation}) {
+    json.push_back(std::vector<int64_t>(dims->begin(), dims->end()));
+  }
+  return json;
+}
+
+Problem problem_from_json(const Json& json) {
+  Problem p{json[0], json[1], json[2], json[3]};
+  size_t at = 4;
+  for (Dims* dims : {&p.input, &p.filter, &p.output, &p.stride, &p.padding, &p.dilation}) {
+    for (const Json& value : json[at++]) dims->push_back(value);
+  }
+  return p;
+}
+
+std::string one_line(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+void reply_with(const Channel& channel, const std::function<Json()>& work) {
+  try {
+    channel.send(one_line(work()));
+  } catch (const MachineError& error) {
+    channel.send(one_line({{"error", error.what()}}));
+  }
+}
+
+Json await_reply(Child& child, Seconds patience) {
+  Json reply = Json::parse(child.receive(patience));
+  if (reply.contains("error")) throw MachineError(reply["error"].get<std::string>());
+  return reply;
+}
+
+Seconds device_patience() {
+  constexpr double kDefaultSeconds = 120;
+  constexpr double kMostSeconds = 86'400;
+  return Seconds(std::clamp(to_number(environment("PLAN_DEVICE_TIMEOUT")).value_or(kDefaultSeconds), 0.1, kMostSeconds));
+}
+
+}  // namespace plan

@@ -1,0 +1,107 @@
+#include "gpu/workspaces.hpp"
+
+namespace plan {
+namespace {
+
+constexpr const char* kOverheadKey = "overhead";
+
+std::optional<Engines> cached(const Cache& cache, const std::string& key, Engines::Depth depth) {
+  auto engines = decode_engines(cache.find(key).value_or(""));
+  return engines && engines->depth >= depth ? engines : std::nullopt;
+}
+
+}  // namespace
+
+const Engines& Workspaces::engines(const Problem& problem, bool all) {
+  const Engines::Depth depth = all ? Engines::Depth::all : Engines::Depth::first;
+  const auto found = known_.find(problem);
+  if (found != known_.end() && found->second.depth >= depth) return found->second;
+  std::optional<Engines> answer;
+  // cuDNN 9 says nothing about a framework that runs on cuDNN 7.
+  if (search_ == Behaviours::Search::graph_api) {
+    answer = from_device(problem, depth, 0);
+    if (!answer && problem.is_convolution()) answer = from_query(problem, depth);
+  }
+  if (!answer || answer->list.empty()) answer = estimate_engines(problem, card_, search_);
+  return known_[problem] = std::move(*answer);
+}
+
+std::optional<Engines> Workspaces::from_device(const Problem& problem, Engines::Depth depth, Bytes spare_bytes) {
+  if (!measured_cache_ && recording_.layers.empty()) return std::nullopt;
+  const std::string key = problem.key();
+  const auto recorded = recording_.layers.find(key);
+  if (recorded != recording_.layers.end() && recorded->second.depth >= depth) return recorded->second;
+  if (!measured_cache_) return std::nullopt;
+  std::optional<Engines> answer = cached(*measured_cache_, key, depth);
+  if (!answer) {
+    answer = measurer_->ask(problem, depth, spare_bytes);
+    measured_cache_->store(key, encode(*answer));
+    // Lazily loaded kernels add to the overhead. More than a context's worth is another process at work.
+    const Bytes most = 2 * estimated_context_bytes(card_, {});
+    if (measurer_->overhead_bytes > recording_.overhead_bytes && measurer_->overhead_bytes <= most) {
+      recording_.overhead_bytes = measurer_->overhead_bytes;
+      measured_cache_->store(kOverheadKey, std::to_string(recording_.overhead_bytes));
+    }
+  }
+  return recording_.layers[key] = *answer;
+}
+
+Engines Workspaces::ask_build(CudnnBuild& build, const Problem& problem, Engines::Depth depth) {
+  const std::string description =
+      recording_.device_description.empty() ? device_description(card_) : recording_.device_description;
+  if (!queried_cache_) queried_cache_.emplace(strf("queried {} {}", build.identity, description), use_cache_);
+  const std::string key = problem.key();
+  if (auto known = cached(*queried_cache_, key, depth)) return *known;
+  Engines answer = build.query(description, problem, depth == Engines::Depth::all);
+  queried_cache_->store(key, encode(answer));
+  return answer;
+}
+
+std::optional<Engines> Workspaces::from_query(const Problem& problem, Engines::Depth depth) {
+  if (!build_chosen_) {
+    build_chosen_ = true;
+    const Problem trial{Problem::Kind::forward, DType::float32, false, true, {1, 8, 8, 8}, {8, 8, 3, 3}, {1, 8, 8, 8}, {1, 1}, {1, 1}, {1, 1}};
+    const auto answers = [&](CudnnBuild& build) {
+      queried_cache_.reset();
+      if (ask_build(build, trial, Engines::Depth::first).list.empty()) throw MachineError("it offers no engine");
+    };
+    build_ = builds_.first(card_, false, answers, why_estimated_);
+  }
+  if (build_ == nullptr) return std::nullopt;
+  try {
+    return ask_build(*build_, problem, depth);
+  } catch (const MachineError& error) {
+    why_estimated_ = strf("cuDNN gave no answer for {}: {}", problem.key(), error.what());
+    return std::nullopt;
+  }
+}
+
+std::string Workspaces::attach(int ordinal, int driver_version) {
+  std::string why_not;
+  const CudnnBuild* build = builds_.first(
+      card_, true, [&](CudnnBuild& candidate) { measurer_ = std::make_unique<Measurer>(ordinal, candidate.path); }, why_not);
+  if (build == nullptr) return why_not;
+  measured_cache_.emplace(strf("measured {} {} driver {} cudnn {} for {}", card_.name, device_description(card_),
+                               driver_version, build->version, build->cuda_version),
+                          use_cache_);
+  const Bytes remembered = to_integer(measured_cache_->find(kOverheadKey).value_or("")).value_or(0);
+  recording_ = {driver_version, build->version, measurer_->description, std::max(measurer_->overhead_bytes, remembered), {}};
+  return "";
+}
+
+bool Workspaces::measure(const Problem& problem, bool timed, Bytes spare_bytes) {
+  if (measurer_ == nullptr || search_ != Behaviours::Search::graph_api) return false;
+  const Engines::Depth depth = timed && problem.is_convolution() ? Engines::Depth::timed : Engines::Depth::ran;
+  Engines::Depth& attempted = attempted_[problem.key()];
+  if (attempted >= depth) return false;
+  attempted = depth;
+  if (auto answer = from_device(problem, depth, spare_bytes)) known_[problem] = std::move(*answer);
+  return true;
+}
+
+std::string Workspaces::cudnn_version() const {
+  if (!recording_.layers.empty()) return format_cudnn_version(recording_.cudnn_version);
+  return build_ != nullptr ? format_cudnn_version(build_->version) : "";
+}
+
+}  // namespace plan

@@ -1,0 +1,293 @@
+#include "memory/replay.hpp"
+
+#include <numeric>
+
+namespace plan {
+namespace {
+
+using BlockId = CachingAllocator::BlockId;
+constexpr BlockId kNoBlock = CachingAllocator::kNoBlock;
+constexpr size_t kTopEngines = 10;  // PyTorch's benchmark_limit.
+constexpr size_t kTimelineSamples = 600;
+
+// The driver hands out whole 2 MiB pages, and packs only smaller requests together.
+Bytes driver_bytes(Bytes bytes) { return bytes > kMiB ? round_up(bytes, 2 * kMiB) : bytes; }
+
+AllocatorRules rules_of(const Recipe& recipe) {
+  if (recipe.framework.behaviours.memory != Behaviours::Memory::caching) return AllocatorRules::of_2018();
+  AllocatorRules rules;
+  rules.expandable = recipe.allocator == AllocatorKind::expandable;
+  return rules;
+}
+
+Bytes total(const CategoryBytes& bytes) { return std::accumulate(bytes.begin(), bytes.end(), Bytes{0}); }
+
+// The engine choice follows PyTorch's Conv_v8.cpp and Conv_v7.cpp, MXNet's cudnn_convolution-inl.h and Torch7's find.lua.
+class Replayer {
+ public:
+  Replayer(const Schedule& schedule, const Recipe& recipe, EngineSource& engines, Device& device, const ReplayOptions& options)
+      : schedule_(schedule),
+        trace_(schedule.trace),
+        recipe_(recipe),
+        search_(recipe.framework.behaviours.search),
+        engines_(engines),
+        device_(device),
+        options_(options),
+        allocator_(device, rules_of(recipe)),
+        blocks_(trace_.storages.size(), kNoBlock),
+        choices_(trace_.problems.size()) {
+    if (options.detailed) result_.layers.resize(schedule.layers.size());
+  }
+
+  Replay run() {
+    for (; position_ < trace_.events.size() && !result_.failure; ++position_) {
+      const Event& event = trace_.events[position_];
+      layer_ = event.layer;
+      switch (event.kind) {
+        case Event::Kind::allocate: place(event.subject, trace_.storages[event.subject].bytes); break;
+        case Event::Kind::release: give_back(blocks_[event.subject], trace_.storages[event.subject].category); break;
+        case Event::Kind::call: call(trace_.calls[event.subject]); break;
+        case Event::Kind::phase: now_.phase = static_cast<Phase>(event.subject); break;
+        case Event::Kind::forget_forward_engines: forget_forward_engines(); break;
+      }
+    }
+    return std::move(result_);
+  }
+
+ private:
+  struct Choice {
+    Engine engine;
+    bool fell_back = false;
+    Source source = Source::estimated;
+    Bytes taken_bytes = 0;
+  };
+
+  void note_peaks() {
+    result_.peak_allocated_bytes = std::max(result_.peak_allocated_bytes, allocator_.allocated_bytes());
+    result_.peak_reserved_bytes = std::max(result_.peak_reserved_bytes, allocator_.reserved_bytes());
+  }
+
+  BlockId take(Bytes bytes, Category category, int stream = 0) {
+    const BlockId block = allocator_.allocate(bytes, stream);
+    if (block == kNoBlock) return block;
+    note_peaks();
+    now_.allocated[static_cast<size_t>(category)] += allocator_.size(block);
+    now_.reserved = allocator_.reserved_bytes();
+    if (allocator_.allocated_bytes() > peak_bytes_) {
+      peak_bytes_ = allocator_.allocated_bytes();
+      result_.peak = now_;
+      result_.peak_layer = layer_;
+    }
+    if (options_.detailed) record_detail();
+    return block;
+  }
+
+  // Each sample is the fullest moment of its stretch of events.
+  void record_detail() {
+    const size_t stretch = position_ * kTimelineSamples / trace_.events.size();
+    if (result_.timeline.empty() || stretch != last_stretch_) result_.timeline.push_back(now_);
+    if (total(now_.allocated) > total(result_.timeline.back().allocated)) result_.timeline.back() = now_;
+    last_stretch_ = stretch;
+  }
+
+  void give_back(BlockId& block, Category category) {
+    if (block == kNoBlock) return;
+    now_.allocated[static_cast<size_t>(category)] -= allocator_.size(block);
+    allocator_.free(block);
+    block = kNoBlock;
+  }
+
+  void fail(Bytes bytes, bool in_search = false) {
+    result_.failure = {layer_, now_.phase, in_search ? bytes : allocator_.segment_bytes_for(bytes), in_search};
+  }
+
+  void place(int storage, Bytes bytes) {
+    if (bytes == 0) return;
+    blocks_[storage] = take(bytes, trace_.storages[storage].category, trace_.storages[storage].stream);
+    if (blocks_[storage] == kNoBlock) fail(bytes);
+  }
+
+  void forget_forward_engines() {
+    for (size_t i = 0; i < choices_.size() && search_ == Behaviours::Search::graph_api; ++i) {
+      if (trace_.problems[i].kind == Problem::Kind::forward) choices_[i].reset();
+    }
+  }
+
+  uint64_t address_of(BlockId block) const { return block == kNoBlock ? 0 : allocator_.address(block); }
+
+  // PyTorch takes a workspace for each call. The older frameworks keep one buffer, which only grows.
+  bool attempt(const LibraryCall& call, const Engine& engine) {
+    const bool shared = search_ == Behaviours::Search::unbounded;
+    if (engine.workspace_bytes > (workspace_ == kNoBlock ? 0 : allocator_.size(workspace_))) {
+      give_back(workspace_, Category::workspace);
+      if (shared) allocator_.empty_cache();
+      workspace_ = take(engine.workspace_bytes, Category::workspace);
+      if (workspace_ == kNoBlock) return false;
+    }
+    const Problem& problem = trace_.problems[call.problem];
+    if (problem.kind == Problem::Kind::norm_forward && call.reserve != kNone) place(call.reserve, engine.reserve_bytes);
+    const auto address = [&](int storage) { return storage == kNone ? 0 : address_of(blocks_[storage]); };
+    const LayerBuffers buffers{{address(call.operands[0]), address(call.operands[1]), address(call.operands[2])},
+                               address_of(workspace_), address(call.reserve)};
+    const bool ran = !result_.failure && device_.run(problem, engine, buffers, layer_);
+    if (!shared) give_back(workspace_, Category::workspace);
+    return ran;
+  }
+
+  void note_risk(const Engines& engines, Bytes buffer_bytes, Bytes free_bytes) {
+    constexpr Bytes kLargest32BitSize = Bytes{1} << 32;
+    Bytes largest = 0;
+    for (const Engine& engine : engines.list) {
+      // Searches reject oversized Fourier transforms at every size, so those tell nothing about this one.
+      if (engine.role != Engine::Role::transform) largest = std::max(largest, engine.workspace_bytes);
+    }
+    const bool risky = buffer_bytes + largest > free_bytes || largest > kLargest32BitSize;
+    if (risky && (!result_.risk || largest > result_.risk->candidate_bytes)) {
+      result_.risk = {layer_, buffer_bytes, largest, free_bytes};
+    }
+  }
+
+  // The trials of PyTorch's search share one buffer, as large as any engine wants that seems to have room.
+  // Gives the most workspace that a winner can have.
+  Bytes run_trials_in_pool(const Engines& engines) {
+    Bytes bound = std::max(device_.free_bytes(), allocator_.largest_cached_bytes());
+    note_risk(engines, 0, bound);
+    Bytes bytes = 0;
+    for (const Engine& engine : engines.list) {
+      if (engine.workspace_bytes <= bound) bytes = std::max(bytes, engine.workspace_bytes);
+      if (engine.workspace_bytes > bound) result_.trials_cut = true;
+    }
+    BlockId block = kNoBlock;
+    while (bytes > 0 && (block = allocator_.allocate(bytes)) == kNoBlock) bound = bytes /= 2;
+    note_peaks();
+    if (search_ == Behaviours::Search::algorithms) allocator_.empty_cache();
+    if (block != kNoBlock) allocator_.free(block);
+    if (search_ == Behaviours::Search::graph_api) allocator_.empty_cache();
+    return bound;
+  }
+
+  // cudnnFind* allocates the layer's tensors again, outside the framework's pool.
+  Bytes run_trials_outside(const Problem& problem, const Engines& engines) {
+    Bytes buffer_bytes = 0;
+    for (const Bytes bytes : problem.operand_bytes()) buffer_bytes += driver_bytes(bytes);
+    note_risk(engines, buffer_bytes, device_.free_bytes());
+    if (buffer_bytes > device_.free_bytes()) fail(buffer_bytes, true);
+    return device_.free_bytes() - buffer_bytes;
+  }
+
+  Bytes workspace_limit() const {
+    const std::optional<Bytes>& limit =
+        recipe_.mode == Mode::train ? recipe_.training().workspace_limit : recipe_.testing().workspace_limit;
+    return search_ == Behaviours::Search::unbounded ? limit.value_or(limits::kTensorBytes) : limits::kTensorBytes;
+  }
+
+  // Timed engines go fastest first. Untimed, any of the top ones may win, so the hungriest is assumed to.
+  static void order_as_search_would(std::vector<Engine>& order) {
+    const auto is_timed = [](const Engine& engine) { return engine.nanoseconds > 0; };
+    const auto timed_end = std::stable_partition(order.begin(), order.end(), is_timed);
+    std::stable_sort(order.begin(), timed_end, [](const Engine& a, const Engine& b) { return a.nanoseconds < b.nanoseconds; });
+    if (timed_end != order.begin()) return;
+    std::stable_sort(order.begin(), order.begin() + std::min<ptrdiff_t>(kTopEngines, std::ssize(order)),
+                     [](const Engine& a, const Engine& b) { return a.workspace_bytes > b.workspace_bytes; });
+  }
+
+  std::vector<Engine> candidates(const Engines& engines, Bytes bound, bool searched) const {
+    std::vector<Engine> order;
+    for (const Engine& engine : engines.list) {
+      if (engine.role == Engine::Role::candidate && engine.workspace_bytes <= bound) order.push_back(engine);
+    }
+    if (searched) order_as_search_would(order);
+    return order;
+  }
+
+  std::optional<Choice> choose(const LibraryCall& call) {
+    const Problem& problem = trace_.problems[call.problem];
+    const bool searches = recipe_.autotunes() && problem.is_convolution();
+    const bool ask_all = searches || search_ == Behaviours::Search::unbounded;
+    const Engines* engines = &engines_.engines(problem, ask_all);
+    const auto chosen = [&](const Engine& engine, bool fell_back) {
+      return Choice{engine, fell_back, engines->source, engines->taken_bytes};
+    };
+    if (!ask_all) {
+      if (attempt(call, engines->list[0])) return chosen(engines->list[0], false);
+      if (result_.failure || options_.first_choice_only) return std::nullopt;
+      engines = &engines_.engines(problem, true);
+    }
+    Bytes bound = workspace_limit();
+    const bool timed = engines->depth == Engines::Depth::timed;
+    const std::vector<Engine> unhindered = candidates(*engines, bound, searches && timed);
+    if (searches) {
+      bound = std::min(bound, search_ == Behaviours::Search::unbounded ? run_trials_outside(problem, *engines)
+                                                                       : run_trials_in_pool(*engines));
+    }
+    for (const Engine& engine : candidates(*engines, bound, searches)) {
+      const bool fell_back = engine.workspace_bytes < unhindered.front().workspace_bytes;
+      if (result_.failure || (fell_back && options_.first_choice_only)) break;
+      if (attempt(call, engine)) return chosen(engine, fell_back);
+    }
+    return std::nullopt;
+  }
+
+  void call(const LibraryCall& call) {
+    const Problem& problem = trace_.problems[call.problem];
+    std::optional<Choice>& choice = choices_[call.problem];
+    try {
+      if (!choice || !attempt(call, choice->engine)) choice = result_.failure ? std::nullopt : choose(call);
+    } catch (DeviceFault& fault) {
+      fault.layer = schedule_.layer_name(layer_);
+      throw;
+    }
+    if (!choice) {
+      if (!result_.failure) fail(std::max<Bytes>(engines_.engines(problem, false).list[0].workspace_bytes, 1));
+      return;
+    }
+    if (choice->fell_back && result_.fallbacks++ == 0) result_.first_fallback_layer = layer_;
+    if (problem.is_convolution()) result_.source = std::max(result_.source.value_or(choice->source), choice->source);
+    if (!options_.detailed) return;
+    Replay::LayerUse& use = result_.layers[layer_];
+    const size_t direction = now_.phase != Phase::backward ? 0 : problem.kind == Problem::Kind::wgrad ? 2 : 1;
+    use.workspace_bytes[direction] = std::max(use.workspace_bytes[direction], choice->engine.workspace_bytes);
+    use.source = std::max(use.source.value_or(choice->source), choice->source);
+    use.taken_bytes = std::max(use.taken_bytes, choice->taken_bytes);
+  }
+
+  const Schedule& schedule_;
+  const Trace& trace_;
+  const Recipe& recipe_;
+  const Behaviours::Search search_;
+  EngineSource& engines_;
+  Device& device_;
+  const ReplayOptions& options_;
+  CachingAllocator allocator_;
+  std::vector<BlockId> blocks_;                 // By storage.
+  std::vector<std::optional<Choice>> choices_;  // By problem: the framework's plan cache.
+  BlockId workspace_ = kNoBlock;
+
+  size_t position_ = 0;
+  size_t last_stretch_ = 0;
+  int layer_ = kNone;
+  Replay::Sample now_;
+  Bytes peak_bytes_ = 0;
+  Replay result_;
+};
+
+}  // namespace
+
+// Real segments mostly come at falling addresses, which decides ties between equal blocks.
+std::optional<uint64_t> PaperDevice::obtain(Bytes bytes) {
+  if (driver_bytes(bytes) > left_) {
+    refused_ = true;
+    return std::nullopt;
+  }
+  left_ -= driver_bytes(bytes);
+  return next_address_ -= bytes;
+}
+
+void PaperDevice::release(uint64_t /*address*/, Bytes bytes) { left_ += driver_bytes(bytes); }
+
+Replay replay(const Schedule& schedule, const Recipe& recipe, EngineSource& engines, Device& device,
+              const ReplayOptions& options) {
+  return Replayer(schedule, recipe, engines, device, options).run();
+}
+
+}  // namespace plan

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "gpu/live_device.hpp"
+#include "gpu/workspaces.hpp"
+#include "memory/allocator.hpp"
+#include "schedule/schedule.hpp"
+
+namespace plan {
+
+// The card that a schedule is replayed on.
+class Device : public SegmentSource {
+ public:
+  // False when the engine turns out not to work.
+  virtual bool run(const Problem& /*problem*/, const Engine& /*engine*/, const LayerBuffers& /*buffers*/, int /*layer*/) {
+    return true;
+  }
+};
+
+// A card on paper, of which the allocator may take `capacity_bytes`, with `outside_bytes` more free beside that.
+class PaperDevice : public Device {
+ public:
+  explicit PaperDevice(Bytes capacity_bytes, Bytes outside_bytes = 0) : left_(capacity_bytes), outside_(outside_bytes) {}
+
+  std::optional<uint64_t> obtain(Bytes bytes) override;
+  void release(uint64_t address, Bytes bytes) override;
+  Bytes free_bytes() override { return std::max<Bytes>(left_, 0) + outside_; }
+  bool refused() const { return refused_; }
+
+ private:
+  Bytes left_;
+  Bytes outside_;
+  bool refused_ = false;
+  uint64_t next_address_ = uint64_t{1} << 63;
+};
+
+struct ReplayOptions {
+  bool first_choice_only = false;  // Fail rather than let a layer fall back to another engine.
+  bool detailed = false;           // Fill in `layers` and `timeline`.
+};
+
+struct Replay {
+  struct Failure {
+    int layer = kNone;
+    Phase phase = Phase::setup;
+    Bytes requested_bytes = 0;
+    bool in_search = false;  // It was the algorithm search that found no room for its buffers.
+  };
+  // The algorithm search asks for more than it can have.
+  struct SearchRisk {
+    int layer = kNone;
+    Bytes buffer_bytes = 0;
+    Bytes candidate_bytes = 0;
+    Bytes free_bytes = 0;
+  };
+  struct LayerUse {
+    std::array<Bytes, 3> workspace_bytes{};  // Forward, dgrad, wgrad, as the layer sees them.
+    std::optional<Source> source;
+    Bytes taken_bytes = 0;
+  };
+  struct Sample {
+    CategoryBytes allocated{};
+    Bytes reserved = 0;
+    Phase phase = Phase::setup;
+  };
+
+  std::optional<Failure> failure;
+  Bytes peak_allocated_bytes = 0;
+  Bytes peak_reserved_bytes = 0;
+  Sample peak;                 // The fullest moment, trials of the algorithm search aside.
+  int peak_layer = kNone;
+  int fallbacks = 0;  // Calls that did not get their first choice of engine.
+  int first_fallback_layer = kNone;
+  std::optional<SearchRisk> risk;
+  bool trials_cut = false;  // The search left out an engine for want of room.
+  std::optional<Source> source;  // The least direct one that any convolution used.
+  std::vector<LayerUse> layers;
+  std::vector<Sample> timeline;
+};
+
+Replay replay(const Schedule& schedule, const Recipe& recipe, EngineSource& engines, Device& device,
+              const ReplayOptions& options = {});
+
+}  // namespace plan

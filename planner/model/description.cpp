@@ -1,0 +1,202 @@
+#include "model/description.hpp"
+
+#include <filesystem>
+
+#include "base/embedded.hpp"
+#include "base/files.hpp"
+#include "model/graph.hpp"
+#include "model/interpreter.hpp"
+
+namespace plan {
+namespace {
+
+constexpr int kDescriptionFormat = 1;
+constexpr std::string_view kBuiltinFolder = "models/";
+
+std::optional<std::string> builtin_text(const std::string& path) {
+  const auto found = embedded_files().find(path);
+  return found == embedded_files().end() ? std::nullopt : std::optional(std::string(found->second));
+}
+
+void check_format(const Yaml& root) {
+  const Yaml* format = root.find("format");
+  if (format == nullptr) throw InputError(root.where, "a description starts with the line 'format: 1'");
+  if (to_number(format->scalar()) != kDescriptionFormat) {
+    throw InputError(format->where, strf("this version of plan reads format {}, not {}; upgrade plan",
+                                         kDescriptionFormat, in_quotes(format->text)));
+  }
+}
+
+void read_formulas(const Yaml* section, std::vector<Block>& formulas) {
+  if (section == nullptr) return;
+  formulas.clear();
+  for (const Yaml& item : section->map()) formulas.push_back(parse_formula(item));
+}
+
+Signature block_signature(const Yaml& item) {
+  try {
+    return parse_signature(item.key);
+  } catch (const InputError& error) {
+    throw InputError(item.key_location(), strf("{}; a block is declared like residual(x, channels):", error.what()));
+  }
+}
+
+class DescriptionReader {
+ public:
+  void read(const std::string& text, const std::string& file, bool builtin) {
+    Yaml root = parse_yaml(text, file);
+    refuse_repeated_keys(root);
+    root.allow_keys({"format", "name", "about", "include", "parameters", "inputs", "targets", "weights", "blocks",
+                     "network", "loss", "test", "training", "sizes", "testing", "config", "when"});
+    check_format(root);
+    open_files_.push_back(file);
+    if (const Yaml* includes = root.find("include")) {
+      for (const std::string& name : includes->strings()) include(name, includes->where, builtin);
+    }
+    open_files_.pop_back();
+    read_network(root);
+    read_trainer_sections(std::move(root));
+  }
+
+  Description result;
+
+ private:
+  void include(const std::string& name, const Location& where, bool from_builtin) {
+    const std::string beside = (std::filesystem::path(where.file).parent_path() / name).lexically_normal();
+    if (has_item(open_files_, beside)) throw InputError(where, strf("{} includes itself", in_quotes(name)));
+    if (++includes_ > limits::kIncludes) {
+      throw InputError(where, strf("includes are past the limit of {}", limits::kIncludes));
+    }
+    if (!from_builtin && is_file(beside)) {
+      const std::string text = read_text(beside).content;
+      included_bytes_ += std::ssize(text);
+      if (included_bytes_ > limits::kFileBytes) {
+        throw InputError(where, strf("includes are past the size limit of {}", format_bytes(limits::kFileBytes)));
+      }
+      return read(text, beside, false);
+    }
+    for (const std::string& path : {beside, strf("{}{}", kBuiltinFolder, name), strf("{}{}.yaml", kBuiltinFolder, name)}) {
+      if (const auto text = builtin_text(path)) return read(*text, path, true);
+    }
+    throw InputError(where, strf("cannot find {} beside this file or among the built-in ones", in_quotes(name)));
+  }
+
+  void read_network(const Yaml& root) {
+    if (const Yaml* name = root.find("name")) result.name = name->scalar();
+    if (const Yaml* about = root.find("about")) result.about = trim(about->scalar());
+    if (const Yaml* parameters = root.find("parameters")) {
+      for (const Yaml& item : parameters->map()) {
+        if (has_item(size_variables(), item.key)) {
+          throw InputError(item.key_location(), strf("'{}' is set by plan; give the parameter another name", item.key));
+        }
+        result.parameters[item.key] = Value::from_text(item.scalar());
+      }
+    }
+    read_formulas(root.find("inputs"), result.inputs);
+    read_formulas(root.find("targets"), result.targets);
+    if (const Yaml* blocks = root.find("blocks")) {
+      for (const Yaml& item : blocks->map()) {
+        const Signature signature = block_signature(item);
+        result.blocks.insert_or_assign(signature.name, parse_block(signature, item));
+      }
+    }
+    for (const auto& [key, section] : {std::pair{"weights", &result.weights}, std::pair{"network", &result.network},
+                                       std::pair{"loss", &result.loss}, std::pair{"test", &result.test}}) {
+      if (const Yaml* steps = root.find(key)) *section = parse_block({key, {}}, *steps);
+    }
+  }
+
+  void read_trainer_sections(Yaml root) {
+    const Yaml cases = root.find("when") != nullptr ? root.at("when") : Yaml();
+    std::erase_if(root.items, [](const Yaml& item) { return !has_item(kTrainerKeys, item.key); });
+    result.trainer_sections.push_back({std::nullopt, std::move(root)});
+    for (const Yaml& item : cases.map()) {
+      item.allow_keys({kTrainerKeys.begin(), kTrainerKeys.end()});
+      Yaml condition;
+      condition.kind = Yaml::Kind::scalar;
+      condition.text = item.key;
+      condition.where = item.key_location();
+      result.trainer_sections.push_back({parse_formula(condition), item});
+    }
+  }
+
+  static constexpr std::array<const char*, 4> kTrainerKeys = {"training", "sizes", "testing", "config"};
+  Strings open_files_;
+  int includes_ = 0;
+  Bytes included_bytes_ = 0;
+};
+
+std::shared_ptr<const Description> read_description(const std::string& text, const std::string& file, bool builtin) {
+  DescriptionReader reader;
+  reader.result.name = std::filesystem::path(file).stem();
+  reader.read(text, file, builtin);
+  const Description& description = reader.result;
+  if (!description.network) throw InputError({file, 1}, "the key 'network' is missing; list the layers under it");
+  if (description.inputs.empty()) {
+    throw InputError({file, 1}, "'inputs' is missing; add one, such as image: tensor([batch, 3, height, width])");
+  }
+  check_calls(description);
+  Trainer unused;  // Mistakes show even in sections that these parameters do not select.
+  for (const auto& section : description.trainer_sections) {
+    read_trainer(section.keys, keys_of(description.parameters), unused);
+  }
+  return std::make_shared<const Description>(std::move(reader.result));
+}
+
+Value typed_like(const Value& fallback, const std::string& name, const std::string& text) {
+  const Value value = Value::from_text(text);
+  if (fallback.is_text()) return Value(text);
+  if (fallback.is_boolean() && (value.is_boolean() || text == "0" || text == "1")) return Value(value.truth());
+  if (fallback.is_integer() ? value.is_integer() : fallback.is_number() && value.is_number()) return value;
+  throw InputError(strf("the parameter '{}' takes a value like {}, not {}", name, fallback.shown(), in_quotes(text)));
+}
+
+}  // namespace
+
+Strings builtin_models() {
+  Strings names;
+  for (const auto& entry : embedded_files()) {
+    const std::filesystem::path path(entry.first);
+    if (path.parent_path() == "models") names.push_back(path.stem());
+  }
+  return names;
+}
+
+std::shared_ptr<const Description> parse_description(const std::string& text, const std::string& file) {
+  return read_description(text, file, false);
+}
+
+std::shared_ptr<const Description> load_builtin(const std::string& name) {
+  const std::string path = strf("{}{}.yaml", kBuiltinFolder, name);
+  return read_description(builtin_text(path).value_or(""), path, true);
+}
+
+std::shared_ptr<const Description> load_description(const std::string& source) {
+  if (is_file(source)) return parse_description(read_text(source).content, source);
+  std::string name = lower(source);
+  if (name.starts_with(kBuiltinFolder)) name.erase(0, kBuiltinFolder.size());
+  if (name.ends_with(".yaml")) name.erase(name.rfind('.'));
+  if (has_item(builtin_models(), name)) return load_builtin(name);
+  throw InputError(strf("there is no file {}, and it is an {}", in_quotes(source),
+                        unknown_name("built-in model", name, builtin_models())));
+}
+
+Model instantiate(const std::shared_ptr<const Description>& description,
+                  const std::map<std::string, std::string>& settings) {
+  Model model{description, description->parameters, {}};
+  const Strings names = keys_of(model.parameters);
+  for (const auto& [name, text] : settings) {
+    if (!has_item(names, name)) {
+      throw InputError(strf("{}: {}", printable(description->name), unknown_name("parameter", name, names)));
+    }
+    model.parameters[name] = typed_like(model.parameters[name], name, text);
+  }
+  for (const auto& section : description->trainer_sections) {
+    if (!section.condition || evaluate_formula(model, *section.condition, {}).truth()) {
+      read_trainer(section.keys, names, model.trainer);
+    }
+  }
+  return model;
+}
+
+}  // namespace plan

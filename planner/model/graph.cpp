@@ -1,0 +1,186 @@
+#include "model/graph.hpp"
+
+#include <set>
+#include <utility>
+
+#include "model/interpreter.hpp"
+
+namespace plan {
+namespace {
+
+// Runs each operator once, without gradients, to learn its shapes and weights, and lists it in the graph.
+class GraphRecorder : public LayerSink {
+ public:
+  Value apply(const Operator& op, std::vector<Value> arguments, std::string name, bool no_grad) override {
+    if (++layer_count_ > limits::kLayers) {
+      throw InputError(strf("the network is past the limit of {} layers", format_count(limits::kLayers)));
+    }
+    Node node{&op, std::move(name), {}, {}, {}, {}, no_grad};
+    const Call::WeightSource source = [&](std::string_view suffix, const Layout& layout, WeightRole role) {
+      node.weights.push_back(weight_number(suffix.empty() ? node.name : strf("{}.{}", node.name, suffix), layout, role));
+      return weights_[node.weights.back()];
+    };
+    Call call{tape_, op, arguments, tensors_, source};
+    Tensors results = op.run(call);
+    node.arguments.reserve(arguments.size());
+    for (const Value& argument : arguments) {
+      node.arguments.push_back(argument.unheld());
+      operand_count_ += argument.item_count();
+    }
+    operand_count_ += std::ssize(results);
+    if (operand_count_ > limits::kEvaluationSteps || next_id_ + results.size() > 4 * size_t{limits::kLayers}) {
+      throw InputError(strf("the network is past the limit of {} tensors", format_count(4 * int64_t{limits::kLayers})));
+    }
+    graph.nodes.push_back(std::move(node));
+    Value::List values;
+    for (Tensor& result : results) {
+      graph.nodes.back().outputs.push_back(next_id_);
+      values.push_back(hold(std::move(result)));
+    }
+    return op.gives_list ? Value(std::move(values)) : values.at(0);
+  }
+
+  const Layout& layout(const TensorRef& tensor) const override { return tensors_.at(tensor.id); }
+
+  void without_layers(const std::function<void()>& action) override {
+    const size_t count = graph.nodes.size();
+    action();
+    graph.nodes.resize(count);
+  }
+
+  Graph graph;
+
+ private:
+  Value hold(Tensor tensor) {
+    const int id = next_id_++;
+    tensors_.emplace(id, std::move(tensor));
+    return Value(TensorRef{id, std::shared_ptr<void>(this, [this, id](void* /*unused*/) {
+                             tensors_.erase(id);
+                             if (!graph.nodes.empty()) graph.nodes.back().releases.push_back(id);
+                           })});
+  }
+
+  int weight_number(const std::string& name, const Layout& layout, WeightRole role) {
+    const auto [entry, added] = weight_numbers_.try_emplace(name, graph.weights.size());
+    if (added) {
+      graph.weights.push_back({name, layout, role});
+      weights_.push_back(tape_.allocate(layout, Category::weights));
+    } else if (const Dims& first = graph.weights[entry->second].layout.shape; first != layout.shape) {
+      throw ShapeError(strf("shape mismatch: the shared weight {} is {}, but here it would be {}", in_quotes(name),
+                            format_shape(first), format_shape(layout.shape)));
+    }
+    return entry->second;
+  }
+
+  Tape tape_{TapeSettings{}};
+  std::unordered_map<int, Tensor> tensors_;
+  Tensors weights_;
+  std::unordered_map<std::string, int> weight_numbers_;
+  int next_id_ = 0;
+  int layer_count_ = 0;
+  int64_t operand_count_ = 0;
+};
+
+void add_feeds(const std::vector<Block>& formulas, bool targets, Interpreter& interpreter, GraphRecorder& recorder) {
+  for (const Block& formula : formulas) {
+    recorder.without_layers([&] {
+      const Value value = interpreter.run(formula);
+      if (!value.is_tensor() || recorder.layout(value.tensor()).rank() == 0) {
+        throw InputError(formula.where, "write this like tensor([batch, 3, height, width])");
+      }
+      const Layout& layout = recorder.layout(value.tensor());
+      recorder.graph.feeds.push_back({value.tensor().id, packed(layout.shape, layout.dtype), targets});
+      interpreter.globals[formula.signature.name] = value;
+    });
+  }
+}
+
+Value tensors_from(Interpreter& interpreter, const Block& section) {
+  Value result = interpreter.run(section);
+  if (result.tensor_ids().empty()) {
+    throw InputError(section.where, strf("'{}' must end by returning a tensor, as in '- return x'", section.signature.name));
+  }
+  return result;
+}
+
+Value gathered(const Value& value, const GraphRequest& request, GraphRecorder& recorder) {
+  if (value.is_tensor()) {
+    return recorder.apply(operators().at("gather_replicas"),
+                          {value, Value(request.batch), Value(request.loss_batch.value_or(request.batch))}, "gather", false);
+  }
+  if (!value.is_list()) return value;
+  Value::List items;
+  for (const Value& item : value.list()) items.push_back(gathered(item, request, recorder));
+  return Value(std::move(items));
+}
+
+void release_at_last_use(Graph& graph) {
+  std::set<int> needed_later(graph.outputs.begin(), graph.outputs.end());
+  needed_later.insert(graph.losses.begin(), graph.losses.end());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    std::vector<int> touched = node->outputs;
+    for (const Value& argument : node->arguments) {
+      for (const int id : argument.tensor_ids()) touched.push_back(id);
+    }
+    node->releases.clear();
+    for (const int id : touched) {
+      if (needed_later.insert(id).second) node->releases.push_back(id);
+    }
+  }
+}
+
+}  // namespace
+
+int64_t Graph::parameter_count() const {
+  int64_t count = 0;
+  for (const Weight& weight : weights) count += weight.role == WeightRole::buffer ? 0 : weight.layout.elements();
+  return count;
+}
+
+const Strings& size_variables() {
+  static const Strings names = {"batch", "height", "width", "image_height", "image_width", "testing", "outputs", "scale"};
+  return names;
+}
+
+Graph build_graph(const Model& model, const GraphRequest& request) {
+  const Description& description = *model.description;
+  GraphRecorder recorder;
+  Graph& graph = recorder.graph;
+  Interpreter interpreter(description, model.parameters, &recorder);
+  const Size image = request.image.value_or(request.input);
+  interpreter.globals.insert({{"batch", Value(request.batch)},
+                              {"height", Value(request.input.height)},
+                              {"width", Value(request.input.width)},
+                              {"image_height", Value(image.height)},
+                              {"image_width", Value(image.width)},
+                              {"testing", Value(request.testing)}});
+  add_feeds(description.inputs, false, interpreter, recorder);
+  if (description.weights) interpreter.run_into_globals(*description.weights);
+
+  const std::optional<Block>& network = request.testing && description.test ? description.test : description.network;
+  Value outputs = tensors_from(interpreter, network.value());
+  graph.loss_start = graph.nodes.size();
+  Value losses;
+  if (!request.testing && request.with_loss && description.loss) {
+    if (request.loss_batch) {
+      outputs = gathered(outputs, request, recorder);
+      interpreter.globals["batch"] = Value(*request.loss_batch);
+    }
+    add_feeds(description.targets, true, interpreter, recorder);
+    interpreter.globals["outputs"] = outputs;
+    losses = tensors_from(interpreter, *description.loss);
+  }
+  graph.outputs = outputs.tensor_ids();
+  graph.losses = losses.tensor_ids();
+  if (request.frees_at_last_use) release_at_last_use(graph);
+  return std::exchange(graph, {});  // What is still held is released into the empty graph.
+}
+
+Value evaluate_formula(const Model& model, const Block& formula, const Variables& extra) {
+  check_calls(*model.description, formula);
+  Interpreter interpreter(*model.description, model.parameters, nullptr);
+  interpreter.globals.insert(extra.begin(), extra.end());
+  return interpreter.run(formula);
+}
+
+}  // namespace plan

@@ -1,0 +1,356 @@
+#include "model/interpreter.hpp"
+
+#include <utility>
+
+#include "model/arithmetic.hpp"
+
+namespace plan {
+namespace {
+
+constexpr std::string_view kNameKeyword = "name";
+
+// A block of the description comes before a built-in layer of the same name.
+const Signature* find_signature(const Description& description, const std::string& name) {
+  if (const auto block = description.blocks.find(name); block != description.blocks.end()) {
+    return &block->second.signature;
+  }
+  const auto op = operators().find(name);
+  return op == operators().end() ? nullptr : &op->second.signature;
+}
+
+size_t position_of(const Signature& signature, const std::string& keyword) {
+  Strings names;
+  for (size_t i = 0; i < signature.parameters.size(); ++i) {
+    if (signature.parameters[i].name == keyword) return i;
+  }
+  for (const Parameter& parameter : signature.parameters) names.push_back(parameter.name);
+  names.emplace_back(kNameKeyword);
+  throw InputError(strf("{}: {}", signature.name, unknown_name("argument", keyword, names)));
+}
+
+void check_call(const Description& description, const Expression& call) {
+  const Signature* signature = find_signature(description, call.word);
+  if (signature == nullptr) {
+    if (call.word == "unused" ? call.operands.size() != 1 : call.word == "network" && call.operands.size() != description.inputs.size()) {
+      throw InputError(call.word == "unused" ? "unused takes one argument" : "network takes one tensor for each input");
+    }
+    Strings known = keys_of(plain_functions());
+    known.insert(known.end(), {"unused", "network"});
+    if (has_item(known, call.word)) return;
+    for (const Strings& more : {keys_of(description.blocks), keys_of(operators())}) {
+      known.insert(known.begin(), more.begin(), more.end());
+    }
+    throw InputError(unknown_name("layer", call.word, known));
+  }
+  std::vector<bool> given(call.operands.size() - call.keywords.size(), true);
+  if (given.size() > signature->parameters.size()) {
+    throw InputError(strf("{} takes at most {} arguments, not {}", call.word, signature->parameters.size(), given.size()));
+  }
+  given.resize(signature->parameters.size());
+  for (const std::string& keyword : call.keywords) {
+    if (keyword == kNameKeyword) continue;
+    const size_t position = position_of(*signature, keyword);
+    if (given[position]) throw InputError(strf("{}: '{}' is given twice", call.word, keyword));
+    given[position] = true;
+  }
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (!given[i] && !signature->parameters[i].fallback) {
+      throw InputError(strf("{}: the argument '{}' is missing", call.word, signature->parameters[i].name));
+    }
+  }
+}
+
+void check_expression(const Description& description, const Expression& expression) {
+  if (expression.kind == Expression::Kind::call) check_call(description, expression);
+  for (const Expression& operand : expression.operands) check_expression(description, operand);
+}
+
+void check_steps(const Description& description, const std::vector<Statement>& steps) {
+  for (const Statement& step : steps) {
+    try {
+      check_expression(description, step.expression);
+    } catch (InputError& error) {
+      error.locate(step.where.prefix());
+      throw;
+    }
+    check_steps(description, step.body);
+    check_steps(description, step.otherwise);
+  }
+}
+
+Value element(const Value& list, int64_t index) {
+  const int64_t size = std::ssize(list.list());
+  if (index < -size || index >= size) throw InputError(strf("there is no item {} in {}", index, list.shown()));
+  return list.list()[index < 0 ? index + size : index];
+}
+
+}  // namespace
+
+struct Interpreter::Frame {
+  Frame(const Block& running, std::string scope)
+      : block(running), prefix(std::move(scope)), slots(running.variables.size()) {}
+
+  // Unnamed layers are numbered in the order they are called: conv, conv_2, ...
+  std::string next_name(const std::string& word) {
+    const int count = ++counts[word];
+    return count == 1 ? prefix + word : strf("{}{}_{}", prefix, word, count);
+  }
+
+  void assign(const std::vector<int>& targets, Value value) {
+    if (targets.size() == 1) {
+      slots[targets[0]] = std::move(value);
+      return;
+    }
+    if (value.list().size() != targets.size()) {
+      throw InputError(strf("{} names cannot take {}", targets.size(), value.shown()));
+    }
+    for (size_t i = 0; i < targets.size(); ++i) slots[targets[i]] = value.list()[i];
+  }
+
+  const Block& block;
+  std::string prefix;
+  std::vector<std::optional<Value>> slots;
+  std::map<std::string, int> counts;
+};
+
+void Interpreter::spend(int64_t steps) {
+  steps_ += steps;
+  if (steps_ > limits::kEvaluationSteps) {
+    throw InputError(strf("the description expands past the limit of {} steps", format_count(limits::kEvaluationSteps)));
+  }
+}
+
+Value Interpreter::run(const Block& section) {
+  Frame frame(section, section.signature.name == "loss" ? "loss." : "");
+  return run_steps(section.steps, frame).value_or(Value());
+}
+
+void Interpreter::run_into_globals(const Block& section) {
+  Frame frame(section, "");
+  run_steps(section.steps, frame);
+  for (size_t slot = 0; slot < frame.slots.size(); ++slot) {
+    if (const auto& value = frame.slots[slot]) globals[section.variables[slot]] = *value;
+  }
+}
+
+std::optional<Value> Interpreter::run_steps(const std::vector<Statement>& steps, Frame& frame) {
+  for (const Statement& step : steps) {
+    try {
+      if (auto result = run_step(step, frame)) return result;
+    } catch (InputError& error) {
+      if (!error.located()) error.locate(step.where.prefix());
+      throw;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Value> Interpreter::run_step(const Statement& step, Frame& frame) {
+  spend(1);
+  switch (step.kind) {
+    case Statement::Kind::assign: frame.assign(step.slots, evaluate(step.expression, frame)); break;
+    case Statement::Kind::increment: {
+      Value current = variable(step.slots[0], frame);
+      frame.assign(step.slots, binary("+", std::move(current), evaluate(step.expression, frame), frame, true));
+      break;
+    }
+    case Statement::Kind::evaluate: evaluate(step.expression, frame); break;
+    case Statement::Kind::give_back: return evaluate(step.expression, frame);
+    case Statement::Kind::drop:
+      for (const int slot : step.slots) {
+        variable(slot, frame);
+        frame.slots[slot].reset();
+      }
+      break;
+    case Statement::Kind::loop: {
+      const Value items = evaluate(step.expression, frame);
+      for (const Value& item : items.list()) {
+        spend(1);
+        frame.assign(step.slots, item);
+        if (auto result = run_steps(step.body, frame)) return result;
+      }
+      break;
+    }
+    case Statement::Kind::branch:
+      return run_steps(evaluate(step.expression, frame).truth() ? step.body : step.otherwise, frame);
+    case Statement::Kind::no_grad: {
+      const bool before = std::exchange(no_grad_, true);
+      auto result = run_steps(step.body, frame);
+      no_grad_ = before;
+      return result;
+    }
+  }
+  return std::nullopt;
+}
+
+Value Interpreter::variable(int slot, const Frame& frame) const {
+  if (const auto& local = frame.slots[slot]) return *local;
+  const std::string& name = frame.block.variables[slot];
+  if (const auto global = globals.find(name); global != globals.end()) return global->second;
+  Strings known = keys_of(globals);
+  for (size_t other = 0; other < frame.slots.size(); ++other) {
+    if (frame.slots[other]) known.push_back(frame.block.variables[other]);
+  }
+  throw InputError(unknown_name("name", name, known));
+}
+
+Value Interpreter::evaluate(const Expression& expression, Frame& frame) {
+  spend(1);
+  // Blocks and expressions each have a limit, but their product would still overflow the stack.
+  constexpr int kMostDepth = 10 * limits::kBlockDepth;
+  if (++expression_depth_ > kMostDepth) throw InputError(strf("nesting is past the limit of {} calls", kMostDepth));
+  const auto operand = [&](size_t index) { return evaluate(expression.operands[index], frame); };
+  Value result;
+  Value::List items;
+  switch (expression.kind) {
+    case Expression::Kind::literal: result = expression.value; break;
+    case Expression::Kind::variable: result = variable(expression.slot, frame); break;
+    case Expression::Kind::list:
+      for (size_t i = 0; i < expression.operands.size(); ++i) items.push_back(operand(i));
+      result = Value(std::move(items));
+      break;
+    case Expression::Kind::comprehension: {
+      const Value source = operand(1);
+      auto shadowed = std::exchange(frame.slots[expression.slot], std::nullopt);
+      for (const Value& item : source.list()) {
+        frame.slots[expression.slot] = item;
+        items.push_back(operand(0));
+      }
+      frame.slots[expression.slot] = std::move(shadowed);
+      result = Value(std::move(items));
+      break;
+    }
+    case Expression::Kind::unary:
+      result = expression.word == "not" ? Value(!operand(0).truth()) : binary("*", operand(0), Value(int64_t{-1}), frame);
+      break;
+    case Expression::Kind::binary:
+      result = operand(0);
+      if (expression.word != "and" && expression.word != "or") {
+        result = binary(expression.word, std::move(result), operand(1), frame);
+      } else if (result.truth() == (expression.word == "and")) {
+        result = operand(1);
+      }
+      break;
+    case Expression::Kind::conditional: result = operand(operand(0).truth() ? 1 : 2); break;
+    case Expression::Kind::call: result = call(expression, frame); break;
+    case Expression::Kind::index:
+      result = operand(0);
+      result = element(result, operand(1).integer());
+      break;
+    case Expression::Kind::attribute: result = attribute(operand(0), expression.word); break;
+  }
+  --expression_depth_;
+  return result;
+}
+
+Value Interpreter::binary(std::string_view op, Value a, Value b, Frame& frame, bool in_place) {
+  if ((!a.is_tensor() && !b.is_tensor()) || a.is_none() || b.is_none() || a.is_list()) {
+    constexpr int64_t kCopiesPerStep = 4;
+    spend((a.item_count() + b.item_count()) / kCopiesPerStep);
+    return apply_binary(op, a, b);
+  }
+  static const std::map<std::string_view, std::string> layers = {{"+", "add"}, {"-", "sub"},  {"*", "mul"},
+                                                                 {"/", "div"}, {"//", "div"}, {"%", "div"}, {"**", "pow"}};
+  const auto found = layers.find(op);
+  const std::string word = found == layers.end() ? "compare" : found->second;
+  std::vector<Value> arguments;
+  arguments.push_back(std::move(a));
+  arguments.push_back(std::move(b));
+  if (found != layers.end()) arguments.emplace_back(in_place);
+  return call_layer(operators().at(word), std::move(arguments), frame.next_name(word));
+}
+
+Value Interpreter::attribute(const Value& tensor, const std::string& name) const {
+  const TensorRef& reference = tensor.tensor();
+  const Layout& layout = sink_->layout(reference);
+  if (name == "channels") return Value(layout.shape[layout.axis(1)]);
+  if (name == "height") return Value(layout.shape[layout.axis(-2)]);
+  if (name == "width") return Value(layout.shape[layout.axis(-1)]);
+  if (name != "shape") throw InputError(unknown_name("attribute", name, {"shape", "channels", "height", "width"}));
+  Value::List sizes;
+  for (const int64_t size : layout.shape) sizes.emplace_back(size);
+  return Value(std::move(sizes));
+}
+
+Value Interpreter::call(const Expression& expression, Frame& frame) {
+  const Signature* signature = find_signature(description_, expression.word);
+  if (signature == nullptr && expression.word == "unused" && sink_ != nullptr) {
+    sink_->without_layers([&] { evaluate(expression.operands[0], frame); });
+    return {};
+  }
+  std::vector<Value> arguments;
+  const size_t unnamed = expression.operands.size() - expression.keywords.size();
+  arguments.reserve(signature != nullptr ? signature->parameters.size() : unnamed);
+  for (size_t i = 0; i < unnamed; ++i) arguments.push_back(evaluate(expression.operands[i], frame));
+  if (signature == nullptr) {
+    if (const auto function = plain_functions().find(expression.word); function != plain_functions().end()) {
+      Value result = function->second(arguments);
+      spend(result.item_count());
+      return result;
+    }
+    if (sink_ == nullptr || !description_.network) throw InputError("only numbers can be used here, not layers");
+    // network(...) runs the network on other tensors, with the same weights each time.
+    const auto swap_inputs = [&] {
+      for (size_t i = 0; i < arguments.size(); ++i) std::swap(globals[description_.inputs[i].signature.name], arguments[i]);
+    };
+    swap_inputs();
+    Value result = call_block(*description_.network, {}, "");
+    swap_inputs();
+    return result;
+  }
+  for (size_t i = unnamed; i < signature->parameters.size(); ++i) {
+    arguments.push_back(signature->parameters[i].fallback.value_or(Value()));
+  }
+  std::string name;
+  for (size_t i = 0; i < expression.keywords.size(); ++i) {
+    Value value = evaluate(expression.operands[unnamed + i], frame);
+    if (expression.keywords[i] == kNameKeyword) {
+      name = frame.prefix + value.text();
+    } else {
+      arguments[position_of(*signature, expression.keywords[i])] = std::move(value);
+    }
+  }
+  if (name.empty()) name = frame.next_name(expression.word);
+  const auto block = description_.blocks.find(expression.word);
+  if (block != description_.blocks.end()) return call_block(block->second, arguments, std::move(name));
+  return call_layer(operators().at(expression.word), std::move(arguments), std::move(name));
+}
+
+// The caller's `arguments` hold the inputs until the block returns, as a module's caller does.
+Value Interpreter::call_block(const Block& block, const std::vector<Value>& arguments, std::string name) {
+  if (++block_depth_ > limits::kBlockDepth || name.size() > limits::kNameLength) {
+    throw InputError(strf("endless recursion: '{}' is past the limit of {} nested blocks; add an 'if' that ends it",
+                          block.signature.name, limits::kBlockDepth));
+  }
+  spend(std::ssize(block.variables));
+  Frame frame(block, name.empty() ? "" : std::move(name) + ".");
+  std::copy(arguments.begin(), arguments.end(), frame.slots.begin());
+  auto result = run_steps(block.steps, frame);
+  if (!result) throw InputError(block.where, strf("'{}' must end with a step like '- return x'", block.signature.name));
+  --block_depth_;
+  return std::move(*result);
+}
+
+Value Interpreter::call_layer(const Operator& op, std::vector<Value> arguments, std::string name) {
+  if (sink_ == nullptr) throw InputError("only numbers can be used here, not layers");
+  try {
+    return sink_->apply(op, std::move(arguments), std::move(name), no_grad_);
+  } catch (InputError& error) {
+    error.explain(op.signature.name + ": ");
+    throw;
+  }
+}
+
+void check_calls(const Description& description) {
+  for (const auto& entry : description.blocks) check_steps(description, entry.second.steps);
+  for (const auto* formulas : {&description.inputs, &description.targets}) {
+    for (const Block& formula : *formulas) check_steps(description, formula.steps);
+  }
+  for (const auto* section : {&description.weights, &description.network, &description.loss, &description.test}) {
+    if (section->has_value()) check_steps(description, section->value().steps);
+  }
+}
+
+void check_calls(const Description& description, const Block& formula) { check_steps(description, formula.steps); }
+
+}  // namespace plan

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "model/description.hpp"
+#include "model/operator.hpp"
+
+namespace plan {
+
+// Receives the layers that a description calls.
+class LayerSink {
+ public:
+  virtual ~LayerSink() = default;
+  virtual Value apply(const Operator& op, std::vector<Value> arguments, std::string name, bool no_grad) = 0;
+  virtual const Layout& layout(const TensorRef& tensor) const = 0;
+  // Layers called during `action` own their weights but never run.
+  virtual void without_layers(const std::function<void()>& action) = 0;
+};
+
+// Runs a description's steps. Variables keep tensors alive just as Python's do: until they are assigned again or
+// their block returns.
+class Interpreter {
+ public:
+  Interpreter(const Description& description, Variables parameters, LayerSink* sink)
+      : globals(std::move(parameters)), description_(description), sink_(sink) {}
+
+  Value run(const Block& section);
+  void run_into_globals(const Block& section);
+
+  Variables globals;
+
+ private:
+  struct Frame;
+
+  std::optional<Value> run_steps(const std::vector<Statement>& steps, Frame& frame);
+  std::optional<Value> run_step(const Statement& step, Frame& frame);
+  Value evaluate(const Expression& expression, Frame& frame);
+  Value variable(int slot, const Frame& frame) const;
+  Value binary(std::string_view op, Value a, Value b, Frame& frame, bool in_place = false);
+  Value attribute(const Value& tensor, const std::string& name) const;
+  Value call(const Expression& expression, Frame& frame);
+  Value call_block(const Block& block, const std::vector<Value>& arguments, std::string name);
+  Value call_layer(const Operator& op, std::vector<Value> arguments, std::string name);
+  void spend(int64_t steps);
+
+  const Description& description_;
+  LayerSink* sink_;
+  int64_t steps_ = 0;
+  int block_depth_ = 0;
+  int expression_depth_ = 0;
+  bool no_grad_ = false;
+};
+
+// Finds unknown layers and arguments everywhere, also in steps that would not run. Throws InputError.
+void check_calls(const Description& description);
+void check_calls(const Description& description, const Block& formula);
+
+}  // namespace plan

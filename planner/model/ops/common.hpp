@@ -1,0 +1,56 @@
+#pragma once
+
+#include <limits>
+
+#include "model/operator.hpp"
+
+// Steps that operators share. What each operator keeps follows PyTorch's derivatives.yaml.
+namespace plan::ops {
+
+inline constexpr int64_t kMostIndexed = std::numeric_limits<int32_t>::max();  // Elements, in 32-bit kernels.
+
+struct Table {
+  void add(const std::string& signature, std::function<Tensor(Call&)> run);
+  void add_list(const std::string& signature, std::function<Tensors(Call&)> run);
+  std::map<std::string, Operator, std::less<>> entries;
+};
+
+void add_convolution(Table& table);
+void add_elementwise(Table& table);
+void add_indexing(Table& table);
+void add_losses(Table& table);
+void add_matrix(Table& table);
+void add_normalization(Table& table);
+void add_pooling(Table& table);
+void add_reductions(Table& table);
+void add_sources(Table& table);
+void add_views(Table& table);
+
+void require_rank(const Layout& tensor, int least, int most);
+void limit_elements(Tape& tape, const Layout& tensor);
+std::vector<const Tensor*> pointers_to(const Tensors& tensors);
+std::vector<Tensor*> writable_pointers_to(Tensors& tensors);
+// `tensor` if `partner` needs a gradient, else an undefined one.
+const Tensor* kept_for(const Tensor& partner, const Tensor& tensor);
+
+// Backward rules: the incoming gradient goes on as it is; or each input gets a new one of its own shape.
+void pass_gradient(Backward& pass);
+void fresh_gradients(Backward& pass);
+
+// Differentiable steps. Each gives `x` itself when there is nothing to do.
+Tensor cast(Tape& tape, const Tensor& x, DType dtype);
+Tensor autocast_down(Tape& tape, const Tensor& x);
+Tensor autocast_up(Tape& tape, const Tensor& x);
+Tensor contiguous(Tape& tape, const Tensor& x, bool channels_last = false);
+Tensor reshape(Tape& tape, const Tensor& x, const Dims& shape);
+Tensor permute(Tape& tape, const Tensor& x, const Dims& order);
+Tensor transpose(Tape& tape, const Tensor& x, int a, int b);
+Tensor expand(Tape& tape, const Tensor& x, const Dims& shape);
+
+Tensor scaled(Tape& tape, const Tensor& x);  // By a number.
+Tensor added(Tape& tape, const Tensor& a, const Tensor& b, bool in_place);
+Tensor softmax(Tape& tape, const Tensor& x, DType dtype, bool logarithm);
+Tensor dropout(Tape& tape, const Tensor& x);
+Tensor reduce(Tape& tape, const Tensor& x, const Dims& kept_shape, bool mean);  // Reduced axes are 1 in `kept_shape`.
+
+}  // namespace plan::ops

@@ -1,0 +1,58 @@
+#include "model/ops/common.hpp"
+
+namespace plan::ops {
+namespace {
+
+Tensor negative_log_likelihood(Tape& tape, const Tensor& given, const Tensor& target, bool reduced) {
+  require_rank(given, 2, 5);
+  const Dims positions = given.shape.range(0, 1).followed_by(given.shape.range(2, given.rank()));
+  if (target.shape != positions) {
+    throw ShapeError(strf("shape mismatch: scores of {} need labels of {}, not {}", format_shape(given.shape),
+                          format_shape(positions), format_shape(target.shape)));
+  }
+  const Tensor scores = autocast_up(tape, given);
+  Tensor loss = tape.allocate(packed(reduced ? Dims() : positions, scores.dtype));
+  const Tensor total_weight = tape.allocate(packed({}, scores.dtype));
+  tape.record({&loss}, {&scores}, {&scores, &target, &total_weight}, fresh_gradients);
+  return loss;
+}
+
+Tensor cross_entropy(Call& call) {
+  const Tensor& x = call.tensor("x");
+  return negative_log_likelihood(call.tape, softmax(call.tape, x, x.dtype, true), call.tensor("target"),
+                                 call.flag("reduce"));
+}
+
+// Losses computed element by element and then averaged. Some leave the scalar on the full-size storage (Loss.cpp).
+Tensor pointwise_loss(Call& call, bool result_keeps_storage, int backward_temporaries) {
+  Tape& tape = call.tape;
+  const Tensor x = autocast_up(tape, call.tensor("x"));
+  const Tensor target = autocast_up(tape, call.tensor("target"));
+  const Layout full = laid_out_like(broadcast(x.shape, target.shape), x.dtype, {&x, &target});
+  Tensor loss = tape.allocate(result_keeps_storage || !call.flag("reduce") ? full : packed({}, x.dtype));
+  if (call.flag("reduce")) {
+    tape.allocate(full, Category::scratch);
+    static_cast<Layout&>(loss) = packed({}, x.dtype);
+  }
+  tape.record({&loss}, {&x, &target}, {&x, &target}, [backward_temporaries](Backward& pass) {
+    Tensors steps(backward_temporaries);
+    for (Tensor& step : steps) step = pass.tape.allocate_like(pass.input(0));
+    fresh_gradients(pass);
+  });
+  return loss;
+}
+
+}  // namespace
+
+void add_losses(Table& table) {
+  const std::string arguments = "(x, target, reduce=true)";
+  table.add("cross_entropy" + arguments, cross_entropy);
+  table.add("nll_loss" + arguments, [](Call& call) {
+    return negative_log_likelihood(call.tape, call.tensor("x"), call.tensor("target"), call.flag("reduce"));
+  });
+  table.add("mse_loss" + arguments, [](Call& call) { return pointwise_loss(call, true, 0); });
+  table.add("smooth_l1_loss" + arguments, [](Call& call) { return pointwise_loss(call, true, 0); });
+  table.add("binary_cross_entropy" + arguments, [](Call& call) { return pointwise_loss(call, false, 0); });
+}
+
+}  // namespace plan::ops

@@ -1,0 +1,154 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <unordered_map>
+
+#include "model/behaviours.hpp"
+#include "model/trace.hpp"
+
+namespace plan {
+
+class Tape;
+struct GradNode;
+
+// Device memory. Its release is recorded when the last tensor on it goes, exactly as reference counts decide in PyTorch.
+struct Storage {
+  Storage(Tape& owner, int number) : tape(owner), id(number) {}
+  ~Storage();
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+
+  Tape& tape;
+  int id;
+  bool counted = false;  // In Tape::tensor_bytes.
+  bool saved = false;    // In Tape::saved_bytes.
+};
+
+struct Edge {
+  std::shared_ptr<GradNode> node;
+  int slot = 0;  // Which of the node's outputs.
+};
+
+// A tensor without its numbers. It must not outlive its Tape.
+struct Tensor : Layout {
+  std::shared_ptr<Storage> storage;
+  Edge edge;
+
+  bool defined() const { return storage != nullptr; }
+  bool needs_grad() const { return edge.node != nullptr; }
+  Tensor detached() const { return {*this, storage, {}}; }
+};
+using Tensors = std::vector<Tensor>;
+
+// What an operator's backward rule sees. Gradients that are too large or of another type are summed and cast afterwards.
+struct Backward {
+  Tape& tape;
+  const GradNode& node;
+  Tensors results;  // One for each input; left undefined where none flows.
+
+  const Tensor& grad(size_t output = 0) const;
+  const Tensor& saved(size_t index) const;
+  const Layout& input(size_t index) const;
+  bool needs(size_t index) const;
+};
+using BackwardRule = std::function<void(Backward&)>;
+
+struct GradNode {
+  struct Input {
+    Edge edge;
+    Layout layout;
+  };
+  ~GradNode();
+
+  int64_t sequence = 0;  // Of the nodes that are ready, the highest runs first.
+  int layer = kNone;
+  bool is_weight = false;
+  int waiting_for = 0;
+  std::vector<Input> inputs;
+  Tensors saved;
+  Tensors grads;  // One for each output, as they arrive.
+  BackwardRule rule;
+};
+
+// What operators need to know of the card.
+struct Hardware {
+  int capability = 80;  // Major * 10 + minor.
+  int multiprocessors = 108;
+  int threads_per_multiprocessor = 2048;
+};
+
+struct TapeSettings {
+  Behaviours behaviours;
+  Hardware hardware;
+  DType float_type = DType::float32;  // Of weights and inputs.
+  std::optional<DType> autocast;
+  bool tf32 = true;
+  int norm_replicas = 1;  // Over how many GPUs batch norm is synchronised.
+};
+
+// Runs operators on tensors without numbers and writes down what they do to memory.
+class Tape {
+ public:
+  explicit Tape(const TapeSettings& chosen) : settings(chosen), behaviours(settings.behaviours) {}
+  Tape(const Tape&) = delete;
+  Tape& operator=(const Tape&) = delete;
+
+  // An activation, or a gradient while the backward pass runs.
+  Tensor allocate(const Layout& layout);
+  Tensor allocate(const Layout& layout, Category category, uint8_t stream = 0);
+  Tensor allocate_bytes(Bytes bytes, Category category);
+  Tensor allocate_like(const Layout& like) { return allocate(laid_out_like(like.shape, like.dtype, {&like})); }
+  // The tensor itself if it is packed that way, else a copy for the length of one operator.
+  Tensor packed_scratch(const Tensor& tensor, bool channels_last = false);
+  void relabel(const Tensor& tensor, Category category);
+  // Takes a tensor that outlives its step out of tensor_bytes.
+  void stop_counting(const Tensor& tensor);
+
+  void call_library(const Problem& problem, std::array<const Tensor*, 3> operands, const Tensor* reserve = nullptr);
+  void use_blas(bool lt);
+  void reduction_scratch(int64_t outputs, int64_t inputs_per_output, bool along_innermost);
+  void break_limit(BrokenLimit::Kind kind);
+  void begin_phase(Phase phase);
+  void note(Event::Kind kind, int subject) { trace.events.push_back({kind, subject, layer}); }
+
+  // Connects outputs to inputs if any of those needs a gradient. Undefined tensors may stand among inputs and saved.
+  void record(const std::vector<Tensor*>& outputs, const std::vector<const Tensor*>& inputs,
+              const std::vector<const Tensor*>& saved, BackwardRule rule);
+  // Makes `weight` a leaf that hands its finished gradient to `receive`.
+  static void make_leaf(Tensor& weight, std::function<void(Tensor)> receive);
+  void backward(const Tensors& roots, Tensors seeds);
+  Tensor sum_to(const Tensor& tensor, const Dims& shape);
+
+  const TapeSettings settings;
+  const Behaviours& behaviours;
+  Trace trace;
+  int layer = kNone;
+  bool training = false;  // Batch norm and dropout follow this.
+  bool grad_enabled = false;
+
+  Bytes tensor_bytes = 0;  // Live, without scratch, workspace and communication buffers.
+  Bytes peak_tensor_bytes = 0;
+  Bytes saved_bytes = 0;  // Live and kept for backward, without weights.
+  Bytes live_bytes = 0;   // Live, without scratch and workspace: it only grows with the batch.
+  Bytes peak_live_bytes = 0;
+
+  // Weights cast by autocast, by storage, until the forward pass ends.
+  std::map<int, Tensor> cast_weights;
+
+ private:
+  friend struct Storage;
+  void release(const Storage& storage);
+  void run_node(GradNode& node, std::vector<std::shared_ptr<GradNode>>& ready);
+  void deliver(const Edge& edge, Tensor grad);
+
+  std::unordered_map<Problem, int, ProblemHash> problem_numbers_;
+  int64_t next_sequence_ = 0;
+  bool in_backward_ = false;
+  // The forward and the autograd thread each have their own cuBLAS handle.
+  std::array<Tensor, 2> blas_workspaces_;
+  std::array<Tensor, 2> lt_workspaces_;
+};
+
+}  // namespace plan

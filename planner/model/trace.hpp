@@ -1,0 +1,95 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "model/shape.hpp"
+
+namespace plan {
+
+// One distinct question to cuDNN. For a transposed convolution, `input` is the larger side.
+struct Problem {
+  enum class Kind : uint8_t { forward, dgrad, wgrad, norm_forward, norm_backward };
+
+  Kind kind = Kind::forward;
+  DType dtype = DType::float32;
+  bool channels_last = false;
+  bool tf32 = false;
+  Dims input;
+  Dims filter;  // This and the rest are empty for batch norm.
+  Dims output;
+  Dims stride;
+  Dims padding;
+  Dims dilation;
+
+  bool is_convolution() const { return kind <= Kind::wgrad; }
+  int64_t groups() const { return input[1] / filter[1]; }
+  std::array<Bytes, 3> operand_bytes() const;  // Input, filter, output. For batch norm all are as the input.
+  std::string key() const;                     // Stored in profiles and caches.
+  bool operator==(const Problem&) const = default;
+};
+PLAN_ENUM_NAMES(Problem::Kind, "forward", "dgrad", "wgrad", "norm-forward", "norm-backward")
+
+struct ProblemHash {
+  size_t operator()(const Problem& problem) const;
+};
+
+enum class Category : uint8_t {
+  weights,
+  weight_gradients,
+  optimizer,
+  inputs,
+  activations,
+  gradients,
+  communication,
+  scratch,    // Inside one operator.
+  workspace,  // cuDNN's and cuBLAS's.
+};
+PLAN_ENUM_NAMES(Category, "weights", "weight gradients", "optimizer", "inputs", "activations", "activation gradients",
+                "communication", "scratch", "workspace")
+inline constexpr size_t kCategories = 9;
+using CategoryBytes = std::array<Bytes, kCategories>;
+
+enum class Phase : uint8_t { setup, forward, loss, backward, optimizer, validation };
+PLAN_ENUM_NAMES(Phase, "setup", "forward", "loss", "backward", "optimizer", "validation")
+
+inline constexpr int kNone = -1;
+
+struct StorageInfo {
+  Bytes bytes = 0;  // As requested, before the allocator rounds.
+  Category category = Category::activations;
+  uint8_t stream = 0;
+};
+
+// cuDNN runs here. The workspace is decided when the trace is replayed.
+struct LibraryCall {
+  int problem = 0;
+  std::array<int, 3> operands{};  // Storages, in the order of Problem::operand_bytes.
+  int reserve = kNone;            // The storage whose size batch norm's engine sets.
+};
+
+struct Event {
+  enum class Kind : uint8_t { allocate, release, call, phase, forget_forward_engines };
+  Kind kind = Kind::allocate;
+  int subject = 0;    // A storage, a call or a Phase.
+  int layer = kNone;  // The operator at work.
+};
+
+// A rule other than memory that the setting breaks.
+struct BrokenLimit {
+  enum class Kind { too_many_elements, one_value_per_channel };
+  Kind kind;
+  int layer;
+};
+
+// Everything a run asks of one GPU's memory, in order.
+struct Trace {
+  std::vector<Event> events;
+  std::vector<StorageInfo> storages;
+  std::vector<LibraryCall> calls;
+  std::vector<Problem> problems;
+  std::vector<BrokenLimit> broken_limits;  // The first of each kind.
+};
+
+}  // namespace plan

@@ -1,0 +1,178 @@
+#include "model/trainer.hpp"
+
+#include <functional>
+
+namespace plan {
+namespace {
+
+using Reader = std::function<void(const Yaml&)>;
+
+void read_keys(const Yaml* section, const std::map<std::string, Reader>& readers) {
+  if (section == nullptr) return;
+  section->allow_keys(keys_of(readers));
+  for (const Yaml& item : section->map()) readers.at(item.key)(item);
+}
+
+Reader flag(bool& field) {
+  return [&field](const Yaml& item) { field = item.boolean(); };
+}
+
+// `parse` takes the key's name and the text.
+template <class Field, class Parse>
+Reader scalar(Field& field, Parse parse) {
+  return [&field, parse](const Yaml& item) {
+    field = item.parsed([&](const std::string& text) { return parse(item.key, text); });
+  };
+}
+
+template <class Enum>
+Reader word(Enum& field) {
+  return scalar(field, parse_enum<Enum>);
+}
+
+template <class Field>
+Reader count(Field& field) {
+  return scalar(field, [](const auto& key, const auto& text) { return parse_count(text, key, limits::kSide); });
+}
+
+template <class Field>
+Reader sides(Field& field) {
+  return scalar(field, [](const auto& key, const auto& text) { return parse_size(text, key); });
+}
+
+Reader bytes(std::optional<Bytes>& field) {
+  return scalar(field, [](const auto& key, const auto& text) { return parse_bytes(text, key); });
+}
+
+Reader positive(std::optional<double>& field) {
+  return scalar(field, [](const auto& /*key*/, const auto& text) { return parse_scale(text); });
+}
+
+Reader formula(std::optional<Block>& field) {
+  return [&field](const Yaml& item) { field = parse_formula(item); };
+}
+
+void read_training(const Yaml* section, Training& t) {
+  read_keys(section, {{"batch", count(t.batch)},
+                      {"input", sides(t.input)},
+                      {"learning_rate", positive(t.learning_rate)},
+                      {"optimizer", word(t.optimizer)},
+                      {"weight_decay", flag(t.weight_decay)},
+                      {"zero_grad", word(t.zero_grad)},
+                      {"autotune", flag(t.autotune)},
+                      {"framework", [&](const Yaml& item) { t.framework = item.scalar(); }},
+                      {"validation", word(t.validation)},
+                      {"keeps_outputs", flag(t.keeps_outputs)},
+                      {"frees_at_last_use", flag(t.frees_at_last_use)},
+                      {"shares_gradients", flag(t.shares_gradients)},
+                      {"workspace_limit", bytes(t.workspace_limit)},
+                      {"parallel", word(t.parallel)},
+                      {"distributed_alone", flag(t.distributed_alone)},
+                      {"sync_norm", flag(t.sync_norm)},
+                      {"split", word(t.split)},
+                      {"least_chunk", count(t.least_chunk)},
+                      {"whole_batch_on_first", word(t.whole_batch_on_first)},
+                      {"loss_on_first", flag(t.loss_on_first)}});
+}
+
+void read_sizes(const Yaml* section, SizeRule& rule) {
+  const auto read_offsets = [&](const Yaml& item) {
+    rule.offsets.clear();
+    for (const std::string& text : item.strings()) rule.offsets.push_back(to_integer(text).value_or(limits::kSide));
+  };
+  read_keys(section, {{"multiple", count(rule.multiple)},
+                      {"offsets", read_offsets},
+                      {"step", count(rule.step)},
+                      {"fixed", flag(rule.fixed)},
+                      {"square", flag(rule.square)},
+                      {"output_stride", count(rule.output_stride)}});
+  const auto in_range = [&](int64_t offset) { return offset > -rule.multiple && offset < rule.multiple; };
+  if (section != nullptr && (rule.offsets.empty() || !std::all_of(rule.offsets.begin(), rule.offsets.end(), in_range))) {
+    throw InputError(section->key_location(), "'offsets' must be whole numbers nearer to zero than 'multiple'");
+  }
+}
+
+void read_testing(const Yaml* section, Testing& t) {
+  const auto read_scales = [&](const Yaml& item) {
+    t.scales.clear();
+    for (const Yaml& scale : item.list()) t.scales.push_back(scale.parsed(parse_scale));
+    if (t.scales.empty() || t.scales.size() > limits::kScales) {
+      throw InputError(item.where, strf("'scales' takes from 1 to the limit of {} values", limits::kScales));
+    }
+  };
+  read_keys(section, {{"unit", word(t.unit)},
+                      {"image", sides(t.image)},
+                      {"scales", read_scales},
+                      {"required_scale", positive(t.required_scale)},
+                      {"one_scale", flag(t.one_scale)},
+                      {"batch", count(t.batch)},
+                      {"autotune", flag(t.autotune)},
+                      {"autograd", flag(t.autograd)},
+                      {"workspace_limit", bytes(t.workspace_limit)},
+                      {"height", formula(t.height)},
+                      {"width", formula(t.width)},
+                      {"accumulates", formula(t.accumulates)}});
+}
+
+void read_bindings(const Yaml& section, Strings names, std::map<std::string, Binding>& settings) {
+  names.insert(names.end(), setting_names().begin(), setting_names().end());
+  section.allow_keys(names);
+  for (const Yaml& item : section.map()) {
+    settings.erase(item.key);
+    if (item.kind == Yaml::Kind::null) continue;  // Takes back an included binding.
+    Binding& binding = settings[item.key];
+    if (item.kind != Yaml::Kind::map) {
+      binding.keys = item.strings();
+    } else {
+      item.allow_keys({"key", "values"});
+      binding.keys = item.at("key").strings();
+      for (const Yaml& value : item.at("values").map()) binding.values[lower(value.key)] = value.scalar();
+    }
+    if (binding.keys.empty()) throw InputError(item.where, "name at least one key");
+  }
+}
+
+int64_t search_step(const SizeRule& rule) { return rule.multiple > 1 ? rule.multiple : rule.step; }
+
+}  // namespace
+
+bool SizeRule::allows(int64_t side) const {
+  return std::any_of(offsets.begin(), offsets.end(),
+                     [&](int64_t offset) { return side > offset && (side - offset) % multiple == 0; });
+}
+
+int64_t SizeRule::side_at(int64_t index) const { return index * search_step(*this) + offsets[0]; }
+
+int64_t SizeRule::index_at_most(int64_t side) const { return (side - offsets[0]) / search_step(*this); }
+
+double parse_scale(std::string_view text) {
+  const auto number = to_number(text);
+  if (!number || *number <= 0 || *number > limits::kSide) {
+    throw InputError(strf("expected a number above 0 and within the limit of {}, not {}", format_count(limits::kSide),
+                          in_quotes(text)));
+  }
+  return *number;
+}
+
+const Strings& setting_names() {
+  static const Strings names = {"batch",        "batch_per_gpu", "chunks",        "first_chunk", "gpu_list",
+                                "gpu_count",    "input_size",    "input_size_wh", "input_height", "input_width",
+                                "output_size",  "test_scales",   "learning_rate", "schedule",    "optimizer",
+                                "autotune",     "test_batch",    "shares_gradients"};
+  return names;
+}
+
+void read_trainer(const Yaml& sections, const Strings& parameter_names, Trainer& trainer) {
+  read_training(sections.find("training"), trainer.training);
+  read_sizes(sections.find("sizes"), trainer.sizes);
+  read_testing(sections.find("testing"), trainer.testing);
+  ConfigRule& config = trainer.config;
+  read_keys(sections.find("config"),
+            {{"settings", [&](const Yaml& item) { read_bindings(item, parameter_names, config.settings); }},
+             {"name_selects_model", flag(config.name_selects_model)},
+             {"prints_flags", flag(config.prints_flags)},
+             {"list_needs_comma", flag(config.list_needs_comma)},
+             {"rate_is_per_gpu", flag(config.rate_is_per_gpu)}});
+}
+
+}  // namespace plan

@@ -1,0 +1,112 @@
+#pragma once
+
+#include "model/syntax.hpp"
+
+// What a description says about the program that trains and tests the network. docs/descriptions.md has the keys.
+namespace plan {
+
+enum class Optimizer { sgd, sgd_momentum, adam, adamw, rmsprop, adagrad };
+PLAN_ENUM_NAMES(Optimizer, "sgd", "sgd-momentum", "adam", "adamw", "rmsprop", "adagrad")
+
+enum class ZeroGrad { before_forward, before_backward, after_step };
+PLAN_ENUM_NAMES(ZeroGrad, "before-forward", "before-backward", "after-step")
+
+enum class Parallel { dp, ddp };
+PLAN_ENUM_NAMES(Parallel, "dp", "ddp")
+
+enum class Split { even, free, first_plus_even };
+PLAN_ENUM_NAMES(Split, "even", "free", "first-plus-even")
+
+enum class Validation { none, no_grad, autograd, as_test };
+PLAN_ENUM_NAMES(Validation, "none", "no-grad", "autograd", "as-test")
+
+enum class WholeBatch { never, in_validation, always };
+PLAN_ENUM_NAMES(WholeBatch, "never", "in-validation", "always")
+
+enum class ScaleUnit { multiplier, pixels };
+PLAN_ENUM_NAMES(ScaleUnit, "multiplier", "pixels")
+
+struct Training {
+  std::optional<int64_t> batch;  // The total its learning rate and schedule were written for.
+  Size input{224, 224};
+  std::optional<double> learning_rate;
+  Optimizer optimizer = Optimizer::sgd_momentum;
+  bool weight_decay = false;
+  ZeroGrad zero_grad = ZeroGrad::before_forward;
+  bool autotune = false;
+  std::string framework;  // The version it pins, if any.
+  Validation validation = Validation::no_grad;
+  bool keeps_outputs = true;  // Its loop holds the network's outputs until the next step replaces them.
+  bool frees_at_last_use = false;
+  bool shares_gradients = false;  // Torch7's shareGradInput.
+  std::optional<Bytes> workspace_limit;
+
+  Parallel parallel = Parallel::ddp;
+  bool distributed_alone = false;  // It wraps the model in DistributedDataParallel even on one GPU.
+  bool sync_norm = false;
+  Split split = Split::even;
+  int64_t least_chunk = 1;
+  WholeBatch whole_batch_on_first = WholeBatch::never;
+  bool loss_on_first = false;
+};
+
+struct SizeRule {
+  int64_t multiple = 1;
+  std::vector<int64_t> offsets{0};  // A legal side is a multiple plus one of these. Searches use the first.
+  int64_t step = 32;                // Of searches, where every side is legal.
+  bool fixed = false;
+  bool square = false;
+  int64_t output_stride = 1;
+
+  bool allows(int64_t side) const;
+  // The sides that searches try, in rising order from index 1.
+  int64_t side_at(int64_t index) const;
+  int64_t index_at_most(int64_t side) const;
+};
+
+struct Testing {
+  ScaleUnit unit = ScaleUnit::multiplier;
+  std::optional<Size> image;
+  std::vector<double> scales{1};
+  std::optional<double> required_scale;
+  bool one_scale = false;
+  int64_t batch = 1;
+  bool autotune = false;
+  bool autograd = false;
+  std::optional<Bytes> workspace_limit;
+  // Formulas in image_height, image_width and scale.
+  std::optional<Block> height;
+  std::optional<Block> width;
+  std::optional<Block> accumulates;  // Shape of the sum that outlives each scale.
+};
+
+// Where one setting lives in the trainer's config.
+struct Binding {
+  Strings keys;                               // Alternatives, or all of them for a schedule.
+  std::map<std::string, std::string> values;  // The file's spelling to ours.
+};
+
+struct ConfigRule {
+  std::map<std::string, Binding> settings;
+  bool name_selects_model = false;
+  bool prints_flags = false;  // The keys are flags that can be typed without any file.
+  bool list_needs_comma = false;
+  bool rate_is_per_gpu = false;
+};
+
+// The settings a config can hold, beside a description's parameters.
+const Strings& setting_names();
+
+struct Trainer {
+  Training training;
+  SizeRule sizes;
+  Testing testing;
+  ConfigRule config;
+};
+
+// Applies the `training`, `sizes`, `testing` and `config` keys of `sections` on top of `trainer`.
+void read_trainer(const Yaml& sections, const Strings& parameter_names, Trainer& trainer);
+
+double parse_scale(std::string_view text);
+
+}  // namespace plan

@@ -1,0 +1,104 @@
+#include "rehearse/rehearsal.hpp"
+
+#include "gpu/wire.hpp"
+
+namespace plan {
+namespace {
+
+// The answers, gathered beforehand: the child cannot share the parent's connection to cuDNN.
+class KnownEngines : public EngineSource {
+ public:
+  KnownEngines(const Trace& trace, EngineSource& source) {
+    for (const Problem& problem : trace.problems) known_[problem] = source.engines(problem, true);
+  }
+  const Engines& engines(const Problem& problem, bool /*all*/) override { return known_.at(problem); }
+
+ private:
+  std::unordered_map<Problem, Engines, ProblemHash> known_;
+};
+
+class RealDevice : public Device {
+ public:
+  RealDevice(Context& context, LiveDevice* live, const Channel& parent, Bytes limit_bytes)
+      : context_(context), live_(live), parent_(parent), limit_bytes_(limit_bytes) {}
+
+  std::optional<uint64_t> obtain(Bytes bytes) override {
+    const auto address = held_bytes_ + bytes <= limit_bytes_ ? context_.allocate(bytes) : std::nullopt;
+    if (address) held_bytes_ += bytes;
+    least_obtainable_bytes_ = std::min(least_obtainable_bytes_, held_bytes_ + context_.free_bytes());
+    if (!address) last_refused_bytes_ = held_bytes_ + bytes;
+    return address;
+  }
+  void release(uint64_t address, Bytes bytes) override {
+    context_.release(address);
+    held_bytes_ -= bytes;
+  }
+  Bytes free_bytes() override { return context_.free_bytes(); }
+
+  bool run(const Problem& problem, const Engine& engine, const LayerBuffers& buffers, int layer) override {
+    parent_.send(one_line({{"layer", layer}, {"problem", problem.key()}}));
+    return live_ == nullptr || live_->run(problem, engine, buffers);
+  }
+
+  Bytes obtainable_bytes(bool failed) const {
+    const Bytes seen = std::min(least_obtainable_bytes_, limit_bytes_);
+    return failed && last_refused_bytes_ > 0 ? std::min(seen, last_refused_bytes_ - 1) : seen;
+  }
+
+ private:
+  Context& context_;
+  LiveDevice* live_;
+  const Channel& parent_;
+  Bytes limit_bytes_;
+  Bytes held_bytes_ = 0;
+  Bytes least_obtainable_bytes_ = limits::kTensorBytes;
+  Bytes last_refused_bytes_ = 0;
+};
+
+}  // namespace
+
+Rehearsal rehearse(int ordinal, const Schedule& schedule, const Recipe& recipe, Workspaces& workspaces,
+                   Bytes allocator_limit_bytes, const std::function<void(double)>& progress) {
+  KnownEngines engines(schedule.trace, workspaces);
+  // Expandable segments are rehearsed as separate pages, in which a layer cannot run.
+  const bool runs_layers = workspaces.measurer() != nullptr && recipe.allocator == AllocatorKind::standard &&
+                           recipe.framework.behaviours.search == Behaviours::Search::graph_api;
+  if (workspaces.measurer() != nullptr) workspaces.measurer()->stop();
+
+  const auto play = [&](Context& context, LiveDevice* live, const Channel& parent) -> Json {
+    RealDevice device(context, live, parent, allocator_limit_bytes);
+    const Replay result = replay(schedule, recipe, engines, device);
+    const Bytes obtainable = device.obtainable_bytes(result.failure.has_value());
+    Bytes spare = obtainable;
+    for (const Bytes bytes : result.peak.allocated) spare -= bytes;
+    return {{"passed", !result.failure}, {"failed_layer", result.failure ? result.failure->layer : kNone},
+            {"obtainable", obtainable}, {"spare", std::max<Bytes>(spare, 0)}};
+  };
+  Child child([&](Channel& parent) {
+    reply_with(parent, [&] {
+      if (runs_layers) {
+        LiveDevice live(ordinal, workspaces.measurer()->cudnn_path);
+        return play(live.context(), &live, parent);
+      }
+      const Driver driver;
+      Context context(driver, ordinal);
+      return play(context, nullptr, parent);
+    });
+  });
+
+  Json last = {{"layer", kNone}, {"problem", ""}};
+  try {
+    for (size_t calls = 0;; ++calls) {
+      const Json reply = await_reply(child, device_patience());
+      if (reply.contains("passed")) {
+        return {reply["passed"], runs_layers, reply["spare"], schedule.layer_name(reply["failed_layer"]), reply["obtainable"]};
+      }
+      last = reply;
+      progress(std::min(1.0, static_cast<double>(calls) / static_cast<double>(schedule.trace.calls.size())));
+    }
+  } catch (const MachineError& error) {
+    throw DeviceFault(error.what(), last["problem"], schedule.layer_name(last["layer"]));
+  }
+}
+
+}  // namespace plan

@@ -1,0 +1,124 @@
+#include "schedule/framework.hpp"
+
+#include <array>
+
+#include "base/text.hpp"
+
+namespace plan {
+namespace {
+
+using Family = Framework::Family;
+
+struct Change {
+  int major;
+  int minor;
+  void (*before)(Behaviours&);  // How releases before this one differ.
+};
+
+// Newest first. The eager kernel sizes are contexts from public out-of-memory logs, less the lazy figure for that card.
+constexpr auto kPytorchChanges = std::to_array<Change>({
+    {2, 8, [](Behaviours& b) { b.lt_workspace = Behaviours::LtWorkspace::each_call; }},
+    {2, 1,
+     [](Behaviours& b) {
+       b.has_expandable_segments = false;
+       b.upsample_autocasts_to_float = false;
+     }},
+    {2, 0,
+     [](Behaviours& b) {
+       b.search = Behaviours::Search::algorithms;
+       b.splits_large_convolutions = true;
+       b.sums_gradients_in_place = false;
+       b.zero_grad_frees = false;
+       b.foreach_optimizer = false;
+       b.blas_workspace = false;
+       b.fused_attention = false;
+     }},
+    {1, 13, [](Behaviours& b) { b.eager_kernel_bytes = 1200 * kMiB; }},  // CUDA 11 builds.
+    {1, 12, [](Behaviours& b) { b.lt_workspace = Behaviours::LtWorkspace::none; }},
+    {1, 11, [](Behaviours& b) { b.batch_counter_in_place = false; }},
+    {1, 10, [](Behaviours& b) { b.relu_keeps_input = true; }},
+    {1, 7,
+     [](Behaviours& b) {
+       b.eager_kernel_bytes = 700 * kMiB;  // CUDA 10 builds.
+       b.has_tf32 = false;
+     }},
+    {1, 6, [](Behaviours& b) { b.has_autocast = false; }},
+    {1, 5, [](Behaviours& b) { b.channels_last = false; }},
+    {1, 4, [](Behaviours& b) { b.splits_large_convolutions = false; }},
+    {1, 1,
+     [](Behaviours& b) {
+       b.memory = Behaviours::Memory::caching_2018;
+       b.indexing_keeps_positions = true;
+       b.eager_kernel_bytes = 350 * kMiB;  // CUDA 8 and 9 builds.
+     }},
+    {1, 0, [](Behaviours& b) { b.one_byte_dropout_mask = false; }},
+});
+
+Behaviours pytorch_behaviours(const Framework& framework) {
+  Behaviours behaviours;
+  behaviours.large_blas_workspace_after_hopper = !framework.before(2, 11);
+  for (const Change& change : kPytorchChanges) {
+    if (framework.before(change.major, change.minor)) change.before(behaviours);
+  }
+  return behaviours;
+}
+
+// MXNet and Torch7 start from the oldest PyTorch, their contemporary on the same CUDA and cuDNN.
+Behaviours behaviours_of(const Framework& framework) {
+  if (framework.family == Family::pytorch) return pytorch_behaviours(framework);
+  Behaviours b = pytorch_behaviours({Family::pytorch, 0, 0, {}});
+  b.search = Behaviours::Search::unbounded;
+  b.batch_counter_in_place = true;
+  b.needs_two_values_per_channel = false;
+  b.max_pool_keeps_indices = false;  // cuDNN's pooling keeps its input and output.
+  b.indexing_keeps_positions = false;
+  if (framework.family == Family::mxnet) {
+    b.memory = Behaviours::Memory::static_plan;
+    b.replicas = Behaviours::Replicas::reduced_everywhere;
+    b.activations_in_place = false;  // cuDNN's activation needs its input.
+  } else {
+    b.memory = Behaviours::Memory::module_buffers;
+    b.replicas = Behaviours::Replicas::reduced_on_first;
+  }
+  return b;
+}
+
+}  // namespace
+
+std::string Framework::name() const {
+  if (family == Family::torch7) return "torch7";
+  return strf("{}-{}.{}", family == Family::pytorch ? "pytorch" : "mxnet", major, minor);
+}
+
+bool Framework::supports(int capability) const {
+  if (family != Family::pytorch) return true;
+  const int newest = before(1, 0) ? 70 : before(1, 7) ? 75 : before(2, 0) ? 89 : before(2, 7) ? 90 : capability;
+  return capability <= newest;
+}
+
+std::string Framework::autotune_off_line() const {
+  if (family == Family::mxnet) return "MXNET_CUDNN_AUTOTUNE_DEFAULT=0";
+  return family == Family::torch7 ? "-cudnn default" : "torch.backends.cudnn.benchmark = False";
+}
+
+Framework parse_framework(std::string_view text) {
+  const std::string word = lower(trim(text));
+  const Strings parts = split(word, '-');
+  Framework framework;
+  if (word == "torch7") {
+    framework.family = Family::torch7;
+  } else if (word != "pytorch") {
+    const Strings numbers = split(parts.back(), '.');
+    const int64_t major = to_integer(numbers[0]).value_or(-1);
+    const int64_t minor = numbers.size() > 1 ? to_integer(numbers[1]).value_or(-1) : -1;
+    if (parts.size() != 2 || (parts[0] != "pytorch" && parts[0] != "mxnet") || major < 0 || major > 9 || minor < 0 ||
+        minor > 99 || (major == 0 && minor < 4)) {
+      throw InputError(strf("unknown framework {}; write pytorch-X.Y (from 0.4), mxnet-X.Y or torch7", in_quotes(text)));
+    }
+    framework = {parts[0] == "mxnet" ? Family::mxnet : Family::pytorch, static_cast<int>(major), static_cast<int>(minor), {}};
+  }
+  framework.behaviours = behaviours_of(framework);
+  return framework;
+}
+
+}  // namespace plan

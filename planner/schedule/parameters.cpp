@@ -1,0 +1,114 @@
+#include "schedule/parameters.hpp"
+
+namespace plan {
+namespace {
+
+// Tensors the size of a parameter, from torch/optim.
+struct OptimizerCost {
+  int state;
+  int foreach_temporaries;  // For all parameters at once.
+  int loop_temporaries;     // For one parameter at a time.
+  bool decay_copy_lasts;    // Weight decay's copy of the gradients lives through the update.
+};
+
+OptimizerCost cost_of(Optimizer optimizer) {
+  switch (optimizer) {
+    case Optimizer::sgd: return {0, 0, 0, true};
+    case Optimizer::sgd_momentum: return {1, 0, 0, true};
+    case Optimizer::adam:
+    case Optimizer::adamw: return {2, 1, 2, false};
+    case Optimizer::rmsprop: return {1, 1, 1, true};
+    case Optimizer::adagrad: return {1, 2, 1, true};
+  }
+  return {};
+}
+
+bool has_same_strides(const Layout& a, const Layout& b) {
+  for (int axis = 0; axis < a.rank(); ++axis) {
+    if (a.shape[axis] != 1 && a.strides[axis] != b.strides[axis]) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Layout as_stored(const Layout& layout, const Tape& tape, const Recipe& recipe) {
+  return packed(layout.shape, layout.dtype == DType::float32 ? tape.settings.float_type : layout.dtype,
+                recipe.format == MemoryFormat::nhwc);
+}
+
+std::vector<Parameters::Entry*> Parameters::bind(const Graph& graph) {
+  std::vector<Entry*> bound;
+  for (const Weight& weight : graph.weights) {
+    Entry*& known = by_name_[weight.name];
+    if (known == nullptr || known->value.shape != weight.layout.shape) {
+      Entry& entry = entries.emplace_back();
+      known = &entry;
+      entry.value = tape_.allocate(as_stored(weight.layout, tape_, recipe_), Category::weights);
+      entry.trained = weight.role == WeightRole::trained && is_float(weight.layout.dtype);
+      entry.is_buffer = weight.role == WeightRole::buffer;
+      if (entry.trained) {
+        Tape::make_leaf(entry.value, [this, &entry](Tensor grad) {
+          return intercept ? intercept(entry, std::move(grad)) : accumulate(entry, std::move(grad));
+        });
+      }
+    }
+    bound.push_back(known);
+  }
+  return bound;
+}
+
+// An existing gradient is added to. Otherwise the new one is taken over if it is unshared and laid out as the weight.
+void Parameters::accumulate(Entry& entry, Tensor grad) {
+  if (entry.grad.defined()) return;
+  const bool taken = grad.storage.use_count() == 1 && has_same_strides(entry.value, grad);
+  entry.grad = taken ? std::move(grad) : tape_.allocate(entry.value, Category::weight_gradients);
+}
+
+void Parameters::create_state(Entry& entry) {
+  while (std::ssize(entry.state) < cost_of(recipe_.training().optimizer).state) {
+    entry.state.push_back(tape_.allocate(entry.value, Category::optimizer));
+  }
+}
+
+// Adagrad alone makes its state at once rather than in the first step.
+void Parameters::create_optimizer() {
+  for (Entry& entry : entries) {
+    if (entry.trained && recipe_.training().optimizer == Optimizer::adagrad) create_state(entry);
+  }
+}
+
+void Parameters::zero_grad() {
+  if (!tape_.behaviours.zero_grad_frees) return;
+  for (Entry& entry : entries) entry.grad = {};
+}
+
+Tensors Parameters::like_each(const std::vector<Entry*>& group) {
+  Tensors tensors;
+  tensors.reserve(group.size());
+  for (const Entry* entry : group) tensors.push_back(tape_.allocate(entry->value, Category::optimizer));
+  return tensors;
+}
+
+void Parameters::step() {
+  const Training& training = recipe_.training();
+  const OptimizerCost cost = cost_of(training.optimizer);
+  const bool foreach = tape_.behaviours.foreach_optimizer;
+  std::vector<std::vector<Entry*>> groups;
+  for (Entry& entry : entries) {
+    if (!entry.grad.defined()) continue;
+    create_state(entry);
+    if (groups.empty() || !foreach) groups.emplace_back();
+    groups.back().push_back(&entry);
+  }
+  Tensors denominator;  // The loop's variable holds it until the next parameter's is ready.
+  for (const std::vector<Entry*>& group : groups) {
+    Tensors decayed = training.weight_decay && training.optimizer != Optimizer::adamw ? like_each(group) : Tensors();
+    if (foreach && !cost.decay_copy_lasts) decayed.clear();
+    std::vector<Tensors> temporaries(foreach ? cost.foreach_temporaries : cost.loop_temporaries);
+    for (Tensors& temporary : temporaries) temporary = like_each(group);
+    if (!temporaries.empty()) denominator = std::move(temporaries.back());
+  }
+}
+
+}  // namespace plan

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <deque>
+
+#include "schedule/schedule.hpp"
+
+namespace plan {
+
+// The weights on one GPU, with their gradients and the optimizer's state.
+class Parameters {
+ public:
+  struct Entry {
+    Tensor value;
+    bool trained = false;
+    bool is_buffer = false;
+    Tensor grad;
+    Tensors state;
+  };
+
+  Parameters(Tape& tape, const Recipe& recipe) : tape_(tape), recipe_(recipe) {}
+
+  // The entry for each of the graph's weights; those not seen before are placed on the device.
+  std::vector<Entry*> bind(const Graph& graph);
+
+  // What autograd does with a finished gradient.
+  void accumulate(Entry& entry, Tensor grad);
+  // Where finished gradients go instead, when several GPUs have to agree on them first.
+  std::function<void(Entry&, Tensor)> intercept;
+
+  void create_optimizer();
+  void zero_grad();
+  void step();
+
+  std::deque<Entry> entries;
+
+ private:
+  void create_state(Entry& entry);
+  Tensors like_each(const std::vector<Entry*>& group);
+
+  Tape& tape_;
+  const Recipe& recipe_;
+  std::unordered_map<std::string, Entry*> by_name_;
+};
+
+// A feed's or weight's layout in the recipe's precision and memory format.
+Layout as_stored(const Layout& layout, const Tape& tape, const Recipe& recipe);
+
+}  // namespace plan

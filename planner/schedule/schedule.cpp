@@ -1,0 +1,296 @@
+#include "schedule/schedule.hpp"
+
+#include <utility>
+
+#include "schedule/parameters.hpp"
+#include "schedule/replicas.hpp"
+#include "schedule/static_memory.hpp"
+
+namespace plan {
+namespace {
+
+// The optimizer's state appears in step 1, so step 2 has the steady peak; step 3 starts from step 2's holes.
+constexpr int kStepsBeforeValidation = 3;
+
+bool has_static_memory(const Behaviours& behaviours) {
+  return behaviours.memory == Behaviours::Memory::static_plan || behaviours.memory == Behaviours::Memory::module_buffers;
+}
+
+TapeSettings tape_settings(const Recipe& recipe, const Hardware& hardware, const Share& share) {
+  TapeSettings settings{recipe.framework.behaviours, hardware};
+  if (recipe.precision == Precision::fp16) settings.float_type = DType::float16;
+  if (recipe.precision == Precision::bf16) settings.float_type = DType::bfloat16;
+  if (recipe.precision == Precision::amp_fp16) settings.autocast = DType::float16;
+  if (recipe.precision == Precision::amp_bf16) settings.autocast = DType::bfloat16;
+  settings.tf32 = recipe.tf32 && settings.behaviours.has_tf32;
+  if (recipe.training().sync_norm && is_distributed(recipe, share.gpus)) settings.norm_replicas = share.gpus;
+  return settings;
+}
+
+// Plays the trainer's loop on a tape.
+class Scheduler {
+ public:
+  Scheduler(const Recipe& recipe, const Hardware& hardware, const Share& share)
+      : recipe_(recipe),
+        training_(recipe.training()),
+        share_(share),
+        gathers_(recipe.mode == Mode::train && share.gpus > 1 && !is_distributed(recipe, share.gpus)),
+        tape_(tape_settings(recipe, hardware, share)),
+        parameters_(tape_, recipe) {}
+
+  Schedule build() {
+    tape_.begin_phase(Phase::setup);
+    if (recipe_.mode == Mode::train) train();
+    if (recipe_.mode == Mode::infer) test_scales();
+    schedule_.floor_bytes = tape_.peak_live_bytes;
+    schedule_.trace = tape_.trace;  // A copy, since the tensors still alive report their release to the original.
+    if (has_static_memory(tape_.behaviours)) make_memory_static(schedule_, recipe_);
+    return std::move(schedule_);
+  }
+
+ private:
+  struct Program {
+    const Graph* graph;
+    std::vector<Parameters::Entry*> weights;
+    size_t first_layer;
+  };
+  // The loop's variables, each of which lives until the next step assigns it again.
+  struct Held {
+    Tensors feeds;
+    Tensors outputs;
+    Tensors losses;
+  };
+
+  Program load(GraphRequest request) {
+    request.frees_at_last_use = training_.frees_at_last_use || tape_.behaviours.memory == Behaviours::Memory::static_plan;
+    const Graph& graph = *schedule_.graphs.emplace_back(std::make_shared<Graph>(build_graph(recipe_.model, request)));
+    const size_t first_layer = schedule_.layers.size();
+    for (const Node& node : graph.nodes) schedule_.layers.push_back({&node, 0});
+    return {&graph, parameters_.bind(graph), first_layer};
+  }
+
+  void report(const Program& program) {
+    schedule_.reported_first = program.first_layer;
+    schedule_.reported_last = program.first_layer + program.graph->nodes.size();
+  }
+
+  // With the whole batch on the first GPU its own chunk is a view. Otherwise DataParallel copies on a side stream.
+  Tensors place_feeds(const Graph& graph, bool training_pass, bool validating) {
+    const bool whole = training_pass && gathers_ && share_.first &&
+                       (training_.whole_batch_on_first == WholeBatch::always ||
+                        (training_.whole_batch_on_first == WholeBatch::in_validation && validating));
+    const bool from_host = training_pass && gathers_ && training_.whole_batch_on_first != WholeBatch::always && !validating;
+    Tensors feeds;
+    for (const Feed& feed : graph.feeds) {
+      Layout own = as_stored(feed.layout, tape_, recipe_);
+      if (feed.is_target || own.rank() < 2 || own.shape[1] > own.shape.back()) own = packed(own.shape, own.dtype);
+      Layout stored = own;
+      if (whole && !(feed.is_target && training_.loss_on_first)) {
+        stored.shape[0] = ceil_div(checked_mul(own.shape[0], share_.total), share_.chunk);
+      }
+      feeds.push_back({own, tape_.allocate(stored, Category::inputs, from_host ? 1 : 0).storage, {}});
+    }
+    return feeds;
+  }
+
+  void run_nodes(const Program& program, size_t first, size_t last, bool grad) {
+    const Node* node = nullptr;
+    size_t next_weight = 0;
+    const Call::WeightSource source = [&](std::string_view /*suffix*/, const Layout& /*layout*/, WeightRole /*role*/) {
+      return program.weights[node->weights.at(next_weight++)]->value;
+    };
+    for (size_t index = first; index < last; ++index) {
+      node = &program.graph->nodes[index];
+      next_weight = 0;
+      tape_.layer = static_cast<int>(program.first_layer + index);
+      tape_.grad_enabled = grad && !node->no_grad;
+      const size_t storages_before = tape_.trace.storages.size();
+      Call call{tape_, *node->op, node->arguments, live_, source};
+      Tensors results = node->op->run(call);
+      for (size_t i = 0; i < results.size(); ++i) live_.emplace(node->outputs[i], std::move(results[i]));
+      for (const int id : node->releases) live_.erase(id);
+      Bytes made = 0;
+      for (size_t id = storages_before; id < tape_.trace.storages.size(); ++id) {
+        const StorageInfo& storage = tape_.trace.storages[id];
+        if (storage.category == Category::activations) made += storage.bytes;
+      }
+      Bytes& activation_bytes = schedule_.layers[tape_.layer].activation_bytes;
+      activation_bytes = std::max(activation_bytes, made);
+    }
+  }
+
+  Tensors live(const std::vector<int>& ids) const {
+    Tensors tensors;
+    for (const int id : ids) tensors.push_back(live_.at(id));
+    return tensors;
+  }
+
+  // Forward and loss. Each of `held` is replaced only once its successor exists, as Python assigns.
+  void forward(const Program& program, Held& held, Phase phase, bool grad) {
+    const Graph& graph = *program.graph;
+    const bool training_pass = recipe_.mode == Mode::train && program.first_layer == 0;
+    tape_.begin_phase(phase);
+    held.feeds = place_feeds(graph, training_pass, phase == Phase::validation);
+    for (size_t i = 0; i < graph.feeds.size(); ++i) live_.emplace(graph.feeds[i].id, held.feeds[i]);
+    if (phase == Phase::forward && training_.zero_grad == ZeroGrad::before_forward) parameters_.zero_grad();
+    replicas_->before_forward();
+    run_nodes(program, 0, graph.loss_start, grad);
+    if (phase == Phase::forward) schedule_.saved_bytes = std::max(schedule_.saved_bytes, tape_.saved_bytes);
+    held.outputs.clear();
+    if (phase == Phase::forward && !graph.losses.empty()) tape_.begin_phase(Phase::loss);
+    run_nodes(program, graph.loss_start, graph.nodes.size(), grad);
+    held.losses = live(graph.losses);
+    if (graph.losses.empty() || training_.keeps_outputs) held.outputs = live(graph.outputs);
+    std::map<int, Tensor> in_order(std::make_move_iterator(live_.begin()), std::make_move_iterator(live_.end()));
+    live_.clear();
+    tape_.cast_weights.clear();
+    while (!in_order.empty()) in_order.erase(in_order.begin());
+    gather_on_first(held.losses);
+  }
+
+  // What each replica returns beside its loss is collected on the first GPU.
+  void gather_on_first(Tensors& returned) {
+    if (!gathers_ || training_.loss_on_first) return;
+    for (size_t i = 1; i < returned.size(); ++i) {
+      const Bytes bytes = share_.first ? checked_mul(ceil_div(returned[i].bytes(), share_.chunk), share_.total) : 0;
+      returned[i] = tape_.allocate_bytes(bytes, Category::activations);
+    }
+  }
+
+  void backward(Held& held) {
+    tape_.begin_phase(Phase::backward);
+    Tensors roots = held.losses.empty() ? held.outputs : Tensors{held.losses[0]};
+    Tensors seeds;
+    for (const Tensor& root : roots) seeds.push_back(tape_.allocate(packed(root.shape, root.dtype), Category::gradients));
+    const Tensor callers_seed = held.losses.empty() ? Tensor() : seeds[0];
+    tape_.backward(roots, std::move(seeds));
+    replicas_->after_backward();
+  }
+
+  void training_step(const Program& program, Held& held) {
+    tape_.peak_tensor_bytes = tape_.tensor_bytes;
+    tape_.training = true;
+    forward(program, held, Phase::forward, true);
+    if (training_.zero_grad == ZeroGrad::before_backward) parameters_.zero_grad();
+    backward(held);
+    replicas_->after_pass();
+    tape_.begin_phase(Phase::optimizer);
+    if (replicas_->runs_optimizer()) parameters_.step();
+    if (training_.zero_grad == ZeroGrad::after_step) parameters_.zero_grad();
+    schedule_.peak_tensor_bytes = tape_.peak_tensor_bytes;
+    if (gathers_ && !share_.first) held = {};
+    leave_behind(held);
+  }
+
+  void leave_behind(const Held& held) {
+    for (const Tensors* tensors : {&held.feeds, &held.outputs, &held.losses}) {
+      for (const Tensor& tensor : *tensors) {
+        if (tape_.trace.storages[tensor.storage->id].category != Category::weights) tape_.stop_counting(tensor);
+      }
+    }
+  }
+
+  void validate(const Program& training_program) {
+    tape_.training = false;
+    const Testing& testing = recipe_.testing();
+    const bool as_test = training_.validation == Validation::as_test;
+    if (as_test && gathers_ && !share_.first) return;
+    const Size image = testing.image.value_or(share_.inputs[0]);
+    const Program program =
+        as_test ? load({testing.batch, test_input(recipe_.model, image, testing.scales.front()), true, image}) : training_program;
+    Held held;
+    forward(program, held, Phase::validation, training_.validation == Validation::autograd);
+    replicas_->after_pass();
+  }
+
+  void train() {
+    GraphRequest request{share_.chunk, share_.inputs.at(0)};
+    if (gathers_ && training_.loss_on_first) {
+      request.with_loss = share_.first;
+      request.loss_batch = share_.total;
+    }
+    const Program program = load(request);
+    report(program);
+    replicas_ = make_replicas(tape_, parameters_, recipe_, share_);
+    if (replicas_->runs_optimizer()) parameters_.create_optimizer();
+    Held held;
+    if (has_static_memory(tape_.behaviours)) {  // Every step is alike, and the gradients exist from the start.
+      for (Parameters::Entry& entry : parameters_.entries) {
+        if (entry.trained) entry.grad = tape_.allocate(entry.value, Category::weight_gradients);
+      }
+      return training_step(program, held);
+    }
+    for (int step = 0; step < kStepsBeforeValidation; ++step) training_step(program, held);
+    if (training_.validation == Validation::none) return;
+    validate(program);
+    training_step(program, held);
+  }
+
+  Tensor scale_accumulator() {
+    const std::optional<Block>& formula = recipe_.testing().accumulates;
+    if (!share_.image || !formula) return {};
+    const Value shape = evaluate_formula(recipe_.model, *formula,
+                                         {{"batch", Value(share_.chunk)},
+                                          {"image_height", Value(share_.image->height)},
+                                          {"image_width", Value(share_.image->width)}});
+    return tape_.allocate(packed(shape.dims(), DType::float32), Category::activations);
+  }
+
+  void test_scales() {
+    replicas_ = std::make_unique<Replicas>();
+    std::vector<Program> programs;
+    for (const Size input : share_.inputs) {
+      programs.push_back(load({share_.chunk, input, true, share_.image}));
+      if (input == *std::max_element(share_.inputs.begin(), share_.inputs.end())) report(programs.back());
+    }
+    // The second image meets the holes that the first left.
+    for (int image = 0; image < (has_static_memory(tape_.behaviours) ? 1 : 2); ++image) {
+      const Tensor sum = scale_accumulator();
+      for (const Program& program : programs) {
+        Held held;
+        forward(program, held, Phase::forward, recipe_.testing().autograd);
+      }
+    }
+    schedule_.peak_tensor_bytes = tape_.peak_tensor_bytes;
+  }
+
+  const Recipe& recipe_;
+  const Training& training_;
+  const Share& share_;
+  const bool gathers_;  // One process drives several GPUs from the first.
+  Schedule schedule_;
+  Tape tape_;
+  Parameters parameters_;
+  std::unique_ptr<Replicas> replicas_;
+  std::unordered_map<int, Tensor> live_;
+};
+
+}  // namespace
+
+bool first_gpu_holds_total(const Recipe& recipe) {
+  const Training& training = recipe.training();
+  return recipe.mode == Mode::train && !is_distributed(recipe, 2) &&
+         (training.loss_on_first || training.whole_batch_on_first != WholeBatch::never);
+}
+
+Schedule build_schedule(const Recipe& recipe, const Hardware& hardware, const Share& share) {
+  return Scheduler(recipe, hardware, share).build();
+}
+
+Size test_input(const Model& model, Size image, double scale) {
+  const Testing& testing = model.trainer.testing;
+  const Variables variables = {
+      {"image_height", Value(image.height)}, {"image_width", Value(image.width)}, {"scale", Value(scale)}};
+  const double factor =
+      testing.unit == ScaleUnit::pixels ? scale / static_cast<double>(std::max(image.height, image.width)) : scale;
+  const auto side = [&](const std::optional<Block>& formula, int64_t native) {
+    if (formula) return std::max<int64_t>(evaluate_formula(model, *formula, variables).integer(), 1);
+    const SizeRule& rule = model.trainer.sizes;
+    const int64_t scaled = std::max<int64_t>(share_of(2 * native, factor) + 1, 2) / 2;  // To the nearest pixel.
+    return rule.allows(scaled) ? scaled : rule.side_at(rule.index_at_most(scaled) + 1);
+  };
+  if (model.trainer.sizes.fixed) return model.trainer.training.input;
+  return {side(testing.height, image.height), side(testing.width, image.width)};
+}
+
+}  // namespace plan

@@ -1,0 +1,91 @@
+#pragma once
+
+#include "gpu/machine.hpp"
+#include "memory/replay.hpp"
+
+namespace plan {
+
+struct Margin {
+  double share = 0.05;  // docs/accuracy.md has the evidence.
+  std::optional<Bytes> bytes;
+
+  Bytes of(Bytes budget) const { return bytes.value_or(share_of(budget, share)); }
+};
+
+// Memory outside the allocator, when the user states it or it is fitted to what they observed.
+struct Overhead {
+  Bytes fixed_bytes = 0;
+  Bytes per_image_bytes = 0;
+};
+
+// Everything that decides whether a setting fits.
+struct Job {
+  Recipe recipe;
+  std::vector<Gpu> gpus;
+  EngineSources* sources = nullptr;
+  Margin margin;
+  std::optional<Overhead> overhead;
+  std::optional<Bytes> allocator_limit;
+  int64_t max_batch = limits::kBatch;
+  int64_t multiple_of = 1;
+
+  int64_t least_chunk() const { return recipe.mode == Mode::train ? recipe.training().least_chunk : 1; }
+  Split split() const;
+  EngineSource& engines(const Gpu& gpu) const { return sources->of(gpu.card, recipe.framework.behaviours.search); }
+};
+
+struct Setting {
+  std::vector<int> gpus;        // Positions in Job::gpus; the first leads.
+  std::vector<int64_t> chunks;  // One for each of those.
+  std::vector<Size> inputs;     // As Share::inputs.
+  std::optional<Size> image;
+
+  int64_t total() const;
+  bool operator==(const Setting&) const = default;
+};
+
+// A GPU's part, with whatever cannot affect its memory left out, so that equal parts compare equal.
+Share share_of(const Job& job, const Setting& shape, int position, int64_t chunk, int64_t total);
+inline Share share_of(const Job& job, const Setting& setting, int position) {
+  return share_of(job, setting, position, setting.chunks[position], setting.total());
+}
+
+struct Budget {
+  // A setting fits when it passes at this many evenly spaced budgets: one replay at the low end can pass by luck.
+  static constexpr int kSteps = 5;
+
+  Bytes bytes = 0;  // Free memory, or the allocator's limit where that binds.
+  Bytes margin_bytes = 0;
+  Bytes context_bytes = 0;
+  Bytes outside_bytes = 0;  // Free, but beyond the allocator's limit.
+  bool includes_context = true;
+
+  // What the allocator may take, from step 0 with the whole margin held back to the last step with none.
+  Bytes capacity(int step) const {
+    return bytes - (includes_context ? context_bytes : 0) - margin_bytes * (kSteps - 1 - step) / (kSteps - 1);
+  }
+};
+
+Budget budget_for(const Job& job, const Gpu& gpu, const Share& share);
+
+// How the trainer divides a total when nothing else says. Trailing GPUs may get nothing, and are left off.
+std::vector<int64_t> default_split(const Job& job, int64_t total, int gpus);
+
+// Builds schedules, and remembers the last few.
+class Schedules {
+ public:
+  explicit Schedules(const Recipe& recipe) : recipe_(recipe) {}
+
+  std::shared_ptr<const Schedule> get(const Card& card, const Share& share);
+  // Schedule::floor_bytes; nothing when a tensor is too large to count or to index. Throws ShapeError.
+  std::optional<Bytes> floor_bytes(const Card& card, const Share& share);
+
+ private:
+  using Key = std::pair<std::array<int, 3>, Share>;
+
+  const Recipe& recipe_;
+  std::vector<std::pair<Key, std::shared_ptr<const Schedule>>> recent_;
+  std::map<Share, std::optional<Bytes>> floors_;
+};
+
+}  // namespace plan
