@@ -76,7 +76,7 @@ class Replayer {
     if (allocator_.allocated_bytes() > peak_bytes_) {
       peak_bytes_ = allocator_.allocated_bytes();
       result_.peak = now_;
-      result_.peak_layer = layer_;
+      result_.peak.phase = schedule_.phase_at(now_.phase, layer_);
     }
     if (options_.detailed) record_detail();
     return block;
@@ -98,7 +98,7 @@ class Replayer {
   }
 
   void fail(Bytes bytes, bool in_search = false) {
-    result_.failure = {layer_, now_.phase, in_search ? bytes : allocator_.segment_bytes_for(bytes), in_search};
+    result_.failure = {layer_, schedule_.phase_at(now_.phase, layer_), in_search ? bytes : allocator_.segment_bytes_for(bytes), in_search};
   }
 
   void place(int storage, Bytes bytes) {

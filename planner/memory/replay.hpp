@@ -67,7 +67,6 @@ struct Replay {
   Bytes peak_allocated_bytes = 0;
   Bytes peak_reserved_bytes = 0;
   Sample peak;                 // The fullest moment, trials of the algorithm search aside.
-  int peak_layer = kNone;
   int fallbacks = 0;  // Calls that did not get their first choice of engine.
   int first_fallback_layer = kNone;
   std::optional<SearchRisk> risk;

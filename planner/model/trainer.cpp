@@ -62,7 +62,7 @@ void read_training(const Yaml* section, Training& t) {
                       {"autotune", flag(t.autotune)},
                       {"framework", [&](const Yaml& item) { t.framework = item.scalar(); }},
                       {"validation", word(t.validation)},
-                      {"keeps_outputs", flag(t.keeps_outputs)},
+                      {"holds", word(t.holds)},
                       {"frees_at_last_use", flag(t.frees_at_last_use)},
                       {"shares_gradients", flag(t.shares_gradients)},
                       {"workspace_limit", bytes(t.workspace_limit)},

@@ -23,6 +23,10 @@ PLAN_ENUM_NAMES(Validation, "none", "no-grad", "autograd", "as-test")
 enum class WholeBatch { never, in_validation, always };
 PLAN_ENUM_NAMES(WholeBatch, "never", "in-validation", "always")
 
+// How long the training loop's variables keep a step's inputs and outputs.
+enum class Holding { until_next_step, until_step_ends, loss_only };
+PLAN_ENUM_NAMES(Holding, "until-next-step", "until-step-ends", "loss-only")
+
 enum class ScaleUnit { multiplier, pixels };
 PLAN_ENUM_NAMES(ScaleUnit, "multiplier", "pixels")
 
@@ -36,7 +40,7 @@ struct Training {
   bool autotune = false;
   std::string framework;  // The version it pins, if any.
   Validation validation = Validation::no_grad;
-  bool keeps_outputs = true;  // Its loop holds the network's outputs until the next step replaces them.
+  Holding holds = Holding::until_next_step;
   bool frees_at_last_use = false;
   bool shares_gradients = false;  // Torch7's shareGradInput.
   std::optional<Bytes> workspace_limit;

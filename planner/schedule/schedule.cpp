@@ -65,7 +65,7 @@ class Scheduler {
     request.frees_at_last_use = training_.frees_at_last_use || tape_.behaviours.memory == Behaviours::Memory::static_plan;
     const Graph& graph = *schedule_.graphs.emplace_back(std::make_shared<Graph>(build_graph(recipe_.model, request)));
     const size_t first_layer = schedule_.layers.size();
-    for (const Node& node : graph.nodes) schedule_.layers.push_back({&node, 0});
+    for (size_t i = 0; i < graph.nodes.size(); ++i) schedule_.layers.push_back({&graph.nodes[i], i >= graph.loss_start, 0});
     return {&graph, parameters_.bind(graph), first_layer};
   }
 
@@ -140,7 +140,7 @@ class Scheduler {
     if (phase == Phase::forward && !graph.losses.empty()) tape_.begin_phase(Phase::loss);
     run_nodes(program, graph.loss_start, graph.nodes.size(), grad);
     held.losses = live(graph.losses);
-    if (graph.losses.empty() || training_.keeps_outputs) held.outputs = live(graph.outputs);
+    if (graph.losses.empty() || training_.holds != Holding::loss_only) held.outputs = live(graph.outputs);
     std::map<int, Tensor> in_order(std::make_move_iterator(live_.begin()), std::make_move_iterator(live_.end()));
     live_.clear();
     tape_.cast_weights.clear();
@@ -178,7 +178,7 @@ class Scheduler {
     if (replicas_->runs_optimizer()) parameters_.step();
     if (training_.zero_grad == ZeroGrad::after_step) parameters_.zero_grad();
     schedule_.peak_tensor_bytes = tape_.peak_tensor_bytes;
-    if (gathers_ && !share_.first) held = {};
+    if (training_.holds != Holding::until_next_step || (gathers_ && !share_.first)) held = {};
     leave_behind(held);
   }
 

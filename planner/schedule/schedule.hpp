@@ -46,6 +46,7 @@ struct Share {
 
 struct Layer {
   const Node* node = nullptr;
+  bool in_loss = false;
   Bytes activation_bytes = 0;  // What it allocates in the forward pass, scratch aside.
 };
 
@@ -61,6 +62,10 @@ struct Schedule {
   Bytes floor_bytes = 0;  // No allocator needs less, and it never falls as the batch grows.
 
   std::string layer_name(int layer) const { return layer == kNone ? "" : layers[layer].node->name; }
+  // The loss's own backward pass counts as the loss.
+  Phase phase_at(Phase phase, int layer) const {
+    return phase == Phase::backward && layer != kNone && layers[layer].in_loss ? Phase::loss : phase;
+  }
 };
 
 // Whether the first GPU's memory depends on the total batch and not only on its own chunk.

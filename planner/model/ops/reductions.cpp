@@ -58,6 +58,7 @@ Tensors top(Call& call) {
   if (shape[axis] > x.shape[axis]) {
     throw ShapeError(strf("shape mismatch: {} has fewer than {} values", format_shape(x.shape), shape[axis]));
   }
+  if (!call.flag("keep") && shape[axis] == 1) shape = shape.range(0, axis).followed_by(shape.range(axis + 1, shape.size()));
   Tensor values = tape.allocate(packed(shape, x.dtype));
   const Tensor positions = tape.allocate(packed(shape, DType::int64));
   tape.record({&values}, {&x}, {&positions}, fresh_gradients);
@@ -105,7 +106,7 @@ void add_reductions(Table& table) {
   table.add("norm" + arguments, [](Call& call) { return keeping_input(call, 1, true); });
   table.add("amax" + arguments, [](Call& call) { return keeping_input(call, 0, false); });
   table.add("logsumexp" + arguments, [](Call& call) { return keeping_input(call, 2, true); });
-  table.add_list("top(x, k=1, axis=-1)", top);
+  table.add_list("top(x, k=1, axis=-1, keep=true)", top);
   table.add("softmax(x)", [](Call& call) { return softmax_layer(call, false); });
   table.add("log_softmax(x)", [](Call& call) { return softmax_layer(call, true); });
 }

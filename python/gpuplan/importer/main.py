@@ -1,0 +1,39 @@
+"""What the `plan` binary runs. Standard output gets the description or, with status 2 or 3, the reason there is none."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+import warnings
+
+
+def _describe(options: argparse.Namespace) -> tuple[int, str]:
+    try:
+        from .describe import describe
+        from .sources import load
+        from .steps import ImportFailure
+    except ImportError as error:
+        return 3, f"importing needs PyTorch 2.1 or later in {sys.executable} ({error}); name another with --python"
+    try:
+        height, _, width = options.input.partition("x")
+        settings = dict(item.split("=", 1) for item in options.set)
+        subject = load(options.source, settings, (int(height), int(width)) if height else None)
+        return 0, describe(subject, lambda note: print(f"warning: {note}", file=sys.stderr))
+    except ImportFailure as failure:
+        return 2, str(failure)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--source", required=True)
+    parser.add_argument("--input", default="")
+    parser.add_argument("--set", action="append", default=[])
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    with os.fdopen(os.dup(1), "w", encoding="utf-8") as result:
+        os.dup2(2, 1)  # Whatever the user's code prints must not end up in the description.
+        status, text = _describe(options)
+        result.write(text + "\n" * (not text.endswith("\n")))
+    sys.stdout.flush()
+    sys.exit(status)

@@ -1,0 +1,186 @@
+"""Runs a module once on the meta device, at one batch and size."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch import nn
+
+from .functions import following_custom_functions
+from .operators import Layer, dtype_name
+from .recorder import Recorder, tensors_in
+from .sources import Subject, WithoutCuda, as_list
+from .steps import Code, ImportFailure, Section, Step, Trace
+
+
+def _in_transfer_order(module: nn.Module, prefix: str) -> Iterator[tuple[str, torch.Tensor]]:
+    """The order in which .cuda() places tensors, which decides where they lie in the allocator's segments."""
+    for name, child in module.named_children():
+        yield from _in_transfer_order(child, f"{prefix}{name}.")
+    for name, tensor in [*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)]:
+        yield prefix + name, tensor
+
+
+class _Conversions(WithoutCuda):
+    """`.contiguous()` and `.float()` do nothing in this trace, but would in another layout or precision."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        super().__init__()
+        self.recorder = recorder
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.Tensor.contiguous and args[0].is_meta:
+            return torch.ops.aten.contiguous(*args, **(kwargs or {}))
+        if func is torch.Tensor.float and args[0].is_meta and args[0].dtype == torch.float32 and not self.recorder.paused:
+            with self.recorder.pause():
+                result = args[0].view_as(args[0])
+            differentiable = torch.is_grad_enabled() and self.recorder.needs_grad(args[0])
+            self.recorder.emit(Layer("cast", x=args[0], dtype="float32"), [result], differentiable)
+            return result
+        return super().__torch_function__(func, types, args, kwargs)
+
+
+def _cross_entropy(outputs: Any, labels: torch.Tensor) -> torch.Tensor:
+    """Summed over every output that the labels suit, as for auxiliary classifiers."""
+    suited = [scores for scores in tensors_in(outputs) if scores.shape[:1] + scores.shape[2:] == labels.shape]
+    losses = [nn.functional.cross_entropy(scores, labels) for scores in suited]
+    return sum(losses[1:], losses[0])
+
+
+class Tracer:
+    def __init__(self, subject: Subject, note: Callable[[str], None]) -> None:
+        self.subject = subject
+        self.note = note
+        self.weights: list[Step] = []
+        self._known: dict[int, tuple[str, bool]] = {}
+        self._modes = {module: module.training for module in subject.module.modules()}
+        self._float_targets = False
+        owners = [("", subject.module), *([("loss.", subject.loss)] if isinstance(subject.loss, nn.Module) else [])]
+        for name, tensor in (pair for prefix, owner in owners for pair in _in_transfer_order(owner, prefix)):
+            if id(tensor) in self._known:
+                continue
+            variable = f"w{len(self.weights) + 1}"
+            self._known[id(tensor)] = (variable, tensor.requires_grad)
+            arguments: dict[str, Any] = {"shape": list(tensor.shape), "dtype": dtype_name(tensor.dtype)}
+            if isinstance(tensor, nn.Parameter):
+                arguments["frozen"] = not tensor.requires_grad
+            self.weights.append(Step("weight" if "frozen" in arguments else "buffer", arguments, [variable], name=name))
+
+    def _set_mode(self, training: bool) -> None:
+        """Parts that the user put in eval mode inside a training model stay so."""
+        self.subject.module.train(training)
+        if training and self._modes[self.subject.module]:
+            for module, was_training in self._modes.items():
+                module.training = module.training and was_training
+
+    @contextlib.contextmanager
+    def _recording(self, recorder: Recorder, training: bool) -> Iterator[None]:
+        def enter(name: str, module: nn.Module) -> Callable[..., None]:
+            return lambda *_: recorder.modules.append((name, bool(name) and not any(True for _ in module.children())))
+
+        def leave(*_: Any) -> None:
+            recorder.modules.pop()
+
+        with contextlib.ExitStack() as stack:
+            for name, module in self.subject.module.named_modules():
+                if not isinstance(module, torch.jit.ScriptModule):
+                    stack.enter_context(module.register_forward_pre_hook(enter(name, module), prepend=True))
+                    stack.enter_context(module.register_forward_hook(leave))
+            if gc.isenabled():  # Collections would free tensors at moments that differ between runs.
+                gc.disable()
+                stack.callback(gc.enable)
+            stack.enter_context(torch.set_grad_enabled(training))
+            stack.enter_context(torch._C._AutoDispatchBelowAutograd())
+            stack.enter_context(following_custom_functions(recorder, self.note))
+            stack.enter_context(_Conversions(recorder))
+            stack.enter_context(recorder)
+            yield
+
+    @staticmethod
+    def _feeds(made: Any, stem: str, recorder: Recorder, steps: list[Step]) -> list[torch.Tensor]:
+        with recorder.pause():
+            tensors = [torch.empty(given.shape, dtype=given.dtype, device="meta") for given in as_list(made)]
+        for number, tensor in enumerate(tensors, 1):
+            name = stem if len(tensors) == 1 else f"{stem}{number}"
+            recorder.adopt(tensor, name)
+            arguments = {"shape": list(tensor.shape), "dtype": dtype_name(tensor.dtype)}
+            steps.append(Step("tensor", arguments, [name], [tuple(tensor.shape)]))
+        return tensors
+
+    def _targets(self, outputs: Any, trace: Trace, recorder: Recorder) -> list[torch.Tensor]:
+        if self.subject.targets is not None:
+            with recorder.pause(), torch.device("meta"):
+                made = self.subject.targets(trace.batch, *trace.size)
+            return self._feeds(made, "target", recorder, trace.targets)
+        scores = tensors_in(outputs)[0]
+        like_scores = self._float_targets or scores.dim() < 2
+        shape = scores.shape if like_scores else scores.shape[:1] + scores.shape[2:]
+        dtype = scores.dtype if like_scores else torch.int64
+        if scores.dim() > 2 and scores.shape[-2:] != trace.size:  # Its size is known only from the network's output.
+            return [torch.empty(shape, dtype=dtype, device="meta")]
+        with recorder.pause():
+            made = torch.empty(shape, dtype=dtype, device="meta")
+        return self._feeds(made, "target", recorder, trace.targets)
+
+    def _loss(self, outputs: Any, trace: Trace, recorder: Recorder, keep: list[Any]) -> Any:
+        first = tensors_in(outputs)[0]
+        if self.subject.loss is None and first.dim() == 0:
+            return first  # The module computes its own.
+        keep += self._targets(outputs, trace, recorder)
+        recorder.modules.append(("loss", False))
+        default = nn.functional.mse_loss if first.dim() < 2 else _cross_entropy
+        return (self.subject.loss or default)(outputs, *keep)
+
+    def run(self, batch: int, size: tuple[int, int], training: bool) -> Trace:
+        try:
+            return self._run(batch, size, training)
+        except _LossRefused as refusal:
+            if self.subject.targets is not None or self.subject.loss is None or self._float_targets:
+                raise refusal.error from None
+            # Without stated targets, a loss that refuses class labels gets tensors shaped like the output.
+            self._float_targets = True
+            try:
+                return self._run(batch, size, training)
+            except _LossRefused:
+                self._float_targets = False
+                raise refusal.error from None
+
+    def _run(self, batch: int, size: tuple[int, int], training: bool) -> Trace:
+        self._set_mode(training)
+        recorder = Recorder(self._known)
+        trace = Trace(batch, size, network=recorder.section)
+        with torch.device("meta"), WithoutCuda():
+            made = self.subject.inputs(batch, *size)
+        inputs = self._feeds(made, "input", recorder, trace.inputs)
+        targets: list[Any] = []
+        with self._recording(recorder, training):
+            outputs = self.subject.module(*inputs)
+            held = recorder.live_locals()  # Also what the module has stored on itself.
+            if not held or not tensors_in(outputs):
+                raise ImportFailure("the module gives no tensor that it has computed")
+            trace.network.results = list(held)
+            if training:
+                recorder.section = trace.loss
+                shapes = [tuple(tensor.shape) for tensor in held.values()]
+                trace.loss.steps.append(Step("", {"value": Code("outputs")}, list(held), shapes, gives_list=True))
+                try:
+                    loss = tensors_in(self._loss(outputs, trace, recorder, targets))[0]
+                except ImportFailure:
+                    raise
+                except Exception as error:
+                    raise _LossRefused(error) from None
+                if not recorder.needs_grad(loss):
+                    raise ImportFailure("the loss depends on no trainable parameter, so there is nothing to train")
+                trace.loss.results = [recorder.refer(loss, []).text]
+            recorder.section = Section()
+        return trace
+
+
+class _LossRefused(Exception):
+    def __init__(self, error: Exception) -> None:
+        super().__init__(error)
+        self.error = error
