@@ -39,13 +39,19 @@ if(NOT (CLI11_INCLUDE AND EIGEN_INCLUDE AND FMT_INCLUDE AND JSON_INCLUDE AND YAM
     "apt-get install libcli11-dev libeigen3-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev")
 endif()
 
+# The digits of its name are filled in when it is loaded.
+add_library(cublaslt_shim MODULE shim/cublaslt.cpp)
+set_target_properties(cublaslt_shim PROPERTIES COMPILE_OPTIONS -fno-stack-protector
+  LINK_OPTIONS "-nostdlib;-s;-Wl,-soname,libcublasLt.so.XX")
+
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
   models/*.yaml data/* python/gpuplan/importer/*.py)
 string(REPLACE ";" "," embedded_argument "${embedded}")
 add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/embedded.cpp
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DFILES=${embedded_argument}
-          -DOUTPUT=${PROJECT_BINARY_DIR}/embedded.cpp -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-  DEPENDS ${embedded} cmake/embed.cmake VERBATIM)
+          -DSHIM=$<TARGET_FILE:cublaslt_shim> -DOUTPUT=${PROJECT_BINARY_DIR}/embedded.cpp
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${embedded} cublaslt_shim cmake/embed.cmake VERBATIM)
 
 # With -DCMAKE_UNITY_BUILD=ON each folder is compiled as one file, which makes a build from nothing much quicker.
 function(group_by_folder target)

@@ -1,4 +1,5 @@
-# Writes OUTPUT, a C++ file that defines embedded_files() with each of FILES (paths below ROOT, joined by commas).
+# Writes OUTPUT, a C++ file that defines embedded_files() with each of FILES (paths below ROOT, joined by commas)
+# and the library SHIM.
 string(REPLACE "," ";" files "${FILES}")
 set(source "#include \"base/embedded.hpp\"\n\nnamespace plan {\n\n")
 string(APPEND source "const std::map<std::string_view, std::string_view>& embedded_files() {\n")
@@ -7,5 +8,9 @@ foreach(file IN LISTS files)
   file(READ "${ROOT}/${file}" content)
   string(APPEND source "      {\"${file}\", R\"embedded(${content})embedded\"},\n")
 endforeach()
+file(READ "${SHIM}" shim HEX)
+string(LENGTH "${shim}" digits)
+string(REGEX REPLACE "(..)" "\\\\x\\1" shim "${shim}")
+string(APPEND source "      {\"cublaslt-shim\", {\"${shim}\", ${digits} / 2}},\n")
 string(APPEND source "  };\n  return files;\n}\n\n}  // namespace plan\n")
 file(WRITE "${OUTPUT}" "${source}")

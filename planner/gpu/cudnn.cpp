@@ -1,12 +1,31 @@
 #include "gpu/cudnn.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <filesystem>
 
+#include "base/embedded.hpp"
 #include "base/files.hpp"
 
 namespace plan {
 
-Cudnn::Cudnn(const std::string& path) : folder_(std::filesystem::path(path).parent_path()) {
+namespace {
+
+// cuDNN asks for cuBLASLt by name, and gets any loaded library that carries that name.
+bool load_shim(int cuda_major, bool refusing) {
+  const std::string image =
+      replace_all(std::string(embedded_files().at("cublaslt-shim")), "libcublasLt.so.XX", strf("libcublasLt.so.{:02}", cuda_major % 100));
+  const int file = ::memfd_create("cublaslt-shim", MFD_CLOEXEC);
+  if (file < 0 || ::write(file, image.data(), image.size()) != std::ssize(image)) return false;
+  void* shim = ::dlopen(strf("/proc/self/fd/{}", file).c_str(), RTLD_NOW | RTLD_GLOBAL);
+  if (shim != nullptr) *static_cast<int*>(::dlsym(shim, "plan_shim_refuses")) = refusing ? 1 : 0;
+  return shim != nullptr;
+}
+
+}  // namespace
+
+Cudnn::Cudnn(const std::string& path, Blas blas) : folder_(std::filesystem::path(path).parent_path()) {
   // cuDNN loads its parts by name, and could get another installation's. Loading them by path first settles that.
   const auto preload = [&](const char* part) {
     const std::string file = strf("{}/libcudnn_{}.so.9", folder_, part);
@@ -16,8 +35,11 @@ Cudnn::Cudnn(const std::string& path) : folder_(std::filesystem::path(path).pare
   library = Library(path);
   if (!library.loaded()) throw MachineError(library.error());
   // Without its own cuBLASLt cuDNN aborts, even with no device.
-  for (const char* name : {"cublasLt", "nvrtc"}) companion(name);
-  for (const char* part : {"engines_precompiled", "engines_runtime_compiled", "heuristic", "ops"}) preload(part);
+  if (blas == Blas::real || !load_shim(cuda_version() / 1000, blas == Blas::refusing_shim)) companion("cublasLt");
+  for (const char* part : {"engines_precompiled", "engines_runtime_compiled", "heuristic"}) preload(part);
+  if (blas != Blas::real) return;
+  companion("nvrtc");
+  preload("ops");
 }
 
 int Cudnn::version() const { return static_cast<int>(library(abi::cudnnGetVersion)); }

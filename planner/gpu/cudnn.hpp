@@ -18,7 +18,10 @@ using Descriptor = std::shared_ptr<void>;
 // One build of cuDNN. Two cannot share a process, and one may abort it, so this lives in a child.
 class Cudnn {
  public:
-  explicit Cudnn(const std::string& path);
+  // Which cuBLASLt it gets; shim/cublaslt.cpp explains the shim.
+  enum class Blas { real, shim, refusing_shim };
+
+  Cudnn(const std::string& path, Blas blas);
 
   int version() const;
   int cuda_version() const;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <utility>
 
 #include "base/files.hpp"
 #include "gpu/cudnn.hpp"
@@ -44,11 +45,11 @@ Strings own_folders() {
   return folders;
 }
 
-void serve_queries(Channel& channel, const std::string& path) {
+void serve_queries(Channel& channel, const std::string& path, Cudnn::Blas blas) {
   std::optional<Cudnn> cudnn;
   std::map<std::string, CudnnTarget> targets;
   reply_with(channel, [&]() -> Json {
-    cudnn.emplace(path);
+    cudnn.emplace(path, blas);
     return {cudnn->version(), cudnn->cuda_version()};
   });
   while (const auto line = channel.receive()) {
@@ -69,14 +70,14 @@ std::string format_cudnn_version(int version) {
   return strf("{}.{}.{}", version / major_unit, version % major_unit / 100, version % 100);
 }
 
-CudnnBuild::CudnnBuild(std::string library_path) : path(std::move(library_path)) {
+CudnnBuild::CudnnBuild(std::string library_path, Cudnn::Blas blas) : path(std::move(library_path)), blas_(blas) {
   std::error_code error;
   identity = strf("{} {} {}", replace_all(printable(path), "\n", " "), std::filesystem::file_size(path, error),
                   std::filesystem::last_write_time(path, error).time_since_epoch().count());
 }
 
 void CudnnBuild::start() {
-  child_ = std::make_unique<Child>([&](Channel& channel) { serve_queries(channel, path); });
+  child_ = std::make_unique<Child>([&](Channel& channel) { serve_queries(channel, path, blas_); });
   const Json versions = await_reply(*child_, device_patience());
   version = versions[0];
   cuda_version = versions[1];
@@ -119,6 +120,8 @@ Engines CudnnBuild::query(const std::string& device_description, const Problem& 
     return decode_engines(await_reply(*child_, device_patience()).get<std::string>()).value_or(Engines());
   } catch (const ChildLost& error) {
     child_.reset();
+    // A later cuDNN may want more of cuBLASLt than the shim has.
+    if (std::exchange(blas_, Cudnn::Blas::real) != Cudnn::Blas::real) return query(device_description, problem, all);
     throw ChildLost(strf("it {}; is the cuBLASLt of its CUDA release installed beside it?", error.what()));
   }
 }

@@ -5,14 +5,14 @@
 #include "base/process.hpp"
 #include "base/python.hpp"
 #include "gpu/cache.hpp"
-#include "gpu/engines.hpp"
+#include "gpu/cudnn.hpp"
 
 namespace plan {
 
 // A cuDNN on this machine, which answers about absent cards from a child process that starts when first needed.
 class CudnnBuild {
  public:
-  explicit CudnnBuild(std::string library_path);
+  explicit CudnnBuild(std::string library_path, Cudnn::Blas blas = Cudnn::Blas::shim);
 
   // Learns the versions, from `probes` or by trying the library. If that fails, `trouble` says why.
   void identify(Cache& probes);
@@ -28,6 +28,7 @@ class CudnnBuild {
 
  private:
   void start();
+  Cudnn::Blas blas_;
   std::unique_ptr<Child> child_;
 };
 

@@ -67,9 +67,10 @@ Engines estimate_engines(const Problem& problem, const Card& card, Behaviours::S
     const auto [input, filter, output] = problem.operand_bytes();
     // Tensor cores work in NHWC, so the other layout is converted in the workspace.
     if (tensor_cores && !problem.channels_last) add(1, input + filter + output);
-    if (winograd && !wgrad && !tensor_cores) add(6, cudnn7::winograd_bytes(problem));
+    // Only the non-fused Winograd exists for the weight gradient.
+    if (winograd && !tensor_cores) add(wgrad ? 7 : 6, (wgrad ? cudnn7::nonfused_winograd_bytes : cudnn7::winograd_bytes)(problem));
     add(1, cudnn7::precomputed_gemm_bytes(problem) + (wgrad ? filter : 0));
-    if (winograd) add(7, cudnn7::nonfused_winograd_bytes(problem));
+    if (winograd && (tensor_cores || !wgrad)) add(7, cudnn7::nonfused_winograd_bytes(problem));
     if (problem.kind == Problem::Kind::forward) add(2, cudnn7::im2col_bytes(problem), Engine::Role::rarely_wins);
     if (search != Behaviours::Search::graph_api && is_plain_2d(problem) && transform_side(problem) <= kLargestTransform) {
       add(4, cudnn7::fft_bytes(problem), Engine::Role::transform);

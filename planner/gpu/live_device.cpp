@@ -57,7 +57,7 @@ struct LiveDevice::Norm {
 };
 
 LiveDevice::LiveDevice(int ordinal, const std::string& cudnn_path)
-    : context_(driver_, ordinal), free_at_start_(context_.free_bytes()), cudnn_(cudnn_path) {
+    : context_(driver_, ordinal), free_at_start_(context_.free_bytes()), cudnn_(cudnn_path, Cudnn::Blas::real) {
   if (cudnn_.cuda_version() / 1000 > driver_.version() / 1000) {
     throw MachineError(strf("it is built for CUDA {}, but the driver supports only CUDA {}", cudnn_.cuda_version() / 1000,
                             driver_.version() / 1000));

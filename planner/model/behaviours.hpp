@@ -21,6 +21,7 @@ struct Behaviours {
 
   // Operators.
   bool relu_keeps_input = false;
+  bool softmax_keeps_input = false;
   bool activations_in_place = true;  // While training.
   bool channels_last = true;
   bool fused_attention = true;

@@ -155,20 +155,22 @@ Graph build_graph(const Model& model, const GraphRequest& request) {
                               {"image_width", Value(image.width)},
                               {"testing", Value(request.testing)}});
   add_feeds(description.inputs, false, interpreter, recorder);
+  const bool has_loss = !request.testing && request.with_loss && description.loss;
+  if (has_loss && !request.loss_batch) add_feeds(description.targets, true, interpreter, recorder);
   if (description.weights) interpreter.run_into_globals(*description.weights);
 
   const std::optional<Block>& network = request.testing && description.test ? description.test : description.network;
   Value outputs = tensors_from(interpreter, network.value());
   graph.loss_start = graph.nodes.size();
   Value losses;
-  if (!request.testing && request.with_loss && description.loss) {
+  if (has_loss) {
     if (request.loss_batch) {
       outputs = gathered(outputs, request, recorder);
       interpreter.globals["batch"] = Value(*request.loss_batch);
+      add_feeds(description.targets, true, interpreter, recorder);
     }
-    add_feeds(description.targets, true, interpreter, recorder);
     interpreter.globals["outputs"] = outputs;
-    losses = tensors_from(interpreter, *description.loss);
+    losses = tensors_from(interpreter, description.loss.value());
   }
   graph.outputs = outputs.tensor_ids();
   graph.losses = losses.tensor_ids();

@@ -35,7 +35,11 @@ constexpr auto kPytorchChanges = std::to_array<Change>({
      }},
     {1, 13, [](Behaviours& b) { b.eager_kernel_bytes = 1200 * kMiB; }},  // CUDA 11 builds.
     {1, 12, [](Behaviours& b) { b.lt_workspace = Behaviours::LtWorkspace::none; }},
-    {1, 11, [](Behaviours& b) { b.batch_counter_in_place = false; }},
+    {1, 11,
+     [](Behaviours& b) {
+       b.batch_counter_in_place = false;
+       b.softmax_keeps_input = true;
+     }},
     {1, 10, [](Behaviours& b) { b.relu_keeps_input = true; }},
     {1, 7,
      [](Behaviours& b) {

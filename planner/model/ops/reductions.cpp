@@ -88,7 +88,7 @@ Tensor softmax(Tape& tape, const Tensor& x, DType dtype, bool logarithm) {
   Tensor y = tape.allocate(packed(x.shape, dtype));
   tape.packed_scratch(x);
   const Tensor output = y.detached();
-  tape.record({&y}, {&x}, {&output}, [logarithm](Backward& pass) {
+  tape.record({&y}, {&x}, {&output, tape.behaviours.softmax_keeps_input ? &x : &output}, [logarithm](Backward& pass) {
     const Layout& input = pass.input(0);
     pass.results[0] = pass.tape.allocate(packed(input.shape, input.dtype));
     // CUDA's softmax multiplies the gradient by the output first (SoftMax.cu).

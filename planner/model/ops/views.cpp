@@ -79,6 +79,7 @@ Tensor slice(Call& call) {
   const int64_t step = call.integer("step", 1);
   Tensor y = x.detached();
   y.shape[axis] = ceil_div(std::max<int64_t>(position("end", size) - position("start", 0), 0), step);
+  if (y.shape[axis] == size && call.has("end")) return x;  // Python's indexing skips a crop that takes everything.
   y.strides[axis] = checked_mul(y.strides[axis], step);
   call.tape.record({&y}, {&x}, {}, zero_filled_gradient);
   return y;

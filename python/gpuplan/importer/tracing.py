@@ -25,8 +25,12 @@ def _in_transfer_order(module: nn.Module, prefix: str) -> Iterator[tuple[str, to
         yield prefix + name, tensor
 
 
+def _crops(index: Any) -> bool:
+    return isinstance(index, tuple) and all(isinstance(part, slice) for part in index) and any(part.stop for part in index)
+
+
 class _Conversions(WithoutCuda):
-    """`.contiguous()` and `.float()` do nothing in this trace, but would in another layout or precision."""
+    """Records the calls that PyTorch skips in this run but might not at another layout, precision or size."""
 
     def __init__(self, recorder: Recorder) -> None:
         super().__init__()
@@ -35,6 +39,12 @@ class _Conversions(WithoutCuda):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is torch.Tensor.contiguous and args[0].is_meta:
             return torch.ops.aten.contiguous(*args, **(kwargs or {}))
+        if func is torch.Tensor.__getitem__ and args[0].is_meta and _crops(args[1]):
+            result = args[0]
+            for axis, part in enumerate(args[1]):
+                if part != slice(None):
+                    result = torch.ops.aten.slice(result, axis, part.start, part.stop, part.step or 1)
+            return result
         if func is torch.Tensor.float and args[0].is_meta and args[0].dtype == torch.float32 and not self.recorder.paused:
             with self.recorder.pause():
                 result = args[0].view_as(args[0])
