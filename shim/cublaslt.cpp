@@ -13,14 +13,13 @@ constexpr int kNotInitialized = 1;
 constexpr size_t kHeuristicResultBytes = 96;  // cublasLtMatmulHeuristicResult_t; all zeros is a usable algorithm.
 
 int make_handle(void** handle) {
-  static long nothing[64];  // NOLINT(modernize-avoid-c-arrays): built without the standard library.
+  static long nothing[64];  // Built without the standard library.
   *handle = static_cast<void*>(nothing);
   return kSuccess;
 }
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 
 // Set to behave as the real library does without a device.
@@ -55,4 +54,3 @@ PLAN_ACCEPT(MatrixTransformDescDestroy)
 PLAN_ACCEPT(MatrixTransformDescInit_internal)
 PLAN_ACCEPT(MatrixTransformDescSetAttribute)
 }
-// NOLINTEND(readability-identifier-naming)

@@ -57,6 +57,7 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"--advise", "", "SEC", "Rank the remedies even if everything fits"},
     {"--no-advice", "", "SEC", "Skip them even if it does not"},
     {"--all-layers", "", "SEC", "List every layer in the text"},
+    {"--engines", "", "SECM", "With --json, add every convolution's ranked engines"},
     {"--json", "", "SECXMGL", "Print the result as JSON"},
     {"--html", "FILE", "SEC", "Also write the report as one page"},
 });

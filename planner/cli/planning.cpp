@@ -109,6 +109,10 @@ class Planning {
     }
     Result result = answer(job, request);
     result.framework_reason = framework_reason_;
+    for (const Problem& problem : result.gpus[0].assessment->schedule->trace.problems) {
+      if (!options_.has("--engines") || !problem.is_convolution()) continue;
+      result.engines[problem.key()] = job.engines(result.gpus[0].gpu).engines(problem, true);
+    }
     Strings reasons;
     for (GpuResult& gpu : result.gpus) {
       const Workspaces& workspaces = machine_.of(gpu.gpu.card, job.recipe.framework.behaviours.search);

@@ -131,6 +131,9 @@ Json result_json(const Result& result) {
   json["written"] = text_or_null(result.written);
   json["gpus"] = array_of(result.gpus, gpu_json);
   json["layers"] = array_of(layer_rows(result), layer_json);
+  for (const auto& [key, engines] : result.engines) {
+    json["engines"][key] = array_of(engines.list, [](const Engine& e) { return Json{e.id, e.workspace_bytes}; });
+  }
   return json;
 }
 

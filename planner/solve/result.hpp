@@ -90,6 +90,8 @@ struct Result {
   bool advised = false;
   std::vector<Remedy> remedies;
 
+  EngineTable engines;  // Of the first GPU's convolutions, when asked for.
+
   std::vector<Change> changes;
   std::string diff;
   std::string flags;  // For a trainer that is driven by flags.

@@ -102,14 +102,14 @@ def print_errors(rows):
     print("| Source | Rows | plan | Tensors only | Overhead fitted (default), MiB | Assumed |\n|---|---|---|---|---|---|")
     for name, source in SOURCES.items():
         if chosen := scored(rows, name):
-            errors = ["{:.1f} / {:.1f}%".format(*summary(r[f"{c}_error"] for r in chosen)) for c in ("predicted", "tensors")]
+            errors = ["{:.2f} / {:.1f}%".format(*summary(r[f"{c}_error"] for r in chosen)) for c in ("predicted", "tensors")]
             overheads = {
                 f"{card_of(r)} {r['predicted_overhead']:.0f} ({r['default_context']:.0f})" for r in chosen if r["predicted_overhead"]
             }
             print(f"| {name} | {len(chosen)} | {' | '.join(errors)} | {', '.join(sorted(overheads)) or 'none'} | {source.assumption} |")
     for peer in ("xmem", "dnnmem", "schedtune") if scored(rows, "xmem") else ():
         errors = [int(re.search(rf"{peer}=(\d+)", r["notes"]).group(1)) / r["measured"] - 1 for r in scored(rows, "xmem")]
-        print("On the xmem rows, the estimator {}: {:.1f} / {:.1f}%".format(peer, *summary(errors)))
+        print("On the xmem rows, the estimator {}: {:.2f} / {:.1f}%".format(peer, *summary(errors)))
     for kind, old in (("cuDNN queried", False), ("by formula", True)):
         ratios = [1 / (1 + r["predicted_error"]) for n, s in SOURCES.items() if s.framework.startswith("pytorch-1") == old for r in scored(rows, n)]
         if len(ratios) > 1:

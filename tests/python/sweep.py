@@ -20,6 +20,7 @@ import torchvision  # noqa: E402
 from gpuplan.importer.describe import describe  # noqa: E402
 from gpuplan.importer.sources import load  # noqa: E402
 from reference import training_peak  # noqa: E402
+from torch.utils._pytree import tree_leaves  # noqa: E402
 
 BINARY = os.environ.get("PLAN_BINARY", str(ROOT / "build/plan"))
 BATCH = 24
@@ -42,7 +43,7 @@ def compare(source):
     height, width = subject.size
     if "fixed: true" not in text:
         multiple = int(text.split("{multiple: ")[1].split(",")[0])
-        height, width = height + max(32, multiple), width + max(96, multiple)
+        height, width = height + max(32, multiple), width + 3 * max(32, multiple)
     with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
         file.write(text)
         file.flush()
@@ -53,8 +54,8 @@ def compare(source):
     assert result["input_size"] == [height, width], result["findings"]
     model = load(source, {}, None).module.train()
     assert result["model"]["parameters"] == sum(weight.numel() for weight in model.parameters())
-    segments = source.split(":")[1] in torchvision.models.list_models(torchvision.models.segmentation)
-    peak = training_peak(model, (BATCH, 3, height, width), (BATCH, height, width) if segments else None)
+    scores = tree_leaves(model.to("meta")(torch.empty(2, 3, height, width, device="meta")))[0]
+    peak = training_peak(model, (BATCH, 3, height, width), (BATCH, *scores.shape[2:]))
     return result["gpus"][0]["peak_tensor_bytes"] / peak, "fixed size" if "fixed: true" in text else f"{height}x{width}"
 
 

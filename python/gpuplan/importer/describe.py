@@ -12,7 +12,7 @@ from .writer import write
 
 # Batch, and what is added to the height and the width, in steps of the size rule's multiple. The values share no
 # pattern, so that a formula which fits all of them does not do so by chance.
-PROBES = ((3, 37, 58), (5, 70, 21), (7, 15, 99), (11, 108, 43), (13, 49, 8), (4, 90, 75), (6, 3, 124))
+PROBES = ((3, 37, 154), (5, 230, 53), (7, 111, 323), (11, 428, 203), (13, 305, 488), (4, 186, 397), (6, 547, 124))
 FIRST_PROBES = 3
 MULTIPLES = (1, 2, 4, 8, 16, 32, 64, 128)
 
@@ -33,6 +33,8 @@ def _probe_size(size: tuple[int, int], multiple: int, number: int) -> tuple[int,
 def _merged(tracer: Tracer, multiple: int, training: bool, base: Trace | None) -> tuple[Trace, bool]:
     """One trace for all sizes in steps of `multiple` (0: only the usual size), and whether `base` is among them."""
     traces: list[Trace] = []
+    if multiple == 0:  # Lets the module rebuild whatever it caches for one size.
+        tracer.run(2, tracer.subject.size, training)
     for number, (batch, _, _) in enumerate(PROBES):
         traces.append(tracer.run(batch, _probe_size(tracer.subject.size, multiple, number), training))
         if traces[-1].structure() != traces[0].structure():

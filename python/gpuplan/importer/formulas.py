@@ -33,9 +33,24 @@ def _line(wanted: Values, given: Values) -> tuple[int, int] | None:
     return (factor, offset) if all(w == factor * g + offset for w, g in zip(wanted, given, strict=True)) else None
 
 
-def _forms(known: list[Values]) -> Iterator[tuple[str, tuple[Values, ...], Values]]:
-    """Patterns, the dimensions that fill them, and their values; the simplest first."""
+Form = tuple[str, tuple[Values, ...], Values]  # A pattern, the dimensions that fill it, and its values.
+
+
+def _remainders(dimensions: list[Values]) -> Iterator[Form]:
+    """Padding up to a multiple, whole or halved."""
+    for q, k in itertools.product(dimensions, range(2, MOST_DIVISOR + 1)):
+        yield f"(-{{0}} % {k})", (q,), tuple(-a % k for a in q)
+        yield f"({{0}} % {k})", (q,), tuple(a % k for a in q)
+        yield f"(-{{0}} % {k} / 2)", (q,), tuple(-a % k // 2 for a in q)
+        yield f"((-{{0}} % {k} + 1) / 2)", (q,), tuple((-a % k + 1) // 2 for a in q)
+
+
+def _forms(wanted: Values, known: list[Values], is_padding: bool) -> Iterator[Form]:
+    """The likeliest first. Paddings take few values, so an unrelated form could fit them by chance."""
     recent = known[:MOST_RECENT]
+    if is_padding:
+        yield from (form for form in _remainders(recent) if form[2] == wanted)
+        yield from _remainders(recent)
     for q in known:
         yield "{0}", (q,), q
     for p, q in itertools.combinations_with_replacement(recent, 2):
@@ -43,11 +58,7 @@ def _forms(known: list[Values]) -> Iterator[tuple[str, tuple[Values, ...], Value
     for k, q in itertools.product(range(2, MOST_DIVISOR + 1), recent):
         yield f"({{0}} / {k})", (q,), tuple(a // k for a in q)
         yield f"ceil_div({{0}}, {k})", (q,), tuple(-(-a // k) for a in q)
-    for k, q in itertools.product(range(2, MOST_DIVISOR + 1), recent):  # Padding up to a multiple, whole or halved.
-        yield f"(-{{0}} % {k})", (q,), tuple(-a % k for a in q)
-        yield f"({{0}} % {k})", (q,), tuple(a % k for a in q)
-        yield f"(-{{0}} % {k} / 2)", (q,), tuple(-a % k // 2 for a in q)
-        yield f"((-{{0}} % {k} + 1) / 2)", (q,), tuple((-a % k + 1) // 2 for a in q)
+    yield from _remainders(recent)
     for p, q in itertools.permutations(recent, 2):
         yield "({0} - {1})", (p, q), tuple(a - b for a, b in zip(p, q, strict=True))
         yield "({0} + {1})", (p, q), tuple(a + b for a, b in zip(p, q, strict=True))
@@ -74,6 +85,7 @@ class Merger:
         }
         self._sources: dict[Values, tuple[Step, str, int]] = {}  # The step, output and axis that last had these values.
         self._found: dict[Values, str] = {}
+        self._in_pad = False
 
     def merge(self) -> Trace:
         def section(part: str) -> Section:
@@ -99,6 +111,7 @@ class Merger:
 
     def _argument(self, key: str, alike: tuple[Step, ...]) -> Any:
         values = [step.arguments[key] for step in alike]
+        self._in_pad = alike[0].op == "pad"
         if alike[0].op == "reshape" and key == "shape" and -1 not in values[0]:
             # One size of a reshape follows from the rest, so the least obvious one is left open.
             columns = list(zip(*values, strict=True))
@@ -117,7 +130,7 @@ class Merger:
         if not all(map(is_whole, values)):
             return max(values)
         wanted = tuple(values)
-        if wanted not in self._found:
+        if wanted not in self._found or self._in_pad:
             self._found[wanted] = self._formula(wanted)
         return Code(self._found[wanted])
 
@@ -137,7 +150,7 @@ class Merger:
         recent = list(reversed(self._sources))
         varying = [values for values in reversed(self._globals) if len(set(values)) > 1]
         known = list(dict.fromkeys(recent[: MOST_RECENT - len(varying)] + varying + recent))
-        for pattern, dimensions, values in _forms(known):
+        for pattern, dimensions, values in _forms(wanted, known, self._in_pad):
             if line := _line(wanted, values):
                 return _scaled(pattern.format(*map(self._variable, dimensions)), *line)
         raise NoFormula

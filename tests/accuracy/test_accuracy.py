@@ -1,0 +1,27 @@
+"""A quick part of run.py, against regressions."""
+
+import pytest
+import run
+from runs import TABLE, read_rows
+
+pytestmark = pytest.mark.skipif(not TABLE.exists(), reason="the published measurements are other people's data, and are not there")
+
+CHOSEN = {"carma": ("resnet18", "mobilenet_v2", "vgg16"), "xmem": ("mobilenet_v2", "vgg16"), "milabench": ("resnet50",)}
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return run.evaluate([r for r in read_rows() if r["model"] in CHOSEN.get(r["source"], ()) or r["model"].startswith("fcn")])
+
+
+@pytest.mark.parametrize("source", ["carma", "milabench", "mmseg"])
+def test_errors_stay_small(rows, source):
+    median, ninetieth = run.summary(row["predicted_error"] for row in run.scored(rows, source))
+    assert median <= 1.5
+    assert ninetieth <= 6
+
+
+def test_no_observed_failure_is_called_a_fit(rows):
+    failures = [row for row in rows if row["oom"] == "1"]
+    assert len(failures) >= 8
+    assert not any(row["fits_by_default"] for row in failures)

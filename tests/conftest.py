@@ -1,0 +1,25 @@
+import sys
+
+import pytest
+from harness import BINARY
+
+
+@pytest.fixture(scope="session")
+def plain_python(tmp_path_factory):
+    """An environment without PyTorch, so that what is installed here does not choose the framework."""
+    folder = tmp_path_factory.mktemp("python")
+    (folder / "lib/python3/site-packages").mkdir(parents=True)
+    (folder / "bin").mkdir()
+    (folder / "bin/python").symlink_to(sys.executable)
+    (folder / "pyvenv.cfg").write_text("include-system-site-packages = false\n")
+    return folder / "bin/python"
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path, tmp_path_factory, plain_python):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+    monkeypatch.setenv("PLAN_PYTHON", str(plain_python))
+    monkeypatch.setenv("PLAN_BINARY", str(BINARY))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.delenv("PYTHONPATH", raising=False)

@@ -1,0 +1,91 @@
+"""Small real networks, and PyTorch training them.  Usage: python networks.py NAME DEVICE BATCH PRECISION AUTOTUNE LIMIT_BYTES
+
+Prints one line of JSON. With BATCH as LOW:HIGH it looks for the largest batch that trains in that range.
+"""
+
+import json
+import sys
+
+import torch
+from torch import nn
+
+SIDE = 96
+
+
+def block(a, b, kernel=3, stride=1, groups=1):
+    return nn.Sequential(nn.Conv2d(a, b, kernel, stride, kernel // 2, groups=groups, bias=False), nn.BatchNorm2d(b), nn.ReLU(True))
+
+
+def classifier(channels, *layers):
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, 10))
+
+
+class Residual(nn.Module):
+    def __init__(self, c):
+        super().__init__()
+        self.body = nn.Sequential(block(c, c // 4, 1), block(c // 4, c // 4), block(c // 4, c, 1))
+
+    def forward(self, x):
+        return x + self.body(x)
+
+
+def plain():
+    convolutions = [layer for a, b in ((3, 64), (64, 64), (64, 128)) for layer in (nn.Conv2d(a, b, 3, padding=1), nn.ReLU(True))]
+    return classifier(128, *convolutions, nn.MaxPool2d(2))
+
+
+def residual():
+    return classifier(256, block(3, 128), Residual(128), block(128, 256, stride=2), Residual(256))
+
+
+def separable():
+    return classifier(64, block(3, 32), block(32, 192, 1), block(192, 192, groups=192), block(192, 64, 1))
+
+
+def train(name, device, batch, precision, steps=4):
+    """The loop that imported descriptions assume. Gives the last loss, or None when memory ran out."""
+    try:
+        model = globals()[name]().to(device)
+        optimizer = torch.optim.Adam(model.parameters())
+        for _ in range(steps):
+            images, labels = torch.randn(batch, 3, SIDE, SIDE, device=device), torch.randint(10, (batch,), device=device)
+            optimizer.zero_grad()
+            with torch.autocast(device, torch.float16 if device == "cuda" else torch.bfloat16, enabled=precision != "fp32"):
+                outputs = model(images)
+                loss = nn.functional.cross_entropy(outputs, labels)
+            loss.backward()
+            optimizer.step()
+        return loss.item()
+    except RuntimeError as error:
+        if any(words in str(error) for words in ("out of memory", "unable to find an engine", "ALLOC_FAILED")):
+            return None
+        raise
+
+
+def largest_that_trains(low, high, trains):
+    """By halving, so it finds a batch that trains whose successor does not."""
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if trains(middle) else (low, middle - 1)
+    return low
+
+
+def main(name, device, batch, precision, autotune, limit_bytes):
+    torch.backends.cudnn.benchmark = autotune == "on"
+    if device == "cuda":
+        torch.cuda.set_per_process_memory_fraction(int(limit_bytes) / torch.cuda.mem_get_info()[1])
+
+    def trains(size):
+        torch.cuda.empty_cache()
+        return train(name, device, size, precision) is not None
+
+    if ":" in batch:
+        return {"largest_batch": largest_that_trains(*map(int, batch.split(":")), trains)}
+    outcome = {"trained": trains(int(batch)), "torch": torch.__version__, "cudnn": torch.backends.cudnn.version()}
+    if device == "cuda":
+        outcome.update(allocated_bytes=torch.cuda.max_memory_allocated(), reserved_bytes=torch.cuda.max_memory_reserved())
+    return outcome
+
+
+if __name__ == "__main__":
+    print(json.dumps(main(*sys.argv[1:])))

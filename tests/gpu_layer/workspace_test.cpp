@@ -1,0 +1,131 @@
+#include "base/files.hpp"
+#include "gpu/profile.hpp"
+#include "support/support.hpp"
+
+namespace plan::test {
+namespace {
+
+Problem convolution(const Dims& input, const Dims& filter, int64_t stride, int64_t padding, int64_t dilation) {
+  const auto side = [&](int axis) { return (input[axis] + 2 * padding - dilation * (filter[axis] - 1) - 1) / stride + 1; };
+  return {Problem::Kind::forward, DType::float32,   false, true, input, filter, {input[0], filter[0], side(2), side(3)},
+          {stride, stride},       {padding, padding}, {dilation, dilation}};
+}
+
+// scripts/setup --dev puts both builds here.
+std::string cudnn_of(const std::string& version) {
+  return environment("HOME") + (version == "91002" ? "/.local/share/plan" : "/.cache/plan-dev/cudnn-9.19") + "/nvidia/cudnn/lib/libcudnn.so.9";
+}
+
+}  // namespace
+
+TEST_CASE("the real cuDNN gives the known workspaces without a device") {
+  std::map<std::string, std::unique_ptr<CudnnBuild>> builds;
+  for (const Row& row : read_table("tests/data/cudnn9_workspace.csv")) {
+    const std::string& version = row.at("cudnn");
+    auto& build = builds[version];
+    if (build == nullptr) build = std::make_unique<CudnnBuild>(cudnn_of(version), Cudnn::Blas::refusing_shim);
+    if (!is_file(build->path)) {
+      WARN("skipped: run scripts/setup --dev to get " << build->path);
+      return;
+    }
+    const auto n = [&](const char* column) { return number(row, column); };
+    Problem problem = convolution({n("batch"), n("in_channels"), n("height"), n("width")}, {n("out_channels"), n("in_channels"), n("kernel"), n("kernel")},
+                                  n("stride"), n("padding"), n("dilation"));
+    for (const Problem::Kind kind : {Problem::Kind::forward, Problem::Kind::dgrad, Problem::Kind::wgrad}) {
+      problem.kind = kind;
+      INFO(version << " " << row.at("gpu") << " " << problem.key());
+      CHECK(build->query(device_description(find_card(row.at("gpu"))), problem, false).list.at(0).workspace_bytes == number(row, name_of(kind) + "_bytes"));
+    }
+    CHECK(std::to_string(build->version) == version);
+    CHECK(build->objection(find_card("1080ti"), false).empty() == (version == "91002"));
+  }
+}
+
+TEST_CASE("the shim only adds engines, and leaves the others in their order") {
+  if (!is_file(cudnn_of("91002"))) return;
+  const Problem problem = convolution({16, 256, 64, 64}, {128, 256, 1, 1}, 1, 0, 1);
+  const auto ranked = [&](Cudnn::Blas blas) {
+    std::vector<std::pair<int, Bytes>> list;
+    for (const Engine& engine : CudnnBuild(cudnn_of("91002"), blas).query(device_description(find_card("a100")), problem, true).list) {
+      list.emplace_back(engine.id, engine.workspace_bytes);
+    }
+    return list;
+  };
+  const auto plain = ranked(Cudnn::Blas::real);
+  auto restored = ranked(Cudnn::Blas::shim);
+  CHECK(ranked(Cudnn::Blas::refusing_shim) == plain);
+  CHECK(restored[0].second == 0);  // A 1x1 convolution as one matrix product.
+  std::erase_if(restored, [&](const auto& engine) { return !has_item(plain, engine); });
+  CHECK(restored == plain);
+}
+
+TEST_CASE("the cuDNN 7 formulas hold against measured sizes") {
+  const std::vector<Row> rows = read_table("../shared/reference/traces/cudnn7_fwd_workspace.csv");
+  std::map<std::string, std::pair<int, int>> tally;  // Within 1%, and in all.
+  for (const Row& row : rows) {
+    const auto n = [&](const char* column) { return number(row, column); };
+    if (row.at("dtype") != "f32" || n("groups") != 1 || n("pad_h") != n("pad_w") || has_text(row.at("gpu"), "K")) continue;
+    const Problem p = convolution({n("n"), n("c"), n("h"), n("w")}, {n("k"), n("c"), n("r"), n("s")}, n("stride_h"), n("pad_h"), n("dil_h"));
+    const auto compare = [&](const std::string& algorithm, Bytes bytes) {
+      const std::string& measured = row.at(algorithm + "_bytes");
+      if (measured.empty()) return;
+      tally[algorithm].first += relative_error(bytes, std::stoll(measured)) < 0.01 || std::abs(bytes - std::stoll(measured)) < 64 ? 1 : 0;
+      ++tally[algorithm].second;
+    };
+    compare("gemm", cudnn7::im2col_bytes(p));
+    compare("implicit_precomp_gemm", cudnn7::precomputed_gemm_bytes(p));
+    compare("winograd", cudnn7::winograd_bytes(p));
+    compare("fft", cudnn7::fft_bytes(p));
+    if (n("r") == 3 && n("n") >= 16) compare("winograd_nonfused", cudnn7::nonfused_winograd_bytes(p));
+  }
+  for (const auto& [algorithm, counts] : tally) {
+    INFO(algorithm << ": " << counts.first << " of " << counts.second);
+    CHECK(counts.first >= counts.second * (algorithm == "gemm" || algorithm == "winograd_nonfused" ? 1.0 : 0.75));
+  }
+}
+
+TEST_CASE("cards go by the names people type") {
+  for (const Card& card : catalogue()) {
+    CHECK(find_card(card.name).name == card.name);
+    CHECK(find_card(short_name(card)).name == card.name);
+  }
+  for (const Row& row : read_table("../shared/reference/gpus.csv")) CHECK(find_card(row.at("name")).total_bytes / kMiB == number(row, "cuda_total_mib"));
+  CHECK(find_card("NVIDIA GeForce RTX 3090").name == "RTX 3090");
+  CHECK(find_card("Tesla V100-SXM2-32GB").name == "Tesla V100 SXM2 32GB");
+  CHECK(find_card("v100").name == "Tesla V100 SXM2 16GB");
+  CHECK(find_card("1080").name == "GTX 1080");
+  CHECK(has_text(error_of([] { find_card("3009"); }), "did you mean '3090'?"));
+  CHECK(has_text(error_of([] { find_card("3090ti"); }), "unknown card"));
+  CHECK(has_text(error_of([] { parse_card_request("0"); }), "--device 0"));
+  const CardRequest request = parse_card_request("4x2080ti:9GiB");
+  CHECK(std::tuple(request.count, request.card.name, request.free_bytes) == std::tuple(4, std::string("RTX 2080 Ti"), 9 * kGiB));
+}
+
+TEST_CASE("a damaged line of the cache is not there, and the others are") {
+  const Scratch folder;
+  ::setenv("XDG_CACHE_HOME", (folder / "").c_str(), 1);
+  Cache("id", true).store("a", "100");
+  Cache("id", true).store("b", "200");
+  const std::string file = entries_starting_with(folder / "plan", "").at(0);
+  write_atomically(file, replace_all(read_bytes(file), "a\t100", "a\t900") + "\ncut sho");
+  Cache("id", true).store("c", "300");
+  const Cache cache("id", true);
+  CHECK(!cache.find("a"));
+  CHECK(cache.find("b") == "200");
+  CHECK(cache.find("c") == "300");
+  CHECK(!Cache("other", true).find("b"));
+  CHECK(!Cache("id", false).find("b"));
+  ::unsetenv("XDG_CACHE_HOME");
+}
+
+TEST_CASE("a profile reads back whole, and a broken one says where") {
+  const Engines engines{{{7, 0, 1234, 0, 55}, {1, 2, 0, 9, 0}}, Engines::Depth::timed, Source::measured, 4096};
+  const std::string text = write_profile({{find_card("3090"), 20 * kGiB, {12080, 91002, "{\"a\":1}", 300 * kMiB, {{"layer", engines}}}}});
+  const ProfiledGpu gpu = read_profile(text, "p.json").at(0);
+  CHECK(gpu.recording.layers.at("layer") == engines);
+  CHECK(write_profile({gpu}) == text);
+  CHECK(error_of([&] { read_profile(text.substr(0, text.size() - 9), "p.json"); }).starts_with("p.json:3: not a profile"));
+  CHECK(has_text(error_of([&] { read_profile(replace_all(text, "\"format\":1", "\"format\":2"), "p.json"); }), "upgrade plan"));
+}
+
+}  // namespace plan::test

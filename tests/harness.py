@@ -1,0 +1,32 @@
+"""Runs the built binary as a user would."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+BINARY = Path(os.environ.get("PLAN_BINARY", ROOT / "build/plan"))
+SAMPLES = ROOT / "configs/samples"
+SMALL = ROOT / "tests/data/small.yaml"
+SHARED = ROOT.parent / "shared/reference"
+MIB, GIB = 1 << 20, 1 << 30
+
+
+def run(*arguments, status=0, stdin=None, **environment):
+    command = [BINARY, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", input=stdin, env={**os.environ, **environment})
+    assert status is None or done.returncode == status, f"{done.returncode}\n{done.stdout[:3000]}\n{done.stderr}"
+    return done
+
+
+def result(*arguments, **options):
+    return json.loads(run(*arguments, "--json", **options).stdout)
+
+
+def codes(report):
+    return {finding["code"] for finding in report["findings"]}
+
+
+def message(report, code):
+    return next(finding["message"] for finding in report["findings"] if finding["code"] == code)

@@ -1,0 +1,51 @@
+#include "support/support.hpp"
+
+namespace plan::test {
+namespace {
+
+// One convolution in inference. Its tensors take one small segment of 2 MiB.
+Replay one_layer(const std::vector<Bytes>& workspaces, Bytes capacity, const char* framework, bool autotune, bool first_choice_only = false) {
+  Recipe recipe = recipe_from("network:\n  - return conv(x, 8, 3)");
+  recipe.mode = Mode::infer;
+  recipe.framework = parse_framework(framework);
+  recipe.model.trainer.testing.autotune = autotune;
+  ScriptedEngines engines([&](const Problem& /*problem*/) { return workspaces; });
+  PaperDevice device(capacity);
+  return replay(schedule_of(recipe, 1, {16, 16}), recipe, engines, device, {first_choice_only, true});
+}
+
+}  // namespace
+
+TEST_CASE("a layer whose workspace does not fit falls back to the next engine") {
+  const std::vector<Bytes> engines = {100 * kMiB, 40 * kMiB, 0};
+  const Replay roomy = one_layer(engines, 102 * kMiB, "pytorch-2.10", false);
+  CHECK(roomy.peak_reserved_bytes == 102 * kMiB);
+  CHECK(roomy.fallbacks == 0);
+  const Replay tight = one_layer(engines, 101 * kMiB, "pytorch-2.10", false);
+  CHECK(tight.layers[0].workspace_bytes[0] == 40 * kMiB);
+  CHECK(tight.fallbacks > 0);
+  CHECK(one_layer(engines, 101 * kMiB, "pytorch-2.10", false, true).failure);
+  CHECK(one_layer({100 * kMiB}, 101 * kMiB, "pytorch-2.10", false).failure);
+}
+
+TEST_CASE("autotuning takes what is free, and any of the first ten engines may win") {
+  std::vector<Bytes> engines(12, 0);
+  engines[4] = 60 * kMiB;
+  engines[10] = 200 * kMiB;
+  engines[11] = 900 * kMiB;
+  const Replay result = one_layer(engines, 500 * kMiB, "pytorch-2.10", true);
+  CHECK(result.peak_reserved_bytes == 202 * kMiB);
+  CHECK(result.layers[0].workspace_bytes[0] == 60 * kMiB);
+  CHECK(result.fallbacks == 0);
+}
+
+TEST_CASE("the search is a risk when a candidate does not fit or passes 2^32 bytes") {
+  for (const char* framework : {"mxnet-0.10", "pytorch-2.10"}) {
+    CHECK(one_layer({0, 4 * kGiB + 1}, 12 * kGiB, framework, true).risk);
+    CHECK(one_layer({0, 2 * kGiB}, kGiB, framework, true).risk);
+    CHECK(!one_layer({0, 4 * kGiB}, 12 * kGiB, framework, true).risk);
+    CHECK(!one_layer({0, 4 * kGiB + 1}, 12 * kGiB, framework, false).risk);
+  }
+}
+
+}  // namespace plan::test

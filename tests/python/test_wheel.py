@@ -1,0 +1,24 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from harness import ROOT
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="it installs from the git repository")
+def test_pip_install_from_git_gives_a_plan_that_runs_without_pytorch(tmp_path):
+    """pip builds the wheel from the last commit, and installs it into a new environment."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PLAN_")}
+    environment["CMAKE_ARGS"] = "-DCMAKE_BUILD_TYPE=Unoptimised"  # No flags: the packaging is under test, and this is quicker.
+    subprocess.run([sys.executable, "-m", "venv", "env"], check=True)
+    subprocess.run(["env/bin/pip", "install", "--quiet", f"git+{ROOT.as_uri()}"], check=True, env=environment)
+    done = subprocess.run(["env/bin/plan", "--model", "hourglass.yaml", "--json"], capture_output=True, env=environment, check=True)
+    assert len(json.loads(done.stdout)["cards"]) == 6
+    script = "import gpuplan; assert gpuplan.plan('hourglass', gpus='3090')['batch_size'] > 16"
+    subprocess.run(["env/bin/python", "-c", script], check=True, env=environment)
+    (binary,) = tmp_path.glob("env/lib/*/site-packages/gpuplan/bin/plan")
+    needed = subprocess.run(["objdump", "-p", binary], capture_output=True, text=True, check=True).stdout
+    libraries = {line.split()[1].split(".")[0].split("-")[0] for line in needed.splitlines() if "NEEDED" in line}
+    assert libraries <= {"libc", "libm", "libdl", "libpthread", "ld"}

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+#include <string>
+
+// A pretend CUDA driver and cuDNN with finite memory. Their figures are made up. They are set up from the environment:
+//   STAND_IN_GPUS    NAME:CAPABILITY:TOTAL_MIB:TAKEN_MIB for each card, joined by ';'
+//   STAND_IN_LEDGER  a file that gets a line "PID EVENT BYTES" for each context, allocation, free and layer
+//   STAND_IN_FAULT   NAME or NAME:NUMBER; see the uses of fault()
+namespace stand_in {
+
+// The fault's number, or 0 if it is not the one chosen.
+inline int64_t fault(const std::string& name) {
+  const char* chosen = std::getenv("STAND_IN_FAULT");
+  const std::string text = chosen != nullptr ? chosen : "";
+  if (text == name) return 1;
+  return text.starts_with(name + ":") ? std::stoll(text.substr(name.size() + 1)) : 0;
+}
+
+void record(const char* event, int64_t bytes);
+bool is_allocated(const void* start, int64_t bytes);
+void spend_milliseconds(float time);
+void poison_context();  // Every later call fails, as after an illegal address.
+
+}  // namespace stand_in

@@ -1,0 +1,62 @@
+#include "support/support.hpp"
+
+#include <filesystem>
+
+#include "base/files.hpp"
+
+namespace plan::test {
+
+std::vector<Row> read_table(const std::string& path) {
+  const std::string full = strf("{}/{}", PLAN_SOURCE_DIR, path);
+  if (!is_file(full)) {
+    WARN("skipped: " << path << " is other people's data, and is not there");
+    return {};
+  }
+  Strings columns;
+  std::vector<Row> rows;
+  for (const std::string& line : split(read_bytes(full), '\n')) {
+    if (trim(line).empty() || line[0] == '#') continue;
+    const Strings fields = split(trim(line), ',');
+    if (columns.empty()) {
+      columns = fields;
+      continue;
+    }
+    Row& row = rows.emplace_back();
+    for (size_t i = 0; i < columns.size(); ++i) row[columns[i]] = i < fields.size() ? fields[i] : "";
+  }
+  return rows;
+}
+
+Recipe recipe_from(const std::string& text) {
+  return {instantiate(parse_description("format: 1\ninputs: {x: 'tensor([batch, 3, height, width])'}\n" + text, "net.yaml")), newest_framework()};
+}
+
+Schedule schedule_of(const Recipe& recipe, int64_t batch, Size input) { return build_schedule(recipe, {}, {batch, batch, 1, true, {input}}); }
+
+std::string error_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "";
+}
+
+const Engines& ScriptedEngines::engines(const Problem& problem, bool /*all*/) {
+  Engines& engines = known_[problem];
+  if (!engines.list.empty()) return engines;
+  for (const Bytes bytes : problem.is_convolution() ? rule_(problem) : std::vector<Bytes>{0}) {
+    const auto position = static_cast<int>(engines.list.size());
+    engines.list.push_back({position, position, bytes});
+  }
+  return engines;
+}
+
+Scratch::Scratch() : path_(std::filesystem::temp_directory_path() / "plan-test-XXXXXX") { REQUIRE(::mkdtemp(path_.data()) != nullptr); }
+
+Scratch::~Scratch() {
+  std::error_code error;
+  std::filesystem::remove_all(path_, error);
+}
+
+}  // namespace plan::test
