@@ -64,7 +64,7 @@ function(group_by_folder target)
 endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS planner/*.cpp)
-list(FILTER sources EXCLUDE REGEX "cli/main.cpp$")
+list(FILTER sources EXCLUDE REGEX "cli/(main|small_blocks).cpp$")
 add_library(planner STATIC ${sources} ${PROJECT_BINARY_DIR}/embedded.cpp)
 group_by_folder(planner ${sources})
 set_source_files_properties(planner/base/format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -77,6 +77,8 @@ target_link_libraries(planner PUBLIC ${YAML_LIBRARY} ${CMAKE_DL_LIBS})
 add_executable(plan planner/cli/main.cpp)
 target_link_libraries(plan PRIVATE planner)
 if(NOT (PLAN_SANITIZE OR PLAN_FUZZ))
+  # Nothing is exported, so NVIDIA's libraries keep their own C++ runtime and allocator.
+  target_sources(plan PRIVATE planner/cli/small_blocks.cpp)
   target_link_options(plan PRIVATE -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL)
 endif()
 

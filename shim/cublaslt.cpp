@@ -1,16 +1,17 @@
 // Takes cuBLASLt's place while cuDNN is asked about a card that is absent.
 //
-// cuDNN ranks engines that end in a matrix product (1x1 convolutions, non-fused Winograd, FFT) like any other, but then
-// drops each one for which cuBLASLt has no handle, and the real library gives none without a device. This one says yes
-// to every product, with no workspace of its own, so those engines keep their rank and report cuDNN's share.
-// It computes nothing, and is never loaded in a process that touches a GPU.
+// cuDNN ranks engines that end in a matrix product (1x1 convolutions, non-fused Winograd, FFT) like any
+// other, but then drops each one for which cuBLASLt has no handle, and the real library gives none without a
+// device. This one says yes to every product, with no workspace of its own, so those engines keep their rank
+// and report cuDNN's share. It computes nothing, and is never loaded in a process that touches a GPU.
 #include <cstddef>
 
 namespace {
 
 constexpr int kSuccess = 0;
 constexpr int kNotInitialized = 1;
-constexpr size_t kHeuristicResultBytes = 96;  // cublasLtMatmulHeuristicResult_t; all zeros is a usable algorithm.
+constexpr size_t kHeuristicResultBytes =
+    96;  // cublasLtMatmulHeuristicResult_t; all zeros is a usable algorithm.
 
 int make_handle(void** handle) {
   static long nothing[64];  // Built without the standard library.
@@ -31,8 +32,9 @@ int cublasLtMatmulPreferenceCreate(void** preference) { return make_handle(prefe
 int cublasLtMatrixLayoutCreate(void** layout) { return make_handle(layout); }
 int cublasLtMatrixTransformDescCreate(void** description) { return make_handle(description); }
 
-int cublasLtMatmulAlgoGetHeuristic(void* /*handle*/, void* /*operation*/, void* /*a*/, void* /*b*/, void* /*c*/, void* /*d*/,
-                                   void* /*preference*/, int /*wanted*/, volatile char* results, int* count) {
+int cublasLtMatmulAlgoGetHeuristic(void* /*handle*/, void* /*operation*/, void* /*a*/, void* /*b*/,
+                                   void* /*c*/, void* /*d*/, void* /*preference*/, int /*wanted*/,
+                                   volatile char* results, int* count) {
   for (size_t i = 0; i < kHeuristicResultBytes; ++i) results[i] = 0;
   *count = 1;
   return kSuccess;

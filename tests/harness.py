@@ -15,7 +15,9 @@ MIB, GIB = 1 << 20, 1 << 30
 
 def run(*arguments, status=0, stdin=None, **environment):
     command = [BINARY, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", input=stdin, env={**os.environ, **environment})
+    done = subprocess.run(
+        command, capture_output=True, text=True, errors="replace", input=stdin, env={**os.environ, **environment}
+    )
     assert status is None or done.returncode == status, f"{done.returncode}\n{done.stdout[:3000]}\n{done.stderr}"
     return done
 

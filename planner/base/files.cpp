@@ -29,7 +29,8 @@ void append_utf8(std::string& text, char32_t point) {
 }
 
 std::string from_utf16(std::string_view bytes, bool little_endian, const std::string& file) {
-  if (bytes.size() % 2 != 0) throw InputError({file}, "this UTF-16 file is cut short; save it again as UTF-8");
+  if (bytes.size() % 2 != 0)
+    throw InputError({file}, "this UTF-16 file is cut short; save it again as UTF-8");
   const auto unit = [&](size_t at) -> char32_t {
     const auto first = static_cast<unsigned char>(bytes[at]);
     const auto second = static_cast<unsigned char>(bytes[at + 1]);
@@ -131,8 +132,9 @@ Text decode_text(std::string_view bytes, const std::string& file) {
     text.content = bytes;
   }
   if (const size_t zero = text.content.find('\0'); zero != std::string::npos) {
-    throw InputError({file, line_at(text.content, zero)},
-                     "a zero byte: this is binary, UTF-32, or UTF-16 without a byte-order mark; save it as UTF-8");
+    throw InputError(
+        {file, line_at(text.content, zero)},
+        "a zero byte: this is binary, UTF-32, or UTF-16 without a byte-order mark; save it as UTF-8");
   }
   return text;
 }

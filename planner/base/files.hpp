@@ -26,8 +26,9 @@ Text read_text(const std::string& path, Bytes limit = limits::kFileBytes);
 bool is_file(const std::string& path);
 bool same_file(const std::string& a, const std::string& b);
 
-// All or nothing: the old contents stay until the new ones are on disk. Writes through a symbolic link, keeps the
-// permissions, and makes missing folders. Throws InputError for a protected path and MachineError for a failing disk.
+// All or nothing: the old contents stay until the new ones are on disk. Writes through a symbolic link, keeps
+// the permissions, and makes missing folders. Throws InputError for a protected path and MachineError for a
+// failing disk.
 void write_atomically(const std::string& path, std::string_view bytes);
 
 // Copies the file to the first free name of PATH.bak, PATH.bak.1, ... and returns that name.

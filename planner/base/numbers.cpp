@@ -23,7 +23,9 @@ std::optional<Number> parse_whole(std::string_view text) {
 
 }  // namespace
 
-void throw_overflow() { throw SizeError("a size is past the limit of 64-bit arithmetic; use smaller dimensions"); }
+void throw_overflow() {
+  throw SizeError("a size is past the limit of 64-bit arithmetic; use smaller dimensions");
+}
 
 std::optional<int64_t> to_integer(std::string_view text) { return parse_whole<int64_t>(text); }
 
@@ -42,16 +44,16 @@ std::optional<bool> to_boolean(std::string_view text) {
 int64_t parse_count(std::string_view text, std::string_view what, int64_t most) {
   const auto count = to_integer(text);
   if (!count || *count < 1 || *count > most) {
-    throw InputError(strf("{} must be a whole number from 1 to the limit of {}, not {}", what, format_count(most),
-                          in_quotes(text)));
+    throw InputError(strf("{} must be a whole number from 1 to the limit of {}, not {}", what,
+                          format_count(most), in_quotes(text)));
   }
   return *count;
 }
 
 Bytes parse_bytes(std::string_view text, std::string_view what) {
   static const std::map<std::string, double> units = {
-      {"b", 1},       {"kb", 1e3},     {"mb", 1e6},     {"gb", 1e9},     {"tb", 1e12},   {"k", 0x1p10},
-      {"m", 0x1p20},  {"g", 0x1p30},   {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}, {"tib", 0x1p40}};
+      {"b", 1},      {"kb", 1e3},   {"mb", 1e6},     {"gb", 1e9},     {"tb", 1e12},    {"k", 0x1p10},
+      {"m", 0x1p20}, {"g", 0x1p30}, {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}, {"tib", 0x1p40}};
   const std::string word = lower(trim(text));
   const size_t digits = std::min(word.find_first_not_of("0123456789."), word.size());
   const auto number = to_number(word.substr(0, digits));
@@ -59,7 +61,8 @@ Bytes parse_bytes(std::string_view text, std::string_view what) {
   // A bare 500 or 20 is far more likely a forgotten unit than a count of bytes.
   const bool bare_bytes = number && unit.empty() && (*number == 0 || *number >= 0x1p20);
   if (!number || (!bare_bytes && !units.contains(unit))) {
-    throw InputError(strf("{} must be a size with a unit, such as 500MiB or 20GiB, not {}", what, in_quotes(text)));
+    throw InputError(
+        strf("{} must be a size with a unit, such as 500MiB or 20GiB, not {}", what, in_quotes(text)));
   }
   const double bytes = *number * (bare_bytes ? 1 : units.at(unit));
   if (bytes > static_cast<double>(limits::kTensorBytes)) {

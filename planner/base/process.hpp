@@ -37,7 +37,8 @@ class Channel {
   std::string pending_;
 };
 
-// A forked copy of this process running `body`. It dies with its parent, so the driver always gets its memory back.
+// A forked copy of this process running `body`. It dies with its parent, so the driver always gets its memory
+// back.
 class Child {
  public:
   explicit Child(const std::function<void(Channel&)>& body);

@@ -53,8 +53,8 @@ PythonEnvironment::PythonEnvironment(const std::string& requested) {
     return;
   }
   const std::string active = environment("VIRTUAL_ENV");
-  for (const std::string& name : Strings{environment("PLAN_PYTHON"), active.empty() ? "" : active + "/bin/python",
-                                         "python3", "python"}) {
+  for (const std::string& name : Strings{environment("PLAN_PYTHON"),
+                                         active.empty() ? "" : active + "/bin/python", "python3", "python"}) {
     if (executable_.empty() && !name.empty()) executable_ = find_program(name);
   }
 }
@@ -65,7 +65,8 @@ const Strings& PythonEnvironment::package_folders() {
   if (executable_.empty()) return folders;
   folders = virtual_environment_folders(executable_);
   if (folders.empty()) {
-    folders = split(run_program({executable_, "-c", "import sys; print('\\n'.join(sys.path))"}, false).output, '\n');
+    folders = split(run_program({executable_, "-c", "import sys; print('\\n'.join(sys.path))"}, false).output,
+                    '\n');
     std::erase(folders, "");
   }
   return folders;

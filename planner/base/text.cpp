@@ -84,7 +84,9 @@ std::string in_quotes(std::string_view text) {
 }
 
 std::string shell_word(std::string_view text) {
-  const auto safe = [](char c) { return is_name_character(c) || has_text("@%+=:,./-", std::string_view(&c, 1)); };
+  const auto safe = [](char c) {
+    return is_name_character(c) || has_text("@%+=:,./-", std::string_view(&c, 1));
+  };
   if (!text.empty() && std::all_of(text.begin(), text.end(), safe)) return std::string(text);
   return "'" + replace_all(std::string(text), "'", "'\\''") + "'";
 }

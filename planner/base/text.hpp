@@ -15,7 +15,9 @@ std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 Strings split(std::string_view text, char separator);  // Never empty; keeps empty pieces.
 std::string replace_all(std::string text, std::string_view from, std::string_view to);
-inline bool has_text(std::string_view text, std::string_view part) { return text.find(part) != std::string::npos; }
+inline bool has_text(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string::npos;
+}
 bool is_name_character(char c);  // A letter, a digit or '_'.
 int line_at(std::string_view text, size_t offset);
 
@@ -58,7 +60,8 @@ std::string unknown_name(std::string_view kind, std::string_view name, const Str
 // The position of `text` in `names`, ignoring letter case and '_' for '-'. Throws InputError.
 size_t choose(std::string_view kind, std::string_view text, const Strings& names);
 
-// An enum whose enumerators are 0, 1, ... gets its spellings from an overload `const Strings& names_of(Enum)`.
+// An enum whose enumerators are 0, 1, ... gets its spellings from an overload `const Strings&
+// names_of(Enum)`.
 template <class Enum>
 Enum parse_enum(std::string_view kind, std::string_view text) {
   return static_cast<Enum>(choose(kind, text, names_of(Enum{})));
@@ -71,8 +74,8 @@ const std::string& name_of(Enum value) {
 
 }  // namespace plan
 
-#define PLAN_ENUM_NAMES(Enum, ...)                 \
-  inline const ::plan::Strings& names_of(Enum) {   \
+#define PLAN_ENUM_NAMES(Enum, ...)                   \
+  inline const ::plan::Strings& names_of(Enum) {     \
     static const ::plan::Strings names{__VA_ARGS__}; \
-    return names;                                  \
+    return names;                                    \
   }

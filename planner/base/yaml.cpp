@@ -15,7 +15,8 @@ namespace plan {
 namespace {
 
 [[noreturn]] void too_many_items(const Location& where) {
-  throw InputError(where, strf("the file expands past the limit of {} items", format_count(limits::kFileItems)));
+  throw InputError(where,
+                   strf("the file expands past the limit of {} items", format_count(limits::kFileItems)));
 }
 
 [[noreturn]] void nested_too_deep(const Location& where) {
@@ -157,8 +158,8 @@ void refuse_tab_indentation(const std::string& text, const std::string& file) {
 }
 
 [[noreturn]] void wrong_kind(const Yaml& node, std::string_view expected) {
-  throw InputError(node.where,
-                   strf("{} must be {}", node.key.empty() ? std::string("this") : in_quotes(node.key), expected));
+  throw InputError(node.where, strf("{} must be {}",
+                                    node.key.empty() ? std::string("this") : in_quotes(node.key), expected));
 }
 
 }  // namespace
@@ -206,7 +207,8 @@ bool Yaml::boolean() const {
 
 void Yaml::allow_keys(const Strings& names) const {
   for (const Yaml& item : map()) {
-    if (!has_item(names, item.key)) throw InputError(item.key_location(), unknown_name("key", item.key, names));
+    if (!has_item(names, item.key))
+      throw InputError(item.key_location(), unknown_name("key", item.key, names));
   }
 }
 
@@ -230,8 +232,9 @@ Yaml parse_yaml(const std::string& text, const std::string& file) {
     root.where = {file, std::max(root.where.line, 1)};
     return root;
   } catch (const YAML::Exception& error) {
-    throw InputError({file, error.mark.line + 1},
-                     strf("not valid YAML ({}); check the indentation, quotes and brackets", printable(error.msg)));
+    throw InputError(
+        {file, error.mark.line + 1},
+        strf("not valid YAML ({}); check the indentation, quotes and brackets", printable(error.msg)));
   }
 }
 
@@ -239,8 +242,8 @@ void refuse_repeated_keys(const Yaml& root) {
   std::map<std::string_view, int> first_lines;
   for (const Yaml& item : root.items) {
     if (root.kind == Yaml::Kind::map && !first_lines.emplace(item.key, item.key_line).second) {
-      throw InputError(item.key_location(), strf("{} is already set on line {}; keep one", in_quotes(item.key),
-                                                 first_lines[item.key]));
+      throw InputError(item.key_location(), strf("{} is already set on line {}; keep one",
+                                                 in_quotes(item.key), first_lines[item.key]));
     }
     refuse_repeated_keys(item);
   }

@@ -11,10 +11,12 @@ namespace plan {
 namespace {
 
 void explain_log(const Options& options) {
-  if (options.operand.empty() && ::isatty(STDIN_FILENO) != 0) print_message("Paste the log, then press Ctrl-D.\n");
+  if (options.operand.empty() && ::isatty(STDIN_FILENO) != 0)
+    print_message("Paste the log, then press Ctrl-D.\n");
   const std::string path = options.operand.empty() ? "-" : options.operand;
   std::string bytes = read_bytes(path, limits::kLogOrProfileBytes);
-  if (!bytes.starts_with("\xFF\xFE") && !bytes.starts_with("\xFE\xFF")) std::erase(bytes, '\0');  // Killed jobs leave these.
+  if (!bytes.starts_with("\xFF\xFE") && !bytes.starts_with("\xFE\xFF"))
+    std::erase(bytes, '\0');  // Killed jobs leave these.
   const std::string log = decode_text(bytes, path).content;
   if (trim(log).empty()) throw InputError("the log is empty; give its file, or paste it on standard input");
   const Diagnosis diagnosis = diagnose(log, options.text("--model"), options.text("--config"));
@@ -22,12 +24,14 @@ void explain_log(const Options& options) {
 }
 
 void import_model(const Options& options) {
-  const std::string text = import_description(options.operand, options, PythonEnvironment(options.text("--python")));
+  const std::string text =
+      import_description(options.operand, options, PythonEnvironment(options.text("--python")));
   const Model model = instantiate(parse_description(text, options.operand));
   const Graph graph = build_graph(model, {2, model.trainer.training.input});
   if (!options.has("--output")) return print_result(text);
   write_atomically(options.text("--output"), text);
-  print_result(strf("Wrote {}: {} parameters.\n", printable(options.text("--output")), format_count(graph.parameter_count())));
+  print_result(strf("Wrote {}: {} parameters.\n", printable(options.text("--output")),
+                    format_count(graph.parameter_count())));
 }
 
 void list_models(const Options& options) {
@@ -41,7 +45,8 @@ void list_models(const Options& options) {
 TextStyle text_style(const Options& options) {
   const bool terminal = ::isatty(STDOUT_FILENO) != 0 && environment("TERM") != "dumb";
   const std::string locale = lower(environment("LC_ALL") + environment("LC_CTYPE") + environment("LANG"));
-  return {terminal && environment("NO_COLOR").empty(), terminal && has_text(locale, "utf"), options.has("--all-layers")};
+  return {terminal && environment("NO_COLOR").empty(), terminal && has_text(locale, "utf"),
+          options.has("--all-layers")};
 }
 
 void print_result(const std::string& text) {
@@ -57,7 +62,9 @@ ExitStatus run_command(const Options& options) {
     case Command::explain: explain_log(options); break;
     case Command::import: import_model(options); break;
     case Command::models: list_models(options); break;
-    case Command::gpus: print_result((options.has("--json") ? json_gpu_list : text_gpu_list)(find_visible_gpus())); break;
+    case Command::gpus:
+      print_result((options.has("--json") ? json_gpu_list : text_gpu_list)(find_visible_gpus()));
+      break;
     default: return run_planning(options);
   }
   return kDone;

@@ -4,7 +4,8 @@
 
 int main(int count, char** arguments) {
   using namespace plan;
-  std::signal(SIGXFSZ, SIG_IGN);  // So that a file-size limit is an error to report rather than a death mid-write.
+  std::signal(SIGXFSZ,
+              SIG_IGN);  // So that a file-size limit is an error to report rather than a death mid-write.
   const auto fail = [](ExitStatus status, const std::string& message) {
     print_message(strf("error: {}\n", printable(message)));
     return status;

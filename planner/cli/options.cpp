@@ -79,11 +79,13 @@ void read_words(const Strings& words, Options& options) {
   Strings flags;
   for (const Flag& flag : kFlags) flags.emplace_back(flag.name);
   for (const std::string& word : words) {
-    if (word.size() > 1 && word[0] == '-') throw InputError(unknown_name("option", word.substr(0, word.find('=')), flags));
+    if (word.size() > 1 && word[0] == '-')
+      throw InputError(unknown_name("option", word.substr(0, word.find('=')), flags));
   }
   if (!words.empty()) options.command = parse_enum<Command>("command", words[0]);
   const size_t most = options.command == Command::explain || options.command == Command::import ? 2 : 1;
-  if (words.size() > most) throw InputError(strf("unexpected {}; put quotes around a value with spaces", in_quotes(words[most])));
+  if (words.size() > most)
+    throw InputError(strf("unexpected {}; put quotes around a value with spaces", in_quotes(words[most])));
   if (words.size() == 2) options.operand = words[1];
 }
 
@@ -140,7 +142,8 @@ std::optional<Options> parse_options(int count, const char* const* arguments) {
     const Strings& values = app.get_option(flag.name)->results();
     if (values.empty()) continue;
     if (!has_text(flag.commands, kCommandInitials.substr(static_cast<size_t>(options.command), 1))) {
-      throw InputError(strf("{} has no use in 'plan{}'", flag.name, options.command == Command::solve ? "" : " " + name_of(options.command)));
+      throw InputError(strf("{} has no use in 'plan{}'", flag.name,
+                            options.command == Command::solve ? "" : " " + name_of(options.command)));
     }
     if (has_item(values, "")) throw InputError(strf("{} needs a value", flag.name));
     options.given[flag.name] = values;

@@ -14,18 +14,24 @@ using Severity = Finding::Severity;
 constexpr auto kCommonCards = std::to_array({"1080ti", "t4", "3060", "3090", "4090", "a100-80gb"});
 
 void refuse_contradictions(const Options& options) {
-  for (const auto& [one, other] : {std::pair{"--output", "--in-place"}, {"--gpu", "--device"}, {"--profile", "--device"},
-                                   {"--context", "--observed"}, {"--advise", "--no-advice"}}) {
+  for (const auto& [one, other] : {std::pair{"--output", "--in-place"},
+                                   {"--gpu", "--device"},
+                                   {"--profile", "--device"},
+                                   {"--context", "--observed"},
+                                   {"--advise", "--no-advice"}}) {
     if (options.has(one) && options.has(other)) throw InputError(strf("give {} or {}, not both", one, other));
   }
   for (const char* flag : {"--in-place", "--bind", "--rescale"}) {
     if (options.has(flag) && !options.has("--config")) throw InputError(strf("{} needs --config", flag));
   }
-  if (options.command == Command::check && !options.has("--config")) throw InputError("name the file to check with --config");
-  if (options.command == Command::measure && !options.has("--output")) throw InputError("name the profile to write with --output");
+  if (options.command == Command::check && !options.has("--config"))
+    throw InputError("name the file to check with --config");
+  if (options.command == Command::measure && !options.has("--output"))
+    throw InputError("name the profile to write with --output");
   for (const char* written : {"--html", "--output"}) {
     for (const char* source : {"--model", "--profile", "--config"}) {
-      const bool corrects_it = options.command == Command::solve && has_text(written, "output") && has_text(source, "config");
+      const bool corrects_it =
+          options.command == Command::solve && has_text(written, "output") && has_text(source, "config");
       if (options.has(written) && !corrects_it && same_file(options.text(written), options.text(source))) {
         throw InputError(strf("{} would overwrite the file of {}; choose another", written, source));
       }
@@ -35,8 +41,11 @@ void refuse_contradictions(const Options& options) {
 
 // On a terminal one line is rewritten; elsewhere each stage is named once.
 Prover::Progress progress_printer() {
-  return [terminal = ::isatty(STDERR_FILENO) != 0, last = std::string()](const std::string& doing, double part) mutable {
-    const std::string line = !terminal ? doing + "\n" : part < 1 ? strf("\r{}: {:.0f}%\x1b[K", doing, 100 * part) : "\r\x1b[K";
+  return [terminal = ::isatty(STDERR_FILENO) != 0, last = std::string()](const std::string& doing,
+                                                                         double part) mutable {
+    const std::string line = !terminal  ? doing + "\n"
+                             : part < 1 ? strf("\r{}: {:.0f}%\x1b[K", doing, 100 * part)
+                                        : "\r\x1b[K";
     if (line != last) print_message(last = line);
   };
 }
@@ -83,7 +92,9 @@ class Planning {
     for (const std::string& item : options_.comma_list("--device")) {
       const int64_t number = to_integer(item).value_or(-1);
       if (number < 0 || number > limits::kGpus || has_item(devices, number)) {
-        throw InputError(strf("--device takes different numbers from 0, such as 0,1, not {}; name a card with --gpu", in_quotes(item)));
+        throw InputError(
+            strf("--device takes different numbers from 0, such as 0,1, not {}; name a card with --gpu",
+                 in_quotes(item)));
       }
       devices.push_back(static_cast<int>(number));
     }
@@ -94,8 +105,10 @@ class Planning {
     std::vector<Observation> all;
     for (const std::string& item : options_.all("--observed")) {
       const Strings parts = split(item, '=');
-      if (parts.size() != 2) throw InputError(strf("--observed takes BATCH=SIZE, such as 8=9500MiB, not {}", in_quotes(item)));
-      all.push_back({parse_count(parts[0], "the batch in --observed", limits::kBatch), parse_bytes(parts[1], "the size in --observed")});
+      if (parts.size() != 2)
+        throw InputError(strf("--observed takes BATCH=SIZE, such as 8=9500MiB, not {}", in_quotes(item)));
+      all.push_back({parse_count(parts[0], "the batch in --observed", limits::kBatch),
+                     parse_bytes(parts[1], "the size in --observed")});
     }
     return all;
   }
@@ -103,7 +116,8 @@ class Planning {
   Result solve(Job& job, const Request& request) {
     Findings notes = notes_;
     if (options_.has("--observed")) {
-      if (request.image) throw InputError("--observed is for one input size; give it with --input rather than as test scales");
+      if (request.image)
+        throw InputError("--observed is for one input size; give it with --input rather than as test scales");
       const Size input = request.claims.input ? request.claims.input->value : job.recipe.training().input;
       notes.push_back(calibrate(job, nearest_legal_input(job.recipe, input), observations()));
     }
@@ -117,13 +131,20 @@ class Planning {
     for (GpuResult& gpu : result.gpus) {
       const Workspaces& workspaces = machine_.of(gpu.gpu.card, job.recipe.framework.behaviours.search);
       gpu.cudnn_version = workspaces.cudnn_version();
-      if (gpu.source != Source::estimated || workspaces.why_estimated().empty() || has_item(reasons, workspaces.why_estimated())) continue;
+      if (gpu.source != Source::estimated || workspaces.why_estimated().empty() ||
+          has_item(reasons, workspaces.why_estimated()))
+        continue;
       reasons.push_back(workspaces.why_estimated());
-      notes.push_back({"no-cudnn", strf("workspace is estimated by formula: {}. To get a cuDNN that answers: {}", reasons.back(),
-                                        CudnnBuilds::install_command()), Severity::risk});
+      notes.push_back({"no-cudnn",
+                       strf("workspace is estimated by formula: {}. To get a cuDNN that answers: {}",
+                            reasons.back(), CudnnBuilds::install_command()),
+                       Severity::risk});
     }
     for (const std::string& base : brief_.settings ? brief_.settings->config.missing_bases() : Strings()) {
-      notes.push_back({"missing-base", strf("cannot read the _base_ file {}, so its settings are taken to be the usual ones", in_quotes(base)), Severity::risk});
+      notes.push_back({"missing-base",
+                       strf("cannot read the _base_ file {}, so its settings are taken to be the usual ones",
+                            in_quotes(base)),
+                       Severity::risk});
     }
     result.findings.insert(result.findings.end(), notes.begin(), notes.end());
     return result;
@@ -135,19 +156,20 @@ class Planning {
     Job pinned = job;
     const Framework& framework = pinned.recipe.framework = parse_framework(pin);
     pinned.max_batch = result.setting.total();
-    if (framework.name() == job.recipe.framework.name() || job.recipe.format != MemoryFormat::nchw || job.recipe.allocator != AllocatorKind::standard ||
-        framework.family != job.recipe.framework.family || !framework.supports(job.gpus[0].card.capability)) {
+    if (framework.name() == job.recipe.framework.name() || job.recipe.format != MemoryFormat::nchw ||
+        job.recipe.allocator != AllocatorKind::standard || framework.family != job.recipe.framework.family ||
+        !framework.supports(job.gpus[0].card.capability)) {
       return;
     }
     Schedules schedules(pinned.recipe);
     Fitter fitter(pinned, schedules);
-    BatchSearch search(fitter, {{}, {}, result.setting.inputs});
-    if (search.split(result.setting.total())) return;
-    const std::optional<Setting> less = search.largest();
-    result.findings.push_back({"pinned-framework",
-                               strf("the trainer pins {}, which would allow {}. If you run that version, add --framework {}", pin,
-                                    less ? strf("only a batch of {}", less->total()) : std::string("no batch at all"), pin),
-                               Severity::risk});
+    const std::optional<Setting> less = BatchSearch(fitter, {{}, {}, result.setting.inputs}).largest();
+    if (less && less->total() == result.setting.total()) return;
+    result.findings.push_back(
+        {"pinned-framework",
+         strf("the trainer pins {}, which would allow {}. If you run that version, add --framework {}", pin,
+              less ? strf("only a batch of {}", less->total()) : std::string("no batch at all"), pin),
+         Severity::risk});
   }
 
   ExitStatus finish(const Job& job, const Request& request, Result result) {
@@ -162,7 +184,8 @@ class Planning {
     print(result);
     if (written_if_asked) return result.fits ? kDone : kDoesNotFit;
     for (const Finding& finding : result.findings) {
-      if (finding.code == "manual-edit") print_message(strf("error: {}. Nothing was written\n", printable(finding.message)));
+      if (finding.code == "manual-edit")
+        print_message(strf("error: {}. Nothing was written\n", printable(finding.message)));
     }
     return kBadInput;
   }
@@ -180,8 +203,10 @@ class Planning {
   }
 
   static std::string describe(const DeviceFault& fault) {
-    if (fault.problem.empty()) return strf("work on the device failed before any layer ran: {}", fault.what());
-    return strf("cuDNN failed on the device at the layer {} ({}): {}", in_quotes(fault.layer), fault.problem, fault.what());
+    if (fault.problem.empty())
+      return strf("work on the device failed before any layer ran: {}", fault.what());
+    return strf("cuDNN failed on the device at the layer {} ({}): {}", in_quotes(fault.layer), fault.problem,
+                fault.what());
   }
 
   // The prediction is still shown, but nothing that failed on the card is called a fit.
@@ -191,8 +216,10 @@ class Planning {
     request.advice = Request::Advice::never;
     Result result = solve(job, request);
     result.fits = false;
-    const std::string message = describe(fault) + ". Training would probably meet the same fault; try another cuDNN or driver. The "
-                                                  "figures here are predicted, as with --no-measure, and no config was written";
+    const std::string message =
+        describe(fault) +
+        ". Training would probably meet the same fault; try another cuDNN or driver. The "
+        "figures here are predicted, as with --no-measure, and no config was written";
     result.findings.insert(result.findings.begin(), {"device-fault", message});
     print_message(strf("error: {}\n", printable(describe(fault))));
     print(result);
@@ -203,11 +230,15 @@ class Planning {
     Survey survey{machine_.why_none_visible()};
     const Job without_gpus = make_job(brief_, options_, {}, machine_, python_, framework_reason_);
     const Request stated = make_request(brief_, options_, without_gpus);
-    if (stated.question != Result::Question::test_scales) survey.findings = check_claims(without_gpus, stated.claims);
+    if (stated.question != Result::Question::test_scales)
+      survey.findings = check_claims(without_gpus, stated.claims);
     check_config_scales(brief_, options_, without_gpus, options_.command == Command::check, survey.findings);
-    const size_t count = stated.claims.chunks ? stated.claims.chunks->value.size() : stated.claims.gpu_numbers ? stated.claims.gpu_numbers->value.size() : 1;
+    const size_t count = stated.claims.chunks        ? stated.claims.chunks->value.size()
+                         : stated.claims.gpu_numbers ? stated.claims.gpu_numbers->value.size()
+                                                     : 1;
     for (const char* card : kCommonCards) {
-      Job job = make_job(brief_, options_, Machine::named({strf("{}x{}", count, card)}), machine_, python_, framework_reason_);
+      Job job = make_job(brief_, options_, Machine::named({strf("{}x{}", count, card)}), machine_, python_,
+                         framework_reason_);
       Request request = make_request(brief_, options_, job);
       request.extras = false;
       request.advice = Request::Advice::never;
@@ -219,15 +250,19 @@ class Planning {
       break;
     }
     if (options_.has("--output") || options_.has("--in-place") || options_.has("--html")) {
-      print_message(text_warning("no file was written, since there is no GPU to plan for; name one with --gpu"));
+      print_message(
+          text_warning("no file was written, since there is no GPU to plan for; name one with --gpu"));
     }
     print_result(options_.has("--json") ? json_report(survey) : text_report(survey, text_style(options_)));
     return has_fault(survey.findings) ? kDoesNotFit : kDone;
   }
 
   ExitStatus measure(const std::vector<Gpu>& gpus) {
-    if (gpus.empty()) throw MachineError(strf("there is nothing to measure, as no GPU is visible: {}", machine_.why_none_visible()));
-    if (const Strings reasons = machine_.attach(gpus); !reasons.empty()) throw MachineError(join(reasons, "\n"));
+    if (gpus.empty())
+      throw MachineError(
+          strf("there is nothing to measure, as no GPU is visible: {}", machine_.why_none_visible()));
+    if (const Strings reasons = machine_.attach(gpus); !reasons.empty())
+      throw MachineError(join(reasons, "\n"));
     Job job = make_job(brief_, options_, gpus, machine_, python_, framework_reason_);
     if (job.recipe.framework.behaviours.search != Behaviours::Search::graph_api) {
       framework_reason_ = strf("this cuDNN says nothing about {}", job.recipe.framework.name());
@@ -245,7 +280,8 @@ class Planning {
     }
     std::vector<ProfiledGpu> profile;
     for (size_t i = 0; i < gpus.size(); ++i) {
-      ProfiledGpu& entry = profile.emplace_back(ProfiledGpu{gpus[i].card, gpus[i].free_bytes, machine_.of(gpus[i].card).recording()});
+      ProfiledGpu& entry = profile.emplace_back(
+          ProfiledGpu{gpus[i].card, gpus[i].free_bytes, machine_.of(gpus[i].card).recording()});
       if (i < job.gpus.size()) entry.recording.overhead_bytes = job.gpus[i].measured_overhead_bytes;
       const auto same_card = [&](const ProfiledGpu& other) { return other.card == entry.card; };
       if (std::count_if(profile.begin(), profile.end(), same_card) > 1) entry.recording.layers.clear();

@@ -4,7 +4,8 @@
 #include "config/settings.hpp"
 #include "solve/planner.hpp"
 
-// From flags, config and description to a Job and a Request. A flag beats the config, which beats the description.
+// From flags, config and description to a Job and a Request. A flag beats the config, which beats the
+// description.
 namespace plan {
 
 // Everything that does not depend on the GPUs.
@@ -18,8 +19,8 @@ struct Brief {
 Brief read_brief(const Options& options, PythonEnvironment& python);
 
 // Chooses the framework, and says why in `reason`.
-Job make_job(const Brief& brief, const Options& options, std::vector<Gpu> gpus, Machine& machine, PythonEnvironment& python,
-             std::string& reason);
+Job make_job(const Brief& brief, const Options& options, std::vector<Gpu> gpus, Machine& machine,
+             PythonEnvironment& python, std::string& reason);
 
 Request make_request(const Brief& brief, const Options& options, const Job& job);
 

@@ -40,7 +40,8 @@ std::string nested(const Overrides& overrides, const std::string& path) {
     const std::string child = root_of(key.substr(path.size() + 1));
     if (!has_item(children, child)) children.push_back(child);
   }
-  for (std::string& child : children) child = strf("{}={}", child, nested(overrides, strf("{}.{}", path, child)));
+  for (std::string& child : children)
+    child = strf("{}={}", child, nested(overrides, strf("{}.{}", path, child)));
   return strf("dict({})", join(children, ", "));
 }
 
@@ -66,7 +67,8 @@ class ChildWriter {
 
  private:
   bool overridden(const std::string& key) const {
-    return std::any_of(overrides_.begin(), overrides_.end(), [&](const auto& entry) { return entry.first == key; });
+    return std::any_of(overrides_.begin(), overrides_.end(),
+                       [&](const auto& entry) { return entry.first == key; });
   }
 
   // Each new override may in turn be a variable that others use.
@@ -75,7 +77,8 @@ class ChildWriter {
       const std::string variable = root_of(overrides_[i].first);
       const bool whole = variable == overrides_[i].first;
       for (const Entry* entry : entries_) {
-        if (entry->value.kind == Literal::Kind::map || entry->value.quoted || overridden(entry->key)) continue;
+        if (entry->value.kind == Literal::Kind::map || entry->value.quoted || overridden(entry->key))
+          continue;
         if (whole ? names_used(entry->value.text).contains(variable) : entry->value.text == variable) {
           overrides_.emplace_back(entry->key, source_of(entry->value));
         }
@@ -86,7 +89,8 @@ class ChildWriter {
   void write_variable(const std::string& variable) {
     if (!written_.insert(variable).second) return;
     const auto is_under = [&](const auto& entry) { return root_of(entry.first) == variable; };
-    const auto own = std::find_if(entries_.begin(), entries_.end(), [&](const Entry* entry) { return entry->key == variable; });
+    const auto own = std::find_if(entries_.begin(), entries_.end(),
+                                  [&](const Entry* entry) { return entry->key == variable; });
     const bool changed = std::any_of(overrides_.begin(), overrides_.end(), is_under);
     if (!changed && own == entries_.end()) return;  // A built-in name.
     const std::string source = changed ? nested(overrides_, variable) : source_of((*own)->value);
@@ -102,12 +106,16 @@ class ChildWriter {
 
 }  // namespace
 
-std::string child_assignments(const Config& parent, const Overrides& overrides) { return ChildWriter(parent, overrides).write(); }
+std::string child_assignments(const Config& parent, const Overrides& overrides) {
+  return ChildWriter(parent, overrides).write();
+}
 
 std::string base_line(const std::string& parent_path, const std::string& child_path) {
   namespace fs = std::filesystem;
   const fs::path folder = fs::weakly_canonical(fs::absolute(child_path).parent_path());
-  std::string path = (fs::weakly_canonical(fs::absolute(parent_path).parent_path()) / fs::path(parent_path).filename()).lexically_relative(folder);
+  std::string path =
+      (fs::weakly_canonical(fs::absolute(parent_path).parent_path()) / fs::path(parent_path).filename())
+          .lexically_relative(folder);
   if (path.find_first_of("\\\n\r,") != std::string::npos || (has_text(path, "'") && has_text(path, "\""))) {
     throw InputError({parent_path}, "this path cannot be written into _base_ as plain text; rename the file");
   }

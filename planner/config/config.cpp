@@ -6,29 +6,34 @@
 namespace plan {
 namespace {
 
-std::string_view without_dashes(std::string_view flag) { return flag.substr(std::min(flag.find_first_not_of('-'), flag.size())); }
+std::string_view without_dashes(std::string_view flag) {
+  return flag.substr(std::min(flag.find_first_not_of('-'), flag.size()));
+}
 
 // argparse takes any start of a flag that fits no other.
 bool names_flag(const Entry& entry, std::string_view wanted, const Strings& all_keys) {
   constexpr size_t kShortestAbbreviation = 3;
   const std::string_view written = without_dashes(entry.key);
   if (written == wanted) return true;
-  if (!entry.key.starts_with("--") || written.size() < kShortestAbbreviation || !wanted.starts_with(written) ||
-      entry.value.begin == entry.value.end) {
+  if (!entry.key.starts_with("--") || written.size() < kShortestAbbreviation ||
+      !wanted.starts_with(written) || entry.value.begin == entry.value.end) {
     return false;
   }
   return std::none_of(all_keys.begin(), all_keys.end(), [&](const std::string& key) {
     const std::string other = last_word(key);
-    return without_dashes(other) != wanted && other.starts_with('-') && without_dashes(other).starts_with(written);
+    return without_dashes(other) != wanted && other.starts_with('-') &&
+           without_dashes(other).starts_with(written);
   });
 }
 
 bool has_words(const ShellCommand& command, const std::string& key) {
   const Strings words = split(key, ' ');
-  return std::all_of(words.begin(), words.end() - 1, [&](const std::string& word) { return has_item(command.words, word); });
+  return std::all_of(words.begin(), words.end() - 1,
+                     [&](const std::string& word) { return has_item(command.words, word); });
 }
 
-std::vector<const Entry*> matches_in(const Document& document, const std::string& key, const Strings& all_keys) {
+std::vector<const Entry*> matches_in(const Document& document, const std::string& key,
+                                     const Strings& all_keys) {
   std::vector<const Entry*> exact;
   std::vector<const Entry*> loose;
   const std::string name = last_word(key);
@@ -38,7 +43,8 @@ std::vector<const Entry*> matches_in(const Document& document, const std::string
     if (entry.command < 0) {
       if (entry.key == key) exact.push_back(&entry);
       if (entry.key.ends_with("." + key)) loose.push_back(&entry);
-    } else if (entry.key.starts_with('-') ? names_flag(entry, without_dashes(name), all_keys) : entry.key == name) {
+    } else if (entry.key.starts_with('-') ? names_flag(entry, without_dashes(name), all_keys)
+                                          : entry.key == name) {
       if (!has_command || wanted(document.commands[entry.command])) exact.push_back(&entry);
     }
   }
@@ -61,12 +67,16 @@ void Config::load_bases(size_t index, int depth) {
   if (documents_[index].syntax != Syntax::python || found.empty()) return;
   inherits_ = true;
   const Entry bases = *found.back();
-  const std::vector<Literal> names = bases.value.kind == Literal::Kind::list ? bases.value.items : std::vector{bases.value};
+  const std::vector<Literal> names =
+      bases.value.kind == Literal::Kind::list ? bases.value.items : std::vector{bases.value};
   for (auto name = names.rbegin(); name != names.rend(); ++name) {
     if (depth >= limits::kNesting || documents_.size() > limits::kIncludes) {
-      throw InputError(bases.where, strf("_base_ is past the limit of {} files; does a file inherit from itself?", limits::kIncludes));
+      throw InputError(
+          bases.where,
+          strf("_base_ is past the limit of {} files; does a file inherit from itself?", limits::kIncludes));
     }
-    const std::string path = (std::filesystem::path(bases.where.file).parent_path() / name->text).lexically_normal();
+    const std::string path =
+        (std::filesystem::path(bases.where.file).parent_path() / name->text).lexically_normal();
     std::error_code error;
     if (name->kind != Literal::Kind::scalar || !std::filesystem::is_regular_file(path, error)) {
       missing_bases_.push_back(name->text);
@@ -87,7 +97,8 @@ std::vector<const Entry*> Config::matches(const std::string& key, const Strings&
 }
 
 const Document& Config::document_of(const Entry& entry) const {
-  return *std::find_if(documents_.begin(), documents_.end(), [&](const Document& document) { return document.path == entry.where.file; });
+  return *std::find_if(documents_.begin(), documents_.end(),
+                       [&](const Document& document) { return document.path == entry.where.file; });
 }
 
 std::vector<const Entry*> Config::effective_entries() const {

@@ -15,8 +15,9 @@ class Config {
   bool inherits() const { return inherits_; }
   const Strings& missing_bases() const { return missing_bases_; }
 
-  // The entries under one key, from the nearest file that has it. A key may leave off the start of its path. For a
-  // flag, words before it say which command is meant, and `all_keys` tell an abbreviation from another flag.
+  // The entries under one key, from the nearest file that has it. A key may leave off the start of its path.
+  // For a flag, words before it say which command is meant, and `all_keys` tell an abbreviation from another
+  // flag.
   std::vector<const Entry*> matches(const std::string& key, const Strings& all_keys = {}) const;
   bool is_own(const Entry& entry) const { return entry.where.file == document().path; }
   const Document& document_of(const Entry& entry) const;

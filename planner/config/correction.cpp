@@ -21,9 +21,11 @@ Datum pair_of(int64_t first, int64_t second) { return Datum::list_of(std::vector
 void want_batch(const Result& result, std::vector<Wanted>& wanted) {
   const std::vector<int64_t>& chunks = result.setting.chunks;
   const int64_t gpus = std::ssize(chunks);
-  const bool level = std::all_of(chunks.begin(), chunks.end(), [&](int64_t chunk) { return chunk == chunks[0]; });
+  const bool level =
+      std::all_of(chunks.begin(), chunks.end(), [&](int64_t chunk) { return chunk == chunks[0]; });
   std::vector<int64_t> numbers;
-  for (const GpuResult& gpu : result.gpus) numbers.push_back(to_integer(gpu.gpu.entry).value_or(gpu.gpu.ordinal.value_or(0)));
+  for (const GpuResult& gpu : result.gpus)
+    numbers.push_back(to_integer(gpu.gpu.entry).value_or(gpu.gpu.ordinal.value_or(0)));
   wanted.push_back({"batch", number(result.setting.total()), true});
   wanted.push_back({"batch_per_gpu", number(chunks[0]), true});
   wanted.push_back({"chunks", Datum::list_of(chunks), !level});
@@ -47,9 +49,13 @@ std::vector<Wanted> wanted_values(const Result& result) {
   return wanted;
 }
 
-bool is_size(const Wanted& wanted) { return wanted.setting.starts_with("input_size") || wanted.setting == "output_size"; }
+bool is_size(const Wanted& wanted) {
+  return wanted.setting.starts_with("input_size") || wanted.setting == "output_size";
+}
 
-bool is_square(const Datum& datum) { return datum.items && datum.items->front().number == datum.items->back().number; }
+bool is_square(const Datum& datum) {
+  return datum.items && datum.items->front().number == datum.items->back().number;
+}
 
 // A size keeps the form that it has: one side, a pair, or a pair in a list.
 Datum in_form_of(const Literal& literal, const Datum& size) {
@@ -59,7 +65,8 @@ Datum in_form_of(const Literal& literal, const Datum& size) {
 
 // Six digits, so that the file does not fill with rounding noise.
 double rescaled(double value, double factor, bool whole) {
-  return whole ? std::max(std::round(value / factor), 1.0) : to_number(strf("{:.6g}", value * factor)).value_or(value);
+  return whole ? std::max(std::round(value / factor), 1.0)
+               : to_number(strf("{:.6g}", value * factor)).value_or(value);
 }
 
 Datum rescaled_entry(const Entry& entry, double factor, bool whole) {
@@ -99,14 +106,16 @@ class Corrector {
     try {
       action();
     } catch (const InputError& error) {
-      correction_.by_hand.push_back({"manual-edit", datum ? strf("{}. Type {} there yourself", error.what(), spelled(*datum, source_.syntax))
+      correction_.by_hand.push_back({"manual-edit", datum ? strf("{}. Type {} there yourself", error.what(),
+                                                                 spelled(*datum, source_.syntax))
                                                           : strf("{}. Rescale it yourself", error.what())});
     }
   }
 
   // A list of the right length names GPUs that only the user knows, unless plan has seen or rearranged them.
   bool gpu_list_stands(const Entry& entry) const {
-    return !result_.gpus[0].gpu.ordinal && result_.visible_devices.empty() && numbers_in(entry).size() == result_.gpus.size();
+    return !result_.gpus[0].gpu.ordinal && result_.visible_devices.empty() &&
+           numbers_in(entry).size() == result_.gpus.size();
   }
 
   bool sides_are_separate() const { return settings_.has("input_height") && settings_.has("input_width"); }
@@ -126,7 +135,8 @@ class Corrector {
     if (wanted.setting == "first_chunk" && entry->value.text == "-1" && !wanted.required) return;
     if (is_size(wanted) && entry->value.kind == Literal::Kind::scalar && !is_square(wanted.datum)) {
       if (settings_.rule.settings.contains("input_height")) return;
-      throw InputError(entry->where, strf("{} holds one side, but the size is not square", in_quotes(entry->key)));
+      throw InputError(entry->where,
+                       strf("{} holds one side, but the size is not square", in_quotes(entry->key)));
     }
     set(*entry, is_size(wanted) ? in_form_of(entry->value, wanted.datum) : wanted.datum);
   }
@@ -134,19 +144,23 @@ class Corrector {
   void add_missing(const Wanted& wanted) {
     const std::string& key = settings_.rule.settings.at(wanted.setting).keys[0];
     const Size input = result_.setting.inputs[0];
-    const bool by_sides = settings_.rule.settings.contains("input_height") && (input.height != input.width || sides_are_separate());
+    const bool by_sides = settings_.rule.settings.contains("input_height") &&
+                          (input.height != input.width || sides_are_separate());
     const bool is_side = wanted.setting == "input_height" || wanted.setting == "input_width";
     const bool is_flag = last_word(key).starts_with('-');
     if (!wanted.required || is_flag != (source_.syntax == Syntax::shell)) return;
-    if (settings_.rule.settings.contains("input_size") && (is_side ? !by_sides : is_size(wanted) && by_sides)) return;
-    const Datum datum = is_flag && is_size(wanted) ? in_form_of({Literal::Kind::scalar}, wanted.datum) : wanted.datum;
+    if (settings_.rule.settings.contains("input_size") && (is_side ? !by_sides : is_size(wanted) && by_sides))
+      return;
+    const Datum datum =
+        is_flag && is_size(wanted) ? in_form_of({Literal::Kind::scalar}, wanted.datum) : wanted.datum;
     const std::string text = spelled(datum, source_.syntax);
     if (settings_.config.inherits()) {
       overrides_.emplace_back(key, text);
     } else if (const ShellCommand* command = settings_.config.command_for(key)) {
       splices_.push_back({command->end, command->end, strf(" {} {}", last_word(key), text)});
     } else {
-      throw InputError({source_.path}, strf("{} is not in the file, and its default would not do; add it", in_quotes(last_word(key))));
+      throw InputError({source_.path}, strf("{} is not in the file, and its default would not do; add it",
+                                            in_quotes(last_word(key))));
     }
     correction_.changes.push_back({last_word(key), "", text, {source_.path}});
   }
@@ -156,7 +170,8 @@ class Corrector {
     const Document& holder = settings_.config.document_of(entry);
     std::vector<Splice> splices = splices_for(holder, entry.value, datum, settings_.rule.list_needs_comma);
     if (splices.empty()) return;
-    if (entry.value.begin == entry.value.end) throw InputError(entry.where, strf("{} has no value", in_quotes(entry.key)));
+    if (entry.value.begin == entry.value.end)
+      throw InputError(entry.where, strf("{} has no value", in_quotes(entry.key)));
     const std::string after = value_after(entry, splices);
     correction_.changes.push_back({entry.key, entry.value.text, after, entry.where});
     if (own && !makes_child_) {
@@ -191,14 +206,18 @@ class Corrector {
     guarded(std::nullopt, [&] {
       auto scales = settings_.scales();
       if (!scales || has_item(scales->value, *required)) return;
-      scales->value.insert(std::lower_bound(scales->value.begin(), scales->value.end(), *required), *required);
+      scales->value.insert(std::lower_bound(scales->value.begin(), scales->value.end(), *required),
+                           *required);
       set(*settings_.find("test_scales"), Datum::list_of(scales->value));
     });
   }
 
   Text corrected_text() {
-    for (const auto& [list, splices] : list_splices_) overrides_.emplace_back(list->key, value_after(*list, splices));
-    const auto folder = [](const std::string& path) { return std::filesystem::absolute(path).parent_path().string(); };
+    for (const auto& [list, splices] : list_splices_)
+      overrides_.emplace_back(list->key, value_after(*list, splices));
+    const auto folder = [](const std::string& path) {
+      return std::filesystem::absolute(path).parent_path().string();
+    };
     const std::string assignments = child_assignments(settings_.config, overrides_);
     if (makes_child_ && (!overrides_.empty() || !same_file(folder(path_), folder(source_.path)))) {
       return {base_line(source_.path, path_) + assignments};
@@ -208,12 +227,16 @@ class Corrector {
       const std::string variable = line.substr(0, line.find(" = "));
       const auto is_it = [&](const Entry& entry) { return entry.key == variable; };
       if (std::any_of(source_.entries.begin(), source_.entries.end(), is_it)) {
-        correction_.by_hand.push_back({"manual-edit", strf("{}: an inherited part of {} has to change. Use --output to write a child config",
-                                                           source_.path, in_quotes(variable))});
+        correction_.by_hand.push_back(
+            {"manual-edit",
+             strf("{}: an inherited part of {} has to change. Use --output to write a child config",
+                  source_.path, in_quotes(variable))});
       }
     }
     const std::string line_end = has_text(text.content, "\r\n") ? "\r\n" : "\n";
-    if (!assignments.empty()) text.content += (text.content.ends_with('\n') ? "" : line_end) + replace_all(assignments, "\n", line_end);
+    if (!assignments.empty())
+      text.content +=
+          (text.content.ends_with('\n') ? "" : line_end) + replace_all(assignments, "\n", line_end);
     return text;
   }
 
@@ -230,7 +253,8 @@ class Corrector {
 
 }  // namespace
 
-Correction correct(const Settings& settings, const Result& result, const std::string& path, std::optional<double> rescale) {
+Correction correct(const Settings& settings, const Result& result, const std::string& path,
+                   std::optional<double> rescale) {
   return Corrector(settings, result, path).run(rescale);
 }
 
@@ -245,39 +269,52 @@ std::string flags_for(const Result& result) {
     if (!rule.prints_flags || binding == rule.settings.end() || !(wanted.required || always)) continue;
     if (wanted.setting.starts_with("input_") && by_sides == is_size(wanted)) continue;
     const Datum datum = is_size(wanted) ? in_form_of({Literal::Kind::scalar}, wanted.datum) : wanted.datum;
-    flags.push_back(strf("{} {}", shell_word(last_word(binding->second.keys[0])), spelled(datum, Syntax::shell)));
+    flags.push_back(
+        strf("{} {}", shell_word(last_word(binding->second.keys[0])), spelled(datum, Syntax::shell)));
   }
   return join(flags, " ");
 }
 
 std::string plan_as_yaml(const Result& result) {
   const Size input = *std::max_element(result.setting.inputs.begin(), result.setting.inputs.end());
-  const auto quoted = [](const std::string& text) { return "'" + replace_all(replace_all(printable(text), "\n", " "), "'", "''") + "'"; };
-  std::string text = strf("format: 1\nmodel: {}\nframework: {}\nbatch_size: {}\nchunk_sizes: [{}]\ninput_size: [{}, {}]\n",
-                          quoted(result.recipe.model.description->name), result.recipe.framework.name(), result.setting.total(),
-                          join(result.setting.chunks, ", "), input.height, input.width);
+  const auto quoted = [](const std::string& text) {
+    return "'" + replace_all(replace_all(printable(text), "\n", " "), "'", "''") + "'";
+  };
+  std::string text =
+      strf("format: 1\nmodel: {}\nframework: {}\nbatch_size: {}\nchunk_sizes: [{}]\ninput_size: [{}, {}]\n",
+           quoted(result.recipe.model.description->name), result.recipe.framework.name(),
+           result.setting.total(), join(result.setting.chunks, ", "), input.height, input.width);
   if (result.scales) text += strf("scales: {}\n", spelled(Datum::list_of(*result.scales), Syntax::yaml));
-  if (!result.visible_devices.empty()) text += strf("cuda_visible_devices: {}\n", quoted(result.visible_devices));
+  if (!result.visible_devices.empty())
+    text += strf("cuda_visible_devices: {}\n", quoted(result.visible_devices));
   return text;
 }
 
-Finding batch_change_note(const Settings* settings, const Result& result, int64_t old_batch, double factor, bool written) {
+Finding batch_change_note(const Settings* settings, const Result& result, int64_t old_batch, double factor,
+                          bool written) {
   Strings figures;
   for (const bool schedule : {false, true}) {
-    for (const Entry* entry : settings != nullptr ? settings->entries(schedule ? "schedule" : "learning_rate") : std::vector<const Entry*>()) {
+    for (const Entry* entry : settings != nullptr ? settings->entries(schedule ? "schedule" : "learning_rate")
+                                                  : std::vector<const Entry*>()) {
       if (const auto value = number_in(entry->value)) {
-        figures.push_back(strf("{} {}", printable(entry->key), format_number(rescaled(*value, factor, schedule))));
+        figures.push_back(
+            strf("{} {}", printable(entry->key), format_number(rescaled(*value, factor, schedule))));
       }
     }
   }
   const std::optional<double> rate = result.recipe.training().learning_rate;
-  if (settings == nullptr && rate) figures.push_back("a rate of " + format_number(rescaled(*rate, factor, false)));
+  if (settings == nullptr && rate)
+    figures.push_back("a rate of " + format_number(rescaled(*rate, factor, false)));
   return {"batch-changed",
-          strf("going from a batch of {} to {} changes training. The linear rule multiplies the learning rate by {:.3g} and a "
+          strf("going from a batch of {} to {} changes training. The linear rule multiplies the learning "
+               "rate by {:.3g} and a "
                "schedule counted in iterations by {:.3g}{}{}",
-               old_batch, result.setting.total(), factor, static_cast<double>(old_batch) / static_cast<double>(result.setting.total()),
+               old_batch, result.setting.total(), factor,
+               static_cast<double>(old_batch) / static_cast<double>(result.setting.total()),
                figures.empty() ? "" : ": " + join(figures, ", "),
-               settings == nullptr ? "" : written ? ". These are in the corrected config" : ". Add --rescale to write these"),
+               settings == nullptr ? ""
+               : written           ? ". These are in the corrected config"
+                                   : ". Add --rescale to write these"),
           Finding::Severity::note};
 }
 

@@ -14,7 +14,8 @@ Syntax guess_syntax(const std::string& path, const std::string& text) {
       {".sh", Syntax::shell},  {".bash", Syntax::shell}, {".ini", Syntax::ini},  {".slurm", Syntax::shell}};
   const auto known = by_extension.find(lower(std::filesystem::path(path).extension().string()));
   if (known != by_extension.end()) return known->second;
-  if (text.starts_with("#!")) return has_text(text.substr(0, text.find('\n')), "python") ? Syntax::python : Syntax::shell;
+  if (text.starts_with("#!"))
+    return has_text(text.substr(0, text.find('\n')), "python") ? Syntax::python : Syntax::shell;
   for (const std::string& raw : split(text, '\n')) {
     const std::string_view line = trim(raw);
     if (line.empty() || line[0] == '#' || line[0] == ';') continue;
@@ -41,10 +42,16 @@ Literal yaml_literal(const Document& document, const Yaml& node) {
     return {Literal::Kind::null, begin, begin};
   }
   if (node.kind == Yaml::Kind::list) {
-    literal = {Literal::Kind::list, begin, begin, "", {}, source[begin] == '[' ? Literal::Style::bracketed : Literal::Style::dashed};
+    literal = {Literal::Kind::list,
+               begin,
+               begin,
+               "",
+               {},
+               source[begin] == '[' ? Literal::Style::bracketed : Literal::Style::dashed};
     for (const Yaml& item : node.items) literal.items.push_back(yaml_literal(document, item));
     if (!literal.items.empty()) literal.end = std::max(begin, literal.items.back().end);
-    if (literal.style == Literal::Style::bracketed) literal.end = std::min(source.find(']', literal.end), source.size() - 1) + 1;
+    if (literal.style == Literal::Style::bracketed)
+      literal.end = std::min(source.find(']', literal.end), source.size() - 1) + 1;
     literal.text = source.substr(begin, literal.end - begin);
     return literal;
   }
@@ -52,7 +59,8 @@ Literal yaml_literal(const Document& document, const Yaml& node) {
   const size_t start = begin + (quoted ? 1 : 0);
   if (source.compare(start, node.text.size(), node.text) != 0 || has_text(node.text, "${")) return literal;
   // yacs writes tuples, which YAML takes for text.
-  if (node.text.starts_with('(') && node.text.ends_with(')') && node.text.find_first_not_of("()0123456789.,- ") == std::string::npos) {
+  if (node.text.starts_with('(') && node.text.ends_with(')') &&
+      node.text.find_first_not_of("()0123456789.,- ") == std::string::npos) {
     return bracketed_literal(document, start);
   }
   literal = plain_literal(source, start, start + node.text.size());
@@ -78,11 +86,13 @@ void add_yaml_entries(Document& document, const Yaml& node, const std::string& p
 
 LineIndex::LineIndex(const Document& document) : path_(document.path) {
   const std::string& text = document.text.content;
-  for (size_t at = text.find('\n'); at != std::string::npos; at = text.find('\n', at + 1)) line_ends_.push_back(at);
+  for (size_t at = text.find('\n'); at != std::string::npos; at = text.find('\n', at + 1))
+    line_ends_.push_back(at);
 }
 
 Location LineIndex::at(size_t offset) const {
-  return {path_, 1 + static_cast<int>(std::lower_bound(line_ends_.begin(), line_ends_.end(), offset) - line_ends_.begin())};
+  return {path_, 1 + static_cast<int>(std::lower_bound(line_ends_.begin(), line_ends_.end(), offset) -
+                                      line_ends_.begin())};
 }
 
 void add_entry(Document& document, Entry entry) {
@@ -130,7 +140,8 @@ void read_ini(Document& document) {
     ++number;
     if (line.starts_with('[')) {
       const size_t depth = std::min(line.find_first_not_of('['), line.size());
-      if (!has_text(line, "]") || depth > limits::kNesting) throw InputError({document.path, number}, "this section's name is not closed with ']'");
+      if (!has_text(line, "]") || depth > limits::kNesting)
+        throw InputError({document.path, number}, "this section's name is not closed with ']'");
       sections.resize(depth - 1);
       sections.emplace_back(trim(line.substr(depth, line.find(']') - depth)));
       continue;
@@ -142,7 +153,8 @@ void read_ini(Document& document) {
     const std::string text = value.text;
     if (text.size() > 1 && (text[0] == '"' || text[0] == '\'') && text.find(text[0], 1) == text.size() - 1) {
       value = plain_literal(source, value.begin + 1, value.end - 1);
-    } else if (text.starts_with('[') && text.ends_with(']') && text.find_first_not_of("[]0123456789.,- ") == std::string::npos) {
+    } else if (text.starts_with('[') && text.ends_with(']') &&
+               text.find_first_not_of("[]0123456789.,- ") == std::string::npos) {
       value = bracketed_literal(document, value.begin);
     }
     if (has_text(text, "%(") || has_text(text, "${")) value.kind = Literal::Kind::computed;
@@ -156,7 +168,8 @@ Document parse_document(const std::string& path, Text text, std::optional<Syntax
   Document document{path, std::move(text)};
   const std::string& content = document.text.content;
   if (has_text(content, "\r") && !has_text(content, "\n")) {
-    throw InputError({path, 1}, "the lines end in a bare carriage return; save the file with LF or CRLF line ends");
+    throw InputError({path, 1},
+                     "the lines end in a bare carriage return; save the file with LF or CRLF line ends");
   }
   document.syntax = syntax.value_or(guess_syntax(path, content));
   switch (document.syntax) {

@@ -10,7 +10,8 @@ std::string spelled_number(double number, std::string_view old) {
   const bool whole = number == std::floor(number) && std::abs(number) < 1e15;
   std::string text = whole ? strf("{:.0f}", number) : format_number(number);
   const size_t exponent = text.find('e');
-  if (!has_text(text, ".") && (exponent != std::string::npos || (old.ends_with(".0") || old.ends_with('.')))) {
+  if (!has_text(text, ".") &&
+      (exponent != std::string::npos || (old.ends_with(".0") || old.ends_with('.')))) {
     text.insert(std::min(exponent, text.size()), ".0");
   }
   return text;
@@ -57,13 +58,15 @@ class ListEditor {
   void append(const std::vector<Datum>& items) {
     const size_t end = outer_end(list_.items.back());
     std::string text;
-    for (size_t i = list_.items.size(); i < items.size(); ++i) text += separator() + spelled(items[i], document_.syntax);
+    for (size_t i = list_.items.size(); i < items.size(); ++i)
+      text += separator() + spelled(items[i], document_.syntax);
     splices_.push_back({end, end, text});
   }
 
   void end_with_comma() {
     const size_t end = outer_end(list_.items.back());
-    if (end >= list_.end || separator_in(std::string_view(source_).substr(end, list_.end - end), list_.style) == std::string::npos) {
+    if (end >= list_.end || separator_in(std::string_view(source_).substr(end, list_.end - end),
+                                         list_.style) == std::string::npos) {
       splices_.push_back({outer_end(list_.items[0]), outer_end(list_.items[0]), ","});
     }
   }
@@ -75,7 +78,8 @@ class ListEditor {
   }
 
   std::string separator() const {
-    if (list_.items.size() > 1 && !has_comment(between(list_.items.size() - 1))) return std::string(between(list_.items.size() - 1));
+    if (list_.items.size() > 1 && !has_comment(between(list_.items.size() - 1)))
+      return std::string(between(list_.items.size() - 1));
     if (list_.style != Literal::Style::dashed) return document_.syntax == Syntax::shell ? "," : ", ";
     const size_t indent = list_.begin - (source_.rfind('\n', list_.begin) + 1);
     return (has_text(source_, "\r\n") ? "\r\n" : "\n") + std::string(indent, ' ') + "- ";
@@ -93,10 +97,12 @@ std::string spelled_bare(const std::vector<Datum>& items, Syntax syntax) {
   return join(texts, syntax == Syntax::shell ? "," : ", ");
 }
 
-void add_splices(const Document& document, const Literal& literal, const Datum& datum, bool comma_after_single,
-                 std::vector<Splice>& splices) {
+void add_splices(const Document& document, const Literal& literal, const Datum& datum,
+                 bool comma_after_single, std::vector<Splice>& splices) {
   const bool needs_comma = comma_after_single && datum.items && datum.items->size() == 1;
-  if (holds(literal, datum) && (!needs_comma || literal.kind == Literal::Kind::list || literal.text.size() == 1)) return;
+  if (holds(literal, datum) &&
+      (!needs_comma || literal.kind == Literal::Kind::list || literal.text.size() == 1))
+    return;
   if (!datum.items) {
     splices.push_back({literal.begin, literal.end, spelled_number(datum.number, literal.text)});
     return;
@@ -104,7 +110,9 @@ void add_splices(const Document& document, const Literal& literal, const Datum& 
   const std::vector<Datum>& items = *datum.items;
   if (literal.kind != Literal::Kind::list || literal.items.empty() || items.empty()) {
     const bool stays_bare = literal.kind == Literal::Kind::scalar && (literal.quoted || items.size() == 1);
-    const std::string text = stays_bare ? spelled_bare(items, literal.quoted ? Syntax::shell : document.syntax) : spelled(datum, document.syntax);
+    const std::string text = stays_bare
+                                 ? spelled_bare(items, literal.quoted ? Syntax::shell : document.syntax)
+                                 : spelled(datum, document.syntax);
     splices.push_back({literal.begin, literal.end, text + (needs_comma && text.size() > 1 ? "," : "")});
     return;
   }
@@ -125,8 +133,10 @@ std::optional<double> number_in(const Literal& literal) {
 
 bool holds(const Literal& literal, const Datum& datum) {
   if (!datum.items) return number_in(literal) == datum.number;
-  if (literal.kind != Literal::Kind::list) return datum.items->size() == 1 && holds(literal, datum.items->front());
-  return std::equal(literal.items.begin(), literal.items.end(), datum.items->begin(), datum.items->end(), holds);
+  if (literal.kind != Literal::Kind::list)
+    return datum.items->size() == 1 && holds(literal, datum.items->front());
+  return std::equal(literal.items.begin(), literal.items.end(), datum.items->begin(), datum.items->end(),
+                    holds);
 }
 
 std::string spelled(const Datum& datum, Syntax syntax) {
@@ -135,18 +145,22 @@ std::string spelled(const Datum& datum, Syntax syntax) {
   return syntax == Syntax::shell || syntax == Syntax::ini ? bare : strf("[{}]", bare);
 }
 
-std::vector<Splice> splices_for(const Document& document, const Literal& literal, const Datum& datum, bool comma_after_single) {
+std::vector<Splice> splices_for(const Document& document, const Literal& literal, const Datum& datum,
+                                bool comma_after_single) {
   std::vector<Splice> splices;
   add_splices(document, literal, datum, comma_after_single, splices);
   return splices;
 }
 
 std::string spliced(const std::string& source, std::vector<Splice> splices) {
-  std::stable_sort(splices.begin(), splices.end(), [](const Splice& a, const Splice& b) { return std::pair(a.begin, a.end) < std::pair(b.begin, b.end); });
+  std::stable_sort(splices.begin(), splices.end(), [](const Splice& a, const Splice& b) {
+    return std::pair(a.begin, a.end) < std::pair(b.begin, b.end);
+  });
   std::string result;
   size_t done = 0;
   for (const Splice& splice : splices) {
-    if (splice.begin < done) throw InputError("two settings are bound to the same value; give each its own key");
+    if (splice.begin < done)
+      throw InputError("two settings are bound to the same value; give each its own key");
     result.append(source, done, splice.begin - done).append(splice.text);
     done = splice.end;
   }
@@ -171,7 +185,8 @@ std::string line_diff(const std::string& before, const std::string& after) {
     const auto [old_end, new_end] = rejoin(i, j);
     if (old_end > i || new_end > j) diff += strf("@@ line {}\n", i + 1);
     for (; i < old_end; ++i) diff += strf("-{}\n", old_lines[i]);
-    for (; j < new_end; ++j) diff += j + 1 == new_lines.size() && new_lines[j].empty() ? "" : strf("+{}\n", new_lines[j]);
+    for (; j < new_end; ++j)
+      diff += j + 1 == new_lines.size() && new_lines[j].empty() ? "" : strf("+{}\n", new_lines[j]);
   }
   return diff;
 }

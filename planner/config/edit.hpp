@@ -30,7 +30,8 @@ std::string spelled(const Datum& datum, Syntax syntax);
 
 // The least changes that make the literal hold the datum, in the style it has. Comments inside a list stay.
 // With `comma_after_single`, a bare list of one item ends in a comma.
-std::vector<Splice> splices_for(const Document& document, const Literal& literal, const Datum& datum, bool comma_after_single = false);
+std::vector<Splice> splices_for(const Document& document, const Literal& literal, const Datum& datum,
+                                bool comma_after_single = false);
 
 std::string spliced(const std::string& source, std::vector<Splice> splices);
 

@@ -1,4 +1,5 @@
-// JSON and Python share one reader, since JSON as people save it (comments, trailing commas) is nearly Python.
+// JSON and Python share one reader, since JSON as people save it (comments, trailing commas) is nearly
+// Python.
 #include <functional>
 
 #include "config/document.hpp"
@@ -10,7 +11,10 @@ class LiteralReader {
  public:
   // Entries for the keys of maps go to `sink`, if there is one.
   LiteralReader(const Document& document, Document* sink)
-      : source_(document.text.content), json_(document.syntax == Syntax::json), path_(document.path), sink_(sink) {
+      : source_(document.text.content),
+        json_(document.syntax == Syntax::json),
+        path_(document.path),
+        sink_(sink) {
     if (sink != nullptr) lines_.emplace(document);
   }
 
@@ -39,7 +43,9 @@ class LiteralReader {
         if (scopes.size() > limits::kNesting) too_deep();
         if (word == "class") class_prefix = scopes.back().second;
       }
-      if (has_item(Strings{"class", "def", "if", "elif", "else", "for", "while", "with", "try", "except", "finally"}, word)) {
+      if (has_item(Strings{"class", "def", "if", "elif", "else", "for", "while", "with", "try", "except",
+                           "finally"},
+                   word)) {
         skip_expression(":\n");
         accept(':');
       } else {
@@ -48,7 +54,8 @@ class LiteralReader {
       do {
         statement(scopes.empty() ? "" : scopes.back().second, class_prefix);
       } while (accept(';'));
-      if (at_ < source_.size() && peek() != '\n') fail(strf("unexpected {}; check the brackets", in_quotes(source_.substr(at_, 1))));
+      if (at_ < source_.size() && peek() != '\n')
+        fail(strf("unexpected {}; check the brackets", in_quotes(source_.substr(at_, 1))));
     }
   }
 
@@ -65,8 +72,12 @@ class LiteralReader {
     ++at_;
     return true;
   }
-  [[noreturn]] void fail(const std::string& message) const { throw InputError({path_, line_at(source_, at_)}, message); }
-  [[noreturn]] void too_deep() const { fail(strf("nesting is past the limit of {} levels", limits::kNesting)); }
+  [[noreturn]] void fail(const std::string& message) const {
+    throw InputError({path_, line_at(source_, at_)}, message);
+  }
+  [[noreturn]] void too_deep() const {
+    fail(strf("nesting is past the limit of {} levels", limits::kNesting));
+  }
 
   void skip_space(bool across_lines) {
     while (at_ < source_.size()) {
@@ -76,7 +87,8 @@ class LiteralReader {
         at_ = std::min(source_.find("*/", at_ + 2), source_.size() - 2) + 2;
       } else if (ahead("\\\n") || ahead("\\\r\n")) {
         at_ = source_.find('\n', at_) + 1;
-      } else if (peek() == ' ' || peek() == '\t' || peek() == '\r' || peek() == '\f' || (across_lines && peek() == '\n')) {
+      } else if (peek() == ' ' || peek() == '\t' || peek() == '\r' || peek() == '\f' ||
+                 (across_lines && peek() == '\n')) {
         ++at_;
       } else {
         return;
@@ -109,7 +121,8 @@ class LiteralReader {
     return literal;
   }
 
-  // Up to one of `stops`, or a closing bracket, outside any brackets opened on the way. Gives where the code ends.
+  // Up to one of `stops`, or a closing bracket, outside any brackets opened on the way. Gives where the code
+  // ends.
   size_t skip_expression(std::string_view stops) {
     size_t end = at_;
     const size_t start = at_;
@@ -149,10 +162,12 @@ class LiteralReader {
   void items(char closer, ReadItem read_item) {
     for (skip_space(true); !accept(closer); skip_space(true)) {
       if (at_ >= source_.size()) fail(strf("the file ends before the closing '{}'", closer));
-      if (++item_count_ > limits::kFileItems) fail(strf("the config is past the limit of {} items", format_count(limits::kFileItems)));
+      if (++item_count_ > limits::kFileItems)
+        fail(strf("the config is past the limit of {} items", format_count(limits::kFileItems)));
       read_item();
       skip_space(true);
-      if (!accept(',') && peek() != closer) fail(strf("expected ',' or '{}' here or at the end of the line before", closer));
+      if (!accept(',') && peek() != closer)
+        fail(strf("expected ',' or '{}' here or at the end of the line before", closer));
     }
   }
 
@@ -183,12 +198,15 @@ class LiteralReader {
             [&] { literal.items.push_back(value(strf("{}.{}", path, literal.items.size()), depth + 1)); });
     } else {
       while (is_name_character(peek()) || peek() == '.' ||
-             ((peek() == '-' || peek() == '+') && (at_ == literal.begin || source_[at_ - 1] == 'e' || source_[at_ - 1] == 'E'))) {
+             ((peek() == '-' || peek() == '+') &&
+              (at_ == literal.begin || source_[at_ - 1] == 'e' || source_[at_ - 1] == 'E'))) {
         ++at_;
       }
       const std::string word = lower(source_.substr(literal.begin, at_ - literal.begin));
       const bool plain = to_number(replace_all(word, "_", "")) || word == "true" || word == "false";
-      literal.kind = plain ? Literal::Kind::scalar : word == "null" || word == "none" ? Literal::Kind::null : Literal::Kind::computed;
+      literal.kind = plain                              ? Literal::Kind::scalar
+                     : word == "null" || word == "none" ? Literal::Kind::null
+                                                        : Literal::Kind::computed;
       if (json_ && word.empty()) fail("expected a value");
     }
     literal.end = at_;
@@ -239,11 +257,13 @@ class LiteralReader {
     while (at_ < sign + 2 && has_text("+-*/%", std::string(1, peek()))) ++at_;
     const bool plain = at_ == sign && targets.size() == 1;
     if (!targets[0].empty() && !ahead("==") && accept('=')) {
-      for (std::string& key : targets) key = key.starts_with("self.") ? class_prefix + key.substr(5) : strf("{}{}", prefix, key);
+      for (std::string& key : targets)
+        key = key.starts_with("self.") ? class_prefix + key.substr(5) : strf("{}{}", prefix, key);
       if (plain) return record(targets[0], start, [&] { return value(targets[0], 0); });
       const size_t end = skip_expression(";\n");
       constexpr size_t kLongestShown = 200;
-      const Literal computed{Literal::Kind::computed, start, end, source_.substr(start, std::min(end - start, kLongestShown))};
+      const Literal computed{Literal::Kind::computed, start, end,
+                             source_.substr(start, std::min(end - start, kLongestShown))};
       for (const std::string& key : targets) record(key, start, [&] { return Literal(computed); });
     }
     skip_expression(";\n");
@@ -264,6 +284,8 @@ void read_json(Document& document) { LiteralReader(document, &document).json_doc
 
 void read_python(Document& document) { LiteralReader(document, &document).python_module(); }
 
-Literal bracketed_literal(const Document& document, size_t begin) { return LiteralReader(document, nullptr).value_at(begin); }
+Literal bracketed_literal(const Document& document, size_t begin) {
+  return LiteralReader(document, nullptr).value_at(begin);
+}
 
 }  // namespace plan

@@ -8,10 +8,12 @@ namespace plan {
 // A config seen through the bindings of a description.
 class Settings {
  public:
-  // `bound` is --bind, which overrides the description. A file that plan wrote itself brings its own bindings.
+  // `bound` is --bind, which overrides the description. A file that plan wrote itself brings its own
+  // bindings.
   Settings(Config source, ConfigRule bindings, const std::map<std::string, std::string>& bound);
 
-  // The entry that holds a setting; null if there is none. Throws InputError when it is computed or set twice.
+  // The entry that holds a setting; null if there is none. Throws InputError when it is computed or set
+  // twice.
   const Entry* find(const std::string& setting) const;
   // For settings that are only read: equal repeats do no harm. The value comes in plan's spelling.
   std::optional<Stated<std::string>> word(const std::string& setting) const;
@@ -32,7 +34,8 @@ class Settings {
   const ConfigRule rule;
 
  private:
-  std::optional<Stated<std::vector<int64_t>>> whole_numbers(const std::string& setting, int64_t least, int64_t most) const;
+  std::optional<Stated<std::vector<int64_t>>> whole_numbers(const std::string& setting, int64_t least,
+                                                            int64_t most) const;
   std::optional<Stated<int64_t>> whole_number(const std::string& setting, int64_t most) const;
   std::optional<Stated<Size>> sides(const std::string& setting) const;
 

@@ -11,7 +11,8 @@ struct Word {
 
 class ShellReader {
  public:
-  explicit ShellReader(Document& document) : document_(document), source_(document.text.content), lines_(document) {}
+  explicit ShellReader(Document& document)
+      : document_(document), source_(document.text.content), lines_(document) {}
 
   void read() {
     while (at_ < source_.size()) {
@@ -29,7 +30,8 @@ class ShellReader {
       } else {
         words_.push_back(word());
         if (++word_count_ > limits::kFileItems) {
-          throw InputError(lines_.at(at_), strf("the script is past the limit of {} words", format_count(limits::kFileItems)));
+          throw InputError(lines_.at(at_), strf("the script is past the limit of {} words",
+                                                format_count(limits::kFileItems)));
         }
       }
     }
@@ -37,7 +39,9 @@ class ShellReader {
   }
 
  private:
-  size_t continuation() const { return source_.compare(at_, 2, "\\\n") == 0 ? 2 : source_.compare(at_, 3, "\\\r\n") == 0 ? 3 : 0; }
+  size_t continuation() const {
+    return source_.compare(at_, 2, "\\\n") == 0 ? 2 : source_.compare(at_, 3, "\\\r\n") == 0 ? 3 : 0;
+  }
   std::string text(Word word) const { return source_.substr(word.begin, word.end - word.begin); }
 
   Word word() {
@@ -46,8 +50,11 @@ class ShellReader {
     while (at_ < source_.size()) {
       const char c = source_[at_];
       const char open = closers.empty() ? '\0' : closers.back();
-      const bool redirects = (c == '>' || c == '<') && at_ > begin && source_.find_first_not_of("<>12", begin) < at_;
-      if (open == '\0' && (continuation() > 0 || redirects || has_text(" \t\r\n;&|()", std::string_view(&c, 1)))) break;
+      const bool redirects =
+          (c == '>' || c == '<') && at_ > begin && source_.find_first_not_of("<>12", begin) < at_;
+      if (open == '\0' &&
+          (continuation() > 0 || redirects || has_text(" \t\r\n;&|()", std::string_view(&c, 1))))
+        break;
       const char next = at_ + 1 < source_.size() ? source_[at_ + 1] : '\0';
       if (c == open) {
         closers.pop_back();
@@ -59,7 +66,8 @@ class ShellReader {
       }
       at_ = std::min(at_ + 1, source_.size());
     }
-    if (!closers.empty()) throw InputError(lines_.at(begin), "a quote or substitution that starts here is not closed");
+    if (!closers.empty())
+      throw InputError(lines_.at(begin), "a quote or substitution that starts here is not closed");
     return {begin, at_};
   }
 
@@ -84,11 +92,14 @@ class ShellReader {
     const bool quoted = raw.size() > 1 && (raw[0] == '"' || raw[0] == '\'') && raw.back() == raw[0];
     Literal result = plain_literal(source_, value.begin + (quoted ? 1 : 0), value.end - (quoted ? 1 : 0));
     result.quoted = quoted;
-    if (result.text.find_first_of("$`\"'\\") != std::string::npos) return {Literal::Kind::computed, value.begin, value.end, raw};
+    if (result.text.find_first_of("$`\"'\\") != std::string::npos)
+      return {Literal::Kind::computed, value.begin, value.end, raw};
     return result;
   }
 
-  static bool is_flag(const std::string& word) { return word.size() > 1 && word[0] == '-' && !to_number(word); }
+  static bool is_flag(const std::string& word) {
+    return word.size() > 1 && word[0] == '-' && !to_number(word);
+  }
   static bool is_redirection(const std::string& word) {
     const size_t first = word.find_first_not_of("12");
     return first != std::string::npos && (word[first] == '>' || word[first] == '<');
@@ -100,7 +111,8 @@ class ShellReader {
       return {Literal::Kind::scalar, words_[flag].end, words_[flag].end, "true"};
     }
     Literal list{Literal::Kind::list, words_[flag + 1].begin, 0, "", {}, Literal::Style::bare};
-    for (size_t i = flag + 1; i < last && to_number(text(words_[i])); ++i) list.items.push_back(literal(words_[i]));
+    for (size_t i = flag + 1; i < last && to_number(text(words_[i])); ++i)
+      list.items.push_back(literal(words_[i]));
     if (list.items.size() < 2) return literal(words_[flag + 1]);
     list.end = list.items.back().end;
     list.text = text({list.begin, list.end});
@@ -123,7 +135,8 @@ class ShellReader {
       command.end = words_[i].end;
       const Location where = lines_.at(words_[i].begin);
       if (sign != std::string::npos && sign > 0) {
-        add_entry(document_, {word.substr(0, sign), literal({words_[i].begin + sign + 1, words_[i].end}), where, number});
+        add_entry(document_, {word.substr(0, sign), literal({words_[i].begin + sign + 1, words_[i].end}),
+                              where, number});
       } else if (is_flag(word)) {
         add_entry(document_, {word, flag_value(i, last), where, number});
       }

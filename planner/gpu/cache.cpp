@@ -43,7 +43,9 @@ Cache::Cache(const std::string& identity, bool enabled) : identity_(strf("{} {}"
     for (const std::string& line : split(read_bytes(path_, kMostCacheBytes), '\n')) {
       const size_t key_end = line.find('\t');
       const size_t value_end = line.rfind('\t');
-      if (key_end == value_end || line.substr(value_end + 1) != checksum(identity_, line.substr(0, value_end))) continue;
+      if (key_end == value_end ||
+          line.substr(value_end + 1) != checksum(identity_, line.substr(0, value_end)))
+        continue;
       values_[line.substr(0, key_end)] = line.substr(key_end + 1, value_end - key_end - 1);
     }
   } catch (const InputError&) {

@@ -6,8 +6,9 @@
 
 namespace plan {
 
-// Lines of text kept between runs under $XDG_CACHE_HOME/plan. Each line is appended whole and carries a checksum, so
-// runs may share a file, and a damaged line is simply not there. Failing to read or write is never an error.
+// Lines of text kept between runs under $XDG_CACHE_HOME/plan. Each line is appended whole and carries a
+// checksum, so runs may share a file, and a damaged line is simply not there. Failing to read or write is
+// never an error.
 class Cache {
  public:
   // `identity` is everything the values depend on. Without `enabled`, nothing touches the disk.

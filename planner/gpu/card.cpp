@@ -11,7 +11,8 @@ namespace {
 Strings words_of(std::string_view name) {
   std::string text = lower(name);
   for (char& c : text) c = std::isalnum(static_cast<unsigned char>(c)) != 0 ? c : ' ';
-  for (const char* word : {"nvidia", "geforce", "tesla", "gtx", "hbm3", "one die"}) text = replace_all(text, word, " ");
+  for (const char* word : {"nvidia", "geforce", "tesla", "gtx", "hbm3", "one die"})
+    text = replace_all(text, word, " ");
   for (const char* word : {"sxm2", "sxm4", "sxm5"}) text = replace_all(text, word, "sxm");
   text = replace_all(replace_all(replace_all(text, "gib", "gb"), " gb", "gb"), "0ti", "0 ti");
   text = replace_all(text, "titan", "titan ");
@@ -26,7 +27,8 @@ bool describes(const Strings& typed, const Card& card) {
   Strings own = words_of(card.name);
   own.push_back(strf("{}gb", ceil_div(card.nominal_bytes, kGiB)));
   const auto known = [&](const std::string& word) { return has_item(own, word); };
-  return has_item(typed, own[0]) && has_item(typed, "ti") == known("ti") && std::all_of(typed.begin(), typed.end(), known);
+  return has_item(typed, own[0]) && has_item(typed, "ti") == known("ti") &&
+         std::all_of(typed.begin(), typed.end(), known);
 }
 
 std::vector<const Card*> cards_matching(const Strings& typed) {
@@ -46,8 +48,8 @@ const std::vector<Card>& catalogue() {
       if (line.empty() || line[0] == '#') continue;
       const Strings fields = split(line, ',');
       const auto small = [&](size_t at) { return std::stoi(fields[at]); };
-      all.push_back({fields[0], small(1), small(2), std::stoll(fields[3]), small(4) * kMiB, small(5), small(6), small(7),
-                     small(8) * 1000, small(9) * 1000});
+      all.push_back({fields[0], small(1), small(2), std::stoll(fields[3]), small(4) * kMiB, small(5),
+                     small(6), small(7), small(8) * 1000, small(9) * 1000});
     }
     return all;
   }();
@@ -80,23 +82,27 @@ CardRequest parse_card_request(std::string_view text) {
   std::string_view name = trim(text);
   constexpr size_t kFewestDigitsOfACard = 3;
   if (to_integer(name) && name.size() < kFewestDigitsOfACard) {
-    throw InputError(strf("--gpu takes the name of a card; to pick visible GPUs by number use --device, as in --device {}", name));
+    throw InputError(
+        strf("--gpu takes the name of a card; to pick visible GPUs by number use --device, as in --device {}",
+             name));
   }
   CardRequest request;
-  if (const size_t times = name.find_first_of("xX"); times != std::string::npos && to_integer(name.substr(0, times))) {
+  if (const size_t times = name.find_first_of("xX");
+      times != std::string::npos && to_integer(name.substr(0, times))) {
     request.count = static_cast<int>(parse_count(name.substr(0, times), "the number of GPUs", limits::kGpus));
     name.remove_prefix(times + 1);
   }
   const size_t colon = name.find(':');
   request.card = find_card(name.substr(0, colon));
   request.free_bytes = request.card.total_bytes;
-  if (colon != std::string::npos) request.free_bytes = parse_bytes(name.substr(colon + 1), "a card's free memory");
+  if (colon != std::string::npos)
+    request.free_bytes = parse_bytes(name.substr(colon + 1), "a card's free memory");
   return request;
 }
 
-// The driver sets aside local memory for every thread that can be resident, on top of the libraries' own code and
-// handles. The two constants are a line through the contexts in public PyTorch logs of eight cards; from Hopper on,
-// those logs show a further step. docs/accuracy.md compares the result with published runs.
+// The driver sets aside local memory for every thread that can be resident, on top of the libraries' own code
+// and handles. The two constants are a line through the contexts in public PyTorch logs of eight cards; from
+// Hopper on, those logs show a further step. docs/accuracy.md compares the result with published runs.
 Bytes estimated_context_bytes(const Card& card, const Behaviours& behaviours) {
   constexpr Bytes kFixedBytes = 96 * kMiB;
   constexpr Bytes kBytesPerThread = 2 * kKiB;
@@ -107,7 +113,9 @@ Bytes estimated_context_bytes(const Card& card, const Behaviours& behaviours) {
 
 std::string device_description(const Card& card) {
   const int capability = card.capability;
-  const int blocks_per_multiprocessor = capability == 75 || capability == 86 ? 16 : capability == 89 ? 24 : 32;
+  const int blocks_per_multiprocessor = capability == 75 || capability == 86 ? 16
+                                        : capability == 89                   ? 24
+                                                                             : 32;
   return strf(
       R"({{"deviceVer":{},"multiProcessorCount":{},"maxThreadsPerSM":{},"maxSharedMemoryPerBlockOptin":{},)"
       R"("l2CacheSize":{},"totalGlobalMem":{},"smClockRateKHz":{},"memClockRateKHz":{},"maxCtasPerSM":{},)"
@@ -115,8 +123,9 @@ std::string device_description(const Card& card) {
       R"("regsPerBlock":65536,"maxThreadsPerBlock":1024,"maxBlockSize":[1024,1024,64],)"
       R"("maxGridSize":[2147483647,65535,65535],"supportCoopLaunch":1,"pciDeviceId":0,"isTccDriver":0,)"
       R"("cudaDeviceId":0,"driverVer":12090,"deviceName":"plan","oversizedSharedMemoryPerBlock":0}})",
-      capability * 10, card.multiprocessors, card.threads_per_multiprocessor, card.shared_per_block_bytes, card.l2_bytes,
-      card.total_bytes, card.clock_khz, card.memory_clock_khz, blocks_per_multiprocessor, capability >= 80 ? 1024 : 0);
+      capability * 10, card.multiprocessors, card.threads_per_multiprocessor, card.shared_per_block_bytes,
+      card.l2_bytes, card.total_bytes, card.clock_khz, card.memory_clock_khz, blocks_per_multiprocessor,
+      capability >= 80 ? 1024 : 0);
 }
 
 }  // namespace plan

@@ -27,7 +27,8 @@ struct Card {
 
 const std::vector<Card>& catalogue();
 
-// By its full name or any part that singles it out: "3090", "GeForce RTX 3090", "v100-32gb". Throws InputError.
+// By its full name or any part that singles it out: "3090", "GeForce RTX 3090", "v100-32gb". Throws
+// InputError.
 const Card& find_card(std::string_view name);
 
 // The shortest spelling that find_card takes for this card.

@@ -14,8 +14,8 @@ namespace {
 
 // cuDNN asks for cuBLASLt by name, and gets any loaded library that carries that name.
 bool load_shim(int cuda_major, bool refusing) {
-  const std::string image =
-      replace_all(std::string(embedded_files().at("cublaslt-shim")), "libcublasLt.so.XX", strf("libcublasLt.so.{:02}", cuda_major % 100));
+  const std::string image = replace_all(std::string(embedded_files().at("cublaslt-shim")),
+                                        "libcublasLt.so.XX", strf("libcublasLt.so.{:02}", cuda_major % 100));
   const int file = ::memfd_create("cublaslt-shim", MFD_CLOEXEC);
   if (file < 0 || ::write(file, image.data(), image.size()) != std::ssize(image)) return false;
   void* shim = ::dlopen(strf("/proc/self/fd/{}", file).c_str(), RTLD_NOW | RTLD_GLOBAL);
@@ -26,7 +26,8 @@ bool load_shim(int cuda_major, bool refusing) {
 }  // namespace
 
 Cudnn::Cudnn(const std::string& path, Blas blas) : folder_(std::filesystem::path(path).parent_path()) {
-  // cuDNN loads its parts by name, and could get another installation's. Loading them by path first settles that.
+  // cuDNN loads its parts by name, and could get another installation's. Loading them by path first settles
+  // that.
   const auto preload = [&](const char* part) {
     const std::string file = strf("{}/libcudnn_{}.so.9", folder_, part);
     if (is_file(file)) std::ignore = Library(file);
@@ -35,7 +36,8 @@ Cudnn::Cudnn(const std::string& path, Blas blas) : folder_(std::filesystem::path
   library = Library(path);
   if (!library.loaded()) throw MachineError(library.error());
   // Without its own cuBLASLt cuDNN aborts, even with no device.
-  if (blas == Blas::real || !load_shim(cuda_version() / 1000, blas == Blas::refusing_shim)) companion("cublasLt");
+  if (blas == Blas::real || !load_shim(cuda_version() / 1000, blas == Blas::refusing_shim))
+    companion("cublasLt");
   for (const char* part : {"engines_precompiled", "engines_runtime_compiled", "heuristic"}) preload(part);
   if (blas != Blas::real) return;
   companion("nvrtc");
@@ -49,7 +51,8 @@ int Cudnn::cuda_version() const { return static_cast<int>(library(abi::cudnnGetC
 Library Cudnn::companion(const std::string& name) const {
   const int major = cuda_version() / 1000;
   const std::string file = strf("lib{}.so.{}", name, major);
-  for (const std::string& folder : Strings{".", "../../cublas/lib", "../../cuda_nvrtc/lib", strf("../../cu{}/lib", major)}) {
+  for (const std::string& folder :
+       Strings{".", "../../cublas/lib", "../../cuda_nvrtc/lib", strf("../../cu{}/lib", major)}) {
     const std::string path = strf("{}/{}/{}", folder_, folder, file);
     if (is_file(path)) return Library(path);
   }
@@ -57,7 +60,8 @@ Library Cudnn::companion(const std::string& name) const {
 }
 
 void Cudnn::check(int status, const char* call) const {
-  if (status != 0) throw CudnnRefusal(strf("{} failed with {}", call, library(abi::cudnnGetErrorString, status)));
+  if (status != 0)
+    throw CudnnRefusal(strf("{} failed with {}", call, library(abi::cudnnGetErrorString, status)));
 }
 
 Descriptor Cudnn::create(int type) const {
@@ -79,7 +83,8 @@ Descriptor Cudnn::make(int type, const std::vector<Attribute>& attributes) const
 std::optional<int64_t> Cudnn::integer(const Descriptor& descriptor, int attribute) const {
   int64_t value = 0;
   int64_t count = 0;
-  const int status = library(abi::cudnnBackendGetAttribute, descriptor.get(), attribute, abi::kTypeInt64, 1, &count, &value);
+  const int status =
+      library(abi::cudnnBackendGetAttribute, descriptor.get(), attribute, abi::kTypeInt64, 1, &count, &value);
   return status == 0 ? std::optional(value) : std::nullopt;
 }
 
@@ -89,11 +94,12 @@ int cudnn_data_type(DType dtype) {
 }
 
 CudnnTarget absent_device(const Cudnn& cudnn, const std::string& description) {
-  return {nullptr, cudnn.make(abi::kDeviceProperties, {{abi::kDeviceJson, abi::kTypeChar, std::ssize(description),
-                                                        description.c_str()}})};
+  return {nullptr, cudnn.make(abi::kDeviceProperties, {{abi::kDeviceJson, abi::kTypeChar,
+                                                        std::ssize(description), description.c_str()}})};
 }
 
-ConvolutionGraph::ConvolutionGraph(const Cudnn& cudnn, const CudnnTarget& target, const Problem& problem, bool all)
+ConvolutionGraph::ConvolutionGraph(const Cudnn& cudnn, const CudnnTarget& target, const Problem& problem,
+                                   bool all)
     : cudnn_(cudnn), target_(target), problem_(problem) {
   constexpr int64_t kFirstFew = 2;
   constexpr int64_t kEvery = 1000;
@@ -105,7 +111,8 @@ ConvolutionGraph::ConvolutionGraph(const Cudnn& cudnn, const CudnnTarget& target
   rank(abi::kHeuristicInstant, kEvery);
   // The fall-back list is slow to get, and only matters when every engine above wants a workspace.
   const auto needs_none = [](const Engine& engine) { return engine.workspace_bytes == 0; };
-  if (std::none_of(engines_.list.begin(), engines_.list.end(), needs_none)) rank(abi::kHeuristicFallback, kFirstFew);
+  if (std::none_of(engines_.list.begin(), engines_.list.end(), needs_none))
+    rank(abi::kHeuristicFallback, kFirstFew);
 }
 
 void ConvolutionGraph::describe() {
@@ -116,22 +123,24 @@ void ConvolutionGraph::describe() {
   std::array<abi::Handle, 3> tensors{};
   for (size_t i = 0; i < shapes.size(); ++i) {
     const Layout layout = packed(*shapes[i], p.dtype, p.channels_last);
-    parts_.push_back(cudnn_.make(abi::kTensor, {{abi::kTensorDataType, abi::kTypeDataType, 1, &data_type},
-                                                {abi::kTensorDimensions, abi::kTypeInt64, layout.rank(), layout.shape.begin()},
-                                                {abi::kTensorStrides, abi::kTypeInt64, layout.rank(), layout.strides.begin()},
-                                                {abi::kTensorId, abi::kTypeInt64, 1, &kTensorIds[i]},
-                                                {abi::kTensorAlignment, abi::kTypeInt64, 1, &alignment}}));
+    parts_.push_back(cudnn_.make(
+        abi::kTensor, {{abi::kTensorDataType, abi::kTypeDataType, 1, &data_type},
+                       {abi::kTensorDimensions, abi::kTypeInt64, layout.rank(), layout.shape.begin()},
+                       {abi::kTensorStrides, abi::kTypeInt64, layout.rank(), layout.strides.begin()},
+                       {abi::kTensorId, abi::kTypeInt64, 1, &kTensorIds[i]},
+                       {abi::kTensorAlignment, abi::kTypeInt64, 1, &alignment}}));
     tensors[i] = parts_.back().get();
   }
   const bool wide = p.dtype == DType::float64;
   const int64_t axes = p.stride.size();
-  parts_.push_back(cudnn_.make(abi::kConvolution, {{abi::kComputeType, abi::kTypeDataType, 1, wide ? &abi::kDouble : &abi::kFloat},
-                                                   {abi::kConvolutionMode, abi::kTypeConvolutionMode, 1, &abi::kCrossCorrelation},
-                                                   {abi::kSpatialDims, abi::kTypeInt64, 1, &axes},
-                                                   {abi::kPrePaddings, abi::kTypeInt64, axes, p.padding.begin()},
-                                                   {abi::kPostPaddings, abi::kTypeInt64, axes, p.padding.begin()},
-                                                   {abi::kDilations, abi::kTypeInt64, axes, p.dilation.begin()},
-                                                   {abi::kFilterStrides, abi::kTypeInt64, axes, p.stride.begin()}}));
+  parts_.push_back(cudnn_.make(
+      abi::kConvolution, {{abi::kComputeType, abi::kTypeDataType, 1, wide ? &abi::kDouble : &abi::kFloat},
+                          {abi::kConvolutionMode, abi::kTypeConvolutionMode, 1, &abi::kCrossCorrelation},
+                          {abi::kSpatialDims, abi::kTypeInt64, 1, &axes},
+                          {abi::kPrePaddings, abi::kTypeInt64, axes, p.padding.begin()},
+                          {abi::kPostPaddings, abi::kTypeInt64, axes, p.padding.begin()},
+                          {abi::kDilations, abi::kTypeInt64, axes, p.dilation.begin()},
+                          {abi::kFilterStrides, abi::kTypeInt64, axes, p.stride.begin()}}));
   abi::Handle convolution = parts_.back().get();
 
   struct Direction {
@@ -139,7 +148,8 @@ void ConvolutionGraph::describe() {
   };
   using namespace abi;
   constexpr std::array<Direction, 3> kDirections = {{
-      {kForward, kForwardAlpha, kForwardBeta, kForwardConvolution, kForwardInput, kForwardFilter, kForwardOutput},
+      {kForward, kForwardAlpha, kForwardBeta, kForwardConvolution, kForwardInput, kForwardFilter,
+       kForwardOutput},
       {kDgrad, kDgradAlpha, kDgradBeta, kDgradConvolution, kDgradInput, kDgradFilter, kDgradOutput},
       {kWgrad, kWgradAlpha, kWgradBeta, kWgradConvolution, kWgradInput, kWgradFilter, kWgradOutput},
   }};
@@ -147,7 +157,8 @@ void ConvolutionGraph::describe() {
   const std::array<float, 2> blend = {1, 0};
   const std::array<double, 2> wide_blend = {1, 0};
   const auto factor = [&](int name, size_t which) {
-    return wide ? Cudnn::Attribute{name, kTypeDouble, 1, &wide_blend[which]} : Cudnn::Attribute{name, kTypeFloat, 1, &blend[which]};
+    return wide ? Cudnn::Attribute{name, kTypeDouble, 1, &wide_blend[which]}
+                : Cudnn::Attribute{name, kTypeFloat, 1, &blend[which]};
   };
   parts_.push_back(cudnn_.make(d.type, {{d.input, kTypeDescriptor, 1, tensors.data()},
                                         {d.filter, kTypeDescriptor, 1, &tensors[1]},
@@ -174,7 +185,8 @@ void ConvolutionGraph::rank(int mode, int64_t most) {
                  abi::cudnnBackendGetAttribute.name);
     return count;
   };
-  std::vector<Descriptor> configs(std::min(get(heuristics, abi::kHeuristicsResults, abi::kTypeDescriptor, 0, nullptr), most));
+  std::vector<Descriptor> configs(
+      std::min(get(heuristics, abi::kHeuristicsResults, abi::kTypeDescriptor, 0, nullptr), most));
   if (configs.empty()) return;
   std::vector<abi::Handle> raw;
   for (Descriptor& config : configs) {
@@ -182,7 +194,9 @@ void ConvolutionGraph::rank(int mode, int64_t most) {
     raw.push_back(config.get());
   }
   // Fewer come back than were promised.
-  configs.resize(std::min(get(heuristics, abi::kHeuristicsResults, abi::kTypeDescriptor, std::ssize(raw), raw.data()), std::ssize(raw)));
+  configs.resize(
+      std::min(get(heuristics, abi::kHeuristicsResults, abi::kTypeDescriptor, std::ssize(raw), raw.data()),
+               std::ssize(raw)));
 
   for (const Descriptor& config : configs) {
     const Descriptor engine = cudnn_.create(abi::kEngine);
@@ -198,7 +212,8 @@ void ConvolutionGraph::rank(int mode, int64_t most) {
     }
     if (!workspace) continue;
     engines_.list.push_back({static_cast<int>(cudnn_.integer(engine, abi::kEngineIndex).value_or(0)),
-                             static_cast<int>(configs_.size()), std::clamp<Bytes>(*workspace, 0, limits::kTensorBytes)});
+                             static_cast<int>(configs_.size()),
+                             std::clamp<Bytes>(*workspace, 0, limits::kTensorBytes)});
     configs_.push_back(config);
   }
 }

@@ -62,7 +62,8 @@ class ConvolutionGraph {
   ConvolutionGraph(const Cudnn& cudnn, const CudnnTarget& target, const Problem& problem, bool all);
 
   const Engines& engines() const { return engines_; }
-  Descriptor plan(const Engine& engine) const;  // Null where the engine turns out to be unsupported. Needs a handle.
+  Descriptor plan(
+      const Engine& engine) const;  // Null where the engine turns out to be unsupported. Needs a handle.
 
  private:
   void describe();

@@ -17,7 +17,8 @@ constexpr int kFirstDeviceless = 90800;
 constexpr int kFirstWithoutVolta = 91100;
 
 std::string library_in(const std::string& folder) {
-  for (const char* below : {"", "/lib", "/lib64", "/cudnn/lib", "/nvidia/cudnn/lib", "/nvidia/cu13/lib", "/torch/lib"}) {
+  for (const char* below :
+       {"", "/lib", "/lib64", "/cudnn/lib", "/nvidia/cudnn/lib", "/nvidia/cu13/lib", "/torch/lib"}) {
     for (const char* name : {"/libcudnn.so.9", "/libcudnn.so.8"}) {
       std::string path = folder + below + name;
       if (!folder.empty() && is_file(path)) return path;
@@ -41,7 +42,8 @@ Strings system_folders() {
 // Where the set-up script and install_command put the build that knows the older cards.
 Strings own_folders() {
   Strings folders = {environment("PLAN_CUDNN_FOLDER"), environment("HOME") + "/.local/share/plan"};
-  if (const passwd* user = ::getpwuid(::getuid())) folders.push_back(strf("{}/.local/share/plan", user->pw_dir));
+  if (const passwd* user = ::getpwuid(::getuid()))
+    folders.push_back(strf("{}/.local/share/plan", user->pw_dir));
   return folders;
 }
 
@@ -57,7 +59,8 @@ void serve_queries(Channel& channel, const std::string& path, Cudnn::Blas blas) 
       const Json request = Json::parse(*line);
       CudnnTarget& target = targets[request[0]];
       if (target.device == nullptr) target = absent_device(cudnn.value(), request[0]);
-      return encode(ConvolutionGraph(cudnn.value(), target, problem_from_json(request[1]), request[2]).engines());
+      return encode(
+          ConvolutionGraph(cudnn.value(), target, problem_from_json(request[1]), request[2]).engines());
     });
   }
   ::_exit(0);  // Nothing here holds device memory, and unloading cuDNN is slow.
@@ -70,10 +73,12 @@ std::string format_cudnn_version(int version) {
   return strf("{}.{}.{}", version / major_unit, version % major_unit / 100, version % 100);
 }
 
-CudnnBuild::CudnnBuild(std::string library_path, Cudnn::Blas blas) : path(std::move(library_path)), blas_(blas) {
+CudnnBuild::CudnnBuild(std::string library_path, Cudnn::Blas blas)
+    : path(std::move(library_path)), blas_(blas) {
   std::error_code error;
-  identity = strf("{} {} {}", replace_all(printable(path), "\n", " "), std::filesystem::file_size(path, error),
-                  std::filesystem::last_write_time(path, error).time_since_epoch().count());
+  identity =
+      strf("{} {} {}", replace_all(printable(path), "\n", " "), std::filesystem::file_size(path, error),
+           std::filesystem::last_write_time(path, error).time_since_epoch().count());
 }
 
 void CudnnBuild::start() {
@@ -105,10 +110,12 @@ std::string CudnnBuild::objection(const Card& card, bool present) const {
   if (!trouble.empty()) return trouble;
   const int oldest = cuda_version >= 13000 || version >= kFirstWithoutVolta ? 75 : 50;
   if (card.capability < oldest || (card.capability >= 100 && cuda_version < 12080)) {
-    return strf("this build ({}, CUDA {}) does not support the {}", format_cudnn_version(version), cuda_version / 1000, card.name);
+    return strf("this build ({}, CUDA {}) does not support the {}", format_cudnn_version(version),
+                cuda_version / 1000, card.name);
   }
   if (!present && version < kFirstDeviceless) {
-    return strf("{} cannot answer for an absent card; that takes 9.8 or later", format_cudnn_version(version));
+    return strf("{} cannot answer for an absent card; that takes 9.8 or later",
+                format_cudnn_version(version));
   }
   return "";
 }
@@ -121,7 +128,8 @@ Engines CudnnBuild::query(const std::string& device_description, const Problem& 
   } catch (const ChildLost& error) {
     child_.reset();
     // A later cuDNN may want more of cuBLASLt than the shim has.
-    if (std::exchange(blas_, Cudnn::Blas::real) != Cudnn::Blas::real) return query(device_description, problem, all);
+    if (std::exchange(blas_, Cudnn::Blas::real) != Cudnn::Blas::real)
+      return query(device_description, problem, all);
     throw ChildLost(strf("it {}; is the cuBLASLt of its CUDA release installed beside it?", error.what()));
   }
 }
@@ -132,13 +140,15 @@ CudnnBuilds::CudnnBuilds(std::string requested, PythonEnvironment& python, bool 
   searched_ = true;
   if (lower(requested_) == "none") return;
   const std::string path = is_file(requested_) ? requested_ : library_in(requested_);
-  if (path.empty()) throw InputError(strf("--cudnn {} is neither libcudnn.so.9 nor a folder with it", in_quotes(requested_)));
+  if (path.empty())
+    throw InputError(strf("--cudnn {} is neither libcudnn.so.9 nor a folder with it", in_quotes(requested_)));
   builds_.push_back(std::make_unique<CudnnBuild>(std::filesystem::absolute(path)));
 }
 
 void CudnnBuilds::search() {
   searched_ = true;
-  for (const Strings& folders : {python_.package_folders(), Strings{environment("CONDA_PREFIX")}, system_folders(), own_folders()}) {
+  for (const Strings& folders :
+       {python_.package_folders(), Strings{environment("CONDA_PREFIX")}, system_folders(), own_folders()}) {
     for (const std::string& folder : folders) {
       const std::string path = library_in(folder);
       const auto is_same = [&](const auto& build) { return same_file(build->path, path); };
@@ -156,14 +166,17 @@ CudnnBuild* CudnnBuilds::first(const Card& card, bool present, const std::functi
   for (const auto& build : builds_) {
     build->identify(probes_);
     try {
-      if (const std::string objection = build->objection(card, present); !objection.empty()) throw MachineError(objection);
+      if (const std::string objection = build->objection(card, present); !objection.empty())
+        throw MachineError(objection);
       accept(*build);
       return build.get();
     } catch (const MachineError& error) {
       reasons.push_back(strf("{}: {}", printable(build->path), error.what()));
     }
   }
-  why_not = !reasons.empty() ? join(reasons, "; ") : requested_.empty() ? "no cuDNN was found" : "--cudnn none was given";
+  why_not = !reasons.empty()     ? join(reasons, "; ")
+            : requested_.empty() ? "no cuDNN was found"
+                                 : "--cudnn none was given";
   return nullptr;
 }
 

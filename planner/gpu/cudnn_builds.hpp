@@ -9,16 +9,19 @@
 
 namespace plan {
 
-// A cuDNN on this machine, which answers about absent cards from a child process that starts when first needed.
+// A cuDNN on this machine, which answers about absent cards from a child process that starts when first
+// needed.
 class CudnnBuild {
  public:
   explicit CudnnBuild(std::string library_path, Cudnn::Blas blas = Cudnn::Blas::shim);
 
   // Learns the versions, from `probes` or by trying the library. If that fails, `trouble` says why.
   void identify(Cache& probes);
-  // Why it cannot serve this card; empty when it can. A build that does not know a card answers anyway, wrongly.
+  // Why it cannot serve this card; empty when it can. A build that does not know a card answers anyway,
+  // wrongly.
   std::string objection(const Card& card, bool present) const;
-  Engines query(const std::string& device_description, const Problem& problem, bool all);  // Throws MachineError.
+  Engines query(const std::string& device_description, const Problem& problem,
+                bool all);  // Throws MachineError.
 
   std::string path;
   std::string identity;  // Changes whenever the file does.
@@ -40,9 +43,10 @@ class CudnnBuilds {
   // `requested` is --cudnn: a library, a folder, "none", or empty to search.
   CudnnBuilds(std::string requested, PythonEnvironment& python, bool use_cache);
 
-  // Calls `accept` on each build that can serve the card until one is accepted. It may throw MachineError to say why
-  // not. Gives that build, or null with the reasons in `why_not`.
-  CudnnBuild* first(const Card& card, bool present, const std::function<void(CudnnBuild&)>& accept, std::string& why_not);
+  // Calls `accept` on each build that can serve the card until one is accepted. It may throw MachineError to
+  // say why not. Gives that build, or null with the reasons in `why_not`.
+  CudnnBuild* first(const Card& card, bool present, const std::function<void(CudnnBuild&)>& accept,
+                    std::string& why_not);
 
   static std::string install_command();
 

@@ -103,7 +103,8 @@ Context::Context(const Driver& driver, int ordinal) : driver_(driver), device_(d
 
 Context::~Context() {
   for (const Address address : held_) driver_.library(abi::cuMemFree_v2, address);
-  if (driver_.library.has(abi::cuDevicePrimaryCtxRelease_v2.name)) driver_.library(abi::cuDevicePrimaryCtxRelease_v2, device_);
+  if (driver_.library.has(abi::cuDevicePrimaryCtxRelease_v2.name))
+    driver_.library(abi::cuDevicePrimaryCtxRelease_v2, device_);
 }
 
 Bytes Context::free_bytes() const {
@@ -117,7 +118,8 @@ std::optional<Address> Context::allocate(Bytes bytes) {
   // Under WSL the driver would spill into host memory rather than refuse.
   if (bytes > free_bytes()) return std::nullopt;
   abi::DevicePointer pointer = 0;
-  const int status = driver_.library(abi::cuMemAlloc_v2, &pointer, static_cast<size_t>(std::max<Bytes>(bytes, 1)));
+  const int status =
+      driver_.library(abi::cuMemAlloc_v2, &pointer, static_cast<size_t>(std::max<Bytes>(bytes, 1)));
   if (status == abi::kOutOfMemory) return std::nullopt;
   driver_.check(status, abi::cuMemAlloc_v2.name);
   held_.insert(pointer);
@@ -126,7 +128,8 @@ std::optional<Address> Context::allocate(Bytes bytes) {
 
 void Context::release(Address address) {
   held_.erase(address);
-  driver_.library(abi::cuMemFree_v2, address);  // Only a sticky error fails this, and the next call reports that.
+  driver_.library(abi::cuMemFree_v2,
+                  address);  // Only a sticky error fails this, and the next call reports that.
 }
 
 void Context::clear(Address address, Bytes bytes) const {

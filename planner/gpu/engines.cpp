@@ -3,7 +3,8 @@
 namespace plan {
 
 std::string encode(const Engines& engines) {
-  std::string text = strf("{} {} {}", static_cast<int>(engines.depth), static_cast<int>(engines.source), engines.taken_bytes);
+  std::string text = strf("{} {} {}", static_cast<int>(engines.depth), static_cast<int>(engines.source),
+                          engines.taken_bytes);
   for (const Engine& e : engines.list) {
     text += strf(" {} {} {} {} {}", e.id, e.position, e.workspace_bytes, e.reserve_bytes, e.nanoseconds);
   }
@@ -14,7 +15,8 @@ bool is_plausible(const Engines& engines) {
   const auto is_size = [](Bytes bytes) { return bytes >= 0 && bytes <= limits::kTensorBytes; };
   return !engines.list.empty() && is_size(engines.taken_bytes) &&
          std::all_of(engines.list.begin(), engines.list.end(), [&](const Engine& e) {
-           return is_size(e.workspace_bytes) && is_size(e.reserve_bytes) && e.nanoseconds >= 0 && e.position >= 0;
+           return is_size(e.workspace_bytes) && is_size(e.reserve_bytes) && e.nanoseconds >= 0 &&
+                  e.position >= 0;
          });
 }
 
@@ -33,7 +35,8 @@ std::optional<Engines> decode_engines(std::string_view text) {
   }
   Engines engines{{}, static_cast<Engines::Depth>(n[0]), static_cast<Source>(n[1]), n[2]};
   for (size_t at = kHead; at < n.size(); at += kPerEngine) {
-    engines.list.push_back({static_cast<int>(n[at]), static_cast<int>(n[at + 1]), n[at + 2], n[at + 3], n[at + 4]});
+    engines.list.push_back(
+        {static_cast<int>(n[at]), static_cast<int>(n[at + 1]), n[at + 2], n[at + 3], n[at + 4]});
   }
   return engines.list.empty() || is_plausible(engines) ? std::optional(engines) : std::nullopt;
 }

@@ -47,7 +47,8 @@ bool is_plausible(const Engines& engines);
 // Workspace by formula: cuDNN 7's algorithms, or a rough stand-in for cuDNN 9's engines.
 Engines estimate_engines(const Problem& problem, const Card& card, Behaviours::Search search);
 
-// The forward workspace of cuDNN 7's algorithms, from regularities in measurements by dlperf (IMPACT group, UIUC).
+// The forward workspace of cuDNN 7's algorithms, from regularities in measurements by dlperf (IMPACT group,
+// UIUC).
 namespace cudnn7 {
 Bytes precomputed_gemm_bytes(const Problem& problem);
 Bytes im2col_bytes(const Problem& problem);

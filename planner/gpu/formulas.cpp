@@ -1,5 +1,5 @@
-// Workspace without cuDNN. The backward directions reuse the forward formulas: a traced ResNet-50 step on a V100
-// shows the same non-fused Winograd size in all three.
+// Workspace without cuDNN. The backward directions reuse the forward formulas: a traced ResNet-50 step on a
+// V100 shows the same non-fused Winograd size in all three.
 #include <bit>
 
 #include "gpu/engines.hpp"
@@ -32,23 +32,29 @@ namespace cudnn7 {
 Bytes precomputed_gemm_bytes(const Problem& p) { return 6 * map_elements(p.output) + 8; }
 
 Bytes im2col_bytes(const Problem& p) {
-  return capped_product({element_bytes(p.dtype), p.input[0], p.filter[1], map_elements(p.filter), map_elements(p.output)});
+  return capped_product(
+      {element_bytes(p.dtype), p.input[0], p.filter[1], map_elements(p.filter), map_elements(p.output)});
 }
 
 // Transformed filters.
-Bytes winograd_bytes(const Problem& p) { return capped_product({100, p.filter[0], p.filter[1]}) + 4 * p.filter[0]; }
+Bytes winograd_bytes(const Problem& p) {
+  return capped_product({100, p.filter[0], p.filter[1]}) + 4 * p.filter[0];
+}
 
 // Filters, input and output as 6x6 tiles, each tile covering 4x4 outputs.
 Bytes nonfused_winograd_bytes(const Problem& p) {
   const Bytes tile = 36 * element_bytes(p.dtype);
   return capped_product({tile, p.filter[0], p.filter[1]}) +
-         capped_product({tile, p.input[0], p.filter[0] + p.filter[1], ceil_div(p.output[2], 4), ceil_div(p.output[3], 4)});
+         capped_product({tile, p.input[0], p.filter[0] + p.filter[1], ceil_div(p.output[2], 4),
+                         ceil_div(p.output[3], 4)});
 }
 
-// Two copies of the spectra of the inputs and filters, or of the outputs if that is more, and one of the filters.
+// Two copies of the spectra of the inputs and filters, or of the outputs if that is more, and one of the
+// filters.
 Bytes fft_bytes(const Problem& p) {
   const int64_t side = transform_side(p);
-  const int64_t spectra = std::max(capped_product({p.filter[1], p.filter[0] + p.input[0]}), p.input[0] * p.filter[0]);
+  const int64_t spectra =
+      std::max(capped_product({p.filter[1], p.filter[0] + p.input[0]}), p.input[0] * p.filter[0]);
   return capped_product({2, spectra, side, side / 2 + 1, 8}) + 4 * p.filter.product();
 }
 
@@ -58,21 +64,26 @@ Engines estimate_engines(const Problem& problem, const Card& card, Behaviours::S
   constexpr int64_t kLargestTransform = 256;  // cuDNN's manual, for the FFT algorithm.
   Engines engines;
   const auto add = [&](int id, Bytes bytes, Engine::Role role = Engine::Role::candidate) {
-    engines.list.push_back({id, static_cast<int>(engines.list.size()), std::min(bytes, limits::kTensorBytes), 0, 0, role});
+    engines.list.push_back(
+        {id, static_cast<int>(engines.list.size()), std::min(bytes, limits::kTensorBytes), 0, 0, role});
   };
   if (problem.is_convolution()) {
-    const bool tensor_cores = is_half(problem.dtype) ? card.capability >= 70 : problem.tf32 && card.capability >= 80;
+    const bool tensor_cores =
+        is_half(problem.dtype) ? card.capability >= 70 : problem.tf32 && card.capability >= 80;
     const bool winograd = is_plain_2d(problem) && problem.filter[2] == 3 && problem.filter[3] == 3;
     const bool wgrad = problem.kind == Problem::Kind::wgrad;
     const auto [input, filter, output] = problem.operand_bytes();
     // Tensor cores work in NHWC, so the other layout is converted in the workspace.
     if (tensor_cores && !problem.channels_last) add(1, input + filter + output);
     // Only the non-fused Winograd exists for the weight gradient.
-    if (winograd && !tensor_cores) add(wgrad ? 7 : 6, (wgrad ? cudnn7::nonfused_winograd_bytes : cudnn7::winograd_bytes)(problem));
+    if (winograd && !tensor_cores)
+      add(wgrad ? 7 : 6, (wgrad ? cudnn7::nonfused_winograd_bytes : cudnn7::winograd_bytes)(problem));
     add(1, cudnn7::precomputed_gemm_bytes(problem) + (wgrad ? filter : 0));
     if (winograd && (tensor_cores || !wgrad)) add(7, cudnn7::nonfused_winograd_bytes(problem));
-    if (problem.kind == Problem::Kind::forward) add(2, cudnn7::im2col_bytes(problem), Engine::Role::rarely_wins);
-    if (search != Behaviours::Search::graph_api && is_plain_2d(problem) && transform_side(problem) <= kLargestTransform) {
+    if (problem.kind == Problem::Kind::forward)
+      add(2, cudnn7::im2col_bytes(problem), Engine::Role::rarely_wins);
+    if (search != Behaviours::Search::graph_api && is_plain_2d(problem) &&
+        transform_side(problem) <= kLargestTransform) {
       add(4, cudnn7::fft_bytes(problem), Engine::Role::transform);
     }
   }

@@ -6,13 +6,16 @@ namespace {
 constexpr size_t kEnginesTimed = 10;  // PyTorch's benchmark_limit.
 constexpr int kNormVectors = 6;       // Scale, bias, and two pairs of statistics or gradients.
 
-void* pointer_to(Address address) { return reinterpret_cast<void*>(address); }  // NOLINT(performance-no-int-to-ptr)
+void* pointer_to(Address address) {
+  return reinterpret_cast<void*>(address);
+}  // NOLINT(performance-no-int-to-ptr)
 
 // Device memory for the length of a scope.
 class Allocation {
  public:
   Allocation(Context& context, Bytes bytes, Bytes spare_bytes) : context_(context), needed_(bytes > 0) {
-    if (needed_ && context.free_bytes() - bytes >= spare_bytes) address_ = context.allocate(bytes).value_or(0);
+    if (needed_ && context.free_bytes() - bytes >= spare_bytes)
+      address_ = context.allocate(bytes).value_or(0);
     if (address_ != 0) context.clear(address_, bytes);
   }
   ~Allocation() {
@@ -34,18 +37,21 @@ class Allocation {
 
 // The descriptors of one batch norm, as PyTorch's BatchNorm.cpp makes them.
 struct LiveDevice::Norm {
-  Norm(const Cudnn& cudnn, const Problem& problem) : mode(problem.channels_last ? abi::kNormPersistent : abi::kNormSpatial) {
+  Norm(const Cudnn& cudnn, const Problem& problem)
+      : mode(problem.channels_last ? abi::kNormPersistent : abi::kNormSpatial) {
     for (Descriptor* descriptor : {&maps, &vectors}) {
       abi::Handle raw = nullptr;
-      cudnn.check(cudnn.library(abi::cudnnCreateTensorDescriptor, &raw), abi::cudnnCreateTensorDescriptor.name);
-      *descriptor = {raw, [&cudnn](abi::Handle done) { cudnn.library(abi::cudnnDestroyTensorDescriptor, done); }};
+      cudnn.check(cudnn.library(abi::cudnnCreateTensorDescriptor, &raw),
+                  abi::cudnnCreateTensorDescriptor.name);
+      *descriptor = {raw,
+                     [&cudnn](abi::Handle done) { cudnn.library(abi::cudnnDestroyTensorDescriptor, done); }};
     }
     const Dims shape = problem.input.size() == 3 ? problem.input.followed_by({1}) : problem.input;
     const Layout layout = packed(shape, problem.dtype, problem.channels_last);
     const std::vector<int> sizes(shape.begin(), shape.end());
     const std::vector<int> strides(layout.strides.begin(), layout.strides.end());
-    cudnn.check(cudnn.library(abi::cudnnSetTensorNdDescriptor, maps.get(), cudnn_data_type(problem.dtype), shape.size(),
-                              sizes.data(), strides.data()),
+    cudnn.check(cudnn.library(abi::cudnnSetTensorNdDescriptor, maps.get(), cudnn_data_type(problem.dtype),
+                              shape.size(), sizes.data(), strides.data()),
                 abi::cudnnSetTensorNdDescriptor.name);
     cudnn.check(cudnn.library(abi::cudnnDeriveBNTensorDescriptor, vectors.get(), maps.get(), mode),
                 abi::cudnnDeriveBNTensorDescriptor.name);
@@ -57,10 +63,12 @@ struct LiveDevice::Norm {
 };
 
 LiveDevice::LiveDevice(int ordinal, const std::string& cudnn_path)
-    : context_(driver_, ordinal), free_at_start_(context_.free_bytes()), cudnn_(cudnn_path, Cudnn::Blas::real) {
+    : context_(driver_, ordinal),
+      free_at_start_(context_.free_bytes()),
+      cudnn_(cudnn_path, Cudnn::Blas::real) {
   if (cudnn_.cuda_version() / 1000 > driver_.version() / 1000) {
-    throw MachineError(strf("it is built for CUDA {}, but the driver supports only CUDA {}", cudnn_.cuda_version() / 1000,
-                            driver_.version() / 1000));
+    throw MachineError(strf("it is built for CUDA {}, but the driver supports only CUDA {}",
+                            cudnn_.cuda_version() / 1000, driver_.version() / 1000));
   }
   abi::Handle raw = nullptr;
   cudnn_.check(cudnn_.library(abi::cudnnCreate, &raw), abi::cudnnCreate.name);
@@ -74,10 +82,12 @@ LiveDevice::LiveDevice(int ordinal, const std::string& cudnn_path)
 std::string LiveDevice::description() const {
   try {
     abi::Handle handle = handle_.get();
-    const Descriptor device = cudnn_.make(abi::kDeviceProperties, {{abi::kDeviceHandle, abi::kTypeHandle, 1, &handle}});
+    const Descriptor device =
+        cudnn_.make(abi::kDeviceProperties, {{abi::kDeviceHandle, abi::kTypeHandle, 1, &handle}});
     const auto read = [&](int64_t room, char* into) {
       int64_t size = 0;
-      cudnn_.check(cudnn_.library(abi::cudnnBackendGetAttribute, device.get(), abi::kDeviceJson, abi::kTypeChar, room, &size, into),
+      cudnn_.check(cudnn_.library(abi::cudnnBackendGetAttribute, device.get(), abi::kDeviceJson,
+                                  abi::kTypeChar, room, &size, into),
                    abi::cudnnBackendGetAttribute.name);
       return size;
     };
@@ -99,16 +109,19 @@ Engines LiveDevice::list_norm(const Problem& problem) const {
   size_t workspace = 0;
   size_t reserve = 0;
   const Library& library = cudnn_.library;
-  cudnn_.check(problem.kind == Problem::Kind::norm_forward
-                   ? library(abi::cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize, handle_.get(), norm.mode,
-                             abi::kNormOnly, maps, maps, maps, norm.vectors.get(), nullptr, &workspace)
-                   : library(abi::cudnnGetBatchNormalizationBackwardExWorkspaceSize, handle_.get(), norm.mode,
-                             abi::kNormOnly, maps, maps, maps, nullptr, maps, norm.vectors.get(), nullptr, &workspace),
-               "asking for batch norm's workspace");
-  cudnn_.check(library(abi::cudnnGetBatchNormalizationTrainingExReserveSpaceSize, handle_.get(), norm.mode, abi::kNormOnly,
-                       nullptr, maps, &reserve),
+  cudnn_.check(
+      problem.kind == Problem::Kind::norm_forward
+          ? library(abi::cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize, handle_.get(), norm.mode,
+                    abi::kNormOnly, maps, maps, maps, norm.vectors.get(), nullptr, &workspace)
+          : library(abi::cudnnGetBatchNormalizationBackwardExWorkspaceSize, handle_.get(), norm.mode,
+                    abi::kNormOnly, maps, maps, maps, nullptr, maps, norm.vectors.get(), nullptr, &workspace),
+      "asking for batch norm's workspace");
+  cudnn_.check(library(abi::cudnnGetBatchNormalizationTrainingExReserveSpaceSize, handle_.get(), norm.mode,
+                       abi::kNormOnly, nullptr, maps, &reserve),
                "asking for batch norm's reserve");
-  return {{{0, 0, static_cast<Bytes>(workspace), static_cast<Bytes>(reserve)}}, Engines::Depth::all, Source::measured};
+  return {{{0, 0, static_cast<Bytes>(workspace), static_cast<Bytes>(reserve)}},
+          Engines::Depth::all,
+          Source::measured};
 }
 
 Engines LiveDevice::list(const Problem& problem, bool all) {
@@ -120,7 +133,8 @@ LiveDevice::Prepared& LiveDevice::prepared(const Problem& problem) {
   const std::string key = problem.key();
   const auto found = prepared_.find(key);
   if (found != prepared_.end()) return found->second;
-  return prepared_.emplace(key, Prepared{{cudnn_, {handle_.get(), nullptr}, problem, true}, {}}).first->second;
+  return prepared_.emplace(key, Prepared{{cudnn_, {handle_.get(), nullptr}, problem, true}, {}})
+      .first->second;
 }
 
 Descriptor LiveDevice::plan(const Problem& problem, const Engine& engine) {
@@ -134,9 +148,10 @@ int LiveDevice::launch_convolution(const Descriptor& plan, const LayerBuffers& b
   const std::array<void*, 3> operands = {pointer_to(buffers.operands[0]), pointer_to(buffers.operands[1]),
                                          pointer_to(buffers.operands[2])};
   void* workspace = pointer_to(buffers.workspace);
-  const Descriptor pack = cudnn_.make(abi::kVariantPack, {{abi::kPackPointers, abi::kTypePointer, 3, operands.data()},
-                                                          {abi::kPackIds, abi::kTypeInt64, 3, ConvolutionGraph::kTensorIds.data()},
-                                                          {abi::kPackWorkspace, abi::kTypePointer, 1, &workspace}});
+  const Descriptor pack = cudnn_.make(
+      abi::kVariantPack, {{abi::kPackPointers, abi::kTypePointer, 3, operands.data()},
+                          {abi::kPackIds, abi::kTypeInt64, 3, ConvolutionGraph::kTensorIds.data()},
+                          {abi::kPackWorkspace, abi::kTypePointer, 1, &workspace}});
   return cudnn_.library(abi::cudnnBackendExecute, handle_.get(), plan.get(), pack.get());
 }
 
@@ -146,7 +161,8 @@ int LiveDevice::launch_norm(const Problem& problem, const Engine& engine, const 
     if (norm_vectors_ != 0) context_.release(norm_vectors_);
     norm_vectors_ = context_.allocate(kNormVectors * vector_bytes).value_or(0);
     norm_vector_bytes_ = norm_vectors_ != 0 ? vector_bytes : 0;
-    if (norm_vectors_ == 0) return 0;  // The card is full to its last page; the layer's own memory has been placed.
+    if (norm_vectors_ == 0)
+      return 0;  // The card is full to its last page; the layer's own memory has been placed.
     context_.clear(norm_vectors_, kNormVectors * vector_bytes);
   }
   const auto vector = [&](Bytes index) { return pointer_to(norm_vectors_ + index * vector_bytes); };
@@ -160,15 +176,17 @@ int LiveDevice::launch_norm(const Problem& problem, const Engine& engine, const 
   const auto workspace_bytes = static_cast<size_t>(engine.workspace_bytes);
   const auto reserve_bytes = static_cast<size_t>(engine.reserve_bytes);
   if (problem.kind == Problem::Kind::norm_forward) {
-    return cudnn_.library(abi::cudnnBatchNormalizationForwardTrainingEx, handle_.get(), norm.mode, abi::kNormOnly, &one,
-                          &zero, maps, operand(0), nullptr, nullptr, maps, operand(2), norm.vectors.get(), vector(0),
-                          vector(1), kMomentum, vector(2), vector(3), kEpsilon, vector(4), vector(5), nullptr,
-                          pointer_to(buffers.workspace), workspace_bytes, pointer_to(buffers.reserve), reserve_bytes);
+    return cudnn_.library(abi::cudnnBatchNormalizationForwardTrainingEx, handle_.get(), norm.mode,
+                          abi::kNormOnly, &one, &zero, maps, operand(0), nullptr, nullptr, maps, operand(2),
+                          norm.vectors.get(), vector(0), vector(1), kMomentum, vector(2), vector(3), kEpsilon,
+                          vector(4), vector(5), nullptr, pointer_to(buffers.workspace), workspace_bytes,
+                          pointer_to(buffers.reserve), reserve_bytes);
   }
-  return cudnn_.library(abi::cudnnBatchNormalizationBackwardEx, handle_.get(), norm.mode, abi::kNormOnly, &one, &zero, &one,
-                        &zero, maps, operand(0), nullptr, nullptr, maps, operand(2), nullptr, nullptr, maps, operand(1),
-                        norm.vectors.get(), vector(0), nullptr, vector(2), vector(3), kEpsilon, vector(4), vector(5),
-                        nullptr, pointer_to(buffers.workspace), workspace_bytes, pointer_to(buffers.reserve), reserve_bytes);
+  return cudnn_.library(abi::cudnnBatchNormalizationBackwardEx, handle_.get(), norm.mode, abi::kNormOnly,
+                        &one, &zero, &one, &zero, maps, operand(0), nullptr, nullptr, maps, operand(2),
+                        nullptr, nullptr, maps, operand(1), norm.vectors.get(), vector(0), nullptr, vector(2),
+                        vector(3), kEpsilon, vector(4), vector(5), nullptr, pointer_to(buffers.workspace),
+                        workspace_bytes, pointer_to(buffers.reserve), reserve_bytes);
 }
 
 int LiveDevice::launch(const Problem& problem, const Engine& engine, const LayerBuffers& buffers) {
@@ -178,7 +196,8 @@ int LiveDevice::launch(const Problem& problem, const Engine& engine, const Layer
   return launch_convolution(ready, buffers);
 }
 
-// Like PyTorch, this takes any refusal as "try the next engine". A fault on the device shows when it synchronizes.
+// Like PyTorch, this takes any refusal as "try the next engine". A fault on the device shows when it
+// synchronizes.
 bool LiveDevice::run(const Problem& problem, const Engine& engine, const LayerBuffers& buffers) {
   const int status = launch(problem, engine, buffers);
   context_.synchronize();
@@ -190,7 +209,8 @@ Engines LiveDevice::measure(const Problem& problem, bool timed, Bytes spare_byte
   const Bytes free_before = context_.free_bytes();
   const auto [input_bytes, filter_bytes, output_bytes] = problem.operand_bytes();
   const Allocation input(context_, input_bytes, spare_bytes);
-  const Allocation filter(context_, problem.kind == Problem::Kind::norm_forward ? 0 : filter_bytes, spare_bytes);
+  const Allocation filter(context_, problem.kind == Problem::Kind::norm_forward ? 0 : filter_bytes,
+                          spare_bytes);
   const Allocation output(context_, output_bytes, spare_bytes);
   if (input.failed() || filter.failed() || output.failed()) return result;
 
@@ -205,7 +225,8 @@ Engines LiveDevice::measure(const Problem& problem, bool timed, Bytes spare_byte
       }
       const Allocation workspace(context_, engine.workspace_bytes, spare_bytes);
       const Allocation reserve(context_, engine.reserve_bytes, spare_bytes);
-      const LayerBuffers buffers{{input.address(), filter.address(), output.address()}, workspace.address(), reserve.address()};
+      const LayerBuffers buffers{
+          {input.address(), filter.address(), output.address()}, workspace.address(), reserve.address()};
       if (!workspace.failed() && !reserve.failed()) {
         if (!run(problem, engine, buffers)) continue;
         if (ran++ == 0) result.taken_bytes = std::max<Bytes>(free_before - context_.free_bytes(), 0);

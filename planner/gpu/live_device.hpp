@@ -19,12 +19,15 @@ class LiveDevice {
 
   Context& context() { return context_; }
   int cudnn_version() const { return cudnn_.version(); }
-  std::string description() const;  // cuDNN's own, for asking about this card elsewhere. Empty before cuDNN 9.8.
-  // What the context, the libraries and the kernels loaded so far take. Valid while no layer's tensors are allocated.
+  std::string description()
+      const;  // cuDNN's own, for asking about this card elsewhere. Empty before cuDNN 9.8.
+  // What the context, the libraries and the kernels loaded so far take. Valid while no layer's tensors are
+  // allocated.
   Bytes overhead_bytes() const;
 
   Engines list(const Problem& problem, bool all);
-  // Runs the layer in tensors of its own, leaving at least `spare_bytes` free, and drops the engines that do not work.
+  // Runs the layer in tensors of its own, leaving at least `spare_bytes` free, and drops the engines that do
+  // not work.
   Engines measure(const Problem& problem, bool timed, Bytes spare_bytes);
   // False when cuDNN does not support the engine.
   bool run(const Problem& problem, const Engine& engine, const LayerBuffers& buffers);

@@ -6,7 +6,8 @@ namespace plan {
 namespace {
 
 void add_absent(std::vector<Gpu>& gpus, const Card& card, Bytes free_bytes, Bytes overhead_bytes) {
-  if (gpus.size() == limits::kGpus) throw InputError(strf("that is past the limit of {} GPUs", limits::kGpus));
+  if (gpus.size() == limits::kGpus)
+    throw InputError(strf("that is past the limit of {} GPUs", limits::kGpus));
   gpus.push_back({card, free_bytes, std::to_string(gpus.size()), std::nullopt, overhead_bytes});
 }
 
@@ -54,8 +55,11 @@ std::vector<Gpu> Machine::visible(const std::vector<int>& devices) {
   std::vector<Gpu> gpus;
   for (const int ordinal : chosen) {
     if (ordinal >= std::ssize(visible_.gpus)) {
-      throw InputError(visible_.gpus.empty() ? strf("--device {}: no GPU is visible ({}); name a card with --gpu", ordinal, visible_.why_none)
-                                             : strf("--device {}: the visible GPUs are numbered 0 to {}", ordinal, visible_.gpus.size() - 1));
+      throw InputError(visible_.gpus.empty()
+                           ? strf("--device {}: no GPU is visible ({}); name a card with --gpu", ordinal,
+                                  visible_.why_none)
+                           : strf("--device {}: the visible GPUs are numbered 0 to {}", ordinal,
+                                  visible_.gpus.size() - 1));
     }
     const VisibleGpu& gpu = visible_.gpus[ordinal];
     gpus.push_back({gpu.card, gpu.free_bytes, gpu.entry, ordinal, 0});

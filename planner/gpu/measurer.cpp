@@ -18,8 +18,9 @@ void serve_measurements(Channel& channel, int ordinal, const std::string& cudnn_
       const Problem problem = problem_from_json(request[0]);
       const Engines::Depth depth = request[1];
       LiveDevice& live = device.value();
-      const Engines engines = depth < Engines::Depth::ran ? live.list(problem, depth == Engines::Depth::all)
-                                                          : live.measure(problem, depth == Engines::Depth::timed, request[2]);
+      const Engines engines = depth < Engines::Depth::ran
+                                  ? live.list(problem, depth == Engines::Depth::all)
+                                  : live.measure(problem, depth == Engines::Depth::timed, request[2]);
       return {{"engines", encode(engines)}, {"overhead", live.overhead_bytes()}};
     });
   }
@@ -27,10 +28,13 @@ void serve_measurements(Channel& channel, int ordinal, const std::string& cudnn_
 
 }  // namespace
 
-Measurer::Measurer(int gpu_ordinal, std::string cudnn) : ordinal(gpu_ordinal), cudnn_path(std::move(cudnn)) { start(); }
+Measurer::Measurer(int gpu_ordinal, std::string cudnn) : ordinal(gpu_ordinal), cudnn_path(std::move(cudnn)) {
+  start();
+}
 
 void Measurer::start() {
-  child_ = std::make_unique<Child>([&](Channel& channel) { serve_measurements(channel, ordinal, cudnn_path); });
+  child_ =
+      std::make_unique<Child>([&](Channel& channel) { serve_measurements(channel, ordinal, cudnn_path); });
   const Json reply = await_reply(*child_, device_patience());
   description = reply["description"];
   overhead_bytes = std::max<Bytes>(overhead_bytes, reply["overhead"]);

@@ -17,32 +17,42 @@ using Document = nlohmann::json;
 
 Document layer_to_json(const Engines& engines) {
   Document list = Document::array();
-  for (const Engine& e : engines.list) list.push_back({e.id, e.position, e.workspace_bytes, e.reserve_bytes, e.nanoseconds});
-  return {{"depth", depth_names()[static_cast<size_t>(engines.depth)]}, {"taken_bytes", engines.taken_bytes}, {"engines", list}};
+  for (const Engine& e : engines.list)
+    list.push_back({e.id, e.position, e.workspace_bytes, e.reserve_bytes, e.nanoseconds});
+  return {{"depth", depth_names()[static_cast<size_t>(engines.depth)]},
+          {"taken_bytes", engines.taken_bytes},
+          {"engines", list}};
 }
 
 int64_t bounded(const Document& number, int64_t least, int64_t most, std::string_view what) {
-  const auto value = number.is_string() ? to_integer(number.get<std::string>())
-                     : number.is_number_integer() ? std::optional(number.get<int64_t>()) : std::nullopt;
+  const auto value = number.is_string()           ? to_integer(number.get<std::string>())
+                     : number.is_number_integer() ? std::optional(number.get<int64_t>())
+                                                  : std::nullopt;
   if (!value || *value < least || *value > most) {
     throw InputError(strf("'{}' must be a whole number from {} to the limit of {}", what, least, most));
   }
   return *value;
 }
 
-Bytes size_at(const Document& object, const char* key) { return bounded(object.at(key), 0, limits::kTensorBytes, key); }
+Bytes size_at(const Document& object, const char* key) {
+  return bounded(object.at(key), 0, limits::kTensorBytes, key);
+}
 
 int count_at(const Document& object, const char* key, int least, int most = std::numeric_limits<int>::max()) {
   return static_cast<int>(bounded(object.at(key), least, most, key));
 }
 
 Engines layer_from_json(const Document& json) {
-  Engines engines{{}, static_cast<Engines::Depth>(choose("depth", json.at("depth").get<std::string>(), depth_names())),
-                  Source::measured, size_at(json, "taken_bytes")};
+  Engines engines{
+      {},
+      static_cast<Engines::Depth>(choose("depth", json.at("depth").get<std::string>(), depth_names())),
+      Source::measured,
+      size_at(json, "taken_bytes")};
   for (const Document& e : json.at("engines")) {
     const auto field = [&](size_t at, int64_t most) { return bounded(e.at(at), 0, most, "engines"); };
-    engines.list.push_back({static_cast<int>(field(0, limits::kSide)), static_cast<int>(field(1, limits::kSide)),
-                            field(2, limits::kTensorBytes), field(3, limits::kTensorBytes), field(4, limits::kTensorBytes)});
+    engines.list.push_back({static_cast<int>(field(0, limits::kSide)),
+                            static_cast<int>(field(1, limits::kSide)), field(2, limits::kTensorBytes),
+                            field(3, limits::kTensorBytes), field(4, limits::kTensorBytes)});
   }
   if (engines.list.empty()) throw InputError("a layer has no engines");
   return engines;
@@ -51,13 +61,17 @@ Engines layer_from_json(const Document& json) {
 ProfiledGpu gpu_from_json(const Document& json) {
   constexpr int kMostUnits = 1 << 16;
   const Document& c = json.at("card");
-  ProfiledGpu gpu{{c.at("name"), count_at(c, "capability", 1, kMostUnits), count_at(c, "multiprocessors", 1, kMostUnits),
-                   size_at(c, "total_bytes"), size_at(c, "total_bytes"), size_at(c, "l2_bytes"),
-                   size_at(c, "shared_per_block_bytes"), count_at(c, "threads_per_multiprocessor", 512, 1 << 14),
-                   count_at(c, "clock_khz", 0), count_at(c, "memory_clock_khz", 0)},
-                  size_at(json, "free_bytes"),
-                  {count_at(json, "driver_version", 0), count_at(json, "cudnn_version", 0), json.at("device_description"),
-                   size_at(json, "overhead_bytes"), {}}};
+  ProfiledGpu gpu{
+      {c.at("name"), count_at(c, "capability", 1, kMostUnits), count_at(c, "multiprocessors", 1, kMostUnits),
+       size_at(c, "total_bytes"), size_at(c, "total_bytes"), size_at(c, "l2_bytes"),
+       size_at(c, "shared_per_block_bytes"), count_at(c, "threads_per_multiprocessor", 512, 1 << 14),
+       count_at(c, "clock_khz", 0), count_at(c, "memory_clock_khz", 0)},
+      size_at(json, "free_bytes"),
+      {count_at(json, "driver_version", 0),
+       count_at(json, "cudnn_version", 0),
+       json.at("device_description"),
+       size_at(json, "overhead_bytes"),
+       {}}};
   for (const auto& [key, layer] : json.at("layers").get_ref<const Document::object_t&>()) {
     gpu.recording.layers[key] = layer_from_json(layer);
   }
@@ -78,7 +92,8 @@ std::string write_profile(const std::vector<ProfiledGpu>& gpus) {
                                  {"overhead_bytes", r.overhead_bytes}});
     head.pop_back();
     Strings layers;  // One to a line, so that two profiles can be compared with diff.
-    for (const auto& [key, engines] : r.layers) layers.push_back(strf("\n{}:{}", one_line(key), layer_to_json(engines).dump()));
+    for (const auto& [key, engines] : r.layers)
+      layers.push_back(strf("\n{}:{}", one_line(key), layer_to_json(engines).dump()));
     entries.push_back(strf("\n{},\"layers\":{{{}}}}}", head, join(layers, ",")));
   }
   return strf("{{\"format\":{},\"gpus\":[{}]}}\n", kProfileFormat, join(entries, ","));
@@ -89,23 +104,29 @@ std::vector<ProfiledGpu> read_profile(const std::string& text, const std::string
   try {
     int items = 0;
     const auto within_limits = [&](int depth, Document::parse_event_t /*event*/, Document& /*value*/) {
-      if (depth > kMostProfileDepth) throw InputError(strf("nesting is past the limit of {} levels", kMostProfileDepth));
-      if (++items > 10 * limits::kFileItems) throw InputError(strf("it is past the limit of {} items", 10 * limits::kFileItems));
+      if (depth > kMostProfileDepth)
+        throw InputError(strf("nesting is past the limit of {} levels", kMostProfileDepth));
+      if (++items > 10 * limits::kFileItems)
+        throw InputError(strf("it is past the limit of {} items", 10 * limits::kFileItems));
       return true;
     };
     const Document root = Document::parse(text, within_limits, true, true);
     if (const int format = count_at(root, "format", 0); format != kProfileFormat) {
-      throw InputError({file}, strf("this version of plan reads profile format {}, not {}; upgrade plan", kProfileFormat, format));
+      throw InputError({file}, strf("this version of plan reads profile format {}, not {}; upgrade plan",
+                                    kProfileFormat, format));
     }
     std::vector<ProfiledGpu> gpus;
     for (const Document& gpu : root.at("gpus")) gpus.push_back(gpu_from_json(gpu));
-    if (gpus.empty() || gpus.size() > limits::kGpus) throw InputError(strf("it must list from 1 to the limit of {} GPUs", limits::kGpus));
+    if (gpus.empty() || gpus.size() > limits::kGpus)
+      throw InputError(strf("it must list from 1 to the limit of {} GPUs", limits::kGpus));
     return gpus;
   } catch (const Document::parse_error& error) {
-    throw InputError({file, line_at(text, error.byte)}, strf("not a profile: the JSON is broken here; {}", remedy));
+    throw InputError({file, line_at(text, error.byte)},
+                     strf("not a profile: the JSON is broken here; {}", remedy));
   } catch (const Document::exception& error) {
     const std::string detail = error.what();
-    throw InputError({file}, strf("not a profile:{}; {}", printable(detail.substr(detail.find(']') + 1)), remedy));
+    throw InputError({file},
+                     strf("not a profile:{}; {}", printable(detail.substr(detail.find(']') + 1)), remedy));
   } catch (const InputError& error) {
     if (error.located()) throw;
     throw InputError({file}, strf("not a usable profile: {}; {}", error.what(), remedy));

@@ -12,6 +12,7 @@ struct ProfiledGpu {
 };
 
 std::string write_profile(const std::vector<ProfiledGpu>& gpus);
-std::vector<ProfiledGpu> read_profile(const std::string& text, const std::string& file);  // Throws InputError.
+std::vector<ProfiledGpu> read_profile(const std::string& text,
+                                      const std::string& file);  // Throws InputError.
 
 }  // namespace plan

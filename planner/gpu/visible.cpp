@@ -20,7 +20,8 @@ Json survey(const std::vector<int>& wanted) {
     } catch (const MachineError&) {  // Full, or in another process's exclusive use.
       free_bytes = 0;
     }
-    gpus.push_back({{"card", card_to_json(driver.card(ordinal))}, {"uuid", driver.uuid(ordinal)}, {"free", free_bytes}});
+    gpus.push_back(
+        {{"card", card_to_json(driver.card(ordinal))}, {"uuid", driver.uuid(ordinal)}, {"free", free_bytes}});
   }
   return {{"gpus", gpus}, {"driver", gpus.empty() ? 0 : driver.version()}};
 }
@@ -44,9 +45,10 @@ VisibleGpus find_visible_gpus(const std::vector<int>& wanted) {
   const Strings entries = chosen != nullptr ? split(chosen, ',') : Strings();
   for (const Json& gpu : reply["gpus"]) {
     const size_t ordinal = result.gpus.size();
-    result.gpus.push_back({static_cast<int>(ordinal),
-                           ordinal < entries.size() ? std::string(trim(entries[ordinal])) : std::to_string(ordinal),
-                           gpu["uuid"], card_from_json(gpu["card"]), gpu["free"]});
+    result.gpus.push_back(
+        {static_cast<int>(ordinal),
+         ordinal < entries.size() ? std::string(trim(entries[ordinal])) : std::to_string(ordinal),
+         gpu["uuid"], card_from_json(gpu["card"]), gpu["free"]});
   }
   if (result.gpus.empty()) {
     result.why_none = chosen != nullptr ? strf("CUDA_VISIBLE_DEVICES={} leaves none", in_quotes(chosen))

@@ -17,11 +17,16 @@ Json card_to_json(const Card& card) {
 }
 
 Card card_from_json(const Json& json) {
-  return {json.at("name"),        json.at("capability"),
-          json.at("multiprocessors"), json.at("total_bytes"),
-          json.at("total_bytes"), json.at("l2_bytes"),
-          json.at("shared_per_block_bytes"), json.at("threads_per_multiprocessor"),
-          json.at("clock_khz"),   json.at("memory_clock_khz")};
+  return {json.at("name"),
+          json.at("capability"),
+          json.at("multiprocessors"),
+          json.at("total_bytes"),
+          json.at("total_bytes"),
+          json.at("l2_bytes"),
+          json.at("shared_per_block_bytes"),
+          json.at("threads_per_multiprocessor"),
+          json.at("clock_khz"),
+          json.at("memory_clock_khz")};
 }
 
 Json problem_to_json(const Problem& p) {
@@ -60,7 +65,8 @@ Json await_reply(Child& child, Seconds patience) {
 Seconds device_patience() {
   constexpr double kDefaultSeconds = 120;
   constexpr double kMostSeconds = 86'400;
-  return Seconds(std::clamp(to_number(environment("PLAN_DEVICE_TIMEOUT")).value_or(kDefaultSeconds), 0.1, kMostSeconds));
+  return Seconds(
+      std::clamp(to_number(environment("PLAN_DEVICE_TIMEOUT")).value_or(kDefaultSeconds), 0.1, kMostSeconds));
 }
 
 }  // namespace plan

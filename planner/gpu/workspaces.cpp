@@ -26,7 +26,8 @@ const Engines& Workspaces::engines(const Problem& problem, bool all) {
   return known_[problem] = std::move(*answer);
 }
 
-std::optional<Engines> Workspaces::from_device(const Problem& problem, Engines::Depth depth, Bytes spare_bytes) {
+std::optional<Engines> Workspaces::from_device(const Problem& problem, Engines::Depth depth,
+                                               Bytes spare_bytes) {
   if (!measured_cache_ && recording_.layers.empty()) return std::nullopt;
   const std::string key = problem.key();
   const auto recorded = recording_.layers.find(key);
@@ -60,10 +61,12 @@ Engines Workspaces::ask_build(CudnnBuild& build, const Problem& problem, Engines
 std::optional<Engines> Workspaces::from_query(const Problem& problem, Engines::Depth depth) {
   if (!build_chosen_) {
     build_chosen_ = true;
-    const Problem trial{Problem::Kind::forward, DType::float32, false, true, {1, 8, 8, 8}, {8, 8, 3, 3}, {1, 8, 8, 8}, {1, 1}, {1, 1}, {1, 1}};
+    const Problem trial{Problem::Kind::forward, DType::float32, false,  true,   {1, 8, 8, 8},
+                        {8, 8, 3, 3},           {1, 8, 8, 8},   {1, 1}, {1, 1}, {1, 1}};
     const auto answers = [&](CudnnBuild& build) {
       queried_cache_.reset();
-      if (ask_build(build, trial, Engines::Depth::first).list.empty()) throw MachineError("it offers no engine");
+      if (ask_build(build, trial, Engines::Depth::first).list.empty())
+        throw MachineError("it offers no engine");
     };
     build_ = builds_.first(card_, false, answers, why_estimated_);
   }
@@ -79,19 +82,27 @@ std::optional<Engines> Workspaces::from_query(const Problem& problem, Engines::D
 std::string Workspaces::attach(int ordinal, int driver_version) {
   std::string why_not;
   const CudnnBuild* build = builds_.first(
-      card_, true, [&](CudnnBuild& candidate) { measurer_ = std::make_unique<Measurer>(ordinal, candidate.path); }, why_not);
+      card_, true,
+      [&](CudnnBuild& candidate) { measurer_ = std::make_unique<Measurer>(ordinal, candidate.path); },
+      why_not);
   if (build == nullptr) return why_not;
-  measured_cache_.emplace(strf("measured {} {} driver {} cudnn {} for {}", card_.name, device_description(card_),
-                               driver_version, build->version, build->cuda_version),
-                          use_cache_);
+  measured_cache_.emplace(
+      strf("measured {} {} driver {} cudnn {} for {}", card_.name, device_description(card_), driver_version,
+           build->version, build->cuda_version),
+      use_cache_);
   const Bytes remembered = to_integer(measured_cache_->find(kOverheadKey).value_or("")).value_or(0);
-  recording_ = {driver_version, build->version, measurer_->description, std::max(measurer_->overhead_bytes, remembered), {}};
+  recording_ = {driver_version,
+                build->version,
+                measurer_->description,
+                std::max(measurer_->overhead_bytes, remembered),
+                {}};
   return "";
 }
 
 bool Workspaces::measure(const Problem& problem, bool timed, Bytes spare_bytes) {
   if (measurer_ == nullptr || search_ != Behaviours::Search::graph_api) return false;
-  const Engines::Depth depth = timed && problem.is_convolution() ? Engines::Depth::timed : Engines::Depth::ran;
+  const Engines::Depth depth =
+      timed && problem.is_convolution() ? Engines::Depth::timed : Engines::Depth::ran;
   Engines::Depth& attempted = attempted_[problem.key()];
   if (attempted >= depth) return false;
   attempted = depth;

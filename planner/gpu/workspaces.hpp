@@ -9,8 +9,8 @@ namespace plan {
 class EngineSource {
  public:
   virtual ~EngineSource() = default;
-  // Never empty. Without `all`, only the first engine is sure to be there. The reference stays valid, but a later
-  // call may lengthen the list.
+  // Never empty. Without `all`, only the first engine is sure to be there. The reference stays valid, but a
+  // later call may lengthen the list.
   virtual const Engines& engines(const Problem& problem, bool all) = 0;
 };
 
@@ -23,8 +23,8 @@ struct Recording {
   EngineTable layers;
 };
 
-// The answers for one kind of card, each from the most direct source there is: the card itself, a recording of it,
-// the real cuDNN asked about it, or a formula.
+// The answers for one kind of card, each from the most direct source there is: the card itself, a recording
+// of it, the real cuDNN asked about it, or a formula.
 class Workspaces : public EngineSource {
  public:
   Workspaces(Card card, Behaviours::Search search, CudnnBuilds& builds, bool use_cache)

@@ -5,13 +5,16 @@
 namespace plan {
 
 Bytes CachingAllocator::rounded(Bytes bytes) const {
-  return round_up(bytes, rules_.rounds_large_requests && bytes > kSmallBytes ? rules_.large_rounding_bytes : kRoundingBytes);
+  if (rules_.rounds_large_requests && bytes > kSmallBytes)
+    return round_up(bytes, rules_.large_rounding_bytes);
+  return round_up(bytes, kRoundingBytes);
 }
 
 Bytes CachingAllocator::segment_bytes_for(Bytes bytes) const {
   const Bytes size = rounded(bytes);
   if (size <= kSmallBytes) return rules_.small_segment_bytes;
-  return size < rules_.medium_segment_bytes / 2 ? rules_.medium_segment_bytes : round_up(size, rules_.large_rounding_bytes);
+  return size < rules_.medium_segment_bytes / 2 ? rules_.medium_segment_bytes
+                                                : round_up(size, rules_.large_rounding_bytes);
 }
 
 CachingAllocator::BlockId CachingAllocator::add_block(const Block& block) {
@@ -27,7 +30,8 @@ CachingAllocator::BlockId CachingAllocator::add_block(const Block& block) {
 
 CachingAllocator::BlockId CachingAllocator::split(BlockId id, Bytes bytes) {
   const Block whole = blocks_[id];
-  const BlockId rest = add_block({whole.address + bytes, whole.size - bytes, id, whole.next, whole.pool, whole.state});
+  const BlockId rest =
+      add_block({whole.address + bytes, whole.size - bytes, id, whole.next, whole.pool, whole.state});
   if (whole.next != kNoBlock) blocks_[whole.next].previous = rest;
   blocks_[id].next = rest;
   blocks_[id].size = bytes;
@@ -45,7 +49,7 @@ void CachingAllocator::absorb_next(BlockId id) {
 // The result is in no pool's free list.
 CachingAllocator::BlockId CachingAllocator::merge_with_like_neighbours(BlockId id) {
   const Block block = blocks_[id];
-  std::set<Key>& cached = pools_[block.pool].free;
+  FreeList& cached = pools_[block.pool].free;
   if (is(block.next, block.state)) {
     cached.erase(key(block.next));
     absorb_next(id);
@@ -57,7 +61,7 @@ CachingAllocator::BlockId CachingAllocator::merge_with_like_neighbours(BlockId i
 }
 
 CachingAllocator::BlockId CachingAllocator::take_cached(int pool, Bytes bytes) {
-  std::set<Key>& cached = pools_[pool].free;
+  FreeList& cached = pools_[pool].free;
   auto best = cached.lower_bound({bytes, 0, 0});
   if (best == cached.end()) return kNoBlock;
   // A block that could still grow into unmapped space counts as that much larger, so it is used last.
@@ -65,7 +69,9 @@ CachingAllocator::BlockId CachingAllocator::take_cached(int pool, Bytes bytes) {
     const BlockId next = blocks_[k.id].next;
     return k.size + (is(next, State::unmapped) ? blocks_[next].size : 0);
   };
-  while (rules_.expandable && std::next(best) != cached.end() && potential(*std::next(best)) < potential(*best)) ++best;
+  while (rules_.expandable && std::next(best) != cached.end() &&
+         potential(*std::next(best)) < potential(*best))
+    ++best;
   const BlockId id = best->id;
   cached.erase(best);
   return id;
@@ -114,7 +120,8 @@ void CachingAllocator::empty_cache() {
     const Bytes least = rules_.expandable ? page_bytes(number) : kSmallBytes;
     for (auto entry = pool.free.lower_bound({least, 0, 0}); entry != pool.free.end(); ++entry) {
       const Block& block = blocks_[entry->id];
-      if (rules_.expandable || (block.previous == kNoBlock && block.next == kNoBlock)) releasable.push_back(entry->id);
+      if (rules_.expandable || (block.previous == kNoBlock && block.next == kNoBlock))
+        releasable.push_back(entry->id);
     }
   }
   for (const BlockId id : releasable) {
@@ -131,18 +138,19 @@ void CachingAllocator::empty_cache() {
 
 Bytes CachingAllocator::largest_cached_bytes() const {
   Bytes largest = 0;
-  for (const Pool& pool : pools_) {
-    if (!pool.free.empty()) largest = std::max(largest, pool.free.rbegin()->size);
-  }
+  for (const Pool& pool : pools_) largest = std::max(largest, pool.free.largest_bytes());
   return largest;
 }
 
-// Takes the lowest gap that, with the free blocks around it, is large enough, and maps only the missing pages.
+// Takes the lowest gap that, with the free blocks around it, is large enough, and maps only the missing
+// pages.
 CachingAllocator::BlockId CachingAllocator::map_pages(int pool, Bytes bytes) {
   const Bytes page = page_bytes(pool);
   if (pools_[pool].range == kNoBlock) {
-    const Bytes range_bytes = rules_.medium_segment_bytes << 30;  // More than any card, in whole pages of both sizes.
-    const BlockId marker = add_block({static_cast<uint64_t>(range_bytes * pool), range_bytes, kNoBlock, kNoBlock, pool, State::unmapped});
+    const Bytes range_bytes = rules_.medium_segment_bytes
+                              << 30;  // More than any card, in whole pages of both sizes.
+    const BlockId marker = add_block(
+        {static_cast<uint64_t>(range_bytes * pool), range_bytes, kNoBlock, kNoBlock, pool, State::unmapped});
     split(marker, 0);
     blocks_[marker].state = State::used;
     pools_[pool].range = marker;
@@ -157,9 +165,11 @@ CachingAllocator::BlockId CachingAllocator::map_pages(int pool, Bytes bytes) {
   while (!is(start, State::free) || blocks_[start].size < bytes) {
     const bool has_head = is(start, State::free);
     const BlockId gap = has_head ? blocks_[start].next : start;
-    const Bytes wanted = std::min(round_up(bytes - (has_head ? blocks_[start].size : 0), page), blocks_[gap].size);
+    const Bytes wanted =
+        std::min(round_up(bytes - (has_head ? blocks_[start].size : 0), page), blocks_[gap].size);
     Bytes mapped = 0;
-    for (std::optional<uint64_t> segment; mapped < wanted && (segment = source_.obtain(page)); mapped += page) {
+    for (std::optional<uint64_t> segment; mapped < wanted && (segment = source_.obtain(page));
+         mapped += page) {
       pages_[blocks_[gap].address + mapped] = *segment;
     }
     if (mapped == 0) return kNoBlock;
@@ -180,7 +190,7 @@ void CachingAllocator::unmap_pages(BlockId id) {
   const Bytes first = round_up(start, page);
   const Bytes last = (start + block.size) / page * page;
   if (first >= last) return;
-  std::set<Key>& cached = pools_[block.pool].free;
+  FreeList& cached = pools_[block.pool].free;
   cached.erase(key(id));
   BlockId middle = id;
   if (first > start) {

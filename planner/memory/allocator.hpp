@@ -1,7 +1,6 @@
 #pragma once
 
-#include <memory>
-#include <set>
+#include <algorithm>
 #include <unordered_map>
 #include <vector>
 
@@ -69,10 +68,28 @@ class CachingAllocator {
     Bytes size;
     uint64_t address;
     BlockId id;
-    auto operator<=>(const Key&) const = default;
+    bool operator<(const Key& other) const {
+      return size != other.size ? size < other.size : address < other.address;
+    }
+  };
+  // A sorted vector: the lists are short, and this is the hottest code of a search.
+  class FreeList {
+   public:
+    auto begin() const { return keys_.begin(); }
+    auto end() const { return keys_.end(); }
+    auto lower_bound(const Key& key) const { return std::lower_bound(begin(), end(), key); }
+    void insert(const Key& key) { keys_.insert(lower_bound(key), key); }
+    void erase(std::vector<Key>::const_iterator at) { keys_.erase(at); }
+    void erase(const Key& key) {
+      if (const auto at = lower_bound(key); at != end() && at->id == key.id) keys_.erase(at);
+    }
+    Bytes largest_bytes() const { return keys_.empty() ? 0 : keys_.back().size; }
+
+   private:
+    std::vector<Key> keys_;
   };
   struct Pool {
-    std::set<Key> free;
+    FreeList free;
     BlockId range = kNoBlock;  // With expandable segments: an empty marker before the first block.
   };
 
@@ -86,7 +103,9 @@ class CachingAllocator {
   BlockId take_cached(int pool, Bytes bytes);
   BlockId take_new(int pool, Bytes bytes);
 
-  Bytes page_bytes(int pool) const { return is_small(pool) ? rules_.small_segment_bytes : rules_.medium_segment_bytes; }
+  Bytes page_bytes(int pool) const {
+    return is_small(pool) ? rules_.small_segment_bytes : rules_.medium_segment_bytes;
+  }
   bool is(BlockId id, State state) const { return id != kNoBlock && blocks_[id].state == state; }
   BlockId map_pages(int pool, Bytes bytes);
   void unmap_pages(BlockId id);
@@ -95,7 +114,7 @@ class CachingAllocator {
   AllocatorRules rules_;
   std::vector<Block> blocks_;
   std::vector<BlockId> spare_ids_;
-  std::vector<Pool> pools_{2};  // Small and large, for each stream.
+  std::vector<Pool> pools_{2};                    // Small and large, for each stream.
   std::unordered_map<uint64_t, uint64_t> pages_;  // From a mapped page's place in its range to its segment.
   Bytes allocated_bytes_ = 0;
   Bytes reserved_bytes_ = 0;

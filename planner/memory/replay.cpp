@@ -22,10 +22,12 @@ AllocatorRules rules_of(const Recipe& recipe) {
 
 Bytes total(const CategoryBytes& bytes) { return std::accumulate(bytes.begin(), bytes.end(), Bytes{0}); }
 
-// The engine choice follows PyTorch's Conv_v8.cpp and Conv_v7.cpp, MXNet's cudnn_convolution-inl.h and Torch7's find.lua.
+// The engine choice follows PyTorch's Conv_v8.cpp and Conv_v7.cpp, MXNet's cudnn_convolution-inl.h and
+// Torch7's find.lua.
 class Replayer {
  public:
-  Replayer(const Schedule& schedule, const Recipe& recipe, EngineSource& engines, Device& device, const ReplayOptions& options)
+  Replayer(const Schedule& schedule, const Recipe& recipe, EngineSource& engines, Device& device,
+           const ReplayOptions& options)
       : schedule_(schedule),
         trace_(schedule.trace),
         recipe_(recipe),
@@ -45,7 +47,9 @@ class Replayer {
       layer_ = event.layer;
       switch (event.kind) {
         case Event::Kind::allocate: place(event.subject, trace_.storages[event.subject].bytes); break;
-        case Event::Kind::release: give_back(blocks_[event.subject], trace_.storages[event.subject].category); break;
+        case Event::Kind::release:
+          give_back(blocks_[event.subject], trace_.storages[event.subject].category);
+          break;
         case Event::Kind::call: call(trace_.calls[event.subject]); break;
         case Event::Kind::phase: now_.phase = static_cast<Phase>(event.subject); break;
         case Event::Kind::forget_forward_engines: forget_forward_engines(); break;
@@ -98,7 +102,8 @@ class Replayer {
   }
 
   void fail(Bytes bytes, bool in_search = false) {
-    result_.failure = {layer_, schedule_.phase_at(now_.phase, layer_), in_search ? bytes : allocator_.segment_bytes_for(bytes), in_search};
+    result_.failure = {layer_, schedule_.phase_at(now_.phase, layer_),
+                       in_search ? bytes : allocator_.segment_bytes_for(bytes), in_search};
   }
 
   void place(int storage, Bytes bytes) {
@@ -125,10 +130,13 @@ class Replayer {
       if (workspace_ == kNoBlock) return false;
     }
     const Problem& problem = trace_.problems[call.problem];
-    if (problem.kind == Problem::Kind::norm_forward && call.reserve != kNone) place(call.reserve, engine.reserve_bytes);
+    if (problem.kind == Problem::Kind::norm_forward && call.reserve != kNone)
+      place(call.reserve, engine.reserve_bytes);
     const auto address = [&](int storage) { return storage == kNone ? 0 : address_of(blocks_[storage]); };
-    const LayerBuffers buffers{{address(call.operands[0]), address(call.operands[1]), address(call.operands[2])},
-                               address_of(workspace_), address(call.reserve)};
+    const LayerBuffers buffers{
+        {address(call.operands[0]), address(call.operands[1]), address(call.operands[2])},
+        address_of(workspace_),
+        address(call.reserve)};
     const bool ran = !result_.failure && device_.run(problem, engine, buffers, layer_);
     if (!shared) give_back(workspace_, Category::workspace);
     return ran;
@@ -178,14 +186,16 @@ class Replayer {
   Bytes workspace_limit() const {
     const std::optional<Bytes>& limit =
         recipe_.mode == Mode::train ? recipe_.training().workspace_limit : recipe_.testing().workspace_limit;
-    return search_ == Behaviours::Search::unbounded ? limit.value_or(limits::kTensorBytes) : limits::kTensorBytes;
+    return search_ == Behaviours::Search::unbounded ? limit.value_or(limits::kTensorBytes)
+                                                    : limits::kTensorBytes;
   }
 
   // Timed engines go fastest first. Untimed, any of the top ones may win, so the hungriest is assumed to.
   static void order_as_search_would(std::vector<Engine>& order) {
     const auto is_timed = [](const Engine& engine) { return engine.nanoseconds > 0; };
     const auto timed_end = std::stable_partition(order.begin(), order.end(), is_timed);
-    std::stable_sort(order.begin(), timed_end, [](const Engine& a, const Engine& b) { return a.nanoseconds < b.nanoseconds; });
+    std::stable_sort(order.begin(), timed_end,
+                     [](const Engine& a, const Engine& b) { return a.nanoseconds < b.nanoseconds; });
     if (timed_end != order.begin()) return;
     std::stable_sort(order.begin(), order.begin() + std::min<ptrdiff_t>(kTopEngines, std::ssize(order)),
                      [](const Engine& a, const Engine& b) { return a.workspace_bytes > b.workspace_bytes; });
@@ -238,11 +248,13 @@ class Replayer {
       throw;
     }
     if (!choice) {
-      if (!result_.failure) fail(std::max<Bytes>(engines_.engines(problem, false).list[0].workspace_bytes, 1));
+      if (!result_.failure)
+        fail(std::max<Bytes>(engines_.engines(problem, false).list[0].workspace_bytes, 1));
       return;
     }
     if (choice->fell_back && result_.fallbacks++ == 0) result_.first_fallback_layer = layer_;
-    if (problem.is_convolution()) result_.source = std::max(result_.source.value_or(choice->source), choice->source);
+    if (problem.is_convolution())
+      result_.source = std::max(result_.source.value_or(choice->source), choice->source);
     if (!options_.detailed) return;
     Replay::LayerUse& use = result_.layers[layer_];
     const size_t direction = now_.phase != Phase::backward ? 0 : problem.kind == Problem::Kind::wgrad ? 2 : 1;

@@ -11,15 +11,18 @@ namespace plan {
 class Device : public SegmentSource {
  public:
   // False when the engine turns out not to work.
-  virtual bool run(const Problem& /*problem*/, const Engine& /*engine*/, const LayerBuffers& /*buffers*/, int /*layer*/) {
+  virtual bool run(const Problem& /*problem*/, const Engine& /*engine*/, const LayerBuffers& /*buffers*/,
+                   int /*layer*/) {
     return true;
   }
 };
 
-// A card on paper, of which the allocator may take `capacity_bytes`, with `outside_bytes` more free beside that.
+// A card on paper, of which the allocator may take `capacity_bytes`, with `outside_bytes` more free beside
+// that.
 class PaperDevice : public Device {
  public:
-  explicit PaperDevice(Bytes capacity_bytes, Bytes outside_bytes = 0) : left_(capacity_bytes), outside_(outside_bytes) {}
+  explicit PaperDevice(Bytes capacity_bytes, Bytes outside_bytes = 0)
+      : left_(capacity_bytes), outside_(outside_bytes) {}
 
   std::optional<uint64_t> obtain(Bytes bytes) override;
   void release(uint64_t address, Bytes bytes) override;
@@ -66,11 +69,11 @@ struct Replay {
   std::optional<Failure> failure;
   Bytes peak_allocated_bytes = 0;
   Bytes peak_reserved_bytes = 0;
-  Sample peak;                 // The fullest moment, trials of the algorithm search aside.
+  Sample peak;        // The fullest moment, trials of the algorithm search aside.
   int fallbacks = 0;  // Calls that did not get their first choice of engine.
   int first_fallback_layer = kNone;
   std::optional<SearchRisk> risk;
-  bool trials_cut = false;  // The search left out an engine for want of room.
+  bool trials_cut = false;       // The search left out an engine for want of room.
   std::optional<Source> source;  // The least direct one that any convolution used.
   std::vector<LayerUse> layers;
   std::vector<Sample> timeline;

@@ -45,7 +45,8 @@ Value joined(const Value& a, const Value& b) {
 }
 
 const Arguments& exactly(const Arguments& arguments, size_t count) {
-  if (arguments.size() != count) throw InputError(strf("expected {} arguments, not {}", count, arguments.size()));
+  if (arguments.size() != count)
+    throw InputError(strf("expected {} arguments, not {}", count, arguments.size()));
   return arguments;
 }
 

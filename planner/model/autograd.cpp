@@ -68,7 +68,8 @@ void Tape::record(const std::vector<Tensor*>& outputs, const std::vector<const T
     node->saved.push_back(tensor->detached());
     if (!tensor->defined()) continue;
     const StorageInfo& info = trace.storages[tensor->storage->id];
-    if (info.category != Category::weights && !std::exchange(tensor->storage->saved, true)) saved_bytes += info.bytes;
+    if (info.category != Category::weights && !std::exchange(tensor->storage->saved, true))
+      saved_bytes += info.bytes;
   }
   for (size_t slot = 0; slot < outputs.size(); ++slot) outputs[slot]->edge = {node, static_cast<int>(slot)};
 }

@@ -37,7 +37,8 @@ Signature block_signature(const Yaml& item) {
   try {
     return parse_signature(item.key);
   } catch (const InputError& error) {
-    throw InputError(item.key_location(), strf("{}; a block is declared like residual(x, channels):", error.what()));
+    throw InputError(item.key_location(),
+                     strf("{}; a block is declared like residual(x, channels):", error.what()));
   }
 }
 
@@ -46,8 +47,8 @@ class DescriptionReader {
   void read(const std::string& text, const std::string& file, bool builtin) {
     Yaml root = parse_yaml(text, file);
     refuse_repeated_keys(root);
-    root.allow_keys({"format", "name", "about", "include", "parameters", "inputs", "targets", "weights", "blocks",
-                     "network", "loss", "test", "training", "sizes", "testing", "config", "when"});
+    root.allow_keys({"format", "name", "about", "include", "parameters", "inputs", "targets", "weights",
+                     "blocks", "network", "loss", "test", "training", "sizes", "testing", "config", "when"});
     check_format(root);
     open_files_.push_back(file);
     if (const Yaml* includes = root.find("include")) {
@@ -71,14 +72,17 @@ class DescriptionReader {
       const std::string text = read_text(beside).content;
       included_bytes_ += std::ssize(text);
       if (included_bytes_ > limits::kFileBytes) {
-        throw InputError(where, strf("includes are past the size limit of {}", format_bytes(limits::kFileBytes)));
+        throw InputError(where,
+                         strf("includes are past the size limit of {}", format_bytes(limits::kFileBytes)));
       }
       return read(text, beside, false);
     }
-    for (const std::string& path : {beside, strf("{}{}", kBuiltinFolder, name), strf("{}{}.yaml", kBuiltinFolder, name)}) {
+    for (const std::string& path :
+         {beside, strf("{}{}", kBuiltinFolder, name), strf("{}{}.yaml", kBuiltinFolder, name)}) {
       if (const auto text = builtin_text(path)) return read(*text, path, true);
     }
-    throw InputError(where, strf("cannot find {} beside this file or among the built-in ones", in_quotes(name)));
+    throw InputError(where,
+                     strf("cannot find {} beside this file or among the built-in ones", in_quotes(name)));
   }
 
   void read_network(const Yaml& root) {
@@ -87,7 +91,8 @@ class DescriptionReader {
     if (const Yaml* parameters = root.find("parameters")) {
       for (const Yaml& item : parameters->map()) {
         if (has_item(size_variables(), item.key)) {
-          throw InputError(item.key_location(), strf("'{}' is set by plan; give the parameter another name", item.key));
+          throw InputError(item.key_location(),
+                           strf("'{}' is set by plan; give the parameter another name", item.key));
         }
         result.parameters[item.key] = Value::from_text(item.scalar());
       }
@@ -100,8 +105,9 @@ class DescriptionReader {
         result.blocks.insert_or_assign(signature.name, parse_block(signature, item));
       }
     }
-    for (const auto& [key, section] : {std::pair{"weights", &result.weights}, std::pair{"network", &result.network},
-                                       std::pair{"loss", &result.loss}, std::pair{"test", &result.test}}) {
+    for (const auto& [key, section] :
+         {std::pair{"weights", &result.weights}, std::pair{"network", &result.network},
+          std::pair{"loss", &result.loss}, std::pair{"test", &result.test}}) {
       if (const Yaml* steps = root.find(key)) *section = parse_block({key, {}}, *steps);
     }
   }
@@ -126,14 +132,17 @@ class DescriptionReader {
   Bytes included_bytes_ = 0;
 };
 
-std::shared_ptr<const Description> read_description(const std::string& text, const std::string& file, bool builtin) {
+std::shared_ptr<const Description> read_description(const std::string& text, const std::string& file,
+                                                    bool builtin) {
   DescriptionReader reader;
   reader.result.name = std::filesystem::path(file).stem();
   reader.read(text, file, builtin);
   const Description& description = reader.result;
-  if (!description.network) throw InputError({file, 1}, "the key 'network' is missing; list the layers under it");
+  if (!description.network)
+    throw InputError({file, 1}, "the key 'network' is missing; list the layers under it");
   if (description.inputs.empty()) {
-    throw InputError({file, 1}, "'inputs' is missing; add one, such as image: tensor([batch, 3, height, width])");
+    throw InputError({file, 1},
+                     "'inputs' is missing; add one, such as image: tensor([batch, 3, height, width])");
   }
   check_calls(description);
   Trainer unused;  // Mistakes show even in sections that these parameters do not select.
@@ -146,9 +155,11 @@ std::shared_ptr<const Description> read_description(const std::string& text, con
 Value typed_like(const Value& fallback, const std::string& name, const std::string& text) {
   const Value value = Value::from_text(text);
   if (fallback.is_text()) return Value(text);
-  if (fallback.is_boolean() && (value.is_boolean() || text == "0" || text == "1")) return Value(value.truth());
+  if (fallback.is_boolean() && (value.is_boolean() || text == "0" || text == "1"))
+    return Value(value.truth());
   if (fallback.is_integer() ? value.is_integer() : fallback.is_number() && value.is_number()) return value;
-  throw InputError(strf("the parameter '{}' takes a value like {}, not {}", name, fallback.shown(), in_quotes(text)));
+  throw InputError(
+      strf("the parameter '{}' takes a value like {}, not {}", name, fallback.shown(), in_quotes(text)));
 }
 
 }  // namespace
@@ -183,7 +194,7 @@ std::shared_ptr<const Description> load_description(const std::string& source) {
 
 Model instantiate(const std::shared_ptr<const Description>& description,
                   const std::map<std::string, std::string>& settings) {
-  Model model{description, description->parameters, {}};
+  Model model{description, description->parameters, {}, std::make_shared<RecentGraphs>()};
   const Strings names = keys_of(model.parameters);
   for (const auto& [name, text] : settings) {
     if (!has_item(names, name)) {

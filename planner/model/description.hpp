@@ -24,11 +24,14 @@ struct Description {
   std::vector<TrainerSection> trainer_sections;  // Later ones override earlier ones.
 };
 
+struct RecentGraphs;
+
 // A description with its parameters chosen.
 struct Model {
   std::shared_ptr<const Description> description;
   Variables parameters;
   Trainer trainer;
+  std::shared_ptr<RecentGraphs> recent_graphs;  // Shared by its copies, so the parameters must not change.
 };
 
 Strings builtin_models();

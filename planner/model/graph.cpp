@@ -17,7 +17,8 @@ class GraphRecorder : public LayerSink {
     }
     Node node{&op, std::move(name), {}, {}, {}, {}, no_grad};
     const Call::WeightSource source = [&](std::string_view suffix, const Layout& layout, WeightRole role) {
-      node.weights.push_back(weight_number(suffix.empty() ? node.name : strf("{}.{}", node.name, suffix), layout, role));
+      node.weights.push_back(
+          weight_number(suffix.empty() ? node.name : strf("{}.{}", node.name, suffix), layout, role));
       return weights_[node.weights.back()];
     };
     Call call{tape_, op, arguments, tensors_, source};
@@ -28,8 +29,10 @@ class GraphRecorder : public LayerSink {
       operand_count_ += argument.item_count();
     }
     operand_count_ += std::ssize(results);
-    if (operand_count_ > limits::kEvaluationSteps || next_id_ + results.size() > 4 * size_t{limits::kLayers}) {
-      throw InputError(strf("the network is past the limit of {} tensors", format_count(4 * int64_t{limits::kLayers})));
+    if (operand_count_ > limits::kEvaluationSteps ||
+        next_id_ + results.size() > 4 * size_t{limits::kLayers}) {
+      throw InputError(
+          strf("the network is past the limit of {} tensors", format_count(4 * int64_t{limits::kLayers})));
     }
     graph.nodes.push_back(std::move(node));
     Value::List values;
@@ -66,8 +69,8 @@ class GraphRecorder : public LayerSink {
       graph.weights.push_back({name, layout, role});
       weights_.push_back(tape_.allocate(layout, Category::weights));
     } else if (const Dims& first = graph.weights[entry->second].layout.shape; first != layout.shape) {
-      throw ShapeError(strf("shape mismatch: the shared weight {} is {}, but here it would be {}", in_quotes(name),
-                            format_shape(first), format_shape(layout.shape)));
+      throw ShapeError(strf("shape mismatch: the shared weight {} is {}, but here it would be {}",
+                            in_quotes(name), format_shape(first), format_shape(layout.shape)));
     }
     return entry->second;
   }
@@ -81,7 +84,8 @@ class GraphRecorder : public LayerSink {
   int64_t operand_count_ = 0;
 };
 
-void add_feeds(const std::vector<Block>& formulas, bool targets, Interpreter& interpreter, GraphRecorder& recorder) {
+void add_feeds(const std::vector<Block>& formulas, bool targets, Interpreter& interpreter,
+               GraphRecorder& recorder) {
   for (const Block& formula : formulas) {
     recorder.without_layers([&] {
       const Value value = interpreter.run(formula);
@@ -98,7 +102,8 @@ void add_feeds(const std::vector<Block>& formulas, bool targets, Interpreter& in
 Value tensors_from(Interpreter& interpreter, const Block& section) {
   Value result = interpreter.run(section);
   if (result.tensor_ids().empty()) {
-    throw InputError(section.where, strf("'{}' must end by returning a tensor, as in '- return x'", section.signature.name));
+    throw InputError(section.where,
+                     strf("'{}' must end by returning a tensor, as in '- return x'", section.signature.name));
   }
   return result;
 }
@@ -106,7 +111,8 @@ Value tensors_from(Interpreter& interpreter, const Block& section) {
 Value gathered(const Value& value, const GraphRequest& request, GraphRecorder& recorder) {
   if (value.is_tensor()) {
     return recorder.apply(operators().at("gather_replicas"),
-                          {value, Value(request.batch), Value(request.loss_batch.value_or(request.batch))}, "gather", false);
+                          {value, Value(request.batch), Value(request.loss_batch.value_or(request.batch))},
+                          "gather", false);
   }
   if (!value.is_list()) return value;
   Value::List items;
@@ -133,12 +139,14 @@ void release_at_last_use(Graph& graph) {
 
 int64_t Graph::parameter_count() const {
   int64_t count = 0;
-  for (const Weight& weight : weights) count += weight.role == WeightRole::buffer ? 0 : weight.layout.elements();
+  for (const Weight& weight : weights)
+    count += weight.role == WeightRole::buffer ? 0 : weight.layout.elements();
   return count;
 }
 
 const Strings& size_variables() {
-  static const Strings names = {"batch", "height", "width", "image_height", "image_width", "testing", "outputs", "scale"};
+  static const Strings names = {"batch",       "height",  "width",   "image_height",
+                                "image_width", "testing", "outputs", "scale"};
   return names;
 }
 
@@ -159,7 +167,8 @@ Graph build_graph(const Model& model, const GraphRequest& request) {
   if (has_loss && !request.loss_batch) add_feeds(description.targets, true, interpreter, recorder);
   if (description.weights) interpreter.run_into_globals(*description.weights);
 
-  const std::optional<Block>& network = request.testing && description.test ? description.test : description.network;
+  const std::optional<Block>& network =
+      request.testing && description.test ? description.test : description.network;
   Value outputs = tensors_from(interpreter, network.value());
   graph.loss_start = graph.nodes.size();
   Value losses;
@@ -176,6 +185,20 @@ Graph build_graph(const Model& model, const GraphRequest& request) {
   graph.losses = losses.tensor_ids();
   if (request.frees_at_last_use) release_at_last_use(graph);
   return std::exchange(graph, {});  // What is still held is released into the empty graph.
+}
+
+std::shared_ptr<const Graph> shared_graph(const Model& model, const GraphRequest& request) {
+  constexpr size_t kMostKept = 8;
+  auto& entries = model.recent_graphs->entries;
+  const auto known =
+      std::find_if(entries.begin(), entries.end(), [&](const auto& entry) { return entry.first == request; });
+  if (known != entries.end()) {
+    std::rotate(known, known + 1, entries.end());
+  } else {
+    entries.emplace_back(request, std::make_shared<const Graph>(build_graph(model, request)));
+    if (entries.size() > kMostKept) entries.erase(entries.begin());
+  }
+  return entries.back().second;
 }
 
 Value evaluate_formula(const Model& model, const Block& formula, const Variables& extra) {

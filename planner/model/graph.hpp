@@ -35,7 +35,7 @@ struct Graph {
   std::vector<Node> nodes;
   size_t loss_start = 0;     // The nodes from here on are the loss.
   std::vector<int> outputs;  // Of the network.
-  std::vector<int> losses;   // The first is differentiated; the rest go back to the loop. None without a loss.
+  std::vector<int> losses;  // The first is differentiated; the rest go back to the loop. None without a loss.
 
   int64_t parameter_count() const;
 };
@@ -48,6 +48,12 @@ struct GraphRequest {
   bool with_loss = true;
   std::optional<int64_t> loss_batch;  // Outputs are gathered to this batch before the loss.
   bool frees_at_last_use = false;
+
+  bool operator==(const GraphRequest&) const = default;
+};
+
+struct RecentGraphs {
+  std::vector<std::pair<GraphRequest, std::shared_ptr<const Graph>>> entries;  // The last used comes last.
 };
 
 // The variables that plan sets for every description.
@@ -55,6 +61,9 @@ const Strings& size_variables();
 
 // Throws InputError with the file and line; ShapeError where tensors disagree.
 Graph build_graph(const Model& model, const GraphRequest& request);
+
+// The same, but searches ask for one graph several times, so the last few are kept.
+std::shared_ptr<const Graph> shared_graph(const Model& model, const GraphRequest& request);
 
 // For formulas that make no tensor.
 Value evaluate_formula(const Model& model, const Block& formula, const Variables& extra);

@@ -31,8 +31,10 @@ size_t position_of(const Signature& signature, const std::string& keyword) {
 void check_call(const Description& description, const Expression& call) {
   const Signature* signature = find_signature(description, call.word);
   if (signature == nullptr) {
-    if (call.word == "unused" ? call.operands.size() != 1 : call.word == "network" && call.operands.size() != description.inputs.size()) {
-      throw InputError(call.word == "unused" ? "unused takes one argument" : "network takes one tensor for each input");
+    if (call.word == "unused" ? call.operands.size() != 1
+                              : call.word == "network" && call.operands.size() != description.inputs.size()) {
+      throw InputError(call.word == "unused" ? "unused takes one argument"
+                                             : "network takes one tensor for each input");
     }
     Strings known = keys_of(plain_functions());
     known.insert(known.end(), {"unused", "network"});
@@ -44,7 +46,8 @@ void check_call(const Description& description, const Expression& call) {
   }
   std::vector<bool> given(call.operands.size() - call.keywords.size(), true);
   if (given.size() > signature->parameters.size()) {
-    throw InputError(strf("{} takes at most {} arguments, not {}", call.word, signature->parameters.size(), given.size()));
+    throw InputError(
+        strf("{} takes at most {} arguments, not {}", call.word, signature->parameters.size(), given.size()));
   }
   given.resize(signature->parameters.size());
   for (const std::string& keyword : call.keywords) {
@@ -80,7 +83,8 @@ void check_steps(const Description& description, const std::vector<Statement>& s
 
 Value element(const Value& list, int64_t index) {
   const int64_t size = std::ssize(list.list());
-  if (index < -size || index >= size) throw InputError(strf("there is no item {} in {}", index, list.shown()));
+  if (index < -size || index >= size)
+    throw InputError(strf("there is no item {} in {}", index, list.shown()));
   return list.list()[index < 0 ? index + size : index];
 }
 
@@ -116,7 +120,8 @@ struct Interpreter::Frame {
 void Interpreter::spend(int64_t steps) {
   steps_ += steps;
   if (steps_ > limits::kEvaluationSteps) {
-    throw InputError(strf("the description expands past the limit of {} steps", format_count(limits::kEvaluationSteps)));
+    throw InputError(
+        strf("the description expands past the limit of {} steps", format_count(limits::kEvaluationSteps)));
   }
 }
 
@@ -151,7 +156,8 @@ std::optional<Value> Interpreter::run_step(const Statement& step, Frame& frame) 
     case Statement::Kind::assign: frame.assign(step.slots, evaluate(step.expression, frame)); break;
     case Statement::Kind::increment: {
       Value current = variable(step.slots[0], frame);
-      frame.assign(step.slots, binary("+", std::move(current), evaluate(step.expression, frame), frame, true));
+      frame.assign(step.slots,
+                   binary("+", std::move(current), evaluate(step.expression, frame), frame, true));
       break;
     }
     case Statement::Kind::evaluate: evaluate(step.expression, frame); break;
@@ -198,7 +204,8 @@ Value Interpreter::evaluate(const Expression& expression, Frame& frame) {
   spend(1);
   // Blocks and expressions each have a limit, but their product would still overflow the stack.
   constexpr int kMostDepth = 10 * limits::kBlockDepth;
-  if (++expression_depth_ > kMostDepth) throw InputError(strf("nesting is past the limit of {} calls", kMostDepth));
+  if (++expression_depth_ > kMostDepth)
+    throw InputError(strf("nesting is past the limit of {} calls", kMostDepth));
   const auto operand = [&](size_t index) { return evaluate(expression.operands[index], frame); };
   Value result;
   Value::List items;
@@ -221,7 +228,8 @@ Value Interpreter::evaluate(const Expression& expression, Frame& frame) {
       break;
     }
     case Expression::Kind::unary:
-      result = expression.word == "not" ? Value(!operand(0).truth()) : binary("*", operand(0), Value(int64_t{-1}), frame);
+      result = expression.word == "not" ? Value(!operand(0).truth())
+                                        : binary("*", operand(0), Value(int64_t{-1}), frame);
       break;
     case Expression::Kind::binary:
       result = operand(0);
@@ -249,8 +257,8 @@ Value Interpreter::binary(std::string_view op, Value a, Value b, Frame& frame, b
     spend((a.item_count() + b.item_count()) / kCopiesPerStep);
     return apply_binary(op, a, b);
   }
-  static const std::map<std::string_view, std::string> layers = {{"+", "add"}, {"-", "sub"},  {"*", "mul"},
-                                                                 {"/", "div"}, {"//", "div"}, {"%", "div"}, {"**", "pow"}};
+  static const std::map<std::string_view, std::string> layers = {
+      {"+", "add"}, {"-", "sub"}, {"*", "mul"}, {"/", "div"}, {"//", "div"}, {"%", "div"}, {"**", "pow"}};
   const auto found = layers.find(op);
   const std::string word = found == layers.end() ? "compare" : found->second;
   std::vector<Value> arguments;
@@ -266,7 +274,8 @@ Value Interpreter::attribute(const Value& tensor, const std::string& name) const
   if (name == "channels") return Value(layout.shape[layout.axis(1)]);
   if (name == "height") return Value(layout.shape[layout.axis(-2)]);
   if (name == "width") return Value(layout.shape[layout.axis(-1)]);
-  if (name != "shape") throw InputError(unknown_name("attribute", name, {"shape", "channels", "height", "width"}));
+  if (name != "shape")
+    throw InputError(unknown_name("attribute", name, {"shape", "channels", "height", "width"}));
   Value::List sizes;
   for (const int64_t size : layout.shape) sizes.emplace_back(size);
   return Value(std::move(sizes));
@@ -288,10 +297,12 @@ Value Interpreter::call(const Expression& expression, Frame& frame) {
       spend(result.item_count());
       return result;
     }
-    if (sink_ == nullptr || !description_.network) throw InputError("only numbers can be used here, not layers");
+    if (sink_ == nullptr || !description_.network)
+      throw InputError("only numbers can be used here, not layers");
     // network(...) runs the network on other tensors, with the same weights each time.
     const auto swap_inputs = [&] {
-      for (size_t i = 0; i < arguments.size(); ++i) std::swap(globals[description_.inputs[i].signature.name], arguments[i]);
+      for (size_t i = 0; i < arguments.size(); ++i)
+        std::swap(globals[description_.inputs[i].signature.name], arguments[i]);
     };
     swap_inputs();
     Value result = call_block(*description_.network, {}, "");
@@ -319,14 +330,16 @@ Value Interpreter::call(const Expression& expression, Frame& frame) {
 // The caller's `arguments` hold the inputs until the block returns, as a module's caller does.
 Value Interpreter::call_block(const Block& block, const std::vector<Value>& arguments, std::string name) {
   if (++block_depth_ > limits::kBlockDepth || name.size() > limits::kNameLength) {
-    throw InputError(strf("endless recursion: '{}' is past the limit of {} nested blocks; add an 'if' that ends it",
-                          block.signature.name, limits::kBlockDepth));
+    throw InputError(
+        strf("endless recursion: '{}' is past the limit of {} nested blocks; add an 'if' that ends it",
+             block.signature.name, limits::kBlockDepth));
   }
   spend(std::ssize(block.variables));
   Frame frame(block, name.empty() ? "" : std::move(name) + ".");
   std::copy(arguments.begin(), arguments.end(), frame.slots.begin());
   auto result = run_steps(block.steps, frame);
-  if (!result) throw InputError(block.where, strf("'{}' must end with a step like '- return x'", block.signature.name));
+  if (!result)
+    throw InputError(block.where, strf("'{}' must end with a step like '- return x'", block.signature.name));
   --block_depth_;
   return std::move(*result);
 }
@@ -346,11 +359,14 @@ void check_calls(const Description& description) {
   for (const auto* formulas : {&description.inputs, &description.targets}) {
     for (const Block& formula : *formulas) check_steps(description, formula.steps);
   }
-  for (const auto* section : {&description.weights, &description.network, &description.loss, &description.test}) {
+  for (const auto* section :
+       {&description.weights, &description.network, &description.loss, &description.test}) {
     if (section->has_value()) check_steps(description, section->value().steps);
   }
 }
 
-void check_calls(const Description& description, const Block& formula) { check_steps(description, formula.steps); }
+void check_calls(const Description& description, const Block& formula) {
+  check_steps(description, formula.steps);
+}
 
 }  // namespace plan

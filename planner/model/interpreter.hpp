@@ -15,8 +15,8 @@ class LayerSink {
   virtual void without_layers(const std::function<void()>& action) = 0;
 };
 
-// Runs a description's steps. Variables keep tensors alive just as Python's do: until they are assigned again or
-// their block returns.
+// Runs a description's steps. Variables keep tensors alive just as Python's do: until they are assigned again
+// or their block returns.
 class Interpreter {
  public:
   Interpreter(const Description& description, Variables parameters, LayerSink* sink)

@@ -7,7 +7,8 @@ namespace plan {
 
 struct Call;
 
-// Everything about an operator is in `run`: its shape rule, its weights, what it keeps for backward, its temporaries.
+// Everything about an operator is in `run`: its shape rule, its weights, what it keeps for backward, its
+// temporaries.
 struct Operator {
   Signature signature;
   std::function<Tensors(Call&)> run;

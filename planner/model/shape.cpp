@@ -64,7 +64,8 @@ Dims Dims::filled(int count, int64_t value) {
 }
 
 void Dims::push_back(int64_t value) {
-  if (size_ == limits::kRank) throw InputError(strf("a tensor is past the limit of {} dimensions", limits::kRank));
+  if (size_ == limits::kRank)
+    throw InputError(strf("a tensor is past the limit of {} dimensions", limits::kRank));
   values_[size_++] = value;
 }
 
@@ -95,7 +96,8 @@ Dims broadcast(const Dims& a, const Dims& b) {
     int64_t& size = shape[axis + shape.size() - shorter.size()];
     if (size == 1) size = shorter[axis];
     if (shorter[axis] != 1 && shorter[axis] != size) {
-      throw ShapeError(strf("shape mismatch: {} and {} cannot be combined", format_shape(a), format_shape(b)));
+      throw ShapeError(
+          strf("shape mismatch: {} and {} cannot be combined", format_shape(a), format_shape(b)));
     }
   }
   return shape;
@@ -166,7 +168,8 @@ std::optional<Dims> view_strides(const Layout& from, const Dims& shape) {
   int64_t run_elements = 1;
   for (int axis = from.rank() - 1; axis >= 0; --axis) {
     run_elements *= from.shape[axis];
-    if (axis > 0 && (from.shape[axis - 1] == 1 || from.strides[axis - 1] == checked_mul(run_elements, run_stride))) {
+    if (axis > 0 &&
+        (from.shape[axis - 1] == 1 || from.strides[axis - 1] == checked_mul(run_elements, run_stride))) {
       continue;
     }
     int64_t covered = 1;

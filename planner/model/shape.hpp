@@ -12,7 +12,8 @@
 namespace plan {
 
 enum class DType : uint8_t { float32, float16, bfloat16, float64, int64, int32, int16, int8, uint8, boolean };
-PLAN_ENUM_NAMES(DType, "float32", "float16", "bfloat16", "float64", "int64", "int32", "int16", "int8", "uint8", "bool")
+PLAN_ENUM_NAMES(DType, "float32", "float16", "bfloat16", "float64", "int64", "int32", "int16", "int8",
+                "uint8", "bool")
 
 Bytes element_bytes(DType dtype);
 inline bool is_float(DType dtype) { return dtype <= DType::float64; }
@@ -64,7 +65,8 @@ struct Layout {
 };
 
 Layout packed(const Dims& shape, DType dtype, bool channels_last = false);
-// The dense result of an element-wise operator: its axes lie in the order of the operands', the first deciding.
+// The dense result of an element-wise operator: its axes lie in the order of the operands', the first
+// deciding.
 Layout laid_out_like(const Dims& shape, DType dtype, std::initializer_list<const Layout*> operands);
 // The strides under which `from` has the new shape without a copy, if there are any.
 std::optional<Dims> view_strides(const Layout& from, const Dims& shape);

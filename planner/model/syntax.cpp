@@ -48,7 +48,8 @@ class LineParser {
         result.kind = Statement::Kind::give_back;
       } else if (starts_assignment()) {
         result.slots = variables();
-        result.kind = result.slots.size() == 1 && token_ == "+=" ? Statement::Kind::increment : Statement::Kind::assign;
+        result.kind =
+            result.slots.size() == 1 && token_ == "+=" ? Statement::Kind::increment : Statement::Kind::assign;
         expect(result.kind == Statement::Kind::increment ? "+=" : "=");
       }
       result.expression = expression();
@@ -221,7 +222,8 @@ class LineParser {
   }
 
   static Expression negated(Expression operand) {
-    if (operand.kind == Kind::literal && operand.value.is_integer()) return literal(Value(-operand.value.integer()));
+    if (operand.kind == Kind::literal && operand.value.is_integer())
+      return literal(Value(-operand.value.integer()));
     return node(Kind::unary, "-", std::move(operand));
   }
 
@@ -359,7 +361,8 @@ Block parse_formula(const Yaml& scalar) {
   Statement& only = block.steps[0];
   only.kind = Statement::Kind::give_back;
   only.where = scalar.where;
-  only.expression = scalar.parsed([&](const std::string& text) { return LineParser(text, slots).whole_expression(); });
+  only.expression =
+      scalar.parsed([&](const std::string& text) { return LineParser(text, slots).whole_expression(); });
   return block;
 }
 

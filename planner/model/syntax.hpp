@@ -10,7 +10,18 @@ namespace plan {
 //   - for i in range(stacks):
 //       - outputs += [head(y)]
 struct Expression {
-  enum class Kind { literal, variable, list, comprehension, unary, binary, conditional, call, index, attribute };
+  enum class Kind {
+    literal,
+    variable,
+    list,
+    comprehension,
+    unary,
+    binary,
+    conditional,
+    call,
+    index,
+    attribute
+  };
 
   Kind kind = Kind::literal;
   Value value;                       // Of a literal.

@@ -17,8 +17,8 @@ Tensor Tape::allocate(const Layout& layout, Category category, uint8_t stream) {
   }
   const Bytes bytes = layout.bytes();
   if (bytes > limits::kTensorBytes || live_bytes > 64 * limits::kTensorBytes) {
-    throw SizeError(strf("a tensor of {} takes the network past the size limit of {}", format_shape(layout.shape),
-                         format_bytes(limits::kTensorBytes)));
+    throw SizeError(strf("a tensor of {} takes the network past the size limit of {}",
+                         format_shape(layout.shape), format_bytes(limits::kTensorBytes)));
   }
   Tensor tensor{layout, std::make_shared<Storage>(*this, trace.storages.size()), {}};
   trace.storages.push_back({bytes, category, stream});
@@ -39,7 +39,10 @@ Tensor Tape::allocate_bytes(Bytes bytes, Category category) {
   return allocate({{bytes}, {1}, DType::uint8}, category);
 }
 
+Trace Tape::finish() { return std::exchange(trace, {}); }
+
 void Tape::release(const Storage& storage) {
+  if (trace.storages.empty()) return;
   const StorageInfo& info = trace.storages[storage.id];
   note(Event::Kind::release, storage.id);
   if (info.category < Category::scratch) live_bytes -= info.bytes;
@@ -52,13 +55,16 @@ Tensor Tape::packed_scratch(const Tensor& tensor, bool channels_last) {
   return allocate(packed(tensor.shape, tensor.dtype, channels_last), Category::scratch);
 }
 
-void Tape::relabel(const Tensor& tensor, Category category) { trace.storages[tensor.storage->id].category = category; }
+void Tape::relabel(const Tensor& tensor, Category category) {
+  trace.storages[tensor.storage->id].category = category;
+}
 
 void Tape::stop_counting(const Tensor& tensor) {
   if (std::exchange(tensor.storage->counted, false)) tensor_bytes -= trace.storages[tensor.storage->id].bytes;
 }
 
-void Tape::call_library(const Problem& problem, std::array<const Tensor*, 3> operands, const Tensor* reserve) {
+void Tape::call_library(const Problem& problem, std::array<const Tensor*, 3> operands,
+                        const Tensor* reserve) {
   const auto [entry, added] = problem_numbers_.try_emplace(problem, trace.problems.size());
   if (added) trace.problems.push_back(problem);
   note(Event::Kind::call, static_cast<int>(trace.calls.size()));
@@ -81,8 +87,8 @@ void Tape::use_blas(bool lt) {
   }
 }
 
-// When one output is summed by several thread blocks, they meet in global memory. The launch shape, and so the size
-// of that buffer, follows PyTorch's Reduce.cuh.
+// When one output is summed by several thread blocks, they meet in global memory. The launch shape, and so
+// the size of that buffer, follows PyTorch's Reduce.cuh.
 void Tape::reduction_scratch(int64_t outputs, int64_t inputs_per_output, bool along_innermost) {
   constexpr int64_t kThreads = 512;
   constexpr int64_t kWarp = 32;
@@ -106,8 +112,9 @@ void Tape::reduction_scratch(int64_t outputs, int64_t inputs_per_output, bool al
   const Hardware& card = settings.hardware;
   const int64_t resident_blocks = card.multiprocessors * (card.threads_per_multiprocessor / (width * height));
   if (values < kMostValues || columns > resident_blocks) return;
-  const int64_t blocks = std::max(std::min(ceil_div(resident_blocks, columns), ceil_div(values, kFewestValues)),
-                                  ceil_div(values, kMostValues));
+  const int64_t blocks =
+      std::max(std::min(ceil_div(resident_blocks, columns), ceil_div(values, kFewestValues)),
+               ceil_div(values, kMostValues));
   if (blocks <= 1) return;
   const Tensor partial_sums = allocate_bytes(
       kAccumulatorBytes * outputs * blocks * (along_innermost ? 1 : width * vector), Category::scratch);
@@ -124,7 +131,8 @@ Tensor Tape::sum_to(const Tensor& tensor, const Dims& shape) {
   }
   const int kept_axis = innermost - (tensor.rank() - shape.size());
   const int64_t outputs = shape.product();
-  if (outputs > 0) reduction_scratch(outputs, tensor.elements() / outputs, kept_axis < 0 || shape[kept_axis] == 1);
+  if (outputs > 0)
+    reduction_scratch(outputs, tensor.elements() / outputs, kept_axis < 0 || shape[kept_axis] == 1);
   return sum;
 }
 

@@ -13,7 +13,8 @@ namespace plan {
 class Tape;
 struct GradNode;
 
-// Device memory. Its release is recorded when the last tensor on it goes, exactly as reference counts decide in PyTorch.
+// Device memory. Its release is recorded when the last tensor on it goes, exactly as reference counts decide
+// in PyTorch.
 struct Storage {
   Storage(Tape& owner, int number) : tape(owner), id(number) {}
   ~Storage();
@@ -42,7 +43,8 @@ struct Tensor : Layout {
 };
 using Tensors = std::vector<Tensor>;
 
-// What an operator's backward rule sees. Gradients that are too large or of another type are summed and cast afterwards.
+// What an operator's backward rule sees. Gradients that are too large or of another type are summed and cast
+// afterwards.
 struct Backward {
   Tape& tape;
   const GradNode& node;
@@ -99,21 +101,26 @@ class Tape {
   Tensor allocate(const Layout& layout);
   Tensor allocate(const Layout& layout, Category category, uint8_t stream = 0);
   Tensor allocate_bytes(Bytes bytes, Category category);
-  Tensor allocate_like(const Layout& like) { return allocate(laid_out_like(like.shape, like.dtype, {&like})); }
+  Tensor allocate_like(const Layout& like) {
+    return allocate(laid_out_like(like.shape, like.dtype, {&like}));
+  }
   // The tensor itself if it is packed that way, else a copy for the length of one operator.
   Tensor packed_scratch(const Tensor& tensor, bool channels_last = false);
   void relabel(const Tensor& tensor, Category category);
   // Takes a tensor that outlives its step out of tensor_bytes.
   void stop_counting(const Tensor& tensor);
 
-  void call_library(const Problem& problem, std::array<const Tensor*, 3> operands, const Tensor* reserve = nullptr);
+  void call_library(const Problem& problem, std::array<const Tensor*, 3> operands,
+                    const Tensor* reserve = nullptr);
   void use_blas(bool lt);
   void reduction_scratch(int64_t outputs, int64_t inputs_per_output, bool along_innermost);
   void break_limit(BrokenLimit::Kind kind);
   void begin_phase(Phase phase);
+  Trace finish();  // Tensors that are still alive stay so in the trace.
   void note(Event::Kind kind, int subject) { trace.events.push_back({kind, subject, layer}); }
 
-  // Connects outputs to inputs if any of those needs a gradient. Undefined tensors may stand among inputs and saved.
+  // Connects outputs to inputs if any of those needs a gradient. Undefined tensors may stand among inputs and
+  // saved.
   void record(const std::vector<Tensor*>& outputs, const std::vector<const Tensor*>& inputs,
               const std::vector<const Tensor*>& saved, BackwardRule rule);
   // Makes `weight` a leaf that hands its finished gradient to `receive`.

@@ -10,7 +10,8 @@ std::array<Bytes, 3> Problem::operand_bytes() const {
 }
 
 std::string Problem::key() const {
-  std::string text = strf("{} {} {} {}", name_of(kind), name_of(dtype), channels_last ? "nhwc" : "nchw", join(input, "x"));
+  std::string text =
+      strf("{} {} {} {}", name_of(kind), name_of(dtype), channels_last ? "nhwc" : "nchw", join(input, "x"));
   if (!is_convolution()) return text;
   return text + strf(" filter={} stride={} padding={} dilation={}{}", join(filter, "x"), join(stride, "x"),
                      join(padding, "x"), join(dilation, "x"), tf32 ? " tf32" : "");

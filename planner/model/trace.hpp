@@ -46,8 +46,8 @@ enum class Category : uint8_t {
   scratch,    // Inside one operator.
   workspace,  // cuDNN's and cuBLAS's.
 };
-PLAN_ENUM_NAMES(Category, "weights", "weight gradients", "optimizer", "inputs", "activations", "activation gradients",
-                "communication", "scratch", "workspace")
+PLAN_ENUM_NAMES(Category, "weights", "weight gradients", "optimizer", "inputs", "activations",
+                "activation gradients", "communication", "scratch", "workspace")
 inline constexpr size_t kCategories = 9;
 using CategoryBytes = std::array<Bytes, kCategories>;
 

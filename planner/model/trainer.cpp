@@ -32,7 +32,8 @@ Reader word(Enum& field) {
 
 template <class Field>
 Reader count(Field& field) {
-  return scalar(field, [](const auto& key, const auto& text) { return parse_count(text, key, limits::kSide); });
+  return scalar(field,
+                [](const auto& key, const auto& text) { return parse_count(text, key, limits::kSide); });
 }
 
 template <class Field>
@@ -78,7 +79,8 @@ void read_training(const Yaml* section, Training& t) {
 void read_sizes(const Yaml* section, SizeRule& rule) {
   const auto read_offsets = [&](const Yaml& item) {
     rule.offsets.clear();
-    for (const std::string& text : item.strings()) rule.offsets.push_back(to_integer(text).value_or(limits::kSide));
+    for (const std::string& text : item.strings())
+      rule.offsets.push_back(to_integer(text).value_or(limits::kSide));
   };
   read_keys(section, {{"multiple", count(rule.multiple)},
                       {"offsets", read_offsets},
@@ -87,8 +89,10 @@ void read_sizes(const Yaml* section, SizeRule& rule) {
                       {"square", flag(rule.square)},
                       {"output_stride", count(rule.output_stride)}});
   const auto in_range = [&](int64_t offset) { return offset > -rule.multiple && offset < rule.multiple; };
-  if (section != nullptr && (rule.offsets.empty() || !std::all_of(rule.offsets.begin(), rule.offsets.end(), in_range))) {
-    throw InputError(section->key_location(), "'offsets' must be whole numbers nearer to zero than 'multiple'");
+  if (section != nullptr &&
+      (rule.offsets.empty() || !std::all_of(rule.offsets.begin(), rule.offsets.end(), in_range))) {
+    throw InputError(section->key_location(),
+                     "'offsets' must be whole numbers nearer to zero than 'multiple'");
   }
 }
 
@@ -148,17 +152,17 @@ int64_t SizeRule::index_at_most(int64_t side) const { return (side - offsets[0])
 double parse_scale(std::string_view text) {
   const auto number = to_number(text);
   if (!number || *number <= 0 || *number > limits::kSide) {
-    throw InputError(strf("expected a number above 0 and within the limit of {}, not {}", format_count(limits::kSide),
-                          in_quotes(text)));
+    throw InputError(strf("expected a number above 0 and within the limit of {}, not {}",
+                          format_count(limits::kSide), in_quotes(text)));
   }
   return *number;
 }
 
 const Strings& setting_names() {
-  static const Strings names = {"batch",        "batch_per_gpu", "chunks",        "first_chunk", "gpu_list",
-                                "gpu_count",    "input_size",    "input_size_wh", "input_height", "input_width",
-                                "output_size",  "test_scales",   "learning_rate", "schedule",    "optimizer",
-                                "autotune",     "test_batch",    "shares_gradients"};
+  static const Strings names = {
+      "batch",         "batch_per_gpu", "chunks",       "first_chunk", "gpu_list",    "gpu_count",
+      "input_size",    "input_size_wh", "input_height", "input_width", "output_size", "test_scales",
+      "learning_rate", "schedule",      "optimizer",    "autotune",    "test_batch",  "shares_gradients"};
   return names;
 }
 

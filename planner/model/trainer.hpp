@@ -2,7 +2,8 @@
 
 #include "model/syntax.hpp"
 
-// What a description says about the program that trains and tests the network. docs/descriptions.md has the keys.
+// What a description says about the program that trains and tests the network. docs/descriptions.md has the
+// keys.
 namespace plan {
 
 enum class Optimizer { sgd, sgd_momentum, adam, adamw, rmsprop, adagrad };

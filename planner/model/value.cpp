@@ -11,8 +11,8 @@ Value::Value(List items) {
     }
   }
   if (whole.count > limits::kListLength || whole.depth > limits::kNesting) {
-    throw InputError(strf("a list is past the limit of {} items or {} levels", format_count(limits::kListLength),
-                          limits::kNesting));
+    throw InputError(strf("a list is past the limit of {} items or {} levels",
+                          format_count(limits::kListLength), limits::kNesting));
   }
   data_ = std::make_shared<const Items>(std::move(whole));
 }
@@ -24,7 +24,9 @@ Value Value::from_text(std::string_view text) {
   return Value(std::string(text));
 }
 
-void Value::expected(std::string_view kind) const { throw InputError(strf("expected {}, not {}", kind, shown())); }
+void Value::expected(std::string_view kind) const {
+  throw InputError(strf("expected {}, not {}", kind, shown()));
+}
 
 bool Value::truth() const {
   if (is_boolean()) return std::get<bool>(data_);
@@ -65,7 +67,9 @@ Dims Value::dims() const {
   return dims;
 }
 
-int64_t Value::item_count() const { return is_list() ? std::get<std::shared_ptr<const Items>>(data_)->count : 1; }
+int64_t Value::item_count() const {
+  return is_list() ? std::get<std::shared_ptr<const Items>>(data_)->count : 1;
+}
 
 std::vector<int> Value::tensor_ids() const {
   if (is_tensor()) return {tensor().id};

@@ -47,9 +47,9 @@ class Value {
   const List& list() const;
   Dims dims() const;  // A list of integers, or one.
 
-  int64_t item_count() const;          // Lists within lists included.
+  int64_t item_count() const;           // Lists within lists included.
   std::vector<int> tensor_ids() const;  // Likewise.
-  Value unheld() const;                // The same, without keeping any tensor alive.
+  Value unheld() const;                 // The same, without keeping any tensor alive.
   std::string shown() const;
   bool equals(const Value& other) const;
 
@@ -61,7 +61,8 @@ class Value {
   };
   [[noreturn]] void expected(std::string_view kind) const;
 
-  std::variant<std::monostate, bool, int64_t, double, std::string, TensorRef, std::shared_ptr<const Items>> data_;
+  std::variant<std::monostate, bool, int64_t, double, std::string, TensorRef, std::shared_ptr<const Items>>
+      data_;
 };
 
 using Variables = std::map<std::string, Value, std::less<>>;

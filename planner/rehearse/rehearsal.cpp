@@ -71,8 +71,10 @@ Rehearsal rehearse(int ordinal, const Schedule& schedule, const Recipe& recipe, 
     const Bytes obtainable = device.obtainable_bytes(result.failure.has_value());
     Bytes spare = obtainable;
     for (const Bytes bytes : result.peak.allocated) spare -= bytes;
-    return {{"passed", !result.failure}, {"failed_layer", result.failure ? result.failure->layer : kNone},
-            {"obtainable", obtainable}, {"spare", std::max<Bytes>(spare, 0)}};
+    return {{"passed", !result.failure},
+            {"failed_layer", result.failure ? result.failure->layer : kNone},
+            {"obtainable", obtainable},
+            {"spare", std::max<Bytes>(spare, 0)}};
   };
   Child child([&](Channel& parent) {
     reply_with(parent, [&] {
@@ -91,7 +93,8 @@ Rehearsal rehearse(int ordinal, const Schedule& schedule, const Recipe& recipe, 
     for (size_t calls = 0;; ++calls) {
       const Json reply = await_reply(child, device_patience());
       if (reply.contains("passed")) {
-        return {reply["passed"], runs_layers, reply["spare"], schedule.layer_name(reply["failed_layer"]), reply["obtainable"]};
+        return {reply["passed"], runs_layers, reply["spare"], schedule.layer_name(reply["failed_layer"]),
+                reply["obtainable"]};
       }
       last = reply;
       progress(std::min(1.0, static_cast<double>(calls) / static_cast<double>(schedule.trace.calls.size())));

@@ -7,16 +7,17 @@ namespace plan {
 struct Rehearsal {
   bool passed = false;
   bool ran_layers = false;  // Otherwise only the allocations were made.
-  // Memory that stayed free or idle in the allocator's cache at the fullest moment, trials of the search aside.
+  // Memory that stayed free or idle in the allocator's cache at the fullest moment, trials of the search
+  // aside.
   Bytes spare_bytes = 0;
   // When it failed: where, and how much the allocator could really have.
   std::string layer;
   Bytes obtainable_bytes = 0;
 };
 
-// Replays the schedule on a visible GPU, in a child process: real allocations through the same allocator model, with
-// cuDNN running each layer in those buffers where `workspaces` is attached to a card of this kind.
-// `progress` gets a share from 0 to 1. Throws DeviceFault.
+// Replays the schedule on a visible GPU, in a child process: real allocations through the same allocator
+// model, with cuDNN running each layer in those buffers where `workspaces` is attached to a card of this
+// kind. `progress` gets a share from 0 to 1. Throws DeviceFault.
 Rehearsal rehearse(int ordinal, const Schedule& schedule, const Recipe& recipe, Workspaces& workspaces,
                    Bytes allocator_limit_bytes, const std::function<void(double)>& progress);
 

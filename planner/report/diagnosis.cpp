@@ -20,7 +20,8 @@ struct FlatLog {
 
   size_t find(const std::string& phrase) const { return folded.rfind(lower(phrase)); }
   int line_of(size_t offset) const {
-    return 1 + static_cast<int>(std::upper_bound(line_starts.begin(), line_starts.end(), offset) - line_starts.begin());
+    return 1 + static_cast<int>(std::upper_bound(line_starts.begin(), line_starts.end(), offset) -
+                                line_starts.begin());
   }
 
   std::string text;
@@ -37,7 +38,8 @@ std::optional<size_t> find_any(const FlatLog& log, const Yaml& entry, std::strin
   return std::nullopt;
 }
 
-// A pattern is only tried on a short stretch around its anchor, which keeps the time linear in the log's length.
+// A pattern is only tried on a short stretch around its anchor, which keeps the time linear in the log's
+// length.
 std::optional<std::string> extract(const FlatLog& log, const Yaml& figure) {
   constexpr size_t kBefore = 60;
   constexpr size_t kAfter = 400;
@@ -51,23 +53,31 @@ std::optional<std::string> extract(const FlatLog& log, const Yaml& figure) {
   std::array<regmatch_t, 2> match{};
   const bool found = ::regexec(&pattern, stretch.c_str(), match.size(), match.data(), 0) == 0;
   ::regfree(&pattern);
-  return found ? std::optional(stretch.substr(match[1].rm_so, match[1].rm_eo - match[1].rm_so)) : std::nullopt;
+  return found ? std::optional(stretch.substr(match[1].rm_so, match[1].rm_eo - match[1].rm_so))
+               : std::nullopt;
 }
 
 }  // namespace
 
 Diagnosis diagnose(const std::string& log, const std::string& model, const std::string& config) {
-  static const Yaml table = parse_yaml(std::string(embedded_files().at("data/signatures.yaml")), "data/signatures.yaml");
+  static const Yaml table =
+      parse_yaml(std::string(embedded_files().at("data/signatures.yaml")), "data/signatures.yaml");
   const FlatLog flat(log);
   Diagnosis diagnosis;
   const auto add_cause = [&](const Yaml& entry, int line) {
     if (diagnosis.causes.empty()) diagnosis.next_command = entry.at("next").text;
-    diagnosis.causes.push_back({entry.at("title").text, entry.at("memory").text,
-                                {entry.at("code").text, std::string(trim(entry.at("cause").text)), Finding::Severity::fault, {"", line}}});
+    diagnosis.causes.push_back({entry.at("title").text,
+                                entry.at("memory").text,
+                                {entry.at("code").text,
+                                 std::string(trim(entry.at("cause").text)),
+                                 Finding::Severity::fault,
+                                 {"", line}}});
   };
   for (const Yaml& entry : table.at("signatures").list()) {
     const std::optional<size_t> at = find_any(flat, entry, "any");
-    if (!at || (entry.find("with") != nullptr && !find_any(flat, entry, "with")) || find_any(flat, entry, "unless")) continue;
+    if (!at || (entry.find("with") != nullptr && !find_any(flat, entry, "with")) ||
+        find_any(flat, entry, "unless"))
+      continue;
     if (entry.find("last_resort") == nullptr || diagnosis.causes.empty()) add_cause(entry, flat.line_of(*at));
   }
   if (diagnosis.causes.empty()) add_cause(table.at("unknown"), 0);

@@ -16,7 +16,8 @@ constexpr double kBottom = 262;
 
 std::string escaped(std::string_view text) {
   std::string html = printable(text);
-  for (const auto& [from, to] : {std::pair{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}}) {
+  for (const auto& [from, to] :
+       {std::pair{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}}) {
     html = replace_all(std::move(html), from, to);
   }
   return html;
@@ -35,39 +36,53 @@ std::string chart_text(double x, double y, const char* anchor, const std::string
 }
 
 std::string level_line(double y, const char* style) {
-  return strf("<line class=\"{0}\" x1=\"{1}\" x2=\"{2}\" y1=\"{3:.1f}\" y2=\"{3:.1f}\"/>\n", style, kLeft, kRight, y);
+  return strf("<line class=\"{0}\" x1=\"{1}\" x2=\"{2}\" y1=\"{3:.1f}\" y2=\"{3:.1f}\"/>\n", style, kLeft,
+              kRight, y);
 }
 
-std::string swatch(size_t index, const std::string& words) { return strf("<span><i class=\"c{}\"></i>{}</span>", index, escaped(words)); }
+std::string swatch(size_t index, const std::string& words) {
+  return strf("<span><i class=\"c{}\"></i>{}</span>", index, escaped(words));
+}
 
 std::string timeline(const Assessment& a) {
   const std::vector<Replay::Sample>& samples = a.replay.timeline;
   if (samples.size() < 2) return "";
   const Bytes context = a.budget.includes_context ? a.budget.context_bytes : 0;
   const Bytes most = share_of(std::max(a.budget.bytes, a.replay.peak_reserved_bytes + context), 1.06);
-  const auto x = [&](size_t i) { return kLeft + (kRight - kLeft) * static_cast<double>(i) / static_cast<double>(samples.size() - 1); };
-  const auto y = [&](Bytes bytes) { return kBottom - (kBottom - kTop) * static_cast<double>(bytes) / static_cast<double>(most); };
+  const auto x = [&](size_t i) {
+    return kLeft + (kRight - kLeft) * static_cast<double>(i) / static_cast<double>(samples.size() - 1);
+  };
+  const auto y = [&](Bytes bytes) {
+    return kBottom - (kBottom - kTop) * static_cast<double>(bytes) / static_cast<double>(most);
+  };
   std::string svg;
   const auto area = [&](size_t colour, const std::function<Bytes(const Replay::Sample&)>& height) {
     std::string points = strf("{},{} {},{}", kRight, kBottom, kLeft, kBottom);
-    for (size_t i = 0; i < samples.size(); ++i) points += strf(" {:.1f},{:.1f}", x(i), y(context + height(samples[i])));
+    for (size_t i = 0; i < samples.size(); ++i)
+      points += strf(" {:.1f},{:.1f}", x(i), y(context + height(samples[i])));
     svg += strf("<polygon class=\"c{}\" points=\"{}\"/>\n", colour, points);
   };
   // From the top of the stack down, each area covering the foot of the one before.
   area(kCategories, [](const Replay::Sample& sample) { return sample.reserved; });
   for (size_t top = kCategories; top-- > 0;) {
-    area(top, [&](const Replay::Sample& sample) { return std::accumulate(sample.allocated.begin(), sample.allocated.begin() + top + 1, Bytes{0}); });
+    area(top, [&](const Replay::Sample& sample) {
+      return std::accumulate(sample.allocated.begin(), sample.allocated.begin() + top + 1, Bytes{0});
+    });
   }
   area(kCategories + 1, [](const Replay::Sample& /*sample*/) { return 0; });
   Bytes tick = kMiB;
   while (most / tick > 6) tick *= 2;
-  for (Bytes bytes = 0; bytes < most; bytes += tick) svg += level_line(y(bytes), "grid") + chart_text(kLeft - 6, y(bytes) + 4, "end", format_bytes(bytes));
-  svg += level_line(y(a.budget.bytes), "budget") + level_line(y(a.budget.bytes - a.budget.margin_bytes), "margin");
-  svg += chart_text(kLeft + 4, y(a.budget.bytes) - 4, "start", strf("budget {}; dashed, less the margin", format_bytes(a.budget.bytes)));
+  for (Bytes bytes = 0; bytes < most; bytes += tick)
+    svg += level_line(y(bytes), "grid") + chart_text(kLeft - 6, y(bytes) + 4, "end", format_bytes(bytes));
+  svg += level_line(y(a.budget.bytes), "budget") +
+         level_line(y(a.budget.bytes - a.budget.margin_bytes), "margin");
+  svg += chart_text(kLeft + 4, y(a.budget.bytes) - 4, "start",
+                    strf("budget {}; dashed, less the margin", format_bytes(a.budget.bytes)));
   constexpr double kLabelWidth = 50;
   for (size_t first = 0, end = 0; first < samples.size(); first = end) {
     while (end < samples.size() && samples[end].phase == samples[first].phase) ++end;
-    if (x(end) - x(first) > kLabelWidth) svg += chart_text((x(first) + x(end)) / 2, kBottom + 18, "middle", name_of(samples[first].phase));
+    if (x(end) - x(first) > kLabelWidth)
+      svg += chart_text((x(first) + x(end)) / 2, kBottom + 18, "middle", name_of(samples[first].phase));
   }
   std::string legend;
   const std::vector<MemoryPart> parts = memory_parts(a);
@@ -79,19 +94,24 @@ std::string breakdowns(const Result& result) {
   std::string html;
   for (const GpuGroup& group : gpu_groups(result)) {
     const Assessment& a = *group.gpu->assessment;
-    const auto whole = static_cast<double>(std::max({group.gpu->gpu.free_bytes, a.expected_bytes(), Bytes{1}}));
+    const auto whole =
+        static_cast<double>(std::max({group.gpu->gpu.free_bytes, a.expected_bytes(), Bytes{1}}));
     const std::vector<MemoryPart> parts = memory_parts(a);
     std::string bar;
     std::string legend;
     for (size_t i = 0; i < parts.size(); ++i) {
       if (parts[i].bytes <= 0) continue;
-      bar += strf("<i class=\"c{}\" style=\"width:{:.2f}%\" title=\"{}\"></i>", i, 100 * static_cast<double>(parts[i].bytes) / whole, parts[i].name);
+      bar += strf("<i class=\"c{}\" style=\"width:{:.2f}%\" title=\"{}\"></i>", i,
+                  100 * static_cast<double>(parts[i].bytes) / whole, parts[i].name);
       legend += swatch(i, strf("{} {}", parts[i].name, format_bytes(parts[i].bytes)));
     }
     const auto [low, high] = likely_range(a);
-    html += strf("<h3>{}: {}, batch {}</h3>\n<p>{} of {} at the peak ({}); likely {} to {}.</p>\n<div class=\"bar\">{}</div><p class=\"legend\">{}</p>\n",
-                 escaped(group.label), escaped(group.gpu->gpu.card.name), group.gpu->chunk, format_bytes(a.expected_bytes()),
-                 format_bytes(group.gpu->gpu.free_bytes), name_of(a.replay.peak.phase), format_bytes(low), format_bytes(high), bar, legend);
+    html += strf(
+        "<h3>{}: {}, batch {}</h3>\n<p>{} of {} at the peak ({}); likely {} to {}.</p>\n<div "
+        "class=\"bar\">{}</div><p class=\"legend\">{}</p>\n",
+        escaped(group.label), escaped(group.gpu->gpu.card.name), group.gpu->chunk,
+        format_bytes(a.expected_bytes()), format_bytes(group.gpu->gpu.free_bytes),
+        name_of(a.replay.peak.phase), format_bytes(low), format_bytes(high), bar, legend);
   }
   return html;
 }
@@ -104,10 +124,12 @@ std::string size_map(const Result& result) {
   const double tallest = std::log2(static_cast<double>(points[0].batch) + 1);
   std::string svg;
   for (size_t i = 0; i < points.size(); ++i) {
-    const double height = (kBottom - kTop - 12) * std::log2(static_cast<double>(points[i].batch) + 1) / tallest;
+    const double height =
+        (kBottom - kTop - 12) * std::log2(static_cast<double>(points[i].batch) + 1) / tallest;
     const double middle = kLeft + width * (static_cast<double>(i) + 0.5);
     svg += strf("<rect class=\"{}\" x=\"{:.1f}\" y=\"{:.1f}\" width=\"{:.1f}\" height=\"{:.1f}\"/>\n",
-                points[i].input == result.setting.inputs[0] ? "c4" : "c9", middle - 0.45 * width, kBottom - height, 0.9 * width, height);
+                points[i].input == result.setting.inputs[0] ? "c4" : "c9", middle - 0.45 * width,
+                kBottom - height, 0.9 * width, height);
     svg += chart_text(middle, kBottom - height - 4, "middle", std::to_string(points[i].batch));
     svg += chart_text(middle, kBottom + (i % 2 == 0 ? 16 : 32), "middle", format_size(points[i].input));
   }
@@ -116,14 +138,18 @@ std::string size_map(const Result& result) {
 
 std::string layer_table(const Result& result) {
   std::string html = "<div class=\"scroll\"><table><thead><tr>";
-  for (const char* title : {"#", "Layer", "Operator", "Activation", "Forward workspace", "Dgrad workspace", "Wgrad workspace", "Source"}) {
+  for (const char* title : {"#", "Layer", "Operator", "Activation", "Forward workspace", "Dgrad workspace",
+                            "Wgrad workspace", "Source"}) {
     html += strf("<th><button>{}</button></th>", title);
   }
   html += "</tr></thead><tbody>\n";
-  const auto cell = [](Bytes bytes) { return strf("<td data-number=\"{}\">{}</td>", bytes, bytes > 0 ? format_bytes(bytes) : ""); };
+  const auto cell = [](Bytes bytes) {
+    return strf("<td data-number=\"{}\">{}</td>", bytes, bytes > 0 ? format_bytes(bytes) : "");
+  };
   int number = 0;
   for (const LayerRow& row : layer_rows(result)) {
-    html += strf("<tr><td data-number=\"{0}\">{0}</td><td>{1}</td><td>{2}</td>{3}", ++number, escaped(row.name), row.op, cell(row.activation_bytes));
+    html += strf("<tr><td data-number=\"{0}\">{0}</td><td>{1}</td><td>{2}</td>{3}", ++number,
+                 escaped(row.name), row.op, cell(row.activation_bytes));
     for (const Bytes bytes : row.use.workspace_bytes) html += cell(bytes);
     html += strf("<td>{}</td></tr>\n", row.use.source ? name_of(*row.use.source) : "");
   }
@@ -133,7 +159,11 @@ std::string layer_table(const Result& result) {
 std::string config_changes(const Result& result) {
   std::string html;
   for (const std::string& line : result.diff.empty() ? Strings() : split(trim(result.diff), '\n')) {
-    html += strf("<span class=\"{}\">{}</span>", line.starts_with('-') ? "removed" : line.starts_with('+') ? "added" : "place", escaped(line));
+    html += strf("<span class=\"{}\">{}</span>",
+                 line.starts_with('-')   ? "removed"
+                 : line.starts_with('+') ? "added"
+                                         : "place",
+                 escaped(line));
   }
   html += escaped(result.flags);
   return html.empty() ? "" : strf("<pre>{}</pre>\n", html);
@@ -142,17 +172,21 @@ std::string config_changes(const Result& result) {
 }  // namespace
 
 std::string html_report(const Result& result) {
-  std::string body = strf("<h1 class=\"{}\">{}</h1>\n", result.fits ? "fits" : "fails", escaped(headline(result)));
+  std::string body =
+      strf("<h1 class=\"{}\">{}</h1>\n", result.fits ? "fits" : "fails", escaped(headline(result)));
   body += strf("<p>{}</p>\n", escaped(join(further_answers(result), " ")));
   for (const Finding& f : result.findings) {
-    body += strf("<p class=\"finding {}\"><b>{}</b> {}.</p>\n", name_of(f.severity), f.code, escaped(f.where.prefix() + f.message));
+    body += strf("<p class=\"finding {}\"><b>{}</b> {}.</p>\n", name_of(f.severity), f.code,
+                 escaped(f.where.prefix() + f.message));
   }
   std::string remedies;
   for (const Remedy& r : result.remedies) {
-    remedies += strf("<li><b>{}</b>: {}. Cost: {}.<br><code>{}</code></li>\n", r.title, escaped(r.gain), escaped(r.cost), escaped(r.line));
+    remedies += strf("<li><b>{}</b>: {}. Cost: {}.<br><code>{}</code></li>\n", r.title, escaped(r.gain),
+                     escaped(r.cost), escaped(r.line));
   }
   std::string assumed;
-  for (const auto& [name, value] : assumptions(result)) assumed += strf("<dt>{}</dt><dd>{}</dd>\n", name, escaped(value));
+  for (const auto& [name, value] : assumptions(result))
+    assumed += strf("<dt>{}</dt><dd>{}</dd>\n", name, escaped(value));
   body += section("timeline", "Memory on the first GPU, step by step", timeline(*result.gpus[0].assessment));
   body += section("gpus", "Where the memory goes", breakdowns(result));
   body += section("config", "Changes to the config", config_changes(result));
@@ -160,9 +194,12 @@ std::string html_report(const Result& result) {
   body += section("map", "Largest batch at each input size", size_map(result));
   body += section("assumed", "Assumed", strf("<dl>{}</dl>", assumed));
   body += section("layers", "Layers", layer_table(result));
-  return strf("<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">\n"
-              "<title>plan: {}</title>\n<style>\n{}</style></head>\n<body>\n{}<script>\n{}</script></body></html>\n",
-              escaped(result.recipe.model.description->name), embedded_files().at("data/report.css"), body, embedded_files().at("data/report.js"));
+  return strf(
+      "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><meta name=\"viewport\" "
+      "content=\"width=device-width\">\n"
+      "<title>plan: {}</title>\n<style>\n{}</style></head>\n<body>\n{}<script>\n{}</script></body></html>\n",
+      escaped(result.recipe.model.description->name), embedded_files().at("data/report.css"), body,
+      embedded_files().at("data/report.js"));
 }
 
 }  // namespace plan

@@ -7,7 +7,9 @@ namespace {
 
 constexpr int kReportFormat = 1;
 
-std::string printed(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
+std::string printed(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
 
 template <class T>
 Json or_null(const std::optional<T>& value) {
@@ -16,7 +18,9 @@ Json or_null(const std::optional<T>& value) {
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 Json size_json(Size size) { return {size.height, size.width}; }
-Json point_json(const FrontierPoint& point) { return {{"input_size", size_json(point.input)}, {"batch_size", point.batch}}; }
+Json point_json(const FrontierPoint& point) {
+  return {{"input_size", size_json(point.input)}, {"batch_size", point.batch}};
+}
 
 // 2048 rather than 2048.0, since pixel lengths are pasted into flags.
 Json scale_json(const std::optional<double>& scale) {
@@ -46,7 +50,8 @@ Json gpu_json(const GpuResult& gpu) {
   Json breakdown;
   for (const MemoryPart& part : memory_parts(a)) breakdown[replace_all(part.name, " ", "_")] = part.bytes;
   Json rehearsal;
-  if (gpu.rehearsal) rehearsal = {{"spare_bytes", gpu.rehearsal->spare_bytes}, {"ran_layers", gpu.rehearsal->ran_layers}};
+  if (gpu.rehearsal)
+    rehearsal = {{"spare_bytes", gpu.rehearsal->spare_bytes}, {"ran_layers", gpu.rehearsal->ran_layers}};
   return {{"name", gpu.gpu.card.name},
           {"device", gpu.gpu.entry},
           {"chunk", gpu.chunk},
@@ -93,20 +98,32 @@ Json assumed_json(const Result& result) {
 }
 
 Json remedy_json(const Remedy& r) {
-  return {{"code", r.code}, {"title", r.title}, {"gain", r.gain}, {"cost", r.cost}, {"line", r.line}, {"plan_flag", r.plan_flag}, {"reaches_goal", r.reaches_goal}};
+  return {{"code", r.code},
+          {"title", r.title},
+          {"gain", r.gain},
+          {"cost", r.cost},
+          {"line", r.line},
+          {"plan_flag", r.plan_flag},
+          {"reaches_goal", r.reaches_goal}};
 }
 
 Json change_json(const Change& c) {
-  return {{"key", c.key}, {"before", c.before}, {"after", c.after}, {"file", c.where.file}, {"line", c.where.line}};
+  return {{"key", c.key},
+          {"before", c.before},
+          {"after", c.after},
+          {"file", c.where.file},
+          {"line", c.where.line}};
 }
 
 Json result_json(const Result& result) {
   const Setting& setting = result.setting;
-  const bool level = std::all_of(setting.chunks.begin(), setting.chunks.end(), [&](int64_t chunk) { return chunk == setting.chunks[0]; });
+  const bool level = std::all_of(setting.chunks.begin(), setting.chunks.end(),
+                                 [&](int64_t chunk) { return chunk == setting.chunks[0]; });
   Json json = {{"format", kReportFormat},
                {"fits", result.fits},
-               {"model", {{"name", result.recipe.model.description->name},
-                          {"parameters", result.gpus[0].assessment->schedule->graphs[0]->parameter_count()}}},
+               {"model",
+                {{"name", result.recipe.model.description->name},
+                 {"parameters", result.gpus[0].assessment->schedule->graphs[0]->parameter_count()}}},
                {"framework", result.recipe.framework.name()},
                {"batch_size", setting.total()},
                {"chunk_sizes", setting.chunks},
@@ -116,7 +133,8 @@ Json result_json(const Result& result) {
     json["scales"] = array_of(*result.scales, scale_json);
     json["largest_scale"] = scale_json(result.largest_scale.scale);
   }
-  if (const auto& without = result.largest_scale_without_autotune) json["largest_scale_without_autotune"] = scale_json(without->scale);
+  if (const auto& without = result.largest_scale_without_autotune)
+    json["largest_scale_without_autotune"] = scale_json(without->scale);
   json["batch_without_fallback"] = or_null(result.batch_without_fallback);
   json["fixed_bytes"] = result.cost ? Json(result.cost->fixed_bytes) : Json();
   json["per_image_bytes"] = result.cost ? Json(result.cost->per_image_bytes) : Json();
@@ -132,7 +150,9 @@ Json result_json(const Result& result) {
   json["gpus"] = array_of(result.gpus, gpu_json);
   json["layers"] = array_of(layer_rows(result), layer_json);
   for (const auto& [key, engines] : result.engines) {
-    json["engines"][key] = array_of(engines.list, [](const Engine& e) { return Json{e.id, e.workspace_bytes}; });
+    json["engines"][key] = array_of(engines.list, [](const Engine& e) {
+      return Json{e.id, e.workspace_bytes};
+    });
   }
   return json;
 }
@@ -183,8 +203,10 @@ std::string json_gpu_list(const VisibleGpus& visible) {
 std::string json_model_list(const std::vector<Model>& models) {
   const auto model_json = [](const Model& model) -> Json {
     Json parameters = Json::object();
-    for (const auto& [name, value] : model.parameters) parameters[name] = value.is_text() ? Json(value.text()) : Json::parse(value.shown());
-    return {{"name", model.description->name}, {"about", model.description->about}, {"parameters", parameters}};
+    for (const auto& [name, value] : model.parameters)
+      parameters[name] = value.is_text() ? Json(value.text()) : Json::parse(value.shown());
+    return {
+        {"name", model.description->name}, {"about", model.description->about}, {"parameters", parameters}};
   };
   return printed({{"format", kReportFormat}, {"models", array_of(models, model_json)}});
 }

@@ -11,7 +11,8 @@ enum class Ink { bold = 1, red = 31, green = 32, yellow = 33, blue = 34 };
 
 // Where to cut so that at most `bytes` remain and no UTF-8 character is split.
 size_t cut_at(std::string_view text, size_t bytes) {
-  while (bytes > 0 && bytes < text.size() && (static_cast<unsigned char>(text[bytes]) & 0xC0) == 0x80) --bytes;
+  while (bytes > 0 && bytes < text.size() && (static_cast<unsigned char>(text[bytes]) & 0xC0) == 0x80)
+    --bytes;
   return bytes;
 }
 
@@ -20,7 +21,8 @@ std::string clipped(const std::string& text, size_t width) {
   return plain.size() <= width ? plain : plain.substr(0, cut_at(plain, width - 3)) + "...";
 }
 
-// `lead` starts the first line and as many spaces the rest. A command's lines end in a backslash, so it can be pasted.
+// `lead` starts the first line and as many spaces the rest. A command's lines end in a backslash, so it can
+// be pasted.
 std::string wrapped(const std::string& lead, const std::string& text, bool command = false) {
   const size_t width = kColumns - lead.size() - (command ? 2 : 0);
   Strings lines = {""};
@@ -50,32 +52,39 @@ class Page {
     for (const Finding& finding : all) {
       if (is_warning(finding)) continue;
       const bool fault = finding.severity == Finding::Severity::fault;
-      const Ink ink = fault ? Ink::red : finding.severity == Finding::Severity::risk ? Ink::yellow : Ink::blue;
+      const Ink ink = fault                                         ? Ink::red
+                      : finding.severity == Finding::Severity::risk ? Ink::yellow
+                                                                    : Ink::blue;
       text += "\n" + inked(ink, strf("{} [{}]", name_of(finding.severity), finding.code));
       // The place stays in one piece, for editors that follow it.
       const std::string place = printable(finding.where.prefix());
-      text += (place.empty() ? "" : (place.size() > kColumns / 2 ? "\n" : " ") + std::string(trim(place))) + "\n";
+      text +=
+          (place.empty() ? "" : (place.size() > kColumns / 2 ? "\n" : " ") + std::string(trim(place))) + "\n";
       text += wrapped("  ", finding.message + ".");
     }
   }
 
   void bar(const std::string& name, Bytes bytes, Bytes whole) {
     constexpr double kBarColumns = 42;
-    const auto length = std::lround(kBarColumns * static_cast<double>(bytes) / static_cast<double>(std::max<Bytes>(whole, 1)));
+    const auto length = std::lround(kBarColumns * static_cast<double>(bytes) /
+                                    static_cast<double>(std::max<Bytes>(whole, 1)));
     std::string blocks;
     for (long i = 0; i < length; ++i) blocks += style_.terminal ? "█" : "#";
-    text += strf("  {:<21}{:>10}{}\n", name, format_bytes(bytes), blocks.empty() ? "" : "  " + inked(Ink::blue, blocks));
+    text += strf("  {:<21}{:>10}{}\n", name, format_bytes(bytes),
+                 blocks.empty() ? "" : "  " + inked(Ink::blue, blocks));
   }
 
   void memory(const GpuGroup& group) {
     const Assessment& a = *group.gpu->assessment;
-    heading(strf("{}: {}, batch {}, at the peak ({})", group.label, group.gpu->gpu.card.name, group.gpu->chunk, name_of(a.replay.peak.phase)));
+    heading(strf("{}: {}, batch {}, at the peak ({})", group.label, group.gpu->gpu.card.name,
+                 group.gpu->chunk, name_of(a.replay.peak.phase)));
     const Bytes whole = std::max(a.budget.bytes, a.expected_bytes());
     for (const MemoryPart& part : memory_parts(a)) {
       if (part.bytes > 0) bar(part.name, part.bytes, whole);
     }
     const auto [low, high] = likely_range(a);
-    text += strf("  {:<21}{:>10}  of {} (likely {} to {})\n", a.failure ? "would take" : "nvidia-smi will show", format_bytes(a.expected_bytes()),
+    text += strf("  {:<21}{:>10}  of {} (likely {} to {})\n",
+                 a.failure ? "would take" : "nvidia-smi will show", format_bytes(a.expected_bytes()),
                  format_bytes(group.gpu->gpu.free_bytes), format_bytes(low), format_bytes(high));
   }
 
@@ -86,22 +95,28 @@ class Page {
     const size_t count = rows.size();
     if (!style_.all_layers && count > kMostRows) {
       const auto weight = [](const LayerRow& row) {
-        return row.activation_bytes + *std::max_element(row.use.workspace_bytes.begin(), row.use.workspace_bytes.end());
+        return row.activation_bytes +
+               *std::max_element(row.use.workspace_bytes.begin(), row.use.workspace_bytes.end());
       };
-      std::stable_sort(rows.begin(), rows.end(), [&](const LayerRow& a, const LayerRow& b) { return weight(a) > weight(b); });
+      std::stable_sort(rows.begin(), rows.end(),
+                       [&](const LayerRow& a, const LayerRow& b) { return weight(a) > weight(b); });
       rows.resize(kMostRows);
     }
-    heading(rows.size() < count ? strf("The {} largest of {} layers, and their workspace (--all-layers lists all)", rows.size(), count)
-                                : "Layers, and their workspace");
+    heading(rows.size() < count
+                ? strf("The {} largest of {} layers, and their workspace (--all-layers lists all)",
+                       rows.size(), count)
+                : "Layers, and their workspace");
     const auto line = [&](const std::string& name, const Strings& cells) {
       text += strf("  {:<34}{:>11}{:>11}{:>11}{:>11}\n", name, cells[0], cells[1], cells[2], cells[3]);
     };
     line("layer", {"activation", "forward", "dgrad", "wgrad"});
     for (const LayerRow& row : rows) {
       Strings cells = {format_bytes(row.activation_bytes)};
-      for (const Bytes bytes : row.use.workspace_bytes) cells.push_back(bytes > 0 ? format_bytes(bytes) : "-");
+      for (const Bytes bytes : row.use.workspace_bytes)
+        cells.push_back(bytes > 0 ? format_bytes(bytes) : "-");
       // The end of a long name tells more than its start.
-      const size_t hidden = row.name.size() > kNameColumns ? cut_at(row.name, row.name.size() - kNameColumns + 4) : 0;
+      const size_t hidden =
+          row.name.size() > kNameColumns ? cut_at(row.name, row.name.size() - kNameColumns + 4) : 0;
       line(clipped((hidden > 0 ? "..." : "") + row.name.substr(hidden), kNameColumns), cells);
     }
   }
@@ -110,7 +125,8 @@ class Page {
     heading("Ways out, best first");
     if (all.empty()) text += "  None of the usual remedies gains anything here.\n";
     for (size_t i = 0; i < all.size(); ++i) {
-      text += wrapped(strf("  {}. ", i + 1), strf("{}: {}. Cost: {}.", all[i].title, all[i].gain, all[i].cost));
+      text +=
+          wrapped(strf("  {}. ", i + 1), strf("{}: {}. Cost: {}.", all[i].title, all[i].gain, all[i].cost));
       text += "       " + all[i].line + "\n";
       if (all[i].plan_flag != all[i].line) text += strf("       (plan: {})\n", all[i].plan_flag);
     }
@@ -119,14 +135,20 @@ class Page {
   void config(const Result& result) {
     if (!result.diff.empty()) heading("Changes to the config");
     for (const std::string& line : result.diff.empty() ? Strings() : split(trim(result.diff), '\n')) {
-      text += "  " + inked(line.starts_with('-') ? Ink::red : line.starts_with('+') ? Ink::green : Ink::blue, clipped(line, kColumns - 2)) + "\n";
+      text += "  " +
+              inked(line.starts_with('-')   ? Ink::red
+                    : line.starts_with('+') ? Ink::green
+                                            : Ink::blue,
+                    clipped(line, kColumns - 2)) +
+              "\n";
     }
     if (!result.flags.empty()) {
       heading("Flags to paste");
       text += wrapped("  ", result.flags, true);
     }
     if (result.written.empty()) return;
-    text += "\n" + wrapped("", strf("Wrote {}{}.", result.written, result.backup.empty() ? "" : "; the old one is " + result.backup));
+    text += "\n" + wrapped("", strf("Wrote {}{}.", result.written,
+                                    result.backup.empty() ? "" : "; the old one is " + result.backup));
   }
 
   void pairs(const std::vector<std::pair<std::string, std::string>>& rows) {
@@ -142,16 +164,22 @@ class Page {
 };
 
 std::string survey_answer(const Result& result) {
-  if (result.scales) return result.largest_scale.unbounded ? "any" : result.largest_scale.scale ? format_number(*result.largest_scale.scale) : "none";
-  if (result.question == Result::Question::largest_batch) return result.fits ? std::to_string(result.setting.total()) : "none";
-  if (result.question == Result::Question::largest_input) return result.fits ? format_size(result.setting.inputs[0]) : "none";
+  if (result.scales)
+    return result.largest_scale.unbounded ? "any"
+           : result.largest_scale.scale   ? format_number(*result.largest_scale.scale)
+                                          : "none";
+  if (result.question == Result::Question::largest_batch)
+    return result.fits ? std::to_string(result.setting.total()) : "none";
+  if (result.question == Result::Question::largest_input)
+    return result.fits ? format_size(result.setting.inputs[0]) : "none";
   return result.fits ? "yes" : "no";
 }
 
 }  // namespace
 
 bool is_warning(const Finding& finding) {
-  return has_item(Strings{"config-renamed", "pinned-framework", "not-measured", "no-cudnn", "missing-base"}, finding.code);
+  return has_item(Strings{"config-renamed", "pinned-framework", "not-measured", "no-cudnn", "missing-base"},
+                  finding.code);
 }
 
 std::string text_warning(const std::string& message) { return "warning: " + printable(message) + "\n"; }
@@ -165,7 +193,8 @@ std::string text_report(const Result& result, const TextStyle& style) {
   if (result.advised) page.remedies(result.remedies);
   if (!result.frontier.empty()) {
     page.heading("Largest batch at each input size");
-    for (const FrontierPoint& point : result.frontier) page.text += strf("  {:>13}  {}\n", format_size(point.input), point.batch);
+    for (const FrontierPoint& point : result.frontier)
+      page.text += strf("  {:>13}  {}\n", format_size(point.input), point.batch);
   }
   for (const GpuGroup& group : gpu_groups(result)) page.memory(group);
   if (result.question == Result::Question::estimate || style.all_layers) page.layers(result);
@@ -177,15 +206,17 @@ std::string text_report(const Result& result, const TextStyle& style) {
 std::string text_report(const Survey& survey, const TextStyle& style) {
   Page page(style);
   const Result& first = survey.cards.at(0);
-  page.text = wrapped("", strf("No GPU is visible: {}. Here is {} on some common cards; name yours with --gpu.", survey.why_no_gpu,
-                               first.recipe.model.description->name));
+  page.text =
+      wrapped("", strf("No GPU is visible: {}. Here is {} on some common cards; name yours with --gpu.",
+                       survey.why_no_gpu, first.recipe.model.description->name));
   page.findings(survey.findings);
   const char* question = first.scales                                        ? "largest scale"
                          : first.question == Result::Question::largest_batch ? "largest batch"
                          : first.question == Result::Question::largest_input ? "largest input"
                                                                              : "fits";
   const char* row = "  {:<19}{:>10}{:>15}{:>11}  {:<12} {}\n";
-  page.text += "\n" + page.inked(Ink::bold, strf(row, "card", "memory", question, "takes", "framework", "cuDNN"));
+  page.text +=
+      "\n" + page.inked(Ink::bold, strf(row, "card", "memory", question, "takes", "framework", "cuDNN"));
   for (const Result& result : survey.cards) {
     const GpuResult& gpu = result.gpus[0];
     page.text += strf(row, gpu.gpu.card.name, format_bytes(gpu.gpu.free_bytes), survey_answer(result),
@@ -195,8 +226,10 @@ std::string text_report(const Survey& survey, const TextStyle& style) {
   page.heading("Assumed");
   auto rows = assumptions(first);
   std::erase_if(rows, [](const auto& entry) { return entry.first != "model" && entry.first != "run"; });
-  if (!first.scales && first.question != Result::Question::largest_input) rows.emplace_back("input", format_size(first.setting.inputs[0]));
-  rows.emplace_back("margin", first.margin.bytes ? format_bytes(*first.margin.bytes) : strf("{:g}% of each card", 100 * first.margin.share));
+  if (!first.scales && first.question != Result::Question::largest_input)
+    rows.emplace_back("input", format_size(first.setting.inputs[0]));
+  rows.emplace_back("margin", first.margin.bytes ? format_bytes(*first.margin.bytes)
+                                                 : strf("{:g}% of each card", 100 * first.margin.share));
   page.pairs(rows);
   return page.text;
 }
@@ -204,9 +237,13 @@ std::string text_report(const Survey& survey, const TextStyle& style) {
 std::string text_report(const Diagnosis& diagnosis, const TextStyle& style) {
   Page page(style);
   for (const Diagnosis::Cause& cause : diagnosis.causes) {
-    page.text += (page.text.empty() ? "" : "\n") + page.inked(Ink::bold, wrapped("", strf("{} [{}]", cause.title, cause.finding.code)));
+    page.text += (page.text.empty() ? "" : "\n") +
+                 page.inked(Ink::bold, wrapped("", strf("{} [{}]", cause.title, cause.finding.code)));
     page.text += wrapped("  ", cause.finding.message);
-    page.text += wrapped("  ", strf("Is it memory? {}.{}", cause.memory, cause.finding.where.line > 0 ? strf(" See line {} of the log.", cause.finding.where.line) : ""));
+    page.text += wrapped(
+        "  ",
+        strf("Is it memory? {}.{}", cause.memory,
+             cause.finding.where.line > 0 ? strf(" See line {} of the log.", cause.finding.where.line) : ""));
   }
   if (!diagnosis.figures.empty()) page.heading("From the log");
   page.pairs(diagnosis.figures);
@@ -216,15 +253,16 @@ std::string text_report(const Diagnosis& diagnosis, const TextStyle& style) {
 }
 
 std::string text_gpu_list(const VisibleGpus& visible) {
-  std::string text = visible.gpus.empty() ? wrapped("", strf("No GPU is visible: {}.", visible.why_none)) : "Visible, for --device:\n";
+  std::string text = visible.gpus.empty() ? wrapped("", strf("No GPU is visible: {}.", visible.why_none))
+                                          : "Visible, for --device:\n";
   for (const VisibleGpu& gpu : visible.gpus) {
-    text += strf("  {:<3}{:<40}{:>10} free of {}\n", gpu.ordinal, clipped(gpu.card.name, 39), format_bytes(gpu.free_bytes),
-                 format_bytes(gpu.card.total_bytes));
+    text += strf("  {:<3}{:<40}{:>10} free of {}\n", gpu.ordinal, clipped(gpu.card.name, 39),
+                 format_bytes(gpu.free_bytes), format_bytes(gpu.card.total_bytes));
   }
   text += "\nKnown cards, for --gpu:\n";
   for (const Card& card : catalogue()) {
-    text += strf("  {:<18}{:<26}{:>11}  capability {}.{}\n", short_name(card), card.name, format_bytes(card.total_bytes),
-                 card.capability / 10, card.capability % 10);
+    text += strf("  {:<18}{:<26}{:>11}  capability {}.{}\n", short_name(card), card.name,
+                 format_bytes(card.total_bytes), card.capability / 10, card.capability % 10);
   }
   return text;
 }
@@ -233,7 +271,8 @@ std::string text_model_list(const std::vector<Model>& models) {
   std::string text;
   for (const Model& model : models) {
     Strings parameters;
-    for (const auto& [name, value] : model.parameters) parameters.push_back(strf("{}={}", name, value.shown()));
+    for (const auto& [name, value] : model.parameters)
+      parameters.push_back(strf("{}={}", name, value.shown()));
     text += wrapped(strf("{:<21}", model.description->name), model.description->about);
     if (!parameters.empty()) text += wrapped(std::string(21, ' '), "--set " + join(parameters, " "));
   }

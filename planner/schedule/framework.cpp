@@ -15,7 +15,8 @@ struct Change {
   void (*before)(Behaviours&);  // How releases before this one differ.
 };
 
-// Newest first. The eager kernel sizes are contexts from public out-of-memory logs, less the lazy figure for that card.
+// Newest first. The eager kernel sizes are contexts from public out-of-memory logs, less the lazy figure for
+// that card.
 constexpr auto kPytorchChanges = std::to_array<Change>({
     {2, 8, [](Behaviours& b) { b.lt_workspace = Behaviours::LtWorkspace::each_call; }},
     {2, 1,
@@ -96,7 +97,11 @@ std::string Framework::name() const {
 
 bool Framework::supports(int capability) const {
   if (family != Family::pytorch) return true;
-  const int newest = before(1, 0) ? 70 : before(1, 7) ? 75 : before(2, 0) ? 89 : before(2, 7) ? 90 : capability;
+  const int newest = before(1, 0)   ? 70
+                     : before(1, 7) ? 75
+                     : before(2, 0) ? 89
+                     : before(2, 7) ? 90
+                                    : capability;
   return capability <= newest;
 }
 
@@ -115,11 +120,15 @@ Framework parse_framework(std::string_view text) {
     const Strings numbers = split(parts.back(), '.');
     const int64_t major = to_integer(numbers[0]).value_or(-1);
     const int64_t minor = numbers.size() > 1 ? to_integer(numbers[1]).value_or(-1) : -1;
-    if (parts.size() != 2 || (parts[0] != "pytorch" && parts[0] != "mxnet") || major < 0 || major > 9 || minor < 0 ||
-        minor > 99 || (major == 0 && minor < 4)) {
-      throw InputError(strf("unknown framework {}; write pytorch-X.Y (from 0.4), mxnet-X.Y or torch7", in_quotes(text)));
+    if (parts.size() != 2 || (parts[0] != "pytorch" && parts[0] != "mxnet") || major < 0 || major > 9 ||
+        minor < 0 || minor > 99 || (major == 0 && minor < 4)) {
+      throw InputError(
+          strf("unknown framework {}; write pytorch-X.Y (from 0.4), mxnet-X.Y or torch7", in_quotes(text)));
     }
-    framework = {parts[0] == "mxnet" ? Family::mxnet : Family::pytorch, static_cast<int>(major), static_cast<int>(minor), {}};
+    framework = {parts[0] == "mxnet" ? Family::mxnet : Family::pytorch,
+                 static_cast<int>(major),
+                 static_cast<int>(minor),
+                 {}};
   }
   framework.behaviours = behaviours_of(framework);
   return framework;

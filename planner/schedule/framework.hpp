@@ -16,7 +16,9 @@ struct Framework {
   Behaviours behaviours;
 
   std::string name() const;  // As --framework takes it.
-  bool before(int other_major, int other_minor) const { return std::pair(major, minor) < std::pair(other_major, other_minor); }
+  bool before(int other_major, int other_minor) const {
+    return std::pair(major, minor) < std::pair(other_major, other_minor);
+  }
   // Whether its published builds run on a card of this compute capability (major * 10 + minor).
   bool supports(int capability) const;
   std::string autotune_off_line() const;
@@ -25,7 +27,8 @@ struct Framework {
 // "pytorch-1.5", "mxnet-0.10" or "torch7". Throws InputError.
 Framework parse_framework(std::string_view text);
 
-// The newest PyTorch whose behaviour has been checked. Later releases are taken to behave like the table's last row.
+// The newest PyTorch whose behaviour has been checked. Later releases are taken to behave like the table's
+// last row.
 inline Framework newest_framework() { return {}; }
 
 }  // namespace plan

@@ -58,7 +58,8 @@ std::vector<Parameters::Entry*> Parameters::bind(const Graph& graph) {
   return bound;
 }
 
-// An existing gradient is added to. Otherwise the new one is taken over if it is unshared and laid out as the weight.
+// An existing gradient is added to. Otherwise the new one is taken over if it is unshared and laid out as the
+// weight.
 void Parameters::accumulate(Entry& entry, Tensor grad) {
   if (entry.grad.defined()) return;
   const bool taken = grad.storage.use_count() == 1 && has_same_strides(entry.value, grad);
@@ -103,7 +104,8 @@ void Parameters::step() {
   }
   Tensors denominator;  // The loop's variable holds it until the next parameter's is ready.
   for (const std::vector<Entry*>& group : groups) {
-    Tensors decayed = training.weight_decay && training.optimizer != Optimizer::adamw ? like_each(group) : Tensors();
+    Tensors decayed =
+        training.weight_decay && training.optimizer != Optimizer::adamw ? like_each(group) : Tensors();
     if (foreach && !cost.decay_copy_lasts) decayed.clear();
     std::vector<Tensors> temporaries(foreach ? cost.foreach_temporaries : cost.loop_temporaries);
     for (Tensors& temporary : temporaries) temporary = like_each(group);

@@ -15,7 +15,8 @@ struct Group {
 std::vector<Group> grouped(const std::vector<Entry*>& entries, Bytes first_limit, Bytes limit) {
   std::vector<Group> groups;
   for (Entry* entry : entries) {
-    if (groups.empty() || groups.back().bytes >= (groups.size() == 1 ? first_limit : limit)) groups.emplace_back();
+    if (groups.empty() || groups.back().bytes >= (groups.size() == 1 ? first_limit : limit))
+      groups.emplace_back();
     groups.back().members.push_back(entry);
     groups.back().bytes += entry->value.bytes();
   }
@@ -36,14 +37,16 @@ Bytes bytes_of(const std::vector<Entry*>& entries) {
   return bytes;
 }
 
-// PyTorch's DataParallel: the model is copied out from the first GPU at every step, and gradients are summed there.
+// PyTorch's DataParallel: the model is copied out from the first GPU at every step, and gradients are summed
+// there.
 class DataParallel : public Replicas {
  public:
   DataParallel(Tape& tape, Parameters& parameters, bool first) : tape_(tape), first_(first) {
     constexpr Bytes kGroupBytes = 10 * kMiB;
     reduced_ = grouped(entries_where(parameters, &Entry::trained), kGroupBytes, kGroupBytes);
     for (const bool buffers : {false, true}) {
-      for (Group& group : grouped(entries_where(parameters, &Entry::is_buffer, buffers), kGroupBytes, kGroupBytes)) {
+      for (Group& group :
+           grouped(entries_where(parameters, &Entry::is_buffer, buffers), kGroupBytes, kGroupBytes)) {
         copied_.push_back(std::move(group));
       }
     }
@@ -54,19 +57,22 @@ class DataParallel : public Replicas {
   void before_forward() override {
     for (const Group& group : copied_) {
       if (first_ && group.members.size() == 1) continue;
-      const Tensor flat = tape_.allocate_bytes(group.bytes, first_ ? Category::communication : Category::weights);
+      const Tensor flat =
+          tape_.allocate_bytes(group.bytes, first_ ? Category::communication : Category::weights);
       for (Entry* entry : group.members) {
         if (!first_) entry->value.storage = flat.storage;
       }
     }
-    tape_.note(Event::Kind::forget_forward_engines, 0);  // Each replica runs in a new thread, with an empty plan cache.
+    tape_.note(Event::Kind::forget_forward_engines,
+               0);  // Each replica runs in a new thread, with an empty plan cache.
   }
 
   // Weights that took no part get zeros, and so a gradient and optimizer state like the rest.
   void after_backward() override {
     Tensors sums;
     for (const Group& group : reduced_) {
-      const Tensor flat = tape_.allocate_bytes(group.members.size() > 1 ? group.bytes : 0, Category::communication);
+      const Tensor flat =
+          tape_.allocate_bytes(group.members.size() > 1 ? group.bytes : 0, Category::communication);
       if (first_) sums.push_back(tape_.allocate_bytes(group.bytes, Category::weight_gradients));
     }
     own_grads_.clear();
@@ -101,7 +107,8 @@ class Distributed : public Replicas {
       : tape_(tape), buffer_bytes_(bytes_of(entries_where(parameters, &Entry::is_buffer))) {
     constexpr Bytes kBroadcastBytes = 250 * kMiB;
     Tensor in_flight;
-    for (const Group& group : grouped(entries_where(parameters, &Entry::is_buffer, false), kBroadcastBytes, kBroadcastBytes)) {
+    for (const Group& group :
+         grouped(entries_where(parameters, &Entry::is_buffer, false), kBroadcastBytes, kBroadcastBytes)) {
       in_flight = tape_.allocate_bytes(group.bytes, Category::communication);
     }
     in_flight = {};
@@ -128,11 +135,14 @@ class Distributed : public Replicas {
   int passes_ = 0;
 };
 
-// Torch7's DataParallelTable and MXNet's device store: lasting replicas, and one set of buffers to sum gradients in.
+// Torch7's DataParallelTable and MXNet's device store: lasting replicas, and one set of buffers to sum
+// gradients in.
 class Permanent : public Replicas {
  public:
   Permanent(Tape& tape, Parameters& parameters, bool reduces) : reduces_(reduces) {
-    if (reduces) sums_ = tape.allocate_bytes(bytes_of(entries_where(parameters, &Entry::trained)), Category::communication);
+    if (reduces)
+      sums_ =
+          tape.allocate_bytes(bytes_of(entries_where(parameters, &Entry::trained)), Category::communication);
   }
   bool runs_optimizer() const override { return reduces_; }
 
@@ -149,12 +159,15 @@ bool is_distributed(const Recipe& recipe, int gpus) {
          (gpus > 1 || recipe.training().distributed_alone);
 }
 
-std::unique_ptr<Replicas> make_replicas(Tape& tape, Parameters& parameters, const Recipe& recipe, const Share& share) {
+std::unique_ptr<Replicas> make_replicas(Tape& tape, Parameters& parameters, const Recipe& recipe,
+                                        const Share& share) {
   if (is_distributed(recipe, share.gpus)) return std::make_unique<Distributed>(tape, parameters);
   if (share.gpus == 1 || recipe.mode == Mode::infer) return std::make_unique<Replicas>();
   const Behaviours::Replicas kind = tape.behaviours.replicas;
-  if (kind == Behaviours::Replicas::each_step) return std::make_unique<DataParallel>(tape, parameters, share.first);
-  return std::make_unique<Permanent>(tape, parameters, share.first || kind == Behaviours::Replicas::reduced_everywhere);
+  if (kind == Behaviours::Replicas::each_step)
+    return std::make_unique<DataParallel>(tape, parameters, share.first);
+  return std::make_unique<Permanent>(tape, parameters,
+                                     share.first || kind == Behaviours::Replicas::reduced_everywhere);
 }
 
 }  // namespace plan

@@ -17,6 +17,7 @@ class Replicas {
 bool is_distributed(const Recipe& recipe, int gpus);
 
 // Call once the weights are on the device.
-std::unique_ptr<Replicas> make_replicas(Tape& tape, Parameters& parameters, const Recipe& recipe, const Share& share);
+std::unique_ptr<Replicas> make_replicas(Tape& tape, Parameters& parameters, const Recipe& recipe,
+                                        const Share& share);
 
 }  // namespace plan

@@ -9,11 +9,9 @@
 namespace plan {
 namespace {
 
-// The optimizer's state appears in step 1, so step 2 has the steady peak; step 3 starts from step 2's holes.
-constexpr int kStepsBeforeValidation = 3;
-
 bool has_static_memory(const Behaviours& behaviours) {
-  return behaviours.memory == Behaviours::Memory::static_plan || behaviours.memory == Behaviours::Memory::module_buffers;
+  return behaviours.memory == Behaviours::Memory::static_plan ||
+         behaviours.memory == Behaviours::Memory::module_buffers;
 }
 
 TapeSettings tape_settings(const Recipe& recipe, const Hardware& hardware, const Share& share) {
@@ -30,8 +28,9 @@ TapeSettings tape_settings(const Recipe& recipe, const Hardware& hardware, const
 // Plays the trainer's loop on a tape.
 class Scheduler {
  public:
-  Scheduler(const Recipe& recipe, const Hardware& hardware, const Share& share)
-      : recipe_(recipe),
+  Scheduler(const Recipe& recipe, const Hardware& hardware, const Share& share, bool floor_only)
+      : floor_only_(floor_only),
+        recipe_(recipe),
         training_(recipe.training()),
         share_(share),
         gathers_(recipe.mode == Mode::train && share.gpus > 1 && !is_distributed(recipe, share.gpus)),
@@ -42,8 +41,8 @@ class Scheduler {
     tape_.begin_phase(Phase::setup);
     if (recipe_.mode == Mode::train) train();
     if (recipe_.mode == Mode::infer) test_scales();
-    schedule_.floor_bytes = tape_.peak_live_bytes;
-    schedule_.trace = tape_.trace;  // A copy, since the tensors still alive report their release to the original.
+    schedule_.floor_bytes = std::max(schedule_.floor_bytes, tape_.peak_live_bytes);
+    schedule_.trace = tape_.finish();
     if (has_static_memory(tape_.behaviours)) make_memory_static(schedule_, recipe_);
     return std::move(schedule_);
   }
@@ -62,10 +61,12 @@ class Scheduler {
   };
 
   Program load(GraphRequest request) {
-    request.frees_at_last_use = training_.frees_at_last_use || tape_.behaviours.memory == Behaviours::Memory::static_plan;
-    const Graph& graph = *schedule_.graphs.emplace_back(std::make_shared<Graph>(build_graph(recipe_.model, request)));
+    request.frees_at_last_use =
+        training_.frees_at_last_use || tape_.behaviours.memory == Behaviours::Memory::static_plan;
+    const Graph& graph = *schedule_.graphs.emplace_back(shared_graph(recipe_.model, request));
     const size_t first_layer = schedule_.layers.size();
-    for (size_t i = 0; i < graph.nodes.size(); ++i) schedule_.layers.push_back({&graph.nodes[i], i >= graph.loss_start, 0});
+    for (size_t i = 0; i < graph.nodes.size(); ++i)
+      schedule_.layers.push_back({&graph.nodes[i], i >= graph.loss_start, 0});
     return {&graph, parameters_.bind(graph), first_layer};
   }
 
@@ -74,16 +75,19 @@ class Scheduler {
     schedule_.reported_last = program.first_layer + program.graph->nodes.size();
   }
 
-  // With the whole batch on the first GPU its own chunk is a view. Otherwise DataParallel copies on a side stream.
+  // With the whole batch on the first GPU its own chunk is a view. Otherwise DataParallel copies on a side
+  // stream.
   Tensors place_feeds(const Graph& graph, bool training_pass, bool validating) {
     const bool whole = training_pass && gathers_ && share_.first &&
                        (training_.whole_batch_on_first == WholeBatch::always ||
                         (training_.whole_batch_on_first == WholeBatch::in_validation && validating));
-    const bool from_host = training_pass && gathers_ && training_.whole_batch_on_first != WholeBatch::always && !validating;
+    const bool from_host =
+        training_pass && gathers_ && training_.whole_batch_on_first != WholeBatch::always && !validating;
     Tensors feeds;
     for (const Feed& feed : graph.feeds) {
       Layout own = as_stored(feed.layout, tape_, recipe_);
-      if (feed.is_target || own.rank() < 2 || own.shape[1] > own.shape.back()) own = packed(own.shape, own.dtype);
+      if (feed.is_target || own.rank() < 2 || own.shape[1] > own.shape.back())
+        own = packed(own.shape, own.dtype);
       Layout stored = own;
       if (whole && !(feed.is_target && training_.loss_on_first)) {
         stored.shape[0] = ceil_div(checked_mul(own.shape[0], share_.total), share_.chunk);
@@ -96,7 +100,8 @@ class Scheduler {
   void run_nodes(const Program& program, size_t first, size_t last, bool grad) {
     const Node* node = nullptr;
     size_t next_weight = 0;
-    const Call::WeightSource source = [&](std::string_view /*suffix*/, const Layout& /*layout*/, WeightRole /*role*/) {
+    const Call::WeightSource source = [&](std::string_view /*suffix*/, const Layout& /*layout*/,
+                                          WeightRole /*role*/) {
       return program.weights[node->weights.at(next_weight++)]->value;
     };
     for (size_t index = first; index < last; ++index) {
@@ -141,7 +146,8 @@ class Scheduler {
     run_nodes(program, graph.loss_start, graph.nodes.size(), grad);
     held.losses = live(graph.losses);
     if (graph.losses.empty() || training_.holds != Holding::loss_only) held.outputs = live(graph.outputs);
-    std::map<int, Tensor> in_order(std::make_move_iterator(live_.begin()), std::make_move_iterator(live_.end()));
+    std::map<int, Tensor> in_order(std::make_move_iterator(live_.begin()),
+                                   std::make_move_iterator(live_.end()));
     live_.clear();
     tape_.cast_weights.clear();
     while (!in_order.empty()) in_order.erase(in_order.begin());
@@ -152,7 +158,8 @@ class Scheduler {
   void gather_on_first(Tensors& returned) {
     if (!gathers_ || training_.loss_on_first) return;
     for (size_t i = 1; i < returned.size(); ++i) {
-      const Bytes bytes = share_.first ? checked_mul(ceil_div(returned[i].bytes(), share_.chunk), share_.total) : 0;
+      const Bytes bytes =
+          share_.first ? checked_mul(ceil_div(returned[i].bytes(), share_.chunk), share_.total) : 0;
       returned[i] = tape_.allocate_bytes(bytes, Category::activations);
     }
   }
@@ -161,7 +168,8 @@ class Scheduler {
     tape_.begin_phase(Phase::backward);
     Tensors roots = held.losses.empty() ? held.outputs : Tensors{held.losses[0]};
     Tensors seeds;
-    for (const Tensor& root : roots) seeds.push_back(tape_.allocate(packed(root.shape, root.dtype), Category::gradients));
+    for (const Tensor& root : roots)
+      seeds.push_back(tape_.allocate(packed(root.shape, root.dtype), Category::gradients));
     const Tensor callers_seed = held.losses.empty() ? Tensor() : seeds[0];
     tape_.backward(roots, std::move(seeds));
     replicas_->after_backward();
@@ -172,7 +180,9 @@ class Scheduler {
     tape_.training = true;
     forward(program, held, Phase::forward, true);
     if (training_.zero_grad == ZeroGrad::before_backward) parameters_.zero_grad();
+    forward_peak_bytes_ = tape_.peak_live_bytes;
     backward(held);
+    backward_peak_bytes_ = tape_.peak_live_bytes;
     replicas_->after_pass();
     tape_.begin_phase(Phase::optimizer);
     if (replicas_->runs_optimizer()) parameters_.step();
@@ -182,10 +192,27 @@ class Scheduler {
     leave_behind(held);
   }
 
+  // A later step is the first one again, on top of the optimizer's new state and of any gradients that stay.
+  void raise_floor_to_steady_step() {
+    Bytes state_bytes = 0;
+    Bytes gradient_bytes = 0;
+    for (const Parameters::Entry& entry : parameters_.entries) {
+      if (training_.optimizer != Optimizer::adagrad)
+        state_bytes += std::ssize(entry.state) * entry.value.bytes();
+      if (entry.grad.defined()) gradient_bytes += entry.value.bytes();
+    }
+    const bool gradients_stay =
+        !tape_.behaviours.zero_grad_frees || training_.zero_grad == ZeroGrad::before_backward;
+    schedule_.floor_bytes =
+        state_bytes +
+        std::max(backward_peak_bytes_, forward_peak_bytes_ + (gradients_stay ? gradient_bytes : 0));
+  }
+
   void leave_behind(const Held& held) {
     for (const Tensors* tensors : {&held.feeds, &held.outputs, &held.losses}) {
       for (const Tensor& tensor : *tensors) {
-        if (tape_.trace.storages[tensor.storage->id].category != Category::weights) tape_.stop_counting(tensor);
+        if (tape_.trace.storages[tensor.storage->id].category != Category::weights)
+          tape_.stop_counting(tensor);
       }
     }
   }
@@ -197,7 +224,8 @@ class Scheduler {
     if (as_test && gathers_ && !share_.first) return;
     const Size image = testing.image.value_or(share_.inputs[0]);
     const Program program =
-        as_test ? load({testing.batch, test_input(recipe_.model, image, testing.scales.front()), true, image}) : training_program;
+        as_test ? load({testing.batch, test_input(recipe_.model, image, testing.scales.front()), true, image})
+                : training_program;
     Held held;
     forward(program, held, Phase::validation, training_.validation == Validation::autograd);
     replicas_->after_pass();
@@ -212,17 +240,22 @@ class Scheduler {
     const Program program = load(request);
     report(program);
     replicas_ = make_replicas(tape_, parameters_, recipe_, share_);
+    tape_.peak_live_bytes = tape_.live_bytes;
     if (replicas_->runs_optimizer()) parameters_.create_optimizer();
     Held held;
-    if (has_static_memory(tape_.behaviours)) {  // Every step is alike, and the gradients exist from the start.
+    if (has_static_memory(
+            tape_.behaviours)) {  // Every step is alike, and the gradients exist from the start.
       for (Parameters::Entry& entry : parameters_.entries) {
         if (entry.trained) entry.grad = tape_.allocate(entry.value, Category::weight_gradients);
       }
       return training_step(program, held);
     }
-    for (int step = 0; step < kStepsBeforeValidation; ++step) training_step(program, held);
-    if (training_.validation == Validation::none) return;
-    validate(program);
+    // The optimizer's state appears in step 1, so step 2 has the steady peak; step 3 meets the holes left
+    // before it.
+    training_step(program, held);
+    if (floor_only_) return raise_floor_to_steady_step();
+    training_step(program, held);
+    if (training_.validation != Validation::none) validate(program);
     training_step(program, held);
   }
 
@@ -244,7 +277,7 @@ class Scheduler {
       if (input == *std::max_element(share_.inputs.begin(), share_.inputs.end())) report(programs.back());
     }
     // The second image meets the holes that the first left.
-    for (int image = 0; image < (has_static_memory(tape_.behaviours) ? 1 : 2); ++image) {
+    for (int image = 0; image < (floor_only_ || has_static_memory(tape_.behaviours) ? 1 : 2); ++image) {
       const Tensor sum = scale_accumulator();
       for (const Program& program : programs) {
         Held held;
@@ -254,6 +287,7 @@ class Scheduler {
     schedule_.peak_tensor_bytes = tape_.peak_tensor_bytes;
   }
 
+  const bool floor_only_;
   const Recipe& recipe_;
   const Training& training_;
   const Share& share_;
@@ -263,6 +297,8 @@ class Scheduler {
   Parameters parameters_;
   std::unique_ptr<Replicas> replicas_;
   std::unordered_map<int, Tensor> live_;
+  Bytes forward_peak_bytes_ = 0;
+  Bytes backward_peak_bytes_ = 0;
 };
 
 }  // namespace
@@ -274,19 +310,35 @@ bool first_gpu_holds_total(const Recipe& recipe) {
 }
 
 Schedule build_schedule(const Recipe& recipe, const Hardware& hardware, const Share& share) {
-  return Scheduler(recipe, hardware, share).build();
+  return Scheduler(recipe, hardware, share, false).build();
+}
+
+std::optional<Bytes> tensor_floor(const Recipe& recipe, const Share& share) {
+  try {
+    const Schedule schedule = Scheduler(recipe, {}, share, true).build();
+    const auto too_large = [](const BrokenLimit& limit) {
+      return limit.kind == BrokenLimit::Kind::too_many_elements;
+    };
+    const std::vector<BrokenLimit>& broken = schedule.trace.broken_limits;
+    return std::none_of(broken.begin(), broken.end(), too_large) ? std::optional(schedule.floor_bytes)
+                                                                 : std::nullopt;
+  } catch (const SizeError&) {
+    return std::nullopt;
+  }
 }
 
 Size test_input(const Model& model, Size image, double scale) {
   const Testing& testing = model.trainer.testing;
   const Variables variables = {
       {"image_height", Value(image.height)}, {"image_width", Value(image.width)}, {"scale", Value(scale)}};
-  const double factor =
-      testing.unit == ScaleUnit::pixels ? scale / static_cast<double>(std::max(image.height, image.width)) : scale;
+  const double factor = testing.unit == ScaleUnit::pixels
+                            ? scale / static_cast<double>(std::max(image.height, image.width))
+                            : scale;
   const auto side = [&](const std::optional<Block>& formula, int64_t native) {
     if (formula) return std::max<int64_t>(evaluate_formula(model, *formula, variables).integer(), 1);
     const SizeRule& rule = model.trainer.sizes;
-    const int64_t scaled = std::max<int64_t>(share_of(2 * native, factor) + 1, 2) / 2;  // To the nearest pixel.
+    const int64_t scaled =
+        std::max<int64_t>(share_of(2 * native, factor) + 1, 2) / 2;  // To the nearest pixel.
     return rule.allows(scaled) ? scaled : rule.side_at(rule.index_at_most(scaled) + 1);
   };
   if (model.trainer.sizes.fixed) return model.trainer.training.input;

@@ -54,7 +54,8 @@ struct Schedule {
   Trace trace;
   std::vector<std::shared_ptr<const Graph>> graphs;
   std::vector<Layer> layers;  // Of all the graphs; events point here.
-  size_t reported_first = 0;  // The range of `layers` that belongs to the training pass, or to the largest test scale.
+  size_t reported_first =
+      0;  // The range of `layers` that belongs to the training pass, or to the largest test scale.
   size_t reported_last = 0;
 
   Bytes saved_bytes = 0;
@@ -73,6 +74,10 @@ bool first_gpu_holds_total(const Recipe& recipe);
 
 // Throws ShapeError where the network rejects the size, and SizeError past what can be counted.
 Schedule build_schedule(const Recipe& recipe, const Hardware& hardware, const Share& share);
+
+// A floor under the schedule's needs, from its first step alone. Nothing when a tensor is too large to count
+// or to index. Throws ShapeError.
+std::optional<Bytes> tensor_floor(const Recipe& recipe, const Share& share);
 
 // The network's input for one test scale, by the trainer's rule.
 Size test_input(const Model& model, Size image, double scale);

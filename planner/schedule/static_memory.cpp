@@ -16,8 +16,8 @@ struct Buffers {
   }
 };
 
-// MXNet takes the smallest free buffer of up to 16 times the size, else grows the largest of at least a sixteenth
-// (plan_memory.cc). Buffers are never split.
+// MXNet takes the smallest free buffer of up to 16 times the size, else grows the largest of at least a
+// sixteenth (plan_memory.cc). Buffers are never split.
 int take_matching(std::multimap<Bytes, int>& free, Bytes bytes, Bytes match_range) {
   auto match = free.lower_bound(bytes);
   if (match == free.end() || match->first / match_range > bytes) {
@@ -46,14 +46,19 @@ Buffers assign_buffers(const Schedule& schedule, const Recipe& recipe) {
     if (event.kind != Event::Kind::allocate) continue;
     const StorageInfo& info = trace.storages[event.subject];
     // Weight gradients are written in place, into the buffers made at set-up.
-    if (info.category == Category::scratch || (info.category == Category::weight_gradients && phase != Phase::setup)) continue;
+    if (info.category == Category::scratch ||
+        (info.category == Category::weight_gradients && phase != Phase::setup))
+      continue;
     if (planned && (info.category == Category::activations || info.category == Category::gradients)) {
       pool_of[event.subject] = &pools[nullptr];
-    } else if (info.category == Category::gradients && recipe.training().shares_gradients && event.layer != kNone) {
+    } else if (info.category == Category::gradients && recipe.training().shares_gradients &&
+               event.layer != kNone) {
       pool_of[event.subject] = &pools[schedule.layers[event.layer].node->op];
     }
     auto* pool = pool_of[event.subject];
-    int buffer = pool == nullptr ? kNone : take_matching(*pool, info.bytes, planned ? kMxnetMatchRange : limits::kTensorBytes);
+    int buffer = pool == nullptr
+                     ? kNone
+                     : take_matching(*pool, info.bytes, planned ? kMxnetMatchRange : limits::kTensorBytes);
     if (buffer == kNone) buffer = buffers.add(info);
     buffers.sizes[buffer].bytes = std::max(buffers.sizes[buffer].bytes, info.bytes);
     buffers.of_storage[event.subject] = buffer;
@@ -78,8 +83,8 @@ void make_memory_static(Schedule& schedule, const Recipe& recipe) {
     if (event.kind != Event::Kind::phase && event.kind != Event::Kind::call) continue;
     events.push_back(event);
     // MXNet has all its buffers before the first layer runs.
-    if (recipe.framework.behaviours.memory == Behaviours::Memory::static_plan && event.kind == Event::Kind::phase &&
-        event.subject == static_cast<int>(Phase::forward)) {
+    if (recipe.framework.behaviours.memory == Behaviours::Memory::static_plan &&
+        event.kind == Event::Kind::phase && event.subject == static_cast<int>(Phase::forward)) {
       for (int buffer = 0; buffer < std::ssize(placed); ++buffer) place(buffer, kNone);
     }
   }

@@ -8,7 +8,9 @@ namespace {
 // The largest batch, or for test scales the largest scale; 0 when nothing fits.
 double reach_of(const Job& job, const Goal& goal) {
   Schedules schedules(job.recipe);
-  Fitter fitter(job, schedules, {false, goal.image && job.recipe.framework.behaviours.search == Behaviours::Search::unbounded});
+  Fitter fitter(
+      job, schedules,
+      {false, goal.image && job.recipe.framework.behaviours.search == Behaviours::Search::unbounded});
   if (goal.image) {
     const LargestScale largest = largest_scale(fitter, *goal.image, goal.batch);
     return largest.unbounded ? goal.scale : largest.scale.value_or(0);
@@ -20,7 +22,10 @@ double reach_of(const Job& job, const Goal& goal) {
 class Adviser {
  public:
   Adviser(const Job& job, const Goal& goal)
-      : job_(job), goal_(goal), wanted_(goal.image ? goal.scale : static_cast<double>(goal.batch)), reach_(reach_of(job, goal)) {}
+      : job_(job),
+        goal_(goal),
+        wanted_(goal.image ? goal.scale : static_cast<double>(goal.batch)),
+        reach_(reach_of(job, goal)) {}
 
   // Called from the cheapest remedy to the dearest.
   std::vector<Remedy> run() {
@@ -32,7 +37,8 @@ class Adviser {
     }
     if (reach_ < wanted_) larger_card();
     std::stable_sort(ranked_.begin(), ranked_.end(), [](const auto& a, const auto& b) {
-      if (a.second.reaches_goal || b.second.reaches_goal) return a.second.reaches_goal && !b.second.reaches_goal;
+      if (a.second.reaches_goal || b.second.reaches_goal)
+        return a.second.reaches_goal && !b.second.reaches_goal;
       return a.first > b.first;
     });
     std::vector<Remedy> remedies;
@@ -65,8 +71,10 @@ class Adviser {
               [](Recipe& r) { r.allocator = AllocatorKind::expandable; });
     }
     if (recipe.autotunes()) {
-      attempt({"autotune-off", "Autotuning off", "", "some layers may run slower", recipe.framework.autotune_off_line(), "--autotune off"},
-              [](Recipe& r) { r.model.trainer.training.autotune = r.model.trainer.testing.autotune = false; });
+      attempt(
+          {"autotune-off", "Autotuning off", "", "some layers may run slower",
+           recipe.framework.autotune_off_line(), "--autotune off"},
+          [](Recipe& r) { r.model.trainer.training.autotune = r.model.trainer.testing.autotune = false; });
     }
   }
 
@@ -79,14 +87,17 @@ class Adviser {
     }
     if (recipe.framework.behaviours.has_autocast && recipe.precision == Precision::fp32) {
       attempt({"mixed-precision", "Mixed precision", "",
-               recipe.mode == Mode::train ? "rounding changes, and the loss needs a GradScaler" : "rounding changes",
-               recipe.framework.before(1, 10) ? "with torch.cuda.amp.autocast():" : "with torch.autocast('cuda', dtype=torch.float16):",
+               recipe.mode == Mode::train ? "rounding changes, and the loss needs a GradScaler"
+                                          : "rounding changes",
+               recipe.framework.before(1, 10) ? "with torch.cuda.amp.autocast():"
+                                              : "with torch.autocast('cuda', dtype=torch.float16):",
                "--precision amp-fp16"},
               [](Recipe& r) { r.precision = Precision::amp_fp16; });
     }
   }
 
-  // Between the passes of one update the gradients stay allocated, as when they are cleared just before backward.
+  // Between the passes of one update the gradients stay allocated, as when they are cleared just before
+  // backward.
   void accumulation() {
     if (job_.recipe.mode != Mode::train || job_.recipe.framework.family != Framework::Family::pytorch) return;
     Job changed = job_;
@@ -98,7 +109,9 @@ class Adviser {
     constexpr int64_t kMostTried = 1024;
     for (int64_t part = largest; part >= std::max(job_.least_chunk(), largest - kMostTried); --part) {
       const bool last_chance = part == largest && largest > kMostTried;
-      if ((goal_.batch % part != 0 && !last_chance) || !BatchSearch(fitter, {{}, {}, {goal_.input}}).split(part)) continue;
+      if ((goal_.batch % part != 0 && !last_chance) ||
+          !BatchSearch(fitter, {{}, {}, {goal_.input}}).split(part))
+        continue;
       return add_accumulation(part);
     }
     if (largest > 0) add_accumulation(largest);
@@ -106,7 +119,8 @@ class Adviser {
 
   void add_accumulation(int64_t part) {
     const int64_t passes = ceil_div(goal_.batch, part);
-    add_reaching({"accumulation", "Gradient accumulation", strf("an effective batch of {}, as {} passes of {}", passes * part, passes, part),
+    add_reaching({"accumulation", "Gradient accumulation",
+                  strf("an effective batch of {}, as {} passes of {}", passes * part, passes, part),
                   strf("batch norm sees only {} at a time", part),
                   strf("(loss / {0}).backward()  # step and zero_grad every {0} passes", passes),
                   strf("--batch {} --zero-grad before-backward", part)});
@@ -118,28 +132,39 @@ class Adviser {
     const std::optional<Setting> setting = largest_input(fitter, goal_.input, goal_.batch);
     if (!setting || setting->inputs[0] >= goal_.input) return;
     const std::string size = format_size(setting->inputs[0]);
-    add_reaching({"smaller-input", "A smaller input", strf("batch {} at {}", goal_.batch, size), "accuracy usually drops",
-                  "--input " + size, "--input " + size});
+    add_reaching({"smaller-input", "A smaller input", strf("batch {} at {}", goal_.batch, size),
+                  "accuracy usually drops", "--input " + size, "--input " + size});
   }
 
   void larger_card() {
     std::vector<Card> cards = catalogue();
-    std::stable_sort(cards.begin(), cards.end(), [](const Card& a, const Card& b) { return a.total_bytes < b.total_bytes; });
+    std::stable_sort(cards.begin(), cards.end(),
+                     [](const Card& a, const Card& b) { return a.total_bytes < b.total_bytes; });
     Job changed = job_;
     changed.allocator_limit.reset();
     Schedules schedules(changed.recipe);
     for (const Card& card : cards) {
-      if (card.total_bytes <= job_.gpus[0].free_bytes || !job_.recipe.framework.supports(card.capability)) continue;
+      if (card.total_bytes <= job_.gpus[0].free_bytes || !job_.recipe.framework.supports(card.capability))
+        continue;
       for (Gpu& gpu : changed.gpus) gpu = {card, card.total_bytes, gpu.entry};
       Fitter fitter(changed, schedules);
-      if (goal_.image ? !fitter.fits(0, share_of(changed, test_setting(changed, *goal_.image, {goal_.scale}, goal_.batch), 0))
-                      : !BatchSearch(fitter, {{}, {}, {goal_.input}}).split(goal_.batch)) {
+      const auto gpus = std::clamp<int64_t>(goal_.batch / job_.least_chunk(), 1, std::ssize(job_.gpus));
+      const Share lightest = share_of(changed, {std::vector<int>(gpus), {}, {goal_.input}},
+                                      static_cast<int>(gpus) - 1, ceil_div(goal_.batch, gpus), goal_.batch);
+      if (!goal_.image && fitter.headroom(0, lightest).value_or(-1) < 0) continue;
+      if (goal_.image
+              ? !fitter.fits(
+                    0, share_of(changed, test_setting(changed, *goal_.image, {goal_.scale}, goal_.batch), 0))
+              : !BatchSearch(fitter, {{}, {}, {goal_.input}}).split(goal_.batch)) {
         continue;
       }
-      const std::string flag = strf("--gpu {}{}", job_.gpus.size() > 1 ? strf("{}x", job_.gpus.size()) : "", short_name(card));
-      return add_reaching({"larger-card", "A larger card",
-                           strf("{} {} on the {}", goal_.image ? "scale" : "batch", format_number(wanted_), card.name),
-                           strf("{} of memory, the least in the catalogue that would do", format_bytes(card.total_bytes)), flag, flag});
+      const std::string flag =
+          strf("--gpu {}{}", job_.gpus.size() > 1 ? strf("{}x", job_.gpus.size()) : "", short_name(card));
+      return add_reaching(
+          {"larger-card", "A larger card",
+           strf("{} {} on the {}", goal_.image ? "scale" : "batch", format_number(wanted_), card.name),
+           strf("{} of memory, the least in the catalogue that would do", format_bytes(card.total_bytes)),
+           flag, flag});
     }
   }
 

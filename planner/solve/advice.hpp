@@ -12,8 +12,8 @@ struct Goal {
   double scale = 1;
 };
 
-// Solves again under each remedy that the framework has. Those that reach the goal come first, the cheapest leading;
-// then the rest by how much they gain. Remedies that gain nothing are left out.
+// Solves again under each remedy that the framework has. Those that reach the goal come first, the cheapest
+// leading; then the rest by how much they gain. Remedies that gain nothing are left out.
 std::vector<Remedy> advise(const Job& job, const Goal& goal);
 
 }  // namespace plan

@@ -11,14 +11,17 @@ namespace {
 
 constexpr int64_t kExactChunk = 512;
 
-int64_t sum_of(const std::vector<int64_t>& values) { return std::accumulate(values.begin(), values.end(), int64_t{0}); }
+int64_t sum_of(const std::vector<int64_t>& values) {
+  return std::accumulate(values.begin(), values.end(), int64_t{0});
+}
 
 // As level as the caps allow. The odd images go to the last GPUs, since the first has most else to carry.
 std::optional<std::vector<int64_t>> fill_level(int64_t total, const std::vector<int64_t>& caps) {
   if (sum_of(caps) < total) return std::nullopt;
   std::vector<int64_t> chunks(caps.size());
   const auto fill = [&](int64_t level) {
-    std::transform(caps.begin(), caps.end(), chunks.begin(), [&](int64_t cap) { return std::min(cap, level); });
+    std::transform(caps.begin(), caps.end(), chunks.begin(),
+                   [&](int64_t cap) { return std::min(cap, level); });
     return total - sum_of(chunks);
   };
   int64_t left = fill(last_with_headroom(1, total, fill));
@@ -34,12 +37,17 @@ std::optional<std::vector<int64_t>> fill_level(int64_t total, const std::vector<
 }  // namespace
 
 bool BatchSearch::fits(int position, int64_t chunk, int64_t total) {
-  return chunk >= job_.least_chunk() && fitter_.fits(shape_.gpus[position], share_of(job_, shape_, position, chunk, total));
+  return chunk >= job_.least_chunk() &&
+         fitter_.fits(shape_.gpus[position], share_of(job_, shape_, position, chunk, total));
 }
 
 bool BatchSearch::all_fit(const Chunks& chunks) {
   const int64_t total = sum_of(chunks);
   for (int position = 0; position < std::ssize(chunks); ++position) {
+    const bool same_as_last =
+        position > 1 && chunks[position] == chunks[position - 1] &&
+        fitter_.kind_of(shape_.gpus[position]) == fitter_.kind_of(shape_.gpus[position - 1]);
+    if (same_as_last) continue;
     if (!fits(position, chunks[position], total)) return false;
   }
   return true;
@@ -47,7 +55,8 @@ bool BatchSearch::all_fit(const Chunks& chunks) {
 
 int64_t BatchSearch::tensor_bound(int position, int64_t least, int64_t most, int64_t total) {
   return last_with_headroom(least, most, [&](int64_t chunk) {
-    return fitter_.headroom(shape_.gpus[position], share_of(job_, shape_, position, chunk, std::max(total, chunk)));
+    return fitter_.headroom(shape_.gpus[position],
+                            share_of(job_, shape_, position, chunk, std::max(total, chunk)));
   });
 }
 
@@ -78,6 +87,11 @@ std::vector<int> BatchSearch::usable_gpus(int64_t most_gpus) {
   const int64_t least = job_.least_chunk();
   const auto all = static_cast<int>(job_.gpus.size());
   const auto used = static_cast<size_t>(std::clamp<int64_t>(most_gpus, 1, all));
+  std::vector<int> chosen(used);
+  std::iota(chosen.begin(), chosen.end(), 0);
+  // GPUs that are all alike can all serve, or none can.
+  if (fitter_.all_alike()) return chosen;
+  chosen.clear();
   std::map<std::pair<int, int>, bool> known;
   const auto serves = [&](int gpu, int position) {
     const auto [entry, added] = known.try_emplace({fitter_.kind_of(gpu), position});
@@ -87,7 +101,6 @@ std::vector<int> BatchSearch::usable_gpus(int64_t most_gpus) {
     return entry->second = position == 0 ? fits(0, least, total) || cap(0, least, limits::kBatch, total) > 0
                                          : follower_cap(position) > 0;
   };
-  std::vector<int> chosen;
   for (int gpu = 0; gpu < all && chosen.empty() && used > 1; ++gpu) {
     if (serves(gpu, 0)) chosen.push_back(gpu);
   }
@@ -97,10 +110,13 @@ std::vector<int> BatchSearch::usable_gpus(int64_t most_gpus) {
   return chosen;
 }
 
-// Where the GPUs cannot do it together, the roomiest may still do it alone, as it then keeps no copies for others.
-std::optional<Setting> BatchSearch::on_usable_gpus(int64_t most_gpus, const std::function<std::optional<Chunks>()>& search) {
-  const auto roomiest = std::max_element(job_.gpus.begin(), job_.gpus.end(),
-                                         [](const Gpu& a, const Gpu& b) { return a.free_bytes < b.free_bytes; });
+// Where the GPUs cannot do it together, the roomiest may still do it alone, as it then keeps no copies for
+// others.
+std::optional<Setting> BatchSearch::on_usable_gpus(int64_t most_gpus,
+                                                   const std::function<std::optional<Chunks>()>& search) {
+  const auto roomiest = std::max_element(job_.gpus.begin(), job_.gpus.end(), [](const Gpu& a, const Gpu& b) {
+    return a.free_bytes < b.free_bytes;
+  });
   std::vector<int> gpus = usable_gpus(most_gpus);
   std::optional<Chunks> chunks;
   if (gpus.size() > 1) {
@@ -129,11 +145,13 @@ std::optional<BatchSearch::Chunks> BatchSearch::largest_even() {
   int64_t bound = job_.max_batch / count() / unit;
   for (const int position : distinct) {
     bound = last_with_headroom(least, bound, [&](int64_t n) {
-      return fitter_.headroom(shape_.gpus[position], share_of(job_, shape_, position, n * unit, n * unit * count()));
+      return fitter_.headroom(shape_.gpus[position],
+                              share_of(job_, shape_, position, n * unit, n * unit * count()));
     });
   }
   const auto units = largest_fitting(least, bound, ceil_div(kExactChunk, unit), [&](int64_t n) {
-    return std::all_of(distinct.begin(), distinct.end(), [&](int position) { return fits(position, n * unit, n * unit * count()); });
+    return std::all_of(distinct.begin(), distinct.end(),
+                       [&](int position) { return fits(position, n * unit, n * unit * count()); });
   });
   return units ? std::optional(Chunks(count(), *units * unit)) : std::nullopt;
 }
@@ -141,14 +159,18 @@ std::optional<BatchSearch::Chunks> BatchSearch::largest_even() {
 std::optional<BatchSearch::Chunks> BatchSearch::largest_uneven() {
   const int64_t least = job_.least_chunk();
   const int64_t followers = followers_bound();
+  if (followers < least * (count() - 1)) return std::nullopt;
   const auto headroom = [&](int64_t total) {
-    return fitter_.headroom(shape_.gpus[0], share_of(job_, shape_, 0, std::max(least, total - followers), total));
+    return fitter_.headroom(shape_.gpus[0],
+                            share_of(job_, shape_, 0, std::max(least, total - followers), total));
   };
-  // Up to here the first GPU's chunk stays the least, so the line bends; search each straight part on its own.
+  // Up to here the first GPU's chunk stays the least, so the line bends; search each straight part on its
+  // own.
   const int64_t bend = std::min(followers + least, job_.max_batch);
-  const int64_t bound = headroom(bend).value_or(-1) < 0
-                            ? last_with_headroom(least * count(), bend, headroom)
-                            : bend - 1 + last_with_headroom(1, job_.max_batch - bend + 1, [&](int64_t n) { return headroom(bend - 1 + n); });
+  int64_t bound = bend - 1 + last_with_headroom(1, job_.max_batch - bend + 1, [&](int64_t n) {
+                    return headroom(bend - 1 + n);
+                  });
+  if (bound < bend) bound = last_with_headroom(least * count(), bend, headroom);
   const int64_t unit = job_.multiple_of;
   std::optional<Chunks> chunks;
   largest_fitting(ceil_div(least * count(), unit), bound / unit, ceil_div(kExactChunk * count(), unit),
@@ -157,8 +179,9 @@ std::optional<BatchSearch::Chunks> BatchSearch::largest_uneven() {
 }
 
 std::optional<Setting> BatchSearch::largest() {
-  return on_usable_gpus(job_.max_batch / job_.least_chunk(),
-                        [&] { return count() == 1 || job_.split() == Split::even ? largest_even() : largest_uneven(); });
+  return on_usable_gpus(job_.max_batch / job_.least_chunk(), [&] {
+    return count() == 1 || job_.split() == Split::even ? largest_even() : largest_uneven();
+  });
 }
 
 std::optional<Setting> BatchSearch::split(int64_t total) {
@@ -166,8 +189,11 @@ std::optional<Setting> BatchSearch::split(int64_t total) {
 }
 
 std::optional<BatchSearch::Chunks> BatchSearch::split_on_chosen(int64_t total) {
-  if (count() > 1 && job_.split() == Split::free) return split_freely(total);
-  if (count() > 1 && job_.split() == Split::first_plus_even) return split_first_plus_even(total);
+  if (count() > 1 && job_.split() != Split::even) {
+    if (Chunks level(count(), total / count()); total % count() == 0 && all_fit(level)) return level;
+    if (followers_bound() < job_.least_chunk() * (count() - 1)) return std::nullopt;
+    return job_.split() == Split::free ? split_freely(total) : split_first_plus_even(total);
+  }
   const Chunks chunks = default_split(job_, total, count());
   if (is_distributed(job_.recipe, count()) && chunks.front() != chunks.back()) return std::nullopt;
   const std::vector<int> all = shape_.gpus;
@@ -186,7 +212,8 @@ std::optional<BatchSearch::Chunks> BatchSearch::split_first_plus_even(int64_t to
     for (const int64_t first : {even - distance, even + distance}) {
       if (first < least || first > most) continue;
       Chunks chunks = {first};
-      for (int64_t i = 0; i < others; ++i) chunks.push_back((total - first) / others + (i < (total - first) % others ? 1 : 0));
+      for (int64_t i = 0; i < others; ++i)
+        chunks.push_back((total - first) / others + (i < (total - first) % others ? 1 : 0));
       if (all_fit(chunks)) return chunks;
     }
   }
@@ -205,19 +232,22 @@ std::optional<BatchSearch::Chunks> BatchSearch::split_freely(int64_t total) {
   return around_holes(*level, caps, total);
 }
 
-// A chunk below a GPU's cap may still not fit. This finds the split of least squared sizes among those that do,
-// looking ever further from the ideal.
-std::optional<BatchSearch::Chunks> BatchSearch::around_holes(const Chunks& ideal, const Chunks& caps, int64_t total) {
+// A chunk below a GPU's cap may still not fit. This finds the split of least squared sizes among those that
+// do, looking ever further from the ideal.
+std::optional<BatchSearch::Chunks> BatchSearch::around_holes(const Chunks& ideal, const Chunks& caps,
+                                                             int64_t total) {
   struct Step {
     double cost;
     int64_t chunk;
   };
   const int64_t widest = std::min(*std::max_element(caps.begin(), caps.end()), kExactChunk);
   for (int64_t reach = 1; reach < 2 * widest; reach *= 2) {
-    std::vector<std::map<int64_t, Step>> best(count() + 1);  // By how many images the GPUs so far are over the ideal.
+    std::vector<std::map<int64_t, Step>> best(count() +
+                                              1);  // By how many images the GPUs so far are over the ideal.
     best[0][0] = {0, 0};
     for (int position = 0; position < count(); ++position) {
-      for (int64_t chunk = ideal[position] - reach; chunk <= std::min(ideal[position] + reach, caps[position]); ++chunk) {
+      for (int64_t chunk = ideal[position] - reach;
+           chunk <= std::min(ideal[position] + reach, caps[position]); ++chunk) {
         if (!fits(position, chunk, total)) continue;
         for (const auto& [over, before] : best[position]) {
           const Step step{before.cost + static_cast<double>(chunk * chunk), chunk};

@@ -27,7 +27,8 @@ class BatchSearch {
   int64_t followers_bound();
 
   std::vector<int> usable_gpus(int64_t most_gpus);
-  std::optional<Setting> on_usable_gpus(int64_t most_gpus, const std::function<std::optional<Chunks>()>& search);
+  std::optional<Setting> on_usable_gpus(int64_t most_gpus,
+                                        const std::function<std::optional<Chunks>()>& search);
   std::optional<Chunks> largest_even();
   std::optional<Chunks> largest_uneven();
   std::optional<Chunks> split_on_chosen(int64_t total);

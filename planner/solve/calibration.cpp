@@ -20,7 +20,8 @@ CostLine fit_line(const Points& points) {
   Eigen::Vector2d line(values.mean(), 0);
   if (counts.maxCoeff() > counts.minCoeff()) line = design.householderQr().solve(values);
   if (line(1) < 0) line = {values.mean(), 0};
-  if (line(0) < 0) line = {0, points.size() > 1 ? std::max(counts.dot(values) / counts.squaredNorm(), 0.0) : 0};
+  if (line(0) < 0)
+    line = {0, points.size() > 1 ? std::max(counts.dot(values) / counts.squaredNorm(), 0.0) : 0};
   return {std::llround(line(0)), std::llround(line(1))};
 }
 
@@ -32,8 +33,8 @@ Finding calibrate(Job& job, Size input, const std::vector<Observation>& observat
   Points residuals;
   for (const Observation& seen : observations) {
     if (seen.bytes > gpu.card.nominal_bytes && seen.bytes > gpu.free_bytes) {
-      throw InputError(strf("--observed {}: {} is more than the {} has; name the card you saw it on", seen.batch,
-                            format_bytes(seen.bytes), gpu.card.name));
+      throw InputError(strf("--observed {}: {} is more than the {} has; name the card you saw it on",
+                            seen.batch, format_bytes(seen.bytes), gpu.card.name));
     }
     Setting setting{{}, default_split(job, seen.batch, static_cast<int>(job.gpus.size())), {input}};
     setting.gpus.resize(setting.chunks.size());
@@ -42,20 +43,25 @@ Finding calibrate(Job& job, Size input, const std::vector<Observation>& observat
     PaperDevice device(budget.capacity(Budget::kSteps - 1), budget.outside_bytes);
     const Replay predicted = replay(*schedules.get(gpu.card, share), job.recipe, job.engines(gpu), device);
     if (predicted.failure) {
-      throw InputError(strf("--observed {}: that batch is predicted not to run on the {}, so the model or its settings "
-                            "differ from the run you saw; check --input, --precision and --framework",
-                            seen.batch, gpu.card.name));
+      throw InputError(
+          strf("--observed {}: that batch is predicted not to run on the {}, so the model or its settings "
+               "differ from the run you saw; check --input, --precision and --framework",
+               seen.batch, gpu.card.name));
     }
     residuals.emplace_back(share.chunk, seen.bytes - predicted.peak_reserved_bytes);
   }
   const CostLine line = fit_line(residuals);
   job.overhead = {line.fixed_bytes, line.per_image_bytes};
-  const bool below = std::any_of(residuals.begin(), residuals.end(), [](const auto& point) { return point.second < 0; });
+  const bool below =
+      std::any_of(residuals.begin(), residuals.end(), [](const auto& point) { return point.second < 0; });
   return {"calibrated",
-          strf("from what you observed, the overhead outside the allocator is {}{}{}", format_bytes(line.fixed_bytes),
+          strf("from what you observed, the overhead outside the allocator is {}{}{}",
+               format_bytes(line.fixed_bytes),
                line.per_image_bytes > 0 ? strf(" plus {} an image", format_bytes(line.per_image_bytes)) : "",
-               below ? ". You saw less than the allocator alone should take, so the reading may have missed the peak, or "
-                       "the settings differ from your run" : ""),
+               below ? ". You saw less than the allocator alone should take, so the reading may have missed "
+                       "the peak, or "
+                       "the settings differ from your run"
+                     : ""),
           below ? Finding::Severity::risk : Finding::Severity::note};
 }
 
@@ -65,7 +71,7 @@ std::optional<CostLine> fit_cost_line(const Job& job, Schedules& schedules, cons
   for (const int64_t more : {0, 1}) {
     const Share share = share_of(job, setting, 0, setting.chunks[0] + more, setting.total() + more);
     try {
-      const std::optional<Bytes> floor = schedules.floor_bytes(gpu.card, share);
+      const std::optional<Bytes> floor = schedules.floor_bytes(share);
       if (!floor) return std::nullopt;
       points.emplace_back(share.chunk, *floor + budget_for(job, gpu, share).context_bytes);
     } catch (const ShapeError&) {

@@ -10,8 +10,8 @@ struct Observation {
   Bytes bytes = 0;
 };
 
-// Sets the job's overhead so that predictions meet the observations: a constant, and from two different batches on
-// also a cost per image. Gives a finding that says what was fitted.
+// Sets the job's overhead so that predictions meet the observations: a constant, and from two different
+// batches on also a cost per image. Gives a finding that says what was fitted.
 Finding calibrate(Job& job, Size input, const std::vector<Observation>& observations);
 
 std::optional<CostLine> fit_cost_line(const Job& job, Schedules& schedules, const Setting& setting);

@@ -49,40 +49,51 @@ std::string place_of(const Assessment& a, Phase phase, int layer) {
   return name_of(phase) + (name.empty() ? "" : strf(", at {}", in_quotes(name)));
 }
 
-Finding memory_fault(const Job& job, const Assessment& a, const Replay::Failure& failure, const std::string& subject,
-                     const Share& share, bool only_margin) {
+Finding memory_fault(const Job& job, const Assessment& a, const Replay::Failure& failure,
+                     const std::string& subject, const Share& share, bool only_margin) {
   const char* what = job.recipe.mode == Mode::infer ? "testing at" : "a batch of";
-  const std::string size = job.recipe.mode == Mode::infer ? format_size(*std::max_element(share.inputs.begin(), share.inputs.end()))
-                                                          : std::to_string(share.chunk);
+  const std::string size = job.recipe.mode == Mode::infer
+                               ? format_size(*std::max_element(share.inputs.begin(), share.inputs.end()))
+                               : std::to_string(share.chunk);
   return {"out-of-memory",
-          strf("{} {} {} {}: {} is missing, counting the margin of {}. It runs out in {}{}. Use a smaller {}", what, size,
-               only_margin ? "leaves less than the margin on" : "does not fit on", subject, format_bytes(a.missing_bytes),
-               format_bytes(a.budget.margin_bytes), place_of(a, failure.phase, failure.layer),
+          strf("{} {} {} {}: {} is missing, counting the margin of {}. It runs out in {}{}. Use a smaller {}",
+               what, size, only_margin ? "leaves less than the margin on" : "does not fit on", subject,
+               format_bytes(a.missing_bytes), format_bytes(a.budget.margin_bytes),
+               place_of(a, failure.phase, failure.layer),
                failure.in_search ? ", in cuDNN's algorithm search" : "",
-               job.recipe.mode == Mode::infer ? "scale" : share.chunk > job.least_chunk() ? "batch" : "input, or a larger card")};
+               job.recipe.mode == Mode::infer    ? "scale"
+               : share.chunk > job.least_chunk() ? "batch"
+                                                 : "input, or a larger card")};
 }
 
 Finding limit_fault(const Assessment& a, const BrokenLimit& limit) {
   const std::string layer = in_quotes(a.schedule->layer_name(limit.layer));
   if (limit.kind == BrokenLimit::Kind::too_many_elements) {
-    return {"index-limit", strf("a tensor of {} has 2^31 elements or more, which 32-bit kernels cannot index however much "
-                                "memory there is. Use a smaller batch or input", layer)};
+    return {"index-limit",
+            strf("a tensor of {} has 2^31 elements or more, which 32-bit kernels cannot index however much "
+                 "memory there is. Use a smaller batch or input",
+                 layer)};
   }
-  return {"chunk-too-small", strf("the batch norm {} would see one value per channel, which PyTorch refuses in training. "
-                                  "Give each GPU at least 2 images", layer)};
+  return {"chunk-too-small",
+          strf("the batch norm {} would see one value per channel, which PyTorch refuses in training. "
+               "Give each GPU at least 2 images",
+               layer)};
 }
 
 Finding search_risk(const Job& job, const Assessment& a, const Replay::SearchRisk& risk) {
   const bool bounded = job.recipe.framework.behaviours.search != Behaviours::Search::unbounded;
   const bool lacks_room = risk.buffer_bytes + risk.candidate_bytes > risk.free_bytes;
   return {"autotune",
-          strf("{}cuDNN's algorithm search is a risk: at {} one candidate wants a workspace of {}, {}. {} If it fails "
+          strf("{}cuDNN's algorithm search is a risk: at {} one candidate wants a workspace of {}, {}. {} If "
+               "it fails "
                "there, set {}",
                a.failure ? "" : "the tensors fit, but ", in_quotes(a.schedule->layer_name(risk.layer)),
                format_bytes(risk.candidate_bytes),
-               lacks_room ? strf("with only {} free", format_bytes(std::max<Bytes>(risk.free_bytes - risk.buffer_bytes, 0)))
+               lacks_room ? strf("with only {} free",
+                                 format_bytes(std::max<Bytes>(risk.free_bytes - risk.buffer_bytes, 0)))
                           : std::string("more than 2^32 bytes"),
-               bounded ? "PyTorch should skip such candidates." : "That may end the search with an error; it is not a proven cause.",
+               bounded ? "PyTorch should skip such candidates."
+                       : "That may end the search with an error; it is not a proven cause.",
                job.recipe.framework.autotune_off_line()),
           Finding::Severity::risk};
 }
@@ -91,13 +102,15 @@ Finding search_risk(const Job& job, const Assessment& a, const Replay::SearchRis
 
 // The 5th and 95th percentiles of measured over predicted, rounded outward.
 std::pair<Bytes, Bytes> likely_range(const Assessment& assessment) {
-  const auto [low, high] = assessment.replay.source == Source::estimated ? std::pair(0.90, 1.12) : std::pair(0.94, 1.05);
+  const auto [low, high] =
+      assessment.replay.source == Source::estimated ? std::pair(0.90, 1.12) : std::pair(0.94, 1.05);
   const Bytes expected = assessment.expected_bytes();
   const Bytes most = assessment.failure ? limits::kTensorBytes : std::max(expected, assessment.budget.bytes);
   return {share_of(expected, low), std::min(share_of(expected, high), std::max(most, expected))};
 }
 
-void check_memory(const Job& job, Schedules& schedules, const Setting& setting, const Location& where, Result& result) {
+void check_memory(const Job& job, Schedules& schedules, const Setting& setting, const Location& where,
+                  Result& result) {
   result.setting = setting;
   result.gpus.clear();
   std::map<std::tuple<std::string, Bytes, Share>, std::shared_ptr<const Assessment>> assessed;
@@ -113,7 +126,8 @@ void check_memory(const Job& job, Schedules& schedules, const Setting& setting, 
     std::shared_ptr<const Assessment>& a = assessed[{gpu.card.name, gpu.free_bytes, share}];
     if (a == nullptr) {
       a = std::make_shared<const Assessment>(assess(job, schedules, gpu, share));
-      const std::string subject = job.gpus.size() > 1 ? strf("GPU {} ({})", gpu.entry, gpu.card.name) : "the " + gpu.card.name;
+      const std::string subject =
+          job.gpus.size() > 1 ? strf("GPU {} ({})", gpu.entry, gpu.card.name) : "the " + gpu.card.name;
       const bool only_margin = a->replay.peak_reserved_bytes <= a->budget.capacity(Budget::kSteps - 1);
       if (a->failure) report(memory_fault(job, *a, *a->failure, subject, share, only_margin), false);
       for (const BrokenLimit& limit : a->schedule->trace.broken_limits) report(limit_fault(*a, limit), true);

@@ -2,7 +2,8 @@
 
 #include "solve/result.hpp"
 
-// Judges a finished setting. It shares no code with the searches, and every plan passes it before it is shown.
+// Judges a finished setting. It shares no code with the searches, and every plan passes it before it is
+// shown.
 namespace plan {
 
 template <class T>
@@ -27,7 +28,9 @@ Findings check_claims(const Job& job, const Claims& claims);
 Size output_size_for(const SizeRule& rule, Size input);
 Size nearest_legal_input(const Recipe& recipe, Size input);
 
-// Fills in the result's setting, GPUs and verdict, and adds what is wrong. `where` is where the batch was set.
-void check_memory(const Job& job, Schedules& schedules, const Setting& setting, const Location& where, Result& result);
+// Fills in the result's setting, GPUs and verdict, and adds what is wrong. `where` is where the batch was
+// set.
+void check_memory(const Job& job, Schedules& schedules, const Setting& setting, const Location& where,
+                  Result& result);
 
 }  // namespace plan

@@ -6,7 +6,9 @@
 namespace plan {
 namespace {
 
-std::string plural(size_t count, std::string_view noun) { return strf("{} {}{}", count, noun, count == 1 ? "" : "s"); }
+std::string plural(size_t count, std::string_view noun) {
+  return strf("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
 
 void add_fault(Findings& findings, const char* code, const Location& where, std::string message) {
   findings.push_back({code, std::move(message), Finding::Severity::fault, where});
@@ -24,8 +26,10 @@ size_t check_gpu_list(const Job& job, const Claims& claims, Findings& findings) 
   };
   if (present > 0 && (numbers.size() > present || !std::all_of(numbers.begin(), numbers.end(), exists))) {
     add_fault(findings, "chunk-count", claims.gpu_numbers->where,
-              strf("this asks for GPU {}, but the machine has {}, which fails as 'invalid device ordinal'. Name only "
-                   "the GPUs that are there", join(numbers, ","), plural(present, "GPU")));
+              strf("this asks for GPU {}, but the machine has {}, which fails as 'invalid device ordinal'. "
+                   "Name only "
+                   "the GPUs that are there",
+                   join(numbers, ","), plural(present, "GPU")));
   }
   return present > 0 ? std::min(present, numbers.size()) : numbers.size();
 }
@@ -36,8 +40,9 @@ void check_chunk_list(const Job& job, const Claims& claims, size_t gpus, Finding
   const int64_t sum = std::accumulate(chunks.begin(), chunks.end(), int64_t{0});
   if (claims.batch && claims.batch->value != sum) {
     add_fault(findings, "chunk-sum", where,
-              strf("the chunks add up to {}, but the batch is {}. Set the batch to {}, or change the chunks to match", sum,
-                   claims.batch->value, sum));
+              strf("the chunks add up to {}, but the batch is {}. Set the batch to {}, or change the chunks "
+                   "to match",
+                   sum, claims.batch->value, sum));
   }
   if (gpus > 0 && chunks.size() > gpus) {
     add_fault(findings, "chunk-count", where,
@@ -49,11 +54,13 @@ void check_chunk_list(const Job& job, const Claims& claims, size_t gpus, Finding
                    plural(chunks.size(), "chunk"), plural(gpus, "GPU")));
   }
   const auto count = static_cast<int>(chunks.size());
-  const bool rest_is_even = count < 2 || (std::is_sorted(chunks.rbegin(), chunks.rend() - 1) && chunks[1] - chunks.back() <= 1);
-  if (job.split() == Split::even ? chunks != default_split(job, sum, count) : job.split() != Split::free && !rest_is_even) {
+  const bool rest_is_even =
+      count < 2 || (std::is_sorted(chunks.rbegin(), chunks.rend() - 1) && chunks[1] - chunks.back() <= 1);
+  if (job.split() == Split::even ? chunks != default_split(job, sum, count)
+                                 : job.split() != Split::free && !rest_is_even) {
     add_fault(findings, "chunk-split", where,
-              strf("this trainer cannot express the split {}: it shares the batch evenly{}", join(chunks, ","),
-                   job.split() == Split::even ? "" : " after the first GPU"));
+              strf("this trainer cannot express the split {}: it shares the batch evenly{}",
+                   join(chunks, ","), job.split() == Split::even ? "" : " after the first GPU"));
   }
 }
 
@@ -61,8 +68,10 @@ void check_chunk_sizes(const Job& job, const Claims& claims, size_t gpus, Findin
   std::optional<Stated<std::vector<int64_t>>> chunks = claims.chunks;
   if (!chunks && claims.batch) {
     const auto count = static_cast<int>(std::max<size_t>(gpus, 1));
-    // A trainer that takes any split can leave GPUs out, so there only the total has to reach the least chunk.
-    chunks = {default_split(job, claims.batch->value, job.split() == Split::even ? count : 1), claims.batch->where};
+    // A trainer that takes any split can leave GPUs out, so there only the total has to reach the least
+    // chunk.
+    chunks = {default_split(job, claims.batch->value, job.split() == Split::even ? count : 1),
+              claims.batch->where};
     if (is_distributed(job.recipe, count) && claims.batch->value % count != 0) {
       add_fault(findings, "chunk-split", chunks->where,
                 strf("every process takes the same batch, so the total must be a multiple of {}", count));
@@ -71,9 +80,11 @@ void check_chunk_sizes(const Job& job, const Claims& claims, size_t gpus, Findin
   if (!chunks) return;
   const int64_t smallest = *std::min_element(chunks->value.begin(), chunks->value.end());
   if (smallest < job.least_chunk()) {
-    add_fault(findings, "chunk-too-small", chunks->where,
-              strf("a GPU would get {}, but this model needs at least {} on each. Raise the chunk or use fewer GPUs",
-                   plural(std::max<int64_t>(smallest, 0), "image"), job.least_chunk()));
+    add_fault(
+        findings, "chunk-too-small", chunks->where,
+        strf(
+            "a GPU would get {}, but this model needs at least {} on each. Raise the chunk or use fewer GPUs",
+            plural(std::max<int64_t>(smallest, 0), "image"), job.least_chunk()));
   }
 }
 
@@ -87,9 +98,11 @@ std::string input_fault(const Recipe& recipe, Size input) {
     return strf("the network's skip connections reject a side of {}. Use {}{}", side,
                 below > 0 ? strf("{} or ", rule.side_at(below)) : "", rule.side_at(below + 1));
   }
-  if (rule.square && recipe.mode == Mode::train && input.height != input.width) return "this trainer only takes squares";
+  if (rule.square && recipe.mode == Mode::train && input.height != input.width)
+    return "this trainer only takes squares";
   try {
-    if (input != usual) build_graph(recipe.model, {recipe.training().least_chunk, input, recipe.mode == Mode::infer});
+    if (input != usual)
+      shared_graph(recipe.model, {recipe.training().least_chunk, input, recipe.mode == Mode::infer});
   } catch (const ShapeError& error) {
     return strf("the network rejects it ({}). Use a size like {}", error.what(), format_size(usual));
   }
@@ -105,8 +118,8 @@ void check_sizes(const Job& job, const Claims& claims, Findings& findings) {
   const Size output = output_size_for(job.recipe.model.trainer.sizes, input);
   if (claims.output && claims.output->value != output && fault.empty()) {
     add_fault(findings, "output-size", claims.output->where,
-              strf("the output size is {}, but an input of {} gives {}. Set it to that", format_size(claims.output->value),
-                   format_size(input), format_size(output)));
+              strf("the output size is {}, but an input of {} gives {}. Set it to that",
+                   format_size(claims.output->value), format_size(input), format_size(output)));
   }
 }
 
@@ -130,7 +143,8 @@ Size nearest_legal_input(const Recipe& recipe, Size input) {
   const SizeRule& rule = recipe.model.trainer.sizes;
   Size legal = input;
   for (int64_t* side : {&legal.height, &legal.width}) {
-    if (!rule.allows(*side)) *side = rule.side_at(std::max<int64_t>(rule.index_at_most(*side + rule.multiple / 2), 1));
+    if (!rule.allows(*side))
+      *side = rule.side_at(std::max<int64_t>(rule.index_at_most(*side + rule.multiple / 2), 1));
   }
   return input_fault(recipe, legal).empty() ? legal : recipe.training().input;
 }

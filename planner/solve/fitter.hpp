@@ -21,6 +21,8 @@ class Fitter {
   // Equal for GPUs that always give equal answers.
   int kind_of(int gpu) const { return kinds_[gpu]; }
 
+  bool all_alike() const { return *std::max_element(kinds_.begin(), kinds_.end()) == 0; }
+
   const Job& job;
 
  private:

@@ -7,8 +7,8 @@
 namespace plan {
 namespace {
 
-// NCCL's buffers grow with its channels. NVIDIA/nccl#964 reports 688 MB on A100s with NVLink, which the data-centre
-// chips (capability X.0) have. Over PCIe it opens at most 4 channels rather than 24.
+// NCCL's buffers grow with its channels. NVIDIA/nccl#964 reports 688 MB on A100s with NVLink, which the
+// data-centre chips (capability X.0) have. Over PCIe it opens at most 4 channels rather than 24.
 Bytes nccl_bytes(const Card& card) {
   constexpr Bytes kNvlinkBytes = 688 * kMiB;
   return card.capability % 10 == 0 && card.capability < 120 ? kNvlinkBytes : kNvlinkBytes * 4 / 24;
@@ -33,12 +33,14 @@ Budget budget_for(const Job& job, const Gpu& gpu, const Share& share) {
   const Behaviours& behaviours = job.recipe.framework.behaviours;
   Budget budget{gpu.free_bytes};
   if (job.overhead) {
-    budget.context_bytes = checked_add(job.overhead->fixed_bytes, checked_mul(job.overhead->per_image_bytes, share.chunk));
+    budget.context_bytes =
+        checked_add(job.overhead->fixed_bytes, checked_mul(job.overhead->per_image_bytes, share.chunk));
   } else {
     // A measurement cannot see the framework's own kernels, so it only ever raises the estimate.
     budget.context_bytes = std::max(estimated_context_bytes(gpu.card, behaviours),
                                     gpu.measured_overhead_bytes + behaviours.eager_kernel_bytes);
-    if (share.gpus > 1 && behaviours.replicas == Behaviours::Replicas::each_step) budget.context_bytes += nccl_bytes(gpu.card);
+    if (share.gpus > 1 && behaviours.replicas == Behaviours::Replicas::each_step)
+      budget.context_bytes += nccl_bytes(gpu.card);
   }
   const Bytes room = gpu.free_bytes - budget.context_bytes;
   if (job.allocator_limit && *job.allocator_limit < room) {
@@ -66,31 +68,22 @@ std::vector<int64_t> default_split(const Job& job, int64_t total, int gpus) {
 }
 
 std::shared_ptr<const Schedule> Schedules::get(const Card& card, const Share& share) {
-  constexpr size_t kMostEventsKept = 600'000;
   const Key key{{card.capability, card.multiprocessors, card.threads_per_multiprocessor}, share};
   for (const auto& [known, schedule] : recent_) {
     if (known == key) return schedule;
   }
-  recent_.emplace_back(key, std::make_shared<const Schedule>(build_schedule(recipe_, card.hardware(), share)));
+  recent_.emplace_back(key,
+                       std::make_shared<const Schedule>(build_schedule(recipe_, card.hardware(), share)));
   constexpr size_t kMostKept = 8;
-  if (recent_.size() > std::clamp<size_t>(kMostEventsKept / recent_.back().second->trace.events.size(), 1, kMostKept)) {
+  if (recent_.size() > kMostKept) {
     recent_.erase(recent_.begin());
   }
   return recent_.back().second;
 }
 
-std::optional<Bytes> Schedules::floor_bytes(const Card& card, const Share& share) {
+std::optional<Bytes> Schedules::floor_bytes(const Share& share) {
   if (const auto known = floors_.find(share); known != floors_.end()) return known->second;
-  std::optional<Bytes> floor;
-  try {
-    const auto schedule = get(card, share);
-    const auto too_large = [](const BrokenLimit& limit) { return limit.kind == BrokenLimit::Kind::too_many_elements; };
-    const std::vector<BrokenLimit>& broken = schedule->trace.broken_limits;
-    if (std::none_of(broken.begin(), broken.end(), too_large)) floor = schedule->floor_bytes;
-  } catch (const SizeError&) {
-    floor.reset();
-  }
-  return floors_[share] = floor;
+  return floors_.emplace(share, tensor_floor(recipe_, share)).first->second;
 }
 
 }  // namespace plan

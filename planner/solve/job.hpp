@@ -31,7 +31,9 @@ struct Job {
 
   int64_t least_chunk() const { return recipe.mode == Mode::train ? recipe.training().least_chunk : 1; }
   Split split() const;
-  EngineSource& engines(const Gpu& gpu) const { return sources->of(gpu.card, recipe.framework.behaviours.search); }
+  EngineSource& engines(const Gpu& gpu) const {
+    return sources->of(gpu.card, recipe.framework.behaviours.search);
+  }
 };
 
 struct Setting {
@@ -51,7 +53,8 @@ inline Share share_of(const Job& job, const Setting& setting, int position) {
 }
 
 struct Budget {
-  // A setting fits when it passes at this many evenly spaced budgets: one replay at the low end can pass by luck.
+  // A setting fits when it passes at this many evenly spaced budgets: one replay at the low end can pass by
+  // luck.
   static constexpr int kSteps = 5;
 
   Bytes bytes = 0;  // Free memory, or the allocator's limit where that binds.
@@ -77,8 +80,7 @@ class Schedules {
   explicit Schedules(const Recipe& recipe) : recipe_(recipe) {}
 
   std::shared_ptr<const Schedule> get(const Card& card, const Share& share);
-  // Schedule::floor_bytes; nothing when a tensor is too large to count or to index. Throws ShapeError.
-  std::optional<Bytes> floor_bytes(const Card& card, const Share& share);
+  std::optional<Bytes> floor_bytes(const Share& share);  // As tensor_floor.
 
  private:
   using Key = std::pair<std::array<int, 3>, Share>;

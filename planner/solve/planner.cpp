@@ -20,7 +20,8 @@ std::vector<int> first_gpus(size_t count) {
 
 class Planner {
  public:
-  Planner(Job& job, const Request& request) : job_(job), request_(request), claims_(request.claims), schedules_(job.recipe) {
+  Planner(Job& job, const Request& request)
+      : job_(job), request_(request), claims_(request.claims), schedules_(job.recipe) {
     result_.question = request.question;
     result_.recipe = job.recipe;
     result_.margin = job.margin;
@@ -29,18 +30,23 @@ class Planner {
     result_.findings = check_claims(job, checked);
     // A search leaves GPUs out rather than give one too few images.
     if (request.question == Question::split && claims_.batch && claims_.batch->value >= job.least_chunk()) {
-      std::erase_if(result_.findings, [](const Finding& finding) { return finding.code == "chunk-too-small"; });
+      std::erase_if(result_.findings,
+                    [](const Finding& finding) { return finding.code == "chunk-too-small"; });
     }
-    input_ = nearest_legal_input(job.recipe, claims_.input ? claims_.input->value : job.recipe.training().input);
+    input_ =
+        nearest_legal_input(job.recipe, claims_.input ? claims_.input->value : job.recipe.training().input);
     if (claims_.scales) scales_ = claims_.scales->value;
   }
 
   Result run() {
     const bool searches = request_.question != Question::estimate && request_.question != Question::check;
-    const std::optional<Setting> found = searches && !has_fault(result_.findings) ? search_and_prove() : std::nullopt;
+    const std::optional<Setting> found =
+        searches && !has_fault(result_.findings) ? search_and_prove() : std::nullopt;
     const Setting setting = found ? *found : stated_setting();
     if (!found && request_.prover != nullptr) request_.prover->measure(job_, schedules_, setting, true);
-    const Location where = request_.image && claims_.scales ? claims_.scales->where : claims_.batch ? claims_.batch->where : Location();
+    const Location where = request_.image && claims_.scales ? claims_.scales->where
+                           : claims_.batch                  ? claims_.batch->where
+                                                            : Location();
     check_memory(job_, schedules_, setting, where, result_);
     if (found) accept(*found);
     if (searches && !found) explain_nothing_fits();
@@ -80,7 +86,8 @@ class Planner {
     return request_.question == Question::split ? batches.split(batch_or_least()) : batches.largest();
   }
 
-  // A failed rehearsal shows how much the card really gives. If that explains nothing, the budget is cut regardless.
+  // A failed rehearsal shows how much the card really gives. If that explains nothing, the budget is cut
+  // regardless.
   void step_down(const Setting& failed, bool same_as_before) {
     constexpr double kBlindStep = 0.95;
     const int position = static_cast<int>(rehearsals_.size()) - 1;
@@ -90,8 +97,10 @@ class Planner {
     gpu.free_bytes = std::min(gpu.free_bytes, rehearsal.obtainable_bytes + context);
     if (same_as_before) gpu.free_bytes = share_of(gpu.free_bytes, kBlindStep);
     result_.findings.push_back({"stepped-down",
-                                strf("a batch of {} ran out of memory when rehearsed on GPU {}{}, so the plan steps down to a budget of {}",
-                                     failed.chunks[position], gpu.entry, rehearsal.layer.empty() ? "" : " at " + in_quotes(rehearsal.layer),
+                                strf("a batch of {} ran out of memory when rehearsed on GPU {}{}, so the "
+                                     "plan steps down to a budget of {}",
+                                     failed.chunks[position], gpu.entry,
+                                     rehearsal.layer.empty() ? "" : " at " + in_quotes(rehearsal.layer),
                                      format_bytes(gpu.free_bytes)),
                                 Severity::note});
   }
@@ -103,7 +112,8 @@ class Planner {
     for (int measurings = 0, rehearsals = 0; rehearsals < kMostRehearsals;) {
       std::optional<Setting> setting = search();
       if (!setting || request_.prover == nullptr) return setting;
-      if (measurings++ < kMostMeasurings && request_.prover->measure(job_, schedules_, *setting, false)) continue;
+      if (measurings++ < kMostMeasurings && request_.prover->measure(job_, schedules_, *setting, false))
+        continue;
       if (!request_.rehearse) return setting;
       rehearsals_ = request_.prover->rehearse(job_, schedules_, *setting);
       if (rehearsals_.back().passed) return setting;
@@ -112,29 +122,39 @@ class Planner {
       measurings = 0;
       ++rehearsals;
     }
-    throw MachineError(strf("{} rehearsals in a row ran out of memory; is another process taking the GPU's memory?", kMostRehearsals));
+    throw MachineError(
+        strf("{} rehearsals in a row ran out of memory; is another process taking the GPU's memory?",
+             kMostRehearsals));
   }
 
   // What was asked for, as near as it can be run; for a search that found nothing, the least legal setting.
   Setting stated_setting() const {
     const bool searching = request_.question == Question::test_scales;
     if (request_.image) {
-      const double least = job_.recipe.testing().required_scale.value_or(*std::min_element(scales_.begin(), scales_.end()));
+      const double least =
+          job_.recipe.testing().required_scale.value_or(*std::min_element(scales_.begin(), scales_.end()));
       return test_setting(job_, *request_.image, searching ? std::vector{least} : scales_, batch_or_least());
     }
-    const size_t gpus = std::min(job_.gpus.size(), claims_.gpu_numbers ? claims_.gpu_numbers->value.size() : job_.gpus.size());
+    const size_t gpus = std::min(job_.gpus.size(),
+                                 claims_.gpu_numbers ? claims_.gpu_numbers->value.size() : job_.gpus.size());
     Setting setting{{}, {}, {input_}};
     if (claims_.chunks && claims_.chunks->value.size() <= gpus) {
       for (const int64_t chunk : claims_.chunks->value) setting.chunks.push_back(std::max<int64_t>(chunk, 1));
     } else {
-      const int64_t total = request_.question == Question::largest_batch ? round_up(least_total(), job_.multiple_of) : batch_or_least();
-      const int64_t used = request_.question == Question::largest_batch ? 1 : std::clamp<int64_t>(total / job_.least_chunk(), 1, static_cast<int64_t>(gpus));
+      const int64_t total = request_.question == Question::largest_batch
+                                ? round_up(least_total(), job_.multiple_of)
+                                : batch_or_least();
+      const int64_t used =
+          request_.question == Question::largest_batch
+              ? 1
+              : std::clamp<int64_t>(total / job_.least_chunk(), 1, static_cast<int64_t>(gpus));
       setting.chunks = default_split(job_, total, static_cast<int>(used));
     }
     setting.gpus = first_gpus(setting.chunks.size());
     for (size_t i = 0; i < setting.gpus.size() && claims_.gpu_numbers; ++i) {
       const std::string entry = std::to_string(claims_.gpu_numbers->value[i]);
-      const auto listed = std::find_if(job_.gpus.begin(), job_.gpus.end(), [&](const Gpu& gpu) { return gpu.entry == entry; });
+      const auto listed = std::find_if(job_.gpus.begin(), job_.gpus.end(),
+                                       [&](const Gpu& gpu) { return gpu.entry == entry; });
       if (listed != job_.gpus.end()) setting.gpus[i] = static_cast<int>(listed - job_.gpus.begin());
     }
     return setting;
@@ -152,26 +172,32 @@ class Planner {
     if (!request_.image) claims.input = {setting.inputs[0], {}};
     for (Finding& finding : check_claims(chosen, claims)) result_.findings.push_back(std::move(finding));
     result_.fits = !has_fault(result_.findings);
-    for (size_t i = 0; i < rehearsals_.size() && i < result_.gpus.size(); ++i) result_.gpus[i].rehearsal = rehearsals_[i];
+    for (size_t i = 0; i < rehearsals_.size() && i < result_.gpus.size(); ++i)
+      result_.gpus[i].rehearsal = rehearsals_[i];
     if (setting.gpus == first_gpus(job_.gpus.size())) return;
     result_.visible_devices = join(entries, ",");
     const size_t left_out = job_.gpus.size() - setting.gpus.size();
-    result_.findings.push_back({"gpu-left-out",
-                                strf("{}. Start the trainer with CUDA_VISIBLE_DEVICES={}",
-                                     left_out == 0 ? std::string("the first GPU has too little room to lead")
-                                                   : strf("{} of the {} GPUs {} left out, having too little memory or no images to take",
-                                                          left_out, job_.gpus.size(), left_out == 1 ? "is" : "are"),
-                                     shell_word(result_.visible_devices)),
-                                Severity::risk});
+    result_.findings.push_back(
+        {"gpu-left-out",
+         strf("{}. Start the trainer with CUDA_VISIBLE_DEVICES={}",
+              left_out == 0
+                  ? std::string("the first GPU has too little room to lead")
+                  : strf("{} of the {} GPUs {} left out, having too little memory or no images to take",
+                         left_out, job_.gpus.size(), left_out == 1 ? "is" : "are"),
+              shell_word(result_.visible_devices)),
+         Severity::risk});
   }
 
   void explain_nothing_fits() {
     if (!has_fault(result_.findings)) {
-      result_.findings.push_back({"out-of-memory", "no setting that fits is within the limits given; relax --max-batch, --multiple-of or --batch"});
+      result_.findings.push_back(
+          {"out-of-memory",
+           "no setting that fits is within the limits given; relax --max-batch, --multiple-of or --batch"});
     } else if (request_.question == Question::largest_batch) {
       for (Finding& finding : result_.findings) {
         if (finding.code != "out-of-memory") continue;
-        finding.message = strf("the least legal batch is {}, and {}", result_.setting.total(), finding.message);
+        finding.message =
+            strf("the least legal batch is {}, and {}", result_.setting.total(), finding.message);
       }
     }
     result_.fits = false;
@@ -180,30 +206,42 @@ class Planner {
   // Where the framework lets the search fail outright, the largest scale stops short of that risk.
   void add_scales(bool found) {
     const Size image = request_.image.value();
-    const bool unguarded = job_.recipe.autotunes() && job_.recipe.framework.behaviours.search == Behaviours::Search::unbounded;
+    const bool unguarded =
+        job_.recipe.autotunes() && job_.recipe.framework.behaviours.search == Behaviours::Search::unbounded;
     result_.scales = found ? kept_scales_ : std::vector<double>();
     Fitter fitter(job_, schedules_, {false, unguarded});
-    result_.largest_scale = largest_scale(fitter, image, batch_or_least());
+    const std::vector<double> earlier =
+        job_.recipe.testing().one_scale ? std::vector<double>() : kept_scales_;
+    std::optional<double> dropped;
+    for (const double scale : scales_) {
+      const bool above_kept =
+          std::all_of(kept_scales_.begin(), kept_scales_.end(), [&](double kept) { return kept < scale; });
+      if (found && above_kept) dropped = std::min(dropped.value_or(scale), scale);
+    }
+    result_.largest_scale = largest_scale(fitter, image, batch_or_least(), earlier, dropped);
     if (!job_.recipe.autotunes()) return;
     Job plain = job_;
     plain.recipe.model.trainer.testing.autotune = false;
     Fitter without(plain, schedules_);
-    result_.largest_scale_without_autotune = largest_scale(without, image, batch_or_least());
+    result_.largest_scale_without_autotune = largest_scale(without, image, batch_or_least(), earlier);
   }
 
   void add_fallback_note() {
     const auto falls_back = [](const GpuResult& gpu) { return gpu.assessment->fallback_layer != kNone; };
     const auto gpu = std::find_if(result_.gpus.begin(), result_.gpus.end(), falls_back);
     if (gpu == result_.gpus.end() || !result_.fits) return;
-    std::string message = strf("this fits only because layers such as {} fall back to cuDNN engines that need less workspace and may be slower",
-                               in_quotes(gpu->assessment->schedule->layer_name(gpu->assessment->fallback_layer)));
+    std::string message = strf(
+        "this fits only because layers such as {} fall back to cuDNN engines that need less workspace and "
+        "may be slower",
+        in_quotes(gpu->assessment->schedule->layer_name(gpu->assessment->fallback_layer)));
     if (request_.question == Question::largest_batch || request_.question == Question::split) {
       Job capped = job_;
       capped.max_batch = result_.setting.total();
       Fitter strict(capped, schedules_, {true, false});
       const std::optional<Setting> plain = BatchSearch(strict, {{}, {}, {input_}}).largest();
       result_.batch_without_fallback = plain ? plain->total() : 0;
-      message += plain ? strf(". The largest batch without that is {}", plain->total()) : ". No batch fits without that";
+      message += plain ? strf(". The largest batch without that is {}", plain->total())
+                       : ". No batch fits without that";
     }
     result_.findings.push_back({"engine-fallback", message, Severity::note});
   }
@@ -217,7 +255,8 @@ class Planner {
     alone.gpus = {job_.gpus[result_.setting.gpus[0]]};
     Fitter fitter(alone, schedules_);
     if (!job_.recipe.model.trainer.sizes.fixed) {
-      if (const auto largest = largest_input(fitter, input_, least_total())) result_.largest_input = {largest->inputs[0], largest->total()};
+      if (const auto largest = largest_input(fitter, input_, least_total()))
+        result_.largest_input = {largest->inputs[0], largest->total()};
     }
     Fitter all(job_, schedules_);
     if (request_.frontier) result_.frontier = frontier(all, input_, least_total());
@@ -225,12 +264,17 @@ class Planner {
 
   void add_advice() {
     const auto is_memory = [](const Finding& finding) { return finding.code == "out-of-memory"; };
-    const bool dropped_scales = request_.question == Question::test_scales && !job_.recipe.testing().one_scale && kept_scales_.size() < scales_.size();
-    const bool short_of_memory = dropped_scales || std::any_of(result_.findings.begin(), result_.findings.end(), is_memory);
-    if (request_.advice == Request::Advice::never || (request_.advice == Request::Advice::when_short && !short_of_memory)) return;
+    const bool dropped_scales = request_.question == Question::test_scales &&
+                                !job_.recipe.testing().one_scale && kept_scales_.size() < scales_.size();
+    const bool short_of_memory =
+        dropped_scales || std::any_of(result_.findings.begin(), result_.findings.end(), is_memory);
+    if (request_.advice == Request::Advice::never ||
+        (request_.advice == Request::Advice::when_short && !short_of_memory))
+      return;
     Goal goal{result_.setting.total(), input_, request_.image};
     if (request_.image) goal.scale = *std::max_element(scales_.begin(), scales_.end());
-    if (request_.question == Question::largest_batch && result_.fits) goal.batch = request_.usual_batch.value_or(goal.batch);
+    if (request_.question == Question::largest_batch && result_.fits)
+      goal.batch = request_.usual_batch.value_or(goal.batch);
     if (request_.question == Question::largest_input) goal.batch = batch_or_least();
     result_.advised = true;
     result_.remedies = advise(job_, goal);
@@ -251,7 +295,8 @@ class Planner {
 
 Result answer(Job& job, const Request& request) { return Planner(job, request).run(); }
 
-Findings check_test_scales(const Job& training_job, const Stated<std::vector<double>>& scales, std::optional<Size> image) {
+Findings check_test_scales(const Job& training_job, const Stated<std::vector<double>>& scales,
+                           std::optional<Size> image) {
   Job job = training_job;
   job.recipe.mode = Mode::infer;
   const Testing& testing = job.recipe.testing();

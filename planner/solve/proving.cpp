@@ -3,7 +3,8 @@
 namespace plan {
 
 bool Prover::measure(Job& job, Schedules& schedules, const Setting& setting, bool gently) {
-  constexpr Bytes kRoomForKernels = 64 * kMiB;  // They are loaded at first use, outside any allocation of ours.
+  constexpr Bytes kRoomForKernels =
+      64 * kMiB;  // They are loaded at first use, outside any allocation of ours.
   bool learnt = false;
   std::set<std::pair<std::string, Share>> done;
   const bool runs_on_this_cudnn = job.recipe.framework.behaviours.search == Behaviours::Search::graph_api;
@@ -19,9 +20,11 @@ bool Prover::measure(Job& job, Schedules& schedules, const Setting& setting, boo
       // Problems are numbered in the order they first appear.
       if (event.kind != Event::Kind::call || trace.calls[event.subject].problem != measured) continue;
       try {
-        if (machine_.of(gpu.card).measure(trace.problems[measured++], job.recipe.autotunes(), gently ? gpu.free_bytes / 2 : kRoomForKernels)) {
+        if (machine_.of(gpu.card).measure(trace.problems[measured++], job.recipe.autotunes(),
+                                          gently ? gpu.free_bytes / 2 : kRoomForKernels)) {
           learnt = true;
-          progress_(strf("measuring layers on the {}", gpu.card.name), measured / static_cast<double>(trace.problems.size()));
+          progress_(strf("measuring layers on the {}", gpu.card.name),
+                    measured / static_cast<double>(trace.problems.size()));
         }
       } catch (DeviceFault& fault) {
         fault.layer = schedule->layer_name(event.layer);
@@ -48,7 +51,8 @@ std::vector<Rehearsal> Prover::rehearse(const Job& job, Schedules& schedules, co
       const std::string doing = strf("rehearsing a batch of {} on GPU {}", share.chunk, gpu.entry);
       entry->second = plan::rehearse(gpu.ordinal.value(), *schedules.get(gpu.card, share), job.recipe,
                                      machine_.of(gpu.card, job.recipe.framework.behaviours.search),
-                                     job.allocator_limit.value_or(limits::kTensorBytes), [&](double part) { progress_(doing, part); });
+                                     job.allocator_limit.value_or(limits::kTensorBytes),
+                                     [&](double part) { progress_(doing, part); });
       progress_(doing, 1);
     }
     rehearsals.push_back(entry->second);

@@ -12,8 +12,8 @@ class Prover {
 
   Prover(Machine& machine, Progress progress) : machine_(machine), progress_(std::move(progress)) {}
 
-  // Runs each distinct layer that has not run yet, and updates the job's overheads. True if anything was learnt.
-  // With `gently`, no layer takes more than half of the free memory.
+  // Runs each distinct layer that has not run yet, and updates the job's overheads. True if anything was
+  // learnt. With `gently`, no layer takes more than half of the free memory.
   bool measure(Job& job, Schedules& schedules, const Setting& setting, bool gently);
 
   // One for each of the setting's GPUs, up to the first that fails; GPUs that are alike share one.

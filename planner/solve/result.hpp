@@ -17,7 +17,8 @@ using Findings = std::vector<Finding>;
 PLAN_ENUM_NAMES(Finding::Severity, "fault", "risk", "note")
 
 inline bool has_fault(const Findings& findings) {
-  return std::any_of(findings.begin(), findings.end(), [](const Finding& f) { return f.severity == Finding::Severity::fault; });
+  return std::any_of(findings.begin(), findings.end(),
+                     [](const Finding& f) { return f.severity == Finding::Severity::fault; });
 }
 
 // How one share behaves on one kind of GPU.

@@ -10,7 +10,8 @@ namespace {
 
 using Headroom = std::function<std::optional<Bytes>(int64_t)>;
 
-// A size that the network rejects tells nothing about memory, so the nearest smaller one that it takes stands in.
+// A size that the network rejects tells nothing about memory, so the nearest smaller one that it takes stands
+// in.
 Headroom skipping_rejected_sizes(Headroom headroom) {
   return [headroom = std::move(headroom)](int64_t index) -> std::optional<Bytes> {
     constexpr int64_t kMostSkipped = 16;
@@ -33,9 +34,11 @@ bool test_fits(Fitter& fitter, Size image, const std::vector<double>& scales, in
 
 Size input_at(const SizeRule& rule, Size like, int64_t index) {
   const int64_t longer = rule.side_at(index);
-  const double ratio = static_cast<double>(std::min(like.height, like.width)) / static_cast<double>(std::max(like.height, like.width));
+  const double ratio = static_cast<double>(std::min(like.height, like.width)) /
+                       static_cast<double>(std::max(like.height, like.width));
   int64_t shorter = std::max<int64_t>(std::llround(static_cast<double>(longer) * ratio), 1);
-  if (rule.multiple > 1) shorter = rule.side_at(std::max<int64_t>(rule.index_at_most(shorter + rule.multiple / 2), 1));
+  if (rule.multiple > 1)
+    shorter = rule.side_at(std::max<int64_t>(rule.index_at_most(shorter + rule.multiple / 2), 1));
   return like.height >= like.width ? Size{longer, shorter} : Size{shorter, longer};
 }
 
@@ -46,13 +49,16 @@ std::optional<Setting> largest_input(Fitter& fitter, Size like, int64_t total) {
   if (rule.fixed) return split_at(like);
   // However the batch is split, some GPU takes at least this much, and none has more room than the roomiest.
   const int64_t gpus = std::clamp<int64_t>(total / job.least_chunk(), 1, std::ssize(job.gpus));
-  const auto roomiest = std::max_element(job.gpus.begin(), job.gpus.end(), [](const Gpu& a, const Gpu& b) { return a.free_bytes < b.free_bytes; });
+  const auto roomiest = std::max_element(job.gpus.begin(), job.gpus.end(), [](const Gpu& a, const Gpu& b) {
+    return a.free_bytes < b.free_bytes;
+  });
   const Headroom headroom = [&](int64_t index) {
     const Setting shape{std::vector<int>(gpus), {}, {input_at(rule, like, index)}};
     return fitter.headroom(static_cast<int>(roomiest - job.gpus.begin()),
                            share_of(job, shape, static_cast<int>(gpus) - 1, ceil_div(total, gpus), total));
   };
-  const int64_t bound = last_with_headroom(1, rule.index_at_most(limits::kSide), skipping_rejected_sizes(headroom));
+  const int64_t bound =
+      last_with_headroom(1, rule.index_at_most(limits::kSide), skipping_rejected_sizes(headroom));
   std::optional<Setting> best;
   constexpr int64_t kExactIndex = 512;
   largest_fitting(1, bound, kExactIndex, [&](int64_t index) {
@@ -84,7 +90,8 @@ std::vector<FrontierPoint> frontier(Fitter& fitter, Size like, int64_t least_tot
     try {
       const std::optional<Setting> setting = BatchSearch(fitter, {{}, {}, {input}}).largest();
       if (!setting) continue;
-      while (!points.empty() && points.back().batch <= setting->total()) points.pop_back();  // Beaten on both counts.
+      while (!points.empty() && points.back().batch <= setting->total())
+        points.pop_back();  // Beaten on both counts.
       points.push_back({input, setting->total()});
     } catch (const ShapeError&) {
       continue;
@@ -99,31 +106,43 @@ Setting test_setting(const Job& job, Size image, const std::vector<double>& scal
   return setting;
 }
 
-std::vector<double> fitting_scales(Fitter& fitter, Size image, std::vector<double> candidates, int64_t batch) {
+std::vector<double> fitting_scales(Fitter& fitter, Size image, std::vector<double> candidates,
+                                   int64_t batch) {
   const std::optional<double> required = fitter.job.recipe.testing().required_scale;
   if (test_fits(fitter, image, candidates, batch)) return candidates;
   std::erase_if(candidates, [&](double scale) { return !test_fits(fitter, image, {scale}, batch); });
   while (!candidates.empty() && !test_fits(fitter, image, candidates, batch)) {
-    const auto order = [&](double a, double b) { return std::pair(a != required, a) < std::pair(b != required, b); };
+    const auto order = [&](double a, double b) {
+      return std::pair(a != required, a) < std::pair(b != required, b);
+    };
     candidates.erase(std::max_element(candidates.begin(), candidates.end(), order));
   }
   if (required && !has_item(candidates, *required)) candidates.clear();
   return candidates;
 }
 
-LargestScale largest_scale(Fitter& fitter, Size image, int64_t batch) {
+LargestScale largest_scale(Fitter& fitter, Size image, int64_t batch, const std::vector<double>& earlier,
+                           std::optional<double> below) {
   const Job& job = fitter.job;
   const bool pixels = job.recipe.testing().unit == ScaleUnit::pixels;
   const auto scale_at = [&](int64_t index) { return static_cast<double>(index) / (pixels ? 1 : 100); };
   const auto setting_at = [&](int64_t index) { return test_setting(job, image, {scale_at(index)}, batch); };
   const int64_t most = pixels ? limits::kSide : 100 * limits::kSide / std::max(image.height, image.width);
-  const Headroom headroom = [&](int64_t index) { return fitter.headroom(0, share_of(job, setting_at(index), 0)); };
-  const int64_t bound = last_with_headroom(1, most, skipping_rejected_sizes(headroom));
+  const Headroom headroom = [&](int64_t index) {
+    return fitter.headroom(0, share_of(job, setting_at(index), 0));
+  };
+  int64_t bound = last_with_headroom(1, most, skipping_rejected_sizes(headroom));
+  while (below && bound > 0 && scale_at(bound) >= *below) --bound;
+  const auto fits = [&](int64_t n) {
+    std::vector<double> scales = earlier;
+    std::erase_if(scales, [&](double scale) { return scale > scale_at(n); });
+    if (!has_item(scales, scale_at(n))) scales.push_back(scale_at(n));
+    return test_fits(fitter, image, {scale_at(n)}, batch) && test_fits(fitter, image, scales, batch);
+  };
   constexpr int64_t kExactIndex = 2048;
-  std::optional<int64_t> index =
-      largest_fitting(1, bound, kExactIndex, [&](int64_t n) { return test_fits(fitter, image, {scale_at(n)}, batch); });
+  std::optional<int64_t> index = largest_fitting(1, bound, kExactIndex, fits);
   if (!index || *index == most) return {std::nullopt, index.has_value()};
-  while (*index < bound && test_fits(fitter, image, {scale_at(*index + 1)}, batch)) ++*index;
+  while (*index < bound && fits(*index + 1)) ++*index;
   return {scale_at(*index), false};
 }
 

@@ -20,14 +20,17 @@ std::vector<FrontierPoint> frontier(Fitter& fitter, Size like, int64_t least_tot
 // Test scales run in turn on the first GPU.
 Setting test_setting(const Job& job, Size image, const std::vector<double>& scales, int64_t batch);
 
-// The candidates that fit when run in turn, in their own order. None if a scale the trainer requires does not fit.
+// The candidates that fit when run in turn, in their own order. None if a scale the trainer requires does not
+// fit.
 std::vector<double> fitting_scales(Fitter& fitter, Size image, std::vector<double> candidates, int64_t batch);
 
 struct LargestScale {
   std::optional<double> scale;
   bool unbounded = false;  // Tiling makes memory independent of the scale.
 };
-// In whole pixels, or in hundredths for a multiplier.
-LargestScale largest_scale(Fitter& fitter, Size image, int64_t batch);
+// In whole pixels, or in hundredths for a multiplier. It runs after those of `earlier` that are smaller,
+// since they leave holes, and stays under `below`.
+LargestScale largest_scale(Fitter& fitter, Size image, int64_t batch, const std::vector<double>& earlier = {},
+                           std::optional<double> below = std::nullopt);
 
 }  // namespace plan

@@ -5,8 +5,10 @@
 
 namespace plan {
 
-// Memory is close to a straight line, so following the line through the last two points takes about four tries.
-int64_t last_with_headroom(int64_t least, int64_t most, const std::function<std::optional<int64_t>(int64_t)>& headroom) {
+// Memory is close to a straight line, so following the line through the last two points takes about four
+// tries.
+int64_t last_with_headroom(int64_t least, int64_t most,
+                           const std::function<std::optional<int64_t>(int64_t)>& headroom) {
   constexpr int kTriesBeforeHalving = 12;
   constexpr double kMostGrowth = 64;
   int64_t good = least - 1;
@@ -16,10 +18,12 @@ int64_t last_with_headroom(int64_t least, int64_t most, const std::function<std:
   for (int tries = 0; good + 1 < bad; ++tries) {
     const std::optional<int64_t> room = headroom(next);
     (room && *room >= 0 ? good : bad) = next;
-    double guess = bad > most ? 4 * static_cast<double>(good) : (static_cast<double>(good) + static_cast<double>(bad)) / 2;
+    double guess = bad > most ? 4 * static_cast<double>(good)
+                              : (static_cast<double>(good) + static_cast<double>(bad)) / 2;
     if (room) {
       const std::pair point{static_cast<double>(next), static_cast<double>(*room)};
-      const double slope = last_point ? (point.second - last_point->second) / (point.first - last_point->first) : 0;
+      const double slope =
+          last_point ? (point.second - last_point->second) / (point.first - last_point->first) : 0;
       if (slope < 0 && tries < kTriesBeforeHalving) guess = std::floor(point.first - point.second / slope);
       last_point = point;
     }

@@ -38,7 +38,16 @@ def imported(row):
 
 
 def estimate(row, *extra):
-    command = [BINARY, "estimate", *row["model_flags"], *flags_for(row), f"--cudnn={CUDNN}", "--json", "--no-advice", *extra]
+    command = [
+        BINARY,
+        "estimate",
+        *row["model_flags"],
+        *flags_for(row),
+        f"--cudnn={CUDNN}",
+        "--json",
+        "--no-advice",
+        *extra,
+    ]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode in (0, 1), (command, done.stderr)
     return json.loads(done.stdout)
@@ -63,7 +72,11 @@ def add_errors(rows, column):
         groups[row["source"], card_of(row)].append(row)
     for group in groups.values():
         clean = [row for row in group if row["quality"] == "ok"] or group
-        overhead = statistics.median(row["measured"] - row[column] for row in clean) if group[0]["metric"] == "nvml_used" else 0
+        overhead = (
+            statistics.median(row["measured"] - row[column] for row in clean)
+            if group[0]["metric"] == "nvml_used"
+            else 0
+        )
         for row in group:
             row[f"{column}_overhead"] = overhead
             row[f"{column}_error"] = (row[column] + overhead) / row["measured"] - 1
@@ -72,12 +85,18 @@ def add_errors(rows, column):
 def summary(errors):
     """The median and the 90th percentile of the absolute errors, in percent."""
     sizes = sorted(100 * abs(error) for error in errors)
-    return statistics.median(sizes), statistics.quantiles(sizes, n=10, method="inclusive")[-1] if len(sizes) > 1 else sizes[0]
+    return statistics.median(sizes), statistics.quantiles(sizes, n=10, method="inclusive")[-1] if len(
+        sizes
+    ) > 1 else sizes[0]
 
 
 def scored(rows, source):
     """xMem's own figure is over all its rows; elsewhere only those of quality `ok` count."""
-    return [r for r in rows if r["source"] == source and r["metric"] != "fits" and (r["quality"] == "ok" or source == "xmem")]
+    return [
+        r
+        for r in rows
+        if r["source"] == source and r["metric"] != "fits" and (r["quality"] == "ok" or source == "xmem")
+    ]
 
 
 def evaluate(rows):
@@ -99,19 +118,34 @@ def label(row):
 
 
 def print_errors(rows):
-    print("| Source | Rows | plan | Tensors only | Overhead fitted (default), MiB | Assumed |\n|---|---|---|---|---|---|")
+    print(
+        "| Source | Rows | plan | Tensors only | Overhead fitted (default), MiB | Assumed |\n|---|---|---|---|---|---|"
+    )
     for name, source in SOURCES.items():
         if chosen := scored(rows, name):
-            errors = ["{:.2f} / {:.1f}%".format(*summary(r[f"{c}_error"] for r in chosen)) for c in ("predicted", "tensors")]
+            errors = [
+                "{:.2f} / {:.1f}%".format(*summary(r[f"{c}_error"] for r in chosen)) for c in ("predicted", "tensors")
+            ]
             overheads = {
-                f"{card_of(r)} {r['predicted_overhead']:.0f} ({r['default_context']:.0f})" for r in chosen if r["predicted_overhead"]
+                f"{card_of(r)} {r['predicted_overhead']:.0f} ({r['default_context']:.0f})"
+                for r in chosen
+                if r["predicted_overhead"]
             }
-            print(f"| {name} | {len(chosen)} | {' | '.join(errors)} | {', '.join(sorted(overheads)) or 'none'} | {source.assumption} |")
+            print(
+                f"| {name} | {len(chosen)} | {' | '.join(errors)} | {', '.join(sorted(overheads)) or 'none'} | {source.assumption} |"
+            )
     for peer in ("xmem", "dnnmem", "schedtune") if scored(rows, "xmem") else ():
-        errors = [int(re.search(rf"{peer}=(\d+)", r["notes"]).group(1)) / r["measured"] - 1 for r in scored(rows, "xmem")]
+        errors = [
+            int(re.search(rf"{peer}=(\d+)", r["notes"]).group(1)) / r["measured"] - 1 for r in scored(rows, "xmem")
+        ]
         print("On the xmem rows, the estimator {}: {:.2f} / {:.1f}%".format(peer, *summary(errors)))
     for kind, old in (("cuDNN queried", False), ("by formula", True)):
-        ratios = [1 / (1 + r["predicted_error"]) for n, s in SOURCES.items() if s.framework.startswith("pytorch-1") == old for r in scored(rows, n)]
+        ratios = [
+            1 / (1 + r["predicted_error"])
+            for n, s in SOURCES.items()
+            if s.framework.startswith("pytorch-1") == old
+            for r in scored(rows, n)
+        ]
         if len(ratios) > 1:
             cuts = statistics.quantiles(ratios, n=20, method="inclusive")
             print(f"Measured over predicted, {kind}: {cuts[0]:.3f} to {cuts[-1]:.3f} (5th to 95th percentile)")
@@ -119,15 +153,28 @@ def print_errors(rows):
 
 def print_verdicts(rows):
     verdicts = [row for row in rows if row["metric"] == "fits"]
-    for kind, chosen in (("observed", lambda r: r["quality"] != "inferred"), ("inferred", lambda r: r["quality"] == "inferred")):
+    for kind, chosen in (
+        ("observed", lambda r: r["quality"] != "inferred"),
+        ("inferred", lambda r: r["quality"] == "inferred"),
+    ):
         failed = [row for row in verdicts if row["oom"] == "1" and chosen(row)]
-        print(f"Default settings: {sum(row['fits_by_default'] for row in failed)} of {len(failed)} {kind} failures are called a fit")
+        print(
+            f"Default settings: {sum(row['fits_by_default'] for row in failed)} of {len(failed)} {kind} failures are called a fit"
+        )
     ran = [row for row in verdicts if row["oom"] == "0"]
-    print(f"Default settings: {sum(not row['fits_by_default'] for row in ran)} of {len(ran)} runs that fitted are refused")
+    print(
+        f"Default settings: {sum(not row['fits_by_default'] for row in ran)} of {len(ran)} runs that fitted are refused"
+    )
     wrong = [row for row in verdicts if row["fits_without_margin"] != (row["oom"] == "0")]
     print(f"With --margin 0: {len(verdicts) - len(wrong)} of {len(verdicts)} verdicts agree")
     for row in wrong:
-        print("  ", "false fit" if row["oom"] == "1" else "false refusal", label(row), row["cap_mib"], "(also by default)" * (row["oom"] == "1" and row["fits_by_default"]))
+        print(
+            "  ",
+            "false fit" if row["oom"] == "1" else "false refusal",
+            label(row),
+            row["cap_mib"],
+            "(also by default)" * (row["oom"] == "1" and row["fits_by_default"]),
+        )
 
 
 def main():
@@ -145,7 +192,9 @@ def main():
     print("Worst rows (MiB):")
     for name in SOURCES:
         for row in sorted(scored(rows, name), key=lambda r: -abs(r["predicted_error"]))[: options.worst]:
-            print(f"   {row['predicted_error']:+.1%} {label(row)}: {row['predicted'] + row['predicted_overhead']:.0f} for {row['measured']:.0f}")
+            print(
+                f"   {row['predicted_error']:+.1%} {label(row)}: {row['predicted'] + row['predicted_overhead']:.0f} for {row['measured']:.0f}"
+            )
 
 
 if __name__ == "__main__":

@@ -4,14 +4,18 @@ import pytest
 import run
 from runs import TABLE, read_rows
 
-pytestmark = pytest.mark.skipif(not TABLE.exists(), reason="the published measurements are other people's data, and are not there")
+pytestmark = pytest.mark.skipif(
+    not TABLE.exists(), reason="the published measurements are other people's data, and are not there"
+)
 
 CHOSEN = {"carma": ("resnet18", "mobilenet_v2", "vgg16"), "xmem": ("mobilenet_v2", "vgg16"), "milabench": ("resnet50",)}
 
 
 @pytest.fixture(scope="module")
 def rows():
-    return run.evaluate([r for r in read_rows() if r["model"] in CHOSEN.get(r["source"], ()) or r["model"].startswith("fcn")])
+    return run.evaluate(
+        [r for r in read_rows() if r["model"] in CHOSEN.get(r["source"], ()) or r["model"].startswith("fcn")]
+    )
 
 
 @pytest.mark.parametrize("source", ["carma", "milabench", "mmseg"])

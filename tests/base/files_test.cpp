@@ -11,14 +11,18 @@
 namespace plan::test {
 
 TEST_CASE("text comes back in the encoding it was read in") {
-  const std::string little("\xFF\xFE" "a\0\xE9\0\x3D\xD8\x00\xDE", 10);  // a, e acute, and an emoji as a surrogate pair.
+  const std::string little(
+      "\xFF\xFE"
+      "a\0\xE9\0\x3D\xD8\x00\xDE",
+      10);  // a, e acute, and an emoji as a surrogate pair.
   const std::string big("\xFE\xFF\0a\0\xE9\xD8\x3D\xDE\x00", 10);
   const std::string utf8 = "a\xC3\xA9\xF0\x9F\x98\x80";
   for (const std::string& bytes : {little, big, utf8, "\xEF\xBB\xBF" + utf8}) {
     CHECK(decode_text(bytes, "f").content == utf8);
     CHECK(encode_text(decode_text(bytes, "f")) == bytes);
   }
-  CHECK(has_text(error_of([] { decode_text(std::string("a\0b\0", 4), "f"); }), "UTF-16 without a byte-order mark"));
+  CHECK(has_text(error_of([] { decode_text(std::string("a\0b\0", 4), "f"); }),
+                 "UTF-16 without a byte-order mark"));
 }
 
 TEST_CASE("writing goes through a symbolic link and keeps the permissions") {
@@ -74,7 +78,8 @@ TEST_CASE("any text is one word to the shell") {
 TEST_CASE("sizes take units, and a forgotten unit is an error") {
   CHECK(parse_bytes("1.5 GiB", "x") == 1'610'612'736);
   CHECK(parse_bytes("500mb", "x") == 500'000'000);
-  CHECK(error_of([] { parse_bytes("20", "--context"); }) == "--context must be a size with a unit, such as 500MiB or 20GiB, not '20'");
+  CHECK(error_of([] { parse_bytes("20", "--context"); }) ==
+        "--context must be a size with a unit, such as 500MiB or 20GiB, not '20'");
   CHECK(parse_size("512X1024", "x") == Size{512, 1024});
 }
 

@@ -47,14 +47,20 @@ def test_centernet_gets_one_chunk_and_no_other_byte_changes(folder, card):
     if not folder.exists():
         pytest.skip("the upstream configs are other people's files, and are not there")
     source = folder / "CenterNet-104.json"
-    batch = result("--model", "centernet-104", "--config", source, "--gpu", card, "--output", "out/CenterNet-104.json")["batch_size"]
+    batch = result("--model", "centernet-104", "--config", source, "--gpu", card, "--output", "out/CenterNet-104.json")[
+        "batch_size"
+    ]
     expected = re.sub(rb"\[6(, ?6)+\]", b"[%d]" % batch, source.read_bytes().replace(b": 48,", b": %d," % batch))
     assert Path("out/CenterNet-104.json").read_bytes() == expected
-    assert 2 <= batch <= {"1080ti": 3, "3090": 9}[card]  # PyTorch counts 7.1 GiB of tensors at 2, and 2.36 GiB for each more.
+    assert (
+        2 <= batch <= {"1080ti": 3, "3090": 9}[card]
+    )  # PyTorch counts 7.1 GiB of tensors at 2, and 2.36 GiB for each more.
 
 
 def test_when_nothing_fits_nothing_is_written():
-    text = " ".join(run(*CENTERNET, *centernet_config(), "--gpu", "980ti", "--output", "out.json", status=1).stdout.split())
+    text = " ".join(
+        run(*CENTERNET, *centernet_config(), "--gpu", "980ti", "--output", "out.json", status=1).stdout.split()
+    )
     assert re.search(r"least legal batch is 2.* [\d.]+ GiB is missing", text)
     assert not Path("out.json").exists()
 
@@ -98,12 +104,27 @@ def test_the_configs_own_settings_feed_the_plan():
 @pytest.mark.parametrize(
     ("system", "db", "expected", "key"),
     [
-        ({"batch_size": 8, "chunk_sizes": [1] * 8}, {}, {"chunk-count", "chunk-too-small", "out-of-memory"}, "chunk_sizes"),
+        (
+            {"batch_size": 8, "chunk_sizes": [1] * 8},
+            {},
+            {"chunk-count", "chunk-too-small", "out-of-memory"},
+            "chunk_sizes",
+        ),
         ({"batch_size": 2, "chunk_sizes": [3]}, {}, {"chunk-sum"}, "chunk_sizes"),
         ({"batch_size": 16, "chunk_sizes": [16]}, {}, {"out-of-memory"}, "batch_size"),
-        ({"batch_size": 2, "chunk_sizes": [2]}, {"input_size": [1023, 1023]}, {"output-size", "out-of-memory"}, "output_sizes"),
+        (
+            {"batch_size": 2, "chunk_sizes": [2]},
+            {"input_size": [1023, 1023]},
+            {"output-size", "out-of-memory"},
+            "output_sizes",
+        ),
         ({"batch_size": 2, "chunk_sizes": [2]}, {"input_size": [415, 415]}, {"input-size"}, "input_size"),
-        ({"batch_size": 2, "chunk_sizes": [2]}, {"test_scales": [2, 8]}, {"test-scales", "out-of-memory"}, "test_scales"),
+        (
+            {"batch_size": 2, "chunk_sizes": [2]},
+            {"test_scales": [2, 8]},
+            {"test-scales", "out-of-memory"},
+            "test_scales",
+        ),
     ],
 )
 def test_check_names_every_fault_with_its_line(system, db, expected, key):
@@ -124,12 +145,24 @@ def test_hourglass_python_dict():
 
 def test_body_parts_class_is_per_gpu_or_total():
     for bn, key in (("true", "batch_per_gpu"), ("false", "batch_size")):
-        plan, text = corrected("body_parts.py", "--model", "improved-body-parts", "--set", f"bn={bn}", "--gpu", "2x3090")
+        plan, text = corrected(
+            "body_parts.py", "--model", "improved-body-parts", "--set", f"bn={bn}", "--gpu", "2x3090"
+        )
         assert executed(text)["TrainingOpt"].batch_size == plan[key]
 
 
 def test_body_parts_ini_keeps_a_lone_scale_a_list():
-    plan, text = corrected("body_parts.ini", "--model", "improved-body-parts", "--gpu", "t4:2000MiB", "--framework", "pytorch-2.10", "--image", "480x960")
+    plan, text = corrected(
+        "body_parts.ini",
+        "--model",
+        "improved-body-parts",
+        "--gpu",
+        "t4:2000MiB",
+        "--framework",
+        "pytorch-2.10",
+        "--image",
+        "480x960",
+    )
     parser = configparser.ConfigParser(inline_comment_prefixes="#")
     parser.read_string(text)
     assert (plan["scales"], parser["param"]["scale_search"]) == ([0.5], "0.5,")
@@ -139,7 +172,19 @@ def test_upstream_body_parts_ini():
     source = SHARED / "configs/hellojialee-Improved-Body-Parts/config"
     if not source.exists():
         pytest.skip("the upstream configs are other people's files, and are not there")
-    run("--model", "improved-body-parts", *QUICK, "--config", source, "--gpu", "3090", "--scales", "0.5", "--output", "config")
+    run(
+        "--model",
+        "improved-body-parts",
+        *QUICK,
+        "--config",
+        source,
+        "--gpu",
+        "3090",
+        "--scales",
+        "0.5",
+        "--output",
+        "config",
+    )
     assert Path("config").read_bytes() == source.read_bytes().replace(b"scale_search = 1 ", b"scale_search = 0.5, ")
 
 
@@ -149,8 +194,13 @@ def test_shell_scripts():
     plan, text = corrected("ademxapp.sh", "--model", "ademxapp", "--gpu", "2x1080ti")
     assert f"--gpus 0,1 --split train --batch-images {plan['batch_size']} " in text
     assert "--gpus 0 --split val" in text
-    plan, text = corrected("objects_as_points.sh", "--model", "centernet-hourglass", "--gpu", "2x1080ti", "--input", "384x512")
-    assert f"--batch_size {plan['batch_size']} --master_batch {plan['chunk_sizes'][0]} --lr 2.5e-4 --input_h 384 --input_w 512\n" in text
+    plan, text = corrected(
+        "objects_as_points.sh", "--model", "centernet-hourglass", "--gpu", "2x1080ti", "--input", "384x512"
+    )
+    assert (
+        f"--batch_size {plan['batch_size']} --master_batch {plan['chunk_sizes'][0]} --lr 2.5e-4 --input_h 384 --input_w 512\n"
+        in text
+    )
 
 
 def test_a_trainer_driven_by_flags_gets_them_printed():
@@ -159,18 +209,27 @@ def test_a_trainer_driven_by_flags_gets_them_printed():
 
 
 def test_mmsegmentation_gets_a_child_config():
-    plan, text = corrected("pspnet.py", "--model", "pspnet", "--gpu", "3090", "--batch", 4, "--input", "512x512", "--rescale")
+    plan, text = corrected(
+        "pspnet.py", "--model", "pspnet", "--gpu", "3090", "--batch", 4, "--input", "512x512", "--rescale"
+    )
     child = executed(text)
     assert plan["model"]["parameters"] > 60e6  # The parent's depth of 101.
     assert (Path("out") / child["_base_"][0]).resolve() == SAMPLES / "pspnet.py"
-    assert child["train_dataloader"] == {"batch_size": 4, "dataset": {"pipeline": [{"type": "RandomCrop", "crop_size": (512, 512)}]}}
+    assert child["train_dataloader"] == {
+        "batch_size": 4,
+        "dataset": {"pipeline": [{"type": "RandomCrop", "crop_size": (512, 512)}]},
+    }
     assert (child["optim_wrapper"]["optimizer"]["lr"], child["param_scheduler"][0]["end"]) == (0.02, 20000)
     plan, text = corrected("pspnet.py", "--model", "pspnet", "--gpu", "1060", "--image", "1024x2048")
     assert [step["scale_factor"] for step in executed(text)["tta_pipeline"][0]["transforms"][0]] == plan["scales"]
 
 
 def test_any_other_file_through_bind():
-    bound = ("--bind=batch_per_gpu=TRAIN.BATCH_SIZE_PER_GPU", "--bind=gpu_list=GPUS", "--bind=input_size_wh=TRAIN.IMAGE_SIZE")
+    bound = (
+        "--bind=batch_per_gpu=TRAIN.BATCH_SIZE_PER_GPU",
+        "--bind=gpu_list=GPUS",
+        "--bind=input_size_wh=TRAIN.IMAGE_SIZE",
+    )
     plan, text = corrected("yacs.yaml", "--model", "fcn", "--gpu", "3090", "--input", "512x768", *bound)
     assert ast.literal_eval(re.search(r"GPUS: (.*)", text)[1]) == (0,)
     assert f"  - 768\n  - 512\n  BATCH_SIZE_PER_GPU: {plan['batch_size']}\n" in text
@@ -178,12 +237,28 @@ def test_any_other_file_through_bind():
 
 def test_plans_own_yaml_reads_back():
     plan = result(*CENTERNET, "--gpu", "3090", "--gpu", "t4", "--output", "plan.yaml")
-    assert result("check", *CENTERNET, "--gpu", "3090", "--gpu", "t4", "--config", "plan.yaml")["chunk_sizes"] == plan["chunk_sizes"]
+    assert (
+        result("check", *CENTERNET, "--gpu", "3090", "--gpu", "t4", "--config", "plan.yaml")["chunk_sizes"]
+        == plan["chunk_sizes"]
+    )
 
 
 def test_a_computed_value_is_not_guessed_or_run():
     Path("pose.py").write_text((SAMPLES / "pose.py").read_text().replace('e": 16,', 'e": len(open("ran", "w").name),'))
-    done = run("--model", "hourglass", *QUICK, "--config", "pose.py", "--gpu", "t4", "--max-batch", 7, "--output", "out.py", status=2)
+    done = run(
+        "--model",
+        "hourglass",
+        *QUICK,
+        "--config",
+        "pose.py",
+        "--gpu",
+        "t4",
+        "--max-batch",
+        7,
+        "--output",
+        "out.py",
+        status=2,
+    )
     assert re.search(r"pose.py:5: .* is computed .* Type 7 there", done.stderr)
     assert [path.name for path in Path().iterdir()] == ["pose.py"]
 
@@ -211,7 +286,10 @@ def test_files_as_people_save_them(kind):
 
 def test_a_key_in_the_wrong_case_is_named():
     Path("c.json").write_text(SAMPLE.replace("batch_size", "Batch_Size"))
-    assert "'system.Batch_Size' (letter case matters)" in run(*CENTERNET, "--config", "c.json", "--gpu", "3090", status=2).stderr
+    assert (
+        "'system.Batch_Size' (letter case matters)"
+        in run(*CENTERNET, "--config", "c.json", "--gpu", "3090", status=2).stderr
+    )
 
 
 def test_the_single_gpu_configs_are_current():

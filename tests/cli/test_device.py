@@ -56,7 +56,11 @@ def test_a_visible_card_is_measured_and_the_plan_rehearsed():
     assert "measuring layers" in done.stderr
     plan = result(*PLAN)
     gpu = plan["gpus"][0]
-    assert (gpu["workspace_source"], gpu["budget_bytes"], gpu["rehearsal"]["ran_layers"]) == ("measured", 1200 * MIB, True)
+    assert (gpu["workspace_source"], gpu["budget_bytes"], gpu["rehearsal"]["ran_layers"]) == (
+        "measured",
+        1200 * MIB,
+        True,
+    )
     assert gpu["context_bytes"] >= CONTEXT
     assert gpu["margin_bytes"] <= gpu["rehearsal"]["spare_bytes"] < 300 * MIB
     image, maps, filters = plan["batch_size"] * 3 * 192 * 192 * 4, plan["batch_size"] * 16 * 192 * 192 * 4, 16 * 27 * 4
@@ -113,7 +117,7 @@ def test_a_failed_rehearsal_steps_down(fault):
     plan = result(*PLAN, "--no-cache", STAND_IN_FAULT=fault)
     assert "stepped-down" in codes(plan)
     assert plan["gpus"][0]["rehearsal"]
-    assert 400 * MIB < plan["gpus"][0]["peak_reserved_bytes"] <= (1200 - 400) * MIB - CONTEXT
+    assert 400 * MIB < plan["gpus"][0]["peak_tensor_bytes"] <= (1200 - 400) * MIB - CONTEXT
 
 
 def test_an_unsupported_engine_is_passed_over():
@@ -135,7 +139,9 @@ def test_a_fault_on_the_device_names_the_layer(fault, words, cached):
 
 def test_ctrl_c_gives_the_memory_back():
     environment = {**os.environ, "STAND_IN_FAULT": "hang:24"}
-    with subprocess.Popen([BINARY, *PLAN], env=environment, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+    with subprocess.Popen(
+        [BINARY, *PLAN], env=environment, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
         while not (hung := [pid for pid, event, _ in ledger() if event == "hang"]):
             assert process.poll() is None
             time.sleep(0.02)

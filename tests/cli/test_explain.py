@@ -29,21 +29,48 @@ def test_the_five_reports(log, code, memory, words):
             "CUDA out of memory. Tried to allocate 64.00 MiB (GPU 0; 10.76 GiB total capacity; 9.87 GiB already\n"
             "  allocated; 34.00 MiB free; 9.89 GiB reserved in total by PyTorch)",
             "out-of-memory",
-            {"tried_to_allocate": "64.00 MiB", "total_capacity": "10.76 GiB", "allocated": "9.87 GiB", "free": "34.00 MiB", "reserved": "9.89 GiB"},
+            {
+                "tried_to_allocate": "64.00 MiB",
+                "total_capacity": "10.76 GiB",
+                "allocated": "9.87 GiB",
+                "free": "34.00 MiB",
+                "reserved": "9.89 GiB",
+            },
         ),
         (
             "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has a total capacity of 23.57 GiB "
             "of which 1.10 GiB is free. Of the allocated memory 20.50 GiB is allocated by PyTorch, and 1.60 GiB is reserved "
             "by PyTorch but unallocated.",
             "out-of-memory",
-            {"total_capacity": "23.57 GiB", "free": "1.10 GiB", "allocated": "20.50 GiB", "reserved_but_unallocated": "1.60 GiB"},
+            {
+                "total_capacity": "23.57 GiB",
+                "free": "1.10 GiB",
+                "allocated": "20.50 GiB",
+                "reserved_but_unallocated": "1.60 GiB",
+            },
         ),
         ("cuda runtime error (2) : out of memory at THCStorage.cu:58", "out-of-memory", {}),
-        ("given chunk sizes don't sum up to the tensor's size (sum(chunk_sizes) == 48, but expected 1)", "chunk-sum", {"sum_of_chunks": "48"}),
-        ("Expected more than 1 value per channel when training, got input size torch.Size([1, 512, 1, 1])", "chunk-too-small", {"batch_norm_input": "[1, 512, 1, 1]"}),
+        (
+            "given chunk sizes don't sum up to the tensor's size (sum(chunk_sizes) == 48, but expected 1)",
+            "chunk-sum",
+            {"sum_of_chunks": "48"},
+        ),
+        (
+            "Expected more than 1 value per channel when training, got input size torch.Size([1, 512, 1, 1])",
+            "chunk-too-small",
+            {"batch_norm_input": "[1, 512, 1, 1]"},
+        ),
         ("RuntimeError: GET was unable to find an engine to execute this computation", "out-of-memory", {}),
-        ((LOGS / "scnn.txt").read_text(), "out-of-memory", {"convolution_input": "12,128,72,200", "convolution_filter": "256,128,3,3"}),
-        ((LOGS / "centernet.txt").read_text(), "chunk-count", {"batch_size": "8", "chunk_sizes": "[1, 1, 1, 1, 1, 1, 1, 1]"}),
+        (
+            (LOGS / "scnn.txt").read_text(),
+            "out-of-memory",
+            {"convolution_input": "12,128,72,200", "convolution_filter": "256,128,3,3"},
+        ),
+        (
+            (LOGS / "centernet.txt").read_text(),
+            "chunk-count",
+            {"batch_size": "8", "chunk_sizes": "[1, 1, 1, 1, 1, 1, 1, 1]"},
+        ),
         ("RuntimeError: cuDNN error: CUDNN_STATUS_INTERNAL_ERROR", "unknown", {}),
         ("KeyError: 'image'", "unknown", {}),
     ],

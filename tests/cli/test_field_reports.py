@@ -7,11 +7,26 @@ TITAN_X = "titan-x-maxwell"
 
 CASES = {
     "CornerNet's own 4 + 9 x 5": ("cornernet", "10xtitan-x-pascal", "--chunks 4,5,5,5,5,5,5,5,5,5 --margin 0", None),
-    "MMDetection's CornerNet, 6 on V100s": ("cornernet", "8xv100-32gb", "--batch 48 --parallel ddp --framework pytorch-1.5", None),
-    "MMDetection's CornerNet, 3 on 1080 Tis": ("cornernet", "32x1080ti", "--batch 96 --parallel ddp --framework pytorch-1.5 --margin 0", None),
+    "MMDetection's CornerNet, 6 on V100s": (
+        "cornernet",
+        "8xv100-32gb",
+        "--batch 48 --parallel ddp --framework pytorch-1.5",
+        None,
+    ),
+    "MMDetection's CornerNet, 3 on 1080 Tis": (
+        "cornernet",
+        "32x1080ti",
+        "--batch 96 --parallel ddp --framework pytorch-1.5 --margin 0",
+        None,
+    ),
     "CenterNet's own 8 x 6": ("centernet-104", "8xv100-32gb", "--chunks 6,6,6,6,6,6,6,6", None),
     "CenterNet, 16 on one V100": ("centernet-104", "v100-32gb", "--batch 16", "out-of-memory"),
-    "CenterNet, batch lowered alone": ("centernet-104", "8xv100-32gb", "--batch 1 --chunks 6,6,6,6,6,6,6,6", "chunk-sum"),
+    "CenterNet, batch lowered alone": (
+        "centernet-104",
+        "8xv100-32gb",
+        "--batch 1 --chunks 6,6,6,6,6,6,6,6",
+        "chunk-sum",
+    ),
     "CornerNet, chunks of 1": ("cornernet", "3x1080ti", "--chunks 1,1,1", "chunk-too-small"),
     "CornerNet, chunks of 2": ("cornernet", "3x1080ti", "--chunks 2,2,2", None),
     "CornerNet, four chunks on one GPU": ("cornernet", "v100-32gb", "--chunks 2,2,2,2", "chunk-count"),
@@ -33,17 +48,33 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_field_report(case):
     model, gpus, flags, fault = CASES[case]
-    report = result("estimate", "--model", model, "--gpu", gpus, "--no-advice", *flags.split(), status=1 if fault else 0)
+    report = result(
+        "estimate", "--model", model, "--gpu", gpus, "--no-advice", *flags.split(), status=1 if fault else 0
+    )
     assert report["fits"] if fault is None else fault in codes(report)
 
 
 def test_ademxapp_is_at_risk_at_2048_and_not_at_1800():
-    risky = {scale: "autotune" in codes(result("estimate", "--model", "ademxapp", "--gpu", TITAN_X, "--scales", scale)) for scale in (1800, 2048)}
+    risky = {
+        scale: "autotune" in codes(result("estimate", "--model", "ademxapp", "--gpu", TITAN_X, "--scales", scale))
+        for scale in (1800, 2048)
+    }
     assert risky == {1800: False, 2048: True}
 
 
 def test_pspnet_shows_its_zoo_figure_only_with_autotune_off():
-    common = ("estimate", "--model", "pspnet", "--gpu", "4xv100-32gb", "--framework", "pytorch-1.5", "--validation", "none", "--autotune")
+    common = (
+        "estimate",
+        "--model",
+        "pspnet",
+        "--gpu",
+        "4xv100-32gb",
+        "--framework",
+        "pytorch-1.5",
+        "--validation",
+        "none",
+        "--autotune",
+    )
     off, on = (result(*common, switch)["gpus"][0]["peak_allocated_bytes"] for switch in ("off", "on"))
     assert off == pytest.approx(6.1 * 2**30, rel=0.05)
     assert on > 2 * off

@@ -16,7 +16,9 @@ document.body.dataset.probe = [row.cells[1].textContent, document.scripts.length
 @pytest.fixture
 def page():
     name = "<script>alert(1)</script><img src=x>$(id)"
-    Path("<b>.yaml").write_text(SMALL.read_text().replace('"body"', f'"{name}"').replace("name: small", f"name: '{name}'"))
+    Path("<b>.yaml").write_text(
+        SMALL.read_text().replace('"body"', f'"{name}"').replace("name: small", f"name: '{name}'")
+    )
     Path("<i>.json").write_text('{"batch_size": 64, "note": "</pre><script>alert(2)</script>"}')
     run("--model", "<b>.yaml", "--config", "<i>.json", "--gpu", "t4", "--html", "report.html")
     return Path("report.html").read_text()
@@ -31,7 +33,16 @@ def test_the_page_has_every_part_and_needs_no_other_file(page):
 @pytest.mark.skipif(BROWSER is None, reason="no Chromium is installed")
 def test_in_a_browser_the_table_sorts_and_names_stay_text(page, tmp_path):
     Path("probed.html").write_text(page.replace("</body>", PROBE + "</body>"))
-    command = [BROWSER, "--headless", "--no-sandbox", "--disable-background-networking", f"--user-data-dir={tmp_path}/browser", "--dump-dom"]
-    dom = subprocess.run([*command, (tmp_path / "probed.html").as_uri()], capture_output=True, text=True, timeout=120, check=True).stdout
+    command = [
+        BROWSER,
+        "--headless",
+        "--no-sandbox",
+        "--disable-background-networking",
+        f"--user-data-dir={tmp_path}/browser",
+        "--dump-dom",
+    ]
+    dom = subprocess.run(
+        [*command, (tmp_path / "probed.html").as_uri()], capture_output=True, text=True, timeout=120, check=True
+    ).stdout
     assert 'data-probe="batch_norm_2|2|0"' in dom
     assert "<td>&lt;script&gt;alert(1)&lt;/script&gt;&lt;img src=x&gt;$(id)</td>" in dom

@@ -22,7 +22,13 @@ def test_the_answer_fits_and_the_next_batch_does_not():
     plan = result(*common)
     gpu = plan["gpus"][0]
     assert gpu["workspace_source"] == "queried"
-    assert gpu["peak_tensor_bytes"] < gpu["peak_allocated_bytes"] <= gpu["peak_reserved_bytes"] < gpu["expected_bytes"] <= gpu["budget_bytes"]
+    assert (
+        gpu["peak_tensor_bytes"]
+        < gpu["peak_allocated_bytes"]
+        <= gpu["peak_reserved_bytes"]
+        < gpu["expected_bytes"]
+        <= gpu["budget_bytes"]
+    )
     assert sum(gpu["breakdown_bytes"].values()) == gpu["expected_bytes"]
     assert result("estimate", *common, "--batch", plan["batch_size"])["fits"]
     over = result("estimate", *common, "--batch", plan["batch_size"] + 1, "--no-advice", status=1)
@@ -92,11 +98,27 @@ def test_cityscapes_keeps_the_scales_that_fit():
 
 
 def test_a_scale_without_effect_on_memory_has_no_bound():
-    assert result("--model", "centernet-hourglass", "--set", "keep_res=false", "--scales", "1,2", "--gpu", "t4")["largest_scale"] is None
+    assert (
+        result("--model", "centernet-hourglass", "--set", "keep_res=false", "--scales", "1,2", "--gpu", "t4")[
+            "largest_scale"
+        ]
+        is None
+    )
 
 
 def test_the_algorithm_search_is_a_risk_at_2048_only_with_autotune_on():
-    common = ("--model", "ademxapp", "--mode", "infer", "--solve", "scale", "--image", "1024x2048", "--gpu", "GTX Titan X (Maxwell)")
+    common = (
+        "--model",
+        "ademxapp",
+        "--mode",
+        "infer",
+        "--solve",
+        "scale",
+        "--image",
+        "1024x2048",
+        "--gpu",
+        "GTX Titan X (Maxwell)",
+    )
     on, off = result(*common), result(*common, "--autotune", "off")
     assert on["fits"]
     assert "MXNET_CUDNN_AUTOTUNE_DEFAULT=0" in message(on, "autotune")
@@ -108,8 +130,12 @@ def test_the_algorithm_search_is_a_risk_at_2048_only_with_autotune_on():
 
 def test_limits_that_are_not_memory():
     assert "index-limit" in codes(result("estimate", "--model", SMALL, "--gpu", "h200", "--batch", 2500, status=1))
-    assert "chunk-too-small" in codes(result("estimate", "--model", "deeplabv3", "--gpu", "3090", "--batch", 1, status=1))
-    assert "Use 256 or 320" in message(result("--model", "hourglass", "--gpu", "3090", "--input", 300, status=1), "input-size")
+    assert "chunk-too-small" in codes(
+        result("estimate", "--model", "deeplabv3", "--gpu", "3090", "--batch", 1, status=1)
+    )
+    assert "Use 256 or 320" in message(
+        result("--model", "hourglass", "--gpu", "3090", "--input", 300, status=1), "input-size"
+    )
 
 
 def test_advice_holds_when_followed_and_suits_the_framework():
@@ -118,7 +144,9 @@ def test_advice_holds_when_followed_and_suits_the_framework():
     assert {"mixed-precision", "accumulation", "smaller-input", "larger-card"} <= set(advice)
     for code in ("mixed-precision", "smaller-input"):
         assert result(*common, *NEW, "--batch", 24, *advice[code]["plan_flag"].split())["fits"]
-    old = {remedy["code"] for remedy in result(*common, "--framework", "pytorch-1.1", "--batch", 24, status=1)["advice"]}
+    old = {
+        remedy["code"] for remedy in result(*common, "--framework", "pytorch-1.1", "--batch", 24, status=1)["advice"]
+    }
     assert not old & {"mixed-precision", "expandable-segments", "channels-last"}
 
 
@@ -163,7 +191,9 @@ def test_bad_input_exits_2_with_the_fix(arguments, expected):
         "#" * (5 << 20),
         "about: " + "[" * (3 << 20),
         "about: [" + "1," * (1 << 20) + "1]",
-        SMALL.read_text().replace("  - return x ->", "  - for i in range(99999):\n      - x = x -> relu -> relu\n  - return x ->"),
+        SMALL.read_text().replace(
+            "  - return x ->", "  - for i in range(99999):\n      - x = x -> relu -> relu\n  - return x ->"
+        ),
     ],
     ids=["size", "nesting", "items", "layers"],
 )
@@ -192,7 +222,12 @@ def test_text_fits_80_columns_and_is_coloured_only_on_a_terminal():
 
     def on_terminal(**environment):
         ours, theirs = os.openpty()
-        subprocess.run([BINARY, "--model", SMALL, "--gpu", "t4"], stdout=theirs, env={**os.environ, "TERM": "xterm", **environment}, check=True)
+        subprocess.run(
+            [BINARY, "--model", SMALL, "--gpu", "t4"],
+            stdout=theirs,
+            env={**os.environ, "TERM": "xterm", **environment},
+            check=True,
+        )
         return os.read(ours, 9999)
 
     assert re.search(rb"\x1b\[\d+m", on_terminal(NO_COLOR=""))

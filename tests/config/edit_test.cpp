@@ -17,7 +17,8 @@ struct Frame {
 };
 
 constexpr auto kFrames = std::to_array<Frame>({
-    {"c.json", "a.v", "{\"v\": 1, \"s\": \"\\\"v\\\": 2\",\n \"a\": {\"v\" :\t", ", /* é */},}", "[", ",", "]"},
+    {"c.json", "a.v", "{\"v\": 1, \"s\": \"\\\"v\\\": 2\",\n \"a\": {\"v\" :\t", ", /* é */},}", "[", ",",
+     "]"},
     {"c.json", "a.v", "{\"a\": {\n\"v\": ", "\n}}\n", "[\n  ", ",\n  ", "\n]"},
     {"c.yaml", "A.V", "# V: 3 é\nV: 1\nA:\n  V: ", "  # why\n  W: [1]", "[", ", ", "]"},
     {"c.yaml", "A.V", "A:\n  V: ", "\nB: 2\n", "(", ",", ",)"},
@@ -25,12 +26,14 @@ constexpr auto kFrames = std::to_array<Frame>({
     {"c.py", "t.v", "'''v = 1'''\nc = {\n    't': {'u': f(1, ')'), 'v': ", ",  # é\n}}\n", "[", ", ", "]"},
     {"c.py", "K.v", "class K:\n\tdef __init__(self, v=3):\n\t\tself.v: T = ", " # é\nv = 9", "(", ", ", ",)"},
     {"c.py", "d.v", "d = dict(u='v=1', v=", "); e = 1\n", "[", ",", "]"},
-    {"c.sh", "--value", "# --value 1\npython m.py --x \"a --value 2\" \\\n  --val ", " \\\n  -y 2>&1 | tee é\n", "", ",", ""},
+    {"c.sh", "--value", "# --value 1\npython m.py --x \"a --value 2\" \\\n  --val ",
+     " \\\n  -y 2>&1 | tee é\n", "", ",", ""},
     {"c.sh", "-v", "th m.lua -v=\"", "\" && echo -v 3", "", ",", ""},
     {"c.ini", "a.1.v", "v = 1\n[a]\n[[1]]\nv = ", " # é, 2\n[b]\nv: 3\n", "", ", ", ""},
 });
 
-std::string edited(const char* file, const std::string& text, const char* key, const Datum& datum, bool comma_after_single = false) {
+std::string edited(const char* file, const std::string& text, const char* key, const Datum& datum,
+                   bool comma_after_single = false) {
   const Config config(parse_document(file, {text}));
   const std::vector<const Entry*> found = config.matches(key);
   REQUIRE(found.size() == 1);
@@ -38,7 +41,9 @@ std::string edited(const char* file, const std::string& text, const char* key, c
 }
 
 std::string lookup_error(const char* file, const std::string& text) {
-  return error_of([&] { Settings(Config(parse_document(file, {text})), {}, {{"batch", "n"}}).batch_claims(1); });
+  return error_of([&] {
+    Settings(Config(parse_document(file, {text})), {}, {{"batch", "n"}}).batch_claims(1);
+  });
 }
 
 }  // namespace
@@ -47,7 +52,8 @@ TEST_CASE("in every syntax an edit reads back as the new value and leaves all ot
   Dice dice(1);
   const auto numbers = [&](int64_t count) {
     std::vector<double> values(count);
-    for (double& value : values) value = static_cast<double>(dice.roll(1, 4000)) / (dice.roll(0, 1) == 0 ? 1 : 8);
+    for (double& value : values)
+      value = static_cast<double>(dice.roll(1, 4000)) / (dice.roll(0, 1) == 0 ? 1 : 8);
     return values;
   };
   for (int round = 0; round < 60; ++round) {
@@ -56,11 +62,14 @@ TEST_CASE("in every syntax an edit reads back as the new value and leaves all ot
       const std::vector<double> now = numbers(is_list ? dice.roll(1, 5) : 1);
       Strings old;
       for (const double value : numbers(is_list ? dice.roll(2, 5) : 1)) old.push_back(format_number(value));
-      const auto saved = [crlf = round % 2 == 1](const std::string& text) { return crlf ? replace_all(text, "\n", "\r\n") : text; };
+      const auto saved = [crlf = round % 2 == 1](const std::string& text) {
+        return crlf ? replace_all(text, "\n", "\r\n") : text;
+      };
       const std::string before = saved(frame.before + std::string(is_list ? frame.open : ""));
       const std::string after = saved(std::string(is_list ? frame.close : "") + frame.after);
-      const std::string result = edited(frame.file, before + join(old, saved(frame.separator)) + after, frame.key,
-                                        is_list ? Datum::list_of(now) : Datum{now[0], std::nullopt});
+      const std::string result =
+          edited(frame.file, before + join(old, saved(frame.separator)) + after, frame.key,
+                 is_list ? Datum::list_of(now) : Datum{now[0], std::nullopt});
       Strings expected;
       for (const double value : now) expected.push_back(format_number(value));
       CHECK(result == strf("{}{}{}", before, join(expected, saved(frame.separator)), after));
@@ -72,7 +81,8 @@ TEST_CASE("in every syntax an edit reads back as the new value and leaves all ot
 
 TEST_CASE("edits respect each format's traps") {
   const Datum one = Datum::list_of(std::vector{0.5});
-  CHECK(edited("c.py", "v = [1,  # first\n     2]  # second\n", "v", one) == "v = [0.5  # first\n     ]  # second\n");
+  CHECK(edited("c.py", "v = [1,  # first\n     2]  # second\n", "v", one) ==
+        "v = [0.5  # first\n     ]  # second\n");
   CHECK(edited("c.py", "v = (1, 2)", "v", one) == "v = (0.5,)");
   CHECK(edited("c.ini", "v = 1 # 2, 3", "v", one, true) == "v = 0.5, # 2, 3");
   CHECK(edited("c.json", "{\"v\": \"48\"}", "v", {6}) == "{\"v\": \"6\"}");
@@ -82,21 +92,26 @@ TEST_CASE("edits respect each format's traps") {
 }
 
 TEST_CASE("a value that is computed or set twice is located, not guessed") {
-  CHECK(lookup_error("c.py", "a = 1\nn = 4 * a\n") == "c.py:2: 'n' is computed ('4 * a'), and a config is never executed");
-  CHECK(lookup_error("c.py", "n = 4\nif x: n += 1\n") == "c.py:2: 'n' is set here and also on line 1, and plan does not guess which one counts");
+  CHECK(lookup_error("c.py", "a = 1\nn = 4 * a\n") ==
+        "c.py:2: 'n' is computed ('4 * a'), and a config is never executed");
+  CHECK(lookup_error("c.py", "n = 4\nif x: n += 1\n") ==
+        "c.py:2: 'n' is set here and also on line 1, and plan does not guess which one counts");
   CHECK(lookup_error("c.sh", "x \\\n --n $N\n").starts_with("c.sh:2: '--n' is computed ('$N')"));
-  CHECK(lookup_error("c.json", "{\"n\": 1,\n\"n\": 2}").starts_with("c.json:2: 'n' is set here and also on line 1"));
+  CHECK(lookup_error("c.json", "{\"n\": 1,\n\"n\": 2}")
+            .starts_with("c.json:2: 'n' is set here and also on line 1"));
   CHECK(lookup_error("c.yaml", "a: &x 4\nn: *x").starts_with("c.yaml:2: 'n' is computed"));
   CHECK(lookup_error("c.json", "{\"n\": 1\n\"m\": 2}").starts_with("c.json:2: expected ',' or '}'"));
   CHECK(lookup_error("c.json", "{\"n\": 2.5}").starts_with("c.json:1: 'n' must hold whole numbers"));
 }
 
 TEST_CASE("a child config restates what a changed variable was baked into") {
-  const Config parent(parse_document("p.py", {"_base_ = []\nroot = 'data'\ncrop = (4, 4)\nsteps = [dict(size=crop, at=root)]\n"
-                                              "loader = dict(batch=2, set=dict(pipeline=steps, name='crop'))\nother = dict(crop=1)\n"}));
+  const Config parent(parse_document(
+      "p.py", {"_base_ = []\nroot = 'data'\ncrop = (4, 4)\nsteps = [dict(size=crop, at=root)]\n"
+               "loader = dict(batch=2, set=dict(pipeline=steps, name='crop'))\nother = dict(crop=1)\n"}));
   CHECK(child_assignments(parent, {{"loader.batch", "6"}}) == "loader = dict(batch=6)\n");
   CHECK(child_assignments(parent, {{"crop", "(8, 8)"}}) ==
-        "crop = (8, 8)\nroot = 'data'\nsteps = [dict(size=crop, at=root)]\nloader = dict(set=dict(pipeline=steps))\n");
+        "crop = (8, 8)\nroot = 'data'\nsteps = [dict(size=crop, at=root)]\nloader = "
+        "dict(set=dict(pipeline=steps))\n");
 }
 
 }  // namespace plan::test

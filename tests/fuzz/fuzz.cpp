@@ -20,12 +20,15 @@ void edit_config(const std::string& text, Syntax syntax) {
   for (size_t i = 0; i < std::min<size_t>(document.entries.size(), 8); ++i) {
     const Literal& value = document.entries[i].value;
     if (value.kind != Literal::Kind::list && !number_in(value)) continue;
-    const Datum datum = value.kind == Literal::Kind::list ? Datum::list_of(std::vector<int>(1 + text.size() % 3, 7)) : Datum{7};
+    const Datum datum = value.kind == Literal::Kind::list
+                            ? Datum::list_of(std::vector<int>(1 + text.size() % 3, 7))
+                            : Datum{7};
     const std::string edited = spliced(text, splices_for(document, value, datum));
     line_diff(text, edited);
     parse_document("fuzz", {edited}, syntax);
   }
-  if (syntax == Syntax::python && !has_text(text, "_base_")) child_assignments(Config(document), {{"crop_size", "1"}});
+  if (syntax == Syntax::python && !has_text(text, "_base_"))
+    child_assignments(Config(document), {{"crop_size", "1"}});
 }
 
 }  // namespace
@@ -33,7 +36,9 @@ void edit_config(const std::string& text, Syntax syntax) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace plan;
-  static const size_t parser = choose("parser", environment("PLAN_FUZZ"), {"json", "yaml", "python", "shell", "ini", "description", "log", "profile"});
+  static const size_t parser =
+      choose("parser", environment("PLAN_FUZZ"),
+             {"json", "yaml", "python", "shell", "ini", "description", "log", "profile"});
   try {
     const std::string text = decode_text({reinterpret_cast<const char*>(data), size}, "fuzz").content;
     if (parser < 5) edit_config(text, static_cast<Syntax>(parser));

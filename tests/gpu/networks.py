@@ -13,7 +13,9 @@ SIDE = 96
 
 
 def block(a, b, kernel=3, stride=1, groups=1):
-    return nn.Sequential(nn.Conv2d(a, b, kernel, stride, kernel // 2, groups=groups, bias=False), nn.BatchNorm2d(b), nn.ReLU(True))
+    return nn.Sequential(
+        nn.Conv2d(a, b, kernel, stride, kernel // 2, groups=groups, bias=False), nn.BatchNorm2d(b), nn.ReLU(True)
+    )
 
 
 def classifier(channels, *layers):
@@ -30,7 +32,9 @@ class Residual(nn.Module):
 
 
 def plain():
-    convolutions = [layer for a, b in ((3, 64), (64, 64), (64, 128)) for layer in (nn.Conv2d(a, b, 3, padding=1), nn.ReLU(True))]
+    convolutions = [
+        layer for a, b in ((3, 64), (64, 64), (64, 128)) for layer in (nn.Conv2d(a, b, 3, padding=1), nn.ReLU(True))
+    ]
     return classifier(128, *convolutions, nn.MaxPool2d(2))
 
 
@@ -48,9 +52,14 @@ def train(name, device, batch, precision, steps=4):
         model = globals()[name]().to(device)
         optimizer = torch.optim.Adam(model.parameters())
         for _ in range(steps):
-            images, labels = torch.randn(batch, 3, SIDE, SIDE, device=device), torch.randint(10, (batch,), device=device)
+            images, labels = (
+                torch.randn(batch, 3, SIDE, SIDE, device=device),
+                torch.randint(10, (batch,), device=device),
+            )
             optimizer.zero_grad()
-            with torch.autocast(device, torch.float16 if device == "cuda" else torch.bfloat16, enabled=precision != "fp32"):
+            with torch.autocast(
+                device, torch.float16 if device == "cuda" else torch.bfloat16, enabled=precision != "fp32"
+            ):
                 outputs = model(images)
                 loss = nn.functional.cross_entropy(outputs, labels)
             loss.backward()
@@ -83,7 +92,9 @@ def main(name, device, batch, precision, autotune, limit_bytes):
         return {"largest_batch": largest_that_trains(*map(int, batch.split(":")), trains)}
     outcome = {"trained": trains(int(batch)), "torch": torch.__version__, "cudnn": torch.backends.cudnn.version()}
     if device == "cuda":
-        outcome.update(allocated_bytes=torch.cuda.max_memory_allocated(), reserved_bytes=torch.cuda.max_memory_reserved())
+        outcome.update(
+            allocated_bytes=torch.cuda.max_memory_allocated(), reserved_bytes=torch.cuda.max_memory_reserved()
+        )
     return outcome
 
 

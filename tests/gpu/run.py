@@ -15,7 +15,12 @@ from pathlib import Path
 from networks import SIDE
 
 HERE = Path(__file__).resolve().parent
-CASES = [("plain", "fp32", "off"), ("residual", "fp32", "on"), ("separable", "fp32", "off"), ("residual", "amp-fp16", "off")]
+CASES = [
+    ("plain", "fp32", "off"),
+    ("residual", "fp32", "on"),
+    ("separable", "fp32", "off"),
+    ("residual", "amp-fp16", "off"),
+]
 SECONDS_TO_START_CASES = 360
 
 # One convolution for each entry: channels in and out, kernel, stride and dilation.
@@ -68,7 +73,9 @@ class Trial:
         grid, profile = self.folder / "grid.yaml", self.folder / "profile.json"
         grid.write_text(GRID)
         rows = []
-        for (batch, side), precision, layout in itertools.product(((2, 28), (16, 56)), ("fp32", "fp16"), ("nchw", "nhwc")):
+        for (batch, side), precision, layout in itertools.product(
+            ((2, 28), (16, 56)), ("fp32", "fp16"), ("nchw", "nhwc")
+        ):
             flags = ["--model", grid, "--batch", batch, "--input", side, "--precision", precision, "--layout", layout]
             live = self.plan("measure", *flags, "--output", profile, "--engines")["engines"]
             absent = self.plan("estimate", *flags, "--no-measure", "--engines")["engines"]
@@ -81,7 +88,9 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--plan", default=str(HERE.parents[1] / "build/plan"))
     parser.add_argument("--output", default="gpu-results")
-    parser.add_argument("--limit-mib", type=int, default=3072, help="the allocator's limit, which keeps batches small on any card")
+    parser.add_argument(
+        "--limit-mib", type=int, default=3072, help="the allocator's limit, which keeps batches small on any card"
+    )
     parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"], help="cpu only exercises this script")
     parser.add_argument("--cases", type=int, default=len(CASES))
     options, options.plan_flags = parser.parse_known_args()
@@ -91,7 +100,9 @@ def main():
     engines = trial.engines()
     (trial.folder / "engines.json").write_text(json.dumps(engines, indent=1))
     same_first, same_list = (sum(row["live"][:n] == row["deviceless"][:n] for row in engines) for n in (1, None))
-    print(f"Of {len(engines)} layers, live and deviceless agree on the first engine in {same_first}, and on all in {same_list}")
+    print(
+        f"Of {len(engines)} layers, live and deviceless agree on the first engine in {same_first}, and on all in {same_list}"
+    )
 
     runs = []
     for case in CASES[: options.cases]:
@@ -100,7 +111,10 @@ def main():
             continue
         runs.append(run := trial.training(*case))
         (trial.folder / "training.json").write_text(json.dumps(runs, indent=1))
-        print(*case, f"planned {run['planned_batch']}: {'trained' if run['trained'] else 'FAILED'}; true largest {run['largest_batch']}")
+        print(
+            *case,
+            f"planned {run['planned_batch']}: {'trained' if run['trained'] else 'FAILED'}; true largest {run['largest_batch']}",
+        )
         for figure in ("allocated_bytes", "reserved_bytes") if "reserved_bytes" in run else ():
             print(f"  {figure}: predicted {run['predicted']['peak_' + figure]}, real {run[figure]}")
     sys.exit(not (runs and all(run["trained"] for run in runs)))

@@ -16,16 +16,22 @@ HERE = Path(__file__).parent
 def test_the_whole_script_runs():
     # The stand-in goes on plan's library path only, since PyTorch would load it too.
     stand_in = BINARY.parent / "stand_in"
-    Path("plan").write_text(f"#!/bin/sh\nunset CUDA_VISIBLE_DEVICES\nLD_PRELOAD='{stand_in}/libcuda.so.1' exec '{BINARY}' \"$@\"\n")
+    Path("plan").write_text(
+        f"#!/bin/sh\nunset CUDA_VISIBLE_DEVICES\nLD_PRELOAD='{stand_in}/libcuda.so.1' exec '{BINARY}' \"$@\"\n"
+    )
     Path("plan").chmod(0o755)
     flags = ["--plan=./plan", "--device=cpu", "--limit-mib=150", "--cases=1", f"--cudnn={stand_in}"]
-    subprocess.run([sys.executable, HERE / "run.py", *flags], check=True, env={**os.environ, "STAND_IN_GPUS": "Alpha:86:4000:0"})
+    subprocess.run(
+        [sys.executable, HERE / "run.py", *flags], check=True, env={**os.environ, "STAND_IN_GPUS": "Alpha:86:4000:0"}
+    )
     (run,) = json.loads(Path("gpu-results/training.json").read_text())
     assert run["trained"]
     assert run["largest_batch"] == run["planned_batch"] * 3 // 2  # The CPU never runs out.
     engines = json.loads(Path("gpu-results/engines.json").read_text())
     assert len(engines) > 100
-    assert all([engine for engine, _ in row["live"]] == [1, 2, 3] and row["live"] == row["deviceless"] for row in engines)
+    assert all(
+        [engine for engine, _ in row["live"]] == [1, 2, 3] and row["live"] == row["deviceless"] for row in engines
+    )
 
 
 @pytest.mark.parametrize(("name", "precision"), [("residual", "amp-fp16"), ("separable", "fp32")])

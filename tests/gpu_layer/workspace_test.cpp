@@ -5,15 +5,27 @@
 namespace plan::test {
 namespace {
 
-Problem convolution(const Dims& input, const Dims& filter, int64_t stride, int64_t padding, int64_t dilation) {
-  const auto side = [&](int axis) { return (input[axis] + 2 * padding - dilation * (filter[axis] - 1) - 1) / stride + 1; };
-  return {Problem::Kind::forward, DType::float32,   false, true, input, filter, {input[0], filter[0], side(2), side(3)},
-          {stride, stride},       {padding, padding}, {dilation, dilation}};
+Problem convolution(const Dims& input, const Dims& filter, int64_t stride, int64_t padding,
+                    int64_t dilation) {
+  const auto side = [&](int axis) {
+    return (input[axis] + 2 * padding - dilation * (filter[axis] - 1) - 1) / stride + 1;
+  };
+  return {Problem::Kind::forward,
+          DType::float32,
+          false,
+          true,
+          input,
+          filter,
+          {input[0], filter[0], side(2), side(3)},
+          {stride, stride},
+          {padding, padding},
+          {dilation, dilation}};
 }
 
 // scripts/setup --dev puts both builds here.
 std::string cudnn_of(const std::string& version) {
-  return environment("HOME") + (version == "91002" ? "/.local/share/plan" : "/.cache/plan-dev/cudnn-9.19") + "/nvidia/cudnn/lib/libcudnn.so.9";
+  return environment("HOME") + (version == "91002" ? "/.local/share/plan" : "/.cache/plan-dev/cudnn-9.19") +
+         "/nvidia/cudnn/lib/libcudnn.so.9";
 }
 
 }  // namespace
@@ -29,12 +41,15 @@ TEST_CASE("the real cuDNN gives the known workspaces without a device") {
       return;
     }
     const auto n = [&](const char* column) { return number(row, column); };
-    Problem problem = convolution({n("batch"), n("in_channels"), n("height"), n("width")}, {n("out_channels"), n("in_channels"), n("kernel"), n("kernel")},
+    Problem problem = convolution({n("batch"), n("in_channels"), n("height"), n("width")},
+                                  {n("out_channels"), n("in_channels"), n("kernel"), n("kernel")},
                                   n("stride"), n("padding"), n("dilation"));
     for (const Problem::Kind kind : {Problem::Kind::forward, Problem::Kind::dgrad, Problem::Kind::wgrad}) {
       problem.kind = kind;
       INFO(version << " " << row.at("gpu") << " " << problem.key());
-      CHECK(build->query(device_description(find_card(row.at("gpu"))), problem, false).list.at(0).workspace_bytes == number(row, name_of(kind) + "_bytes"));
+      CHECK(build->query(device_description(find_card(row.at("gpu"))), problem, false)
+                .list.at(0)
+                .workspace_bytes == number(row, name_of(kind) + "_bytes"));
     }
     CHECK(std::to_string(build->version) == version);
     CHECK(build->objection(find_card("1080ti"), false).empty() == (version == "91002"));
@@ -46,7 +61,9 @@ TEST_CASE("the shim only adds engines, and leaves the others in their order") {
   const Problem problem = convolution({16, 256, 64, 64}, {128, 256, 1, 1}, 1, 0, 1);
   const auto ranked = [&](Cudnn::Blas blas) {
     std::vector<std::pair<int, Bytes>> list;
-    for (const Engine& engine : CudnnBuild(cudnn_of("91002"), blas).query(device_description(find_card("a100")), problem, true).list) {
+    for (const Engine& engine : CudnnBuild(cudnn_of("91002"), blas)
+                                    .query(device_description(find_card("a100")), problem, true)
+                                    .list) {
       list.emplace_back(engine.id, engine.workspace_bytes);
     }
     return list;
@@ -64,12 +81,18 @@ TEST_CASE("the cuDNN 7 formulas hold against measured sizes") {
   std::map<std::string, std::pair<int, int>> tally;  // Within 1%, and in all.
   for (const Row& row : rows) {
     const auto n = [&](const char* column) { return number(row, column); };
-    if (row.at("dtype") != "f32" || n("groups") != 1 || n("pad_h") != n("pad_w") || has_text(row.at("gpu"), "K")) continue;
-    const Problem p = convolution({n("n"), n("c"), n("h"), n("w")}, {n("k"), n("c"), n("r"), n("s")}, n("stride_h"), n("pad_h"), n("dil_h"));
+    if (row.at("dtype") != "f32" || n("groups") != 1 || n("pad_h") != n("pad_w") ||
+        has_text(row.at("gpu"), "K"))
+      continue;
+    const Problem p = convolution({n("n"), n("c"), n("h"), n("w")}, {n("k"), n("c"), n("r"), n("s")},
+                                  n("stride_h"), n("pad_h"), n("dil_h"));
     const auto compare = [&](const std::string& algorithm, Bytes bytes) {
       const std::string& measured = row.at(algorithm + "_bytes");
       if (measured.empty()) return;
-      tally[algorithm].first += relative_error(bytes, std::stoll(measured)) < 0.01 || std::abs(bytes - std::stoll(measured)) < 64 ? 1 : 0;
+      tally[algorithm].first +=
+          relative_error(bytes, std::stoll(measured)) < 0.01 || std::abs(bytes - std::stoll(measured)) < 64
+              ? 1
+              : 0;
       ++tally[algorithm].second;
     };
     compare("gemm", cudnn7::im2col_bytes(p));
@@ -80,7 +103,8 @@ TEST_CASE("the cuDNN 7 formulas hold against measured sizes") {
   }
   for (const auto& [algorithm, counts] : tally) {
     INFO(algorithm << ": " << counts.first << " of " << counts.second);
-    CHECK(counts.first >= counts.second * (algorithm == "gemm" || algorithm == "winograd_nonfused" ? 1.0 : 0.75));
+    CHECK(counts.first >=
+          counts.second * (algorithm == "gemm" || algorithm == "winograd_nonfused" ? 1.0 : 0.75));
   }
 }
 
@@ -89,7 +113,8 @@ TEST_CASE("cards go by the names people type") {
     CHECK(find_card(card.name).name == card.name);
     CHECK(find_card(short_name(card)).name == card.name);
   }
-  for (const Row& row : read_table("../shared/reference/gpus.csv")) CHECK(find_card(row.at("name")).total_bytes / kMiB == number(row, "cuda_total_mib"));
+  for (const Row& row : read_table("../shared/reference/gpus.csv"))
+    CHECK(find_card(row.at("name")).total_bytes / kMiB == number(row, "cuda_total_mib"));
   CHECK(find_card("NVIDIA GeForce RTX 3090").name == "RTX 3090");
   CHECK(find_card("Tesla V100-SXM2-32GB").name == "Tesla V100 SXM2 32GB");
   CHECK(find_card("v100").name == "Tesla V100 SXM2 16GB");
@@ -98,7 +123,8 @@ TEST_CASE("cards go by the names people type") {
   CHECK(has_text(error_of([] { find_card("3090ti"); }), "unknown card"));
   CHECK(has_text(error_of([] { parse_card_request("0"); }), "--device 0"));
   const CardRequest request = parse_card_request("4x2080ti:9GiB");
-  CHECK(std::tuple(request.count, request.card.name, request.free_bytes) == std::tuple(4, std::string("RTX 2080 Ti"), 9 * kGiB));
+  CHECK(std::tuple(request.count, request.card.name, request.free_bytes) ==
+        std::tuple(4, std::string("RTX 2080 Ti"), 9 * kGiB));
 }
 
 TEST_CASE("a damaged line of the cache is not there, and the others are") {
@@ -119,13 +145,18 @@ TEST_CASE("a damaged line of the cache is not there, and the others are") {
 }
 
 TEST_CASE("a profile reads back whole, and a broken one says where") {
-  const Engines engines{{{7, 0, 1234, 0, 55}, {1, 2, 0, 9, 0}}, Engines::Depth::timed, Source::measured, 4096};
-  const std::string text = write_profile({{find_card("3090"), 20 * kGiB, {12080, 91002, "{\"a\":1}", 300 * kMiB, {{"layer", engines}}}}});
+  const Engines engines{
+      {{7, 0, 1234, 0, 55}, {1, 2, 0, 9, 0}}, Engines::Depth::timed, Source::measured, 4096};
+  const std::string text = write_profile(
+      {{find_card("3090"), 20 * kGiB, {12080, 91002, "{\"a\":1}", 300 * kMiB, {{"layer", engines}}}}});
   const ProfiledGpu gpu = read_profile(text, "p.json").at(0);
   CHECK(gpu.recording.layers.at("layer") == engines);
   CHECK(write_profile({gpu}) == text);
-  CHECK(error_of([&] { read_profile(text.substr(0, text.size() - 9), "p.json"); }).starts_with("p.json:3: not a profile"));
-  CHECK(has_text(error_of([&] { read_profile(replace_all(text, "\"format\":1", "\"format\":2"), "p.json"); }), "upgrade plan"));
+  CHECK(error_of([&] {
+          read_profile(text.substr(0, text.size() - 9), "p.json");
+        }).starts_with("p.json:3: not a profile"));
+  CHECK(has_text(error_of([&] { read_profile(replace_all(text, "\"format\":1", "\"format\":2"), "p.json"); }),
+                 "upgrade plan"));
 }
 
 }  // namespace plan::test

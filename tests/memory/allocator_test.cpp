@@ -36,13 +36,15 @@ void follow_recording(const std::vector<Row>& rows) {
     if (event == "init_segment") allocator.adopt_segment(address, bytes);
     if (event == "init_block") live[address] = allocator.adopt_block(address, bytes);
     if (event == "free") allocator.free(live.extract(address).mapped());
-    if (event == "segment_alloc") std::tie(segments.next_address, segments.next_bytes) = std::pair(address, bytes);
+    if (event == "segment_alloc")
+      std::tie(segments.next_address, segments.next_bytes) = std::pair(address, bytes);
     if (event == "segment_free" && segments.released.empty()) allocator.empty_cache();
     if (event == "segment_free") misplaced += 1 - segments.released.erase(address);
     if (event == "final_block" && allocator.size(live.at(address)) == bytes) ++final_blocks;
     if (event != "alloc") continue;
     live[address] = allocator.allocate(bytes);
-    if (allocator.address(live[address]) != address || segments.next_bytes != 0 || !segments.released.empty()) ++misplaced;
+    if (allocator.address(live[address]) != address || segments.next_bytes != 0 || !segments.released.empty())
+      ++misplaced;
   }
   CHECK(misplaced == 0);
   CHECK(final_blocks == live.size());
@@ -51,7 +53,8 @@ void follow_recording(const std::vector<Row>& rows) {
 }  // namespace
 
 TEST_CASE("the allocator reproduces every address and segment of seven real traces") {
-  for (const char* name : {"finetune", "linear_forward", "small_cnn", "small_fresh", "transformer_autocast", "transformer_release", "transformer_step"}) {
+  for (const char* name : {"finetune", "linear_forward", "small_cnn", "small_fresh", "transformer_autocast",
+                           "transformer_release", "transformer_step"}) {
     INFO(name);
     const std::vector<Row> rows = read_table(strf("../shared/reference/traces/alloc_{}.csv", name));
     if (!rows.empty()) follow_recording(rows);
@@ -104,7 +107,8 @@ TEST_CASE("live blocks never overlap, and everything comes back") {
       const uint64_t start = allocator.address(block);
       const auto after = live.lower_bound(start);
       if (after != live.end() && after->first < start + allocator.size(block)) ++faults;
-      if (after != live.begin() && std::prev(after)->first + allocator.size(std::prev(after)->second) > start) ++faults;
+      if (after != live.begin() && std::prev(after)->first + allocator.size(std::prev(after)->second) > start)
+        ++faults;
       if (allocator.size(block) < bytes || allocator.allocated_bytes() > allocator.reserved_bytes()) ++faults;
       live[start] = block;
     }

@@ -4,7 +4,8 @@ namespace plan::test {
 namespace {
 
 // One convolution in inference. Its tensors take one small segment of 2 MiB.
-Replay one_layer(const std::vector<Bytes>& workspaces, Bytes capacity, const char* framework, bool autotune, bool first_choice_only = false) {
+Replay one_layer(const std::vector<Bytes>& workspaces, Bytes capacity, const char* framework, bool autotune,
+                 bool first_choice_only = false) {
   Recipe recipe = recipe_from("network:\n  - return conv(x, 8, 3)");
   recipe.mode = Mode::infer;
   recipe.framework = parse_framework(framework);

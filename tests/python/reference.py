@@ -57,7 +57,10 @@ def cuda_kernels():
 
     def attention(query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, **others):
         operands = (query, key, value)
-        if not all(t.dim() == 4 and t.shape[:2] == query.shape[:2] and t.stride(3) == 1 and t.shape[3] % 4 == 0 for t in operands):
+        if not all(
+            t.dim() == 4 and t.shape[:2] == query.shape[:2] and t.stride(3) == 1 and t.shape[3] % 4 == 0
+            for t in operands
+        ):
             return plain_attention(*operands, attn_mask, dropout_p, is_causal, **others)
         if attn_mask is not None:
             if attn_mask.stride(-1) != 1:
@@ -67,7 +70,9 @@ def cuda_kernels():
             if length % 8:
                 attn_mask = functional.pad(attn_mask, (0, -length % 8))[..., :length]
             attn_mask = attn_mask.expand(*query.shape[:3], key.shape[2])
-        return torch.ops.aten._scaled_dot_product_efficient_attention(*operands, attn_mask, True, dropout_p, is_causal)[0]
+        return torch.ops.aten._scaled_dot_product_efficient_attention(*operands, attn_mask, True, dropout_p, is_causal)[
+            0
+        ]
 
     with mock.patch.multiple(functional, dropout=dropout, scaled_dot_product_attention=attention):
         yield

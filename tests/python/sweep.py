@@ -47,8 +47,12 @@ def compare(source):
     with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
         file.write(text)
         file.flush()
-        flags = f"--gpu h200:9000GiB --cudnn none --framework pytorch-2.10 --json --batch {BATCH} --input {height}x{width}"
-        done = subprocess.run([BINARY, "estimate", "--model", file.name, *flags.split()], capture_output=True, text=True)
+        flags = (
+            f"--gpu h200:9000GiB --cudnn none --framework pytorch-2.10 --json --batch {BATCH} --input {height}x{width}"
+        )
+        done = subprocess.run(
+            [BINARY, "estimate", "--model", file.name, *flags.split()], capture_output=True, text=True
+        )
     assert done.stdout, done.stderr
     result = json.loads(done.stdout)
     assert result["input_size"] == [height, width], result["findings"]

@@ -10,7 +10,11 @@ from torch.nn.functional import interpolate
 
 
 def block(a, b, kernel, stride=1, dilation=1):
-    return nn.Sequential(nn.Conv2d(a, b, kernel, stride, dilation * (kernel // 2), dilation, bias=False), nn.BatchNorm2d(b), nn.ReLU(True))
+    return nn.Sequential(
+        nn.Conv2d(a, b, kernel, stride, dilation * (kernel // 2), dilation, bias=False),
+        nn.BatchNorm2d(b),
+        nn.ReLU(True),
+    )
 
 
 class Segmenter(nn.Module):
@@ -38,7 +42,9 @@ class Segmenter(nn.Module):
 
     def decode(self, x):
         parts = [] if self.kind == "deeplabv3" else [x]
-        parts += [interpolate(pool(x), x.shape[2:], mode="bilinear") for pool in self.pooled] + [branch(x) for branch in self.dense]
+        parts += [interpolate(pool(x), x.shape[2:], mode="bilinear") for pool in self.pooled] + [
+            branch(x) for branch in self.dense
+        ]
         parts = torch.cat(parts, 1)
         return self.merge(parts)
 
@@ -50,7 +56,9 @@ class Segmenter(nn.Module):
         return interpolate(self.classify(self.decode(x)), image.shape[2:], mode="bilinear")
 
 
-@pytest.mark.parametrize(("kind", "depth"), [(kind, depth) for kind in ("fcn", "deeplabv3", "pspnet") for depth in (18, 50, 101)])
+@pytest.mark.parametrize(
+    ("kind", "depth"), [(kind, depth) for kind in ("fcn", "deeplabv3", "pspnet") for depth in (18, 50, 101)]
+)
 def test_parameters_and_inference_peaks(kind, depth):
     with torch.device("meta"):
         model = Segmenter(kind, depth)
@@ -58,4 +66,6 @@ def test_parameters_and_inference_peaks(kind, depth):
         flags = f"--model {kind} --set depth={depth} --mode infer --input {1024 * scale}x{2048 * scale} --gpu h200 --cudnn none"
         report = result("estimate", *flags.split())
         assert report["model"]["parameters"] == sum(weight.numel() for weight in model.parameters())
-        assert report["gpus"][0]["peak_tensor_bytes"] == pytest.approx(inference_peak(model, (1, 3, 1024 * scale, 2048 * scale)), rel=0.1)
+        assert report["gpus"][0]["peak_tensor_bytes"] == pytest.approx(
+            inference_peak(model, (1, 3, 1024 * scale, 2048 * scale)), rel=0.1
+        )

@@ -22,7 +22,10 @@ def peak(report):
 @pytest.mark.parametrize(
     "source",
     [
-        *(f"torchvision:{name}" for name in ("resnet18", "regnet_x_400mf", "vit_b_32", "swin_t", "lraspp_mobilenet_v3_large")),
+        *(
+            f"torchvision:{name}"
+            for name in ("resnet18", "regnet_x_400mf", "vit_b_32", "swin_t", "lraspp_mobilenet_v3_large")
+        ),
         *(f"timm:{name}" for name in ("tf_efficientnet_lite0", "convnextv2_atto")),
     ],
 )
@@ -61,7 +64,14 @@ def test_an_operator_without_a_rule_is_named_with_its_module():
 
 def small_network():
     torch.manual_seed(0)
-    return nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.SiLU(True), nn.AdaptiveAvgPool2d(4), nn.Flatten(), nn.Linear(128, 20000))
+    return nn.Sequential(
+        nn.Conv2d(3, 8, 3),
+        nn.BatchNorm2d(8),
+        nn.SiLU(True),
+        nn.AdaptiveAvgPool2d(4),
+        nn.Flatten(),
+        nn.Linear(128, 20000),
+    )
 
 
 @pytest.mark.parametrize("optimizer", ["sgd", "sgd-momentum", "adam", "adamw", "rmsprop", "adagrad"])
@@ -75,7 +85,9 @@ def test_one_and_three_axes(axes, shape):
     def make():
         conv, norm, pool = (getattr(nn, f"{kind}{axes}d") for kind in ("Conv", "BatchNorm", "MaxPool"))
         mean = getattr(nn, f"AdaptiveAvgPool{axes}d")(1)
-        return nn.Sequential(conv(3, 16, 3), norm(16), nn.PReLU(), pool(2), conv(16, 16, 3, groups=16), mean, nn.Flatten())
+        return nn.Sequential(
+            conv(3, 16, 3), norm(16), nn.PReLU(), pool(2), conv(16, 16, 3, groups=16), mean, nn.Flatten()
+        )
 
     assert peak(gpuplan.estimate(make(), 64, batch=5, **CARD)) == pytest.approx(training_peak(make(), shape), rel=0.02)
 
@@ -91,7 +103,9 @@ def test_the_api_leaves_the_module_alone_and_takes_the_command_lines_options():
     model = small_network().eval()
     before = [weight.clone() for weight in model.parameters()]
     plain = gpuplan.plan(model, (3, 224, 224), ["1060"], cudnn="none")
-    mixed = gpuplan.plan(model, (3, 224, 224), ["1060"], cudnn="none", precision="amp-fp16", layout="nhwc", allocator="expandable")
+    mixed = gpuplan.plan(
+        model, (3, 224, 224), ["1060"], cudnn="none", precision="amp-fp16", layout="nhwc", allocator="expandable"
+    )
     assert mixed["batch_size"] > 1.4 * plain["batch_size"]
     assert not model.training
     assert all(map(torch.equal, before, model.parameters()))

@@ -11,10 +11,14 @@ from harness import ROOT
 def test_pip_install_from_git_gives_a_plan_that_runs_without_pytorch(tmp_path):
     """pip builds the wheel from the last commit, and installs it into a new environment."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PLAN_")}
-    environment["CMAKE_ARGS"] = "-DCMAKE_BUILD_TYPE=Unoptimised"  # No flags: the packaging is under test, and this is quicker.
+    environment["CMAKE_ARGS"] = (
+        "-DCMAKE_BUILD_TYPE=Unoptimised"  # No flags: the packaging is under test, and this is quicker.
+    )
     subprocess.run([sys.executable, "-m", "venv", "env"], check=True)
     subprocess.run(["env/bin/pip", "install", "--quiet", f"git+{ROOT.as_uri()}"], check=True, env=environment)
-    done = subprocess.run(["env/bin/plan", "--model", "hourglass.yaml", "--json"], capture_output=True, env=environment, check=True)
+    done = subprocess.run(
+        ["env/bin/plan", "--model", "hourglass.yaml", "--json"], capture_output=True, env=environment, check=True
+    )
     assert len(json.loads(done.stdout)["cards"]) == 6
     script = "import gpuplan; assert gpuplan.plan('hourglass', gpus='3090')['batch_size'] > 16"
     subprocess.run(["env/bin/python", "-c", script], check=True, env=environment)

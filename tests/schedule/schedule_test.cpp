@@ -4,14 +4,16 @@ namespace plan::test {
 namespace {
 
 // On 2 x 3 x 16 x 16: the input is 6144 bytes, each 8-channel map 16384, and the weights 96 and 256.
-constexpr const char* kTwoLayers = "network:\n  - return x -> conv(8) -> relu -> conv(8)\nloss:\n  - return sum(outputs)\n";
+constexpr const char* kTwoLayers =
+    "network:\n  - return x -> conv(8) -> relu -> conv(8)\nloss:\n  - return sum(outputs)\n";
 constexpr Bytes kInput = 6144;
 constexpr Bytes kMap = 16384;
 constexpr Bytes kWeights = 96 + 256;
 
 Bytes bytes_ever_in(const Schedule& schedule, Category category) {
   Bytes bytes = 0;
-  for (const StorageInfo& storage : schedule.trace.storages) bytes += storage.category == category ? storage.bytes : 0;
+  for (const StorageInfo& storage : schedule.trace.storages)
+    bytes += storage.category == category ? storage.bytes : 0;
   return bytes;
 }
 
@@ -38,7 +40,8 @@ training: {zero_grad: before-backward, validation: none}
 std::vector<Bytes> last_step(const Trace& trace) {
   std::vector<Bytes> changes;
   for (const Event& event : trace.events) {
-    if (event.kind == Event::Kind::phase && event.subject == static_cast<int>(Phase::forward)) changes.clear();
+    if (event.kind == Event::Kind::phase && event.subject == static_cast<int>(Phase::forward))
+      changes.clear();
     if (event.kind != Event::Kind::allocate && event.kind != Event::Kind::release) continue;
     const Bytes bytes = trace.storages[event.subject].bytes;
     if (bytes > 0) changes.push_back(event.kind == Event::Kind::allocate ? bytes : -bytes);
@@ -85,11 +88,14 @@ TEST_CASE("MXNet's plan reuses a buffer once its last reader has run") {
   Recipe recipe = recipe_from("network:\n  - return x -> conv(8) -> conv(8) -> conv(16) -> conv(8)");
   recipe.framework = parse_framework("mxnet-1.0");
   recipe.mode = Mode::infer;
-  CHECK(bytes_ever_in(schedule_of(recipe, 2, {16, 16}), Category::activations) == 2 * kMap + kMap);  // The first grew.
+  CHECK(bytes_ever_in(schedule_of(recipe, 2, {16, 16}), Category::activations) ==
+        2 * kMap + kMap);  // The first grew.
 }
 
 TEST_CASE("under DataParallel only the first GPU has optimizer state and the whole batch") {
-  const Recipe recipe = recipe_from(strf("{}training: {{optimizer: sgd-momentum, parallel: dp, whole_batch_on_first: always, validation: none}}", kTwoLayers));
+  const Recipe recipe = recipe_from(strf(
+      "{}training: {{optimizer: sgd-momentum, parallel: dp, whole_batch_on_first: always, validation: none}}",
+      kTwoLayers));
   const Schedule first = build_schedule(recipe, {}, {2, 8, 4, true, {{16, 16}}});
   const Schedule other = build_schedule(recipe, {}, {2, 8, 4, false, {{16, 16}}});
   CHECK(bytes_ever_in(first, Category::optimizer) == kWeights);
@@ -99,12 +105,14 @@ TEST_CASE("under DataParallel only the first GPU has optimizer state and the who
 
 TEST_CASE("DistributedDataParallel's buckets are one more copy of the gradients") {
   const Recipe recipe = recipe_from(kTwoLayers);
-  CHECK(build_schedule(recipe, {}, {2, 8, 4, true, {{16, 16}}}).floor_bytes == schedule_of(recipe, 2, {16, 16}).floor_bytes + kWeights);
+  CHECK(build_schedule(recipe, {}, {2, 8, 4, true, {{16, 16}}}).floor_bytes ==
+        schedule_of(recipe, 2, {16, 16}).floor_bytes + kWeights);
 }
 
 TEST_CASE("limits that are not memory are found") {
   const auto broken = [](const char* steps, int64_t batch, int64_t side) {
-    return schedule_of(recipe_from(strf("network:\n  - return {}", steps)), batch, {side, side}).trace.broken_limits.size();
+    return schedule_of(recipe_from(strf("network:\n  - return {}", steps)), batch, {side, side})
+        .trace.broken_limits.size();
   };
   CHECK(broken("x -> adaptive_avg_pool(1) -> batch_norm", 1, 8) == 1);
   CHECK(broken("x -> adaptive_avg_pool(1) -> batch_norm", 2, 8) == 0);
@@ -118,19 +126,22 @@ TEST_CASE("a ResNet-50 step allocates and frees in the order of one recorded on 
   std::vector<Bytes> recorded;
   for (size_t i = 0; i < rows.size(); ++i) {
     const Bytes bytes = number(rows[i], "block_bytes");
-    const bool is_workspace = bytes < 0 && rows[i].at("inner_op").starts_with("cudnn_convolution") && recorded.back() == -bytes;
+    const bool is_workspace =
+        bytes < 0 && rows[i].at("inner_op").starts_with("cudnn_convolution") && recorded.back() == -bytes;
     if (is_workspace) recorded.pop_back();
     if (!is_workspace) recorded.push_back(bytes);
   }
   Recipe recipe = recipe_from(kResNet50);
   recipe.framework = parse_framework("pytorch-1.9");
   const std::vector<Bytes> predicted = last_step(schedule_of(recipe, 32, {224, 224}).trace);
-  CHECK(predicted.size() == recorded.size());
+  REQUIRE(predicted.size() ==
+          recorded.size() + 4);  // The loop's input, labels, output and loss go when it ends.
   // A block is its request rounded up, with up to 1 MiB that was not worth splitting off.
   size_t out_of_order = 0;
   for (size_t i = 0; i < recorded.size(); ++i) {
     const Bytes excess = std::abs(recorded[i]) - round_up(std::abs(predicted[i]), 512);
-    const bool same = (recorded[i] < 0) == (predicted[i] < 0) && excess >= 0 && excess <= (std::abs(predicted[i]) > kMiB ? kMiB : 0);
+    const bool same = (recorded[i] < 0) == (predicted[i] < 0) && excess >= 0 &&
+                      excess <= (std::abs(predicted[i]) > kMiB ? kMiB : 0);
     if (!same) UNSCOPED_INFO(i << ": " << predicted[i] << " for " << recorded[i]);
     out_of_order += same ? 0 : 1;
   }

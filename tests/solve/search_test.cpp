@@ -17,13 +17,16 @@ struct RandomCase {
   RandomCase(uint64_t seed, int gpus, const char* split, Bytes most_mib) : dice(seed) {
     std::string steps;
     for (int64_t i = dice.roll(1, 3); i > 0; --i) {
-      steps += strf("  - x = x -> conv({}, 3) -> {}\n", 8 * dice.roll(2, 6), dice.pick({"relu", "batch_norm", "sigmoid", "dropout"}));
+      steps += strf("  - x = x -> conv({}, 3) -> {}\n", 8 * dice.roll(2, 6),
+                    dice.pick({"relu", "batch_norm", "sigmoid", "dropout"}));
     }
-    job.recipe = recipe_from(strf(
-        "network:\n{}  - return x\nloss:\n  - return mean(outputs)\nsizes: {{multiple: 16}}\n"
-        "training: {{parallel: dp, split: {}, least_chunk: {}, autotune: {}, whole_batch_on_first: {}, validation: none}}",
-        steps, split, dice.roll(1, 2), dice.pick({"on", "off"}), dice.pick({"always", "never"})));
-    for (int i = 0; i < gpus; ++i) job.gpus.push_back({find_card("3090"), dice.roll(most_mib / 2, most_mib) * kMiB, std::to_string(i)});
+    job.recipe = recipe_from(
+        strf("network:\n{}  - return x\nloss:\n  - return mean(outputs)\nsizes: {{multiple: 16}}\n"
+             "training: {{parallel: dp, split: {}, least_chunk: {}, autotune: {}, whole_batch_on_first: {}, "
+             "validation: none}}",
+             steps, split, dice.roll(1, 2), dice.pick({"on", "off"}), dice.pick({"always", "never"})));
+    for (int i = 0; i < gpus; ++i)
+      job.gpus.push_back({find_card("3090"), dice.roll(most_mib / 2, most_mib) * kMiB, std::to_string(i)});
     job.sources = &engines;
     job.overhead = Overhead();
   }
@@ -68,7 +71,8 @@ TEST_CASE("the largest batch equals trying every batch", "[exhaustive]") {
     int64_t largest = 0;
     bool failed_below = false;
     bool has_hole = false;
-    for (int64_t batch = round_up(random.job.least_chunk(), random.job.multiple_of); batch <= 90; batch += random.job.multiple_of) {
+    for (int64_t batch = round_up(random.job.least_chunk(), random.job.multiple_of); batch <= 90;
+         batch += random.job.multiple_of) {
       const bool passed = random.passes({batch}, kSide);
       if (passed) largest = batch;
       has_hole = has_hole || (passed && failed_below);
@@ -94,9 +98,12 @@ TEST_CASE("the split over three unlike GPUs equals trying every split", "[exhaus
     constexpr int64_t kMost = 36;
     for (int64_t code = 0; code < kMost * kMost * kMost; ++code) {
       const std::vector<int64_t> c = {code % kMost + 1, code / kMost % kMost + 1, code / kMost / kMost + 1};
-      const bool expressible = seed % 3 == 0 || (seed % 3 == 1 ? c[0] == c[1] && c[1] == c[2] : c[1] == c[2] || c[1] == c[2] + 1);
+      const bool expressible =
+          seed % 3 == 0 || (seed % 3 == 1 ? c[0] == c[1] && c[1] == c[2] : c[1] == c[2] || c[1] == c[2] + 1);
       const Setting setting{{0, 1, 2}, c, {input}};
-      if (!expressible || !random.passes(setting, 2) || !random.passes(setting, 1) || !random.passes(setting, 0)) continue;
+      if (!expressible || !random.passes(setting, 2) || !random.passes(setting, 1) ||
+          !random.passes(setting, 0))
+        continue;
       int64_t& best = least_largest_chunk.try_emplace(setting.total(), kMost).first->second;
       best = std::min(best, *std::max_element(c.begin(), c.end()));
     }
@@ -110,7 +117,8 @@ TEST_CASE("the split over three unlike GPUs equals trying every split", "[exhaus
       CHECK(given.total() == total);
       CHECK(random.passes(given.chunks, input));
       // Evenness is by squares, which around a hole can cost the largest chunk one image.
-      if (seed % 3 == 0) CHECK(*std::max_element(given.chunks.begin(), given.chunks.end()) <= largest_chunk + 1);
+      if (seed % 3 == 0)
+        CHECK(*std::max_element(given.chunks.begin(), given.chunks.end()) <= largest_chunk + 1);
     }
   }
 }
@@ -119,7 +127,8 @@ TEST_CASE("the largest input and test scale equal trying every one", "[exhaustiv
   for (uint64_t seed = 0; seed < 20; ++seed) {
     RandomCase random(seed, 1, "even", 200);
     Size largest;
-    for (int64_t side = 16; side <= 1200; side += 16) largest = random.passes({2}, {side, side}) ? Size{side, side} : largest;
+    for (int64_t side = 16; side <= 1200; side += 16)
+      largest = random.passes({2}, {side, side}) ? Size{side, side} : largest;
     Schedules schedules(random.job.recipe);
     Fitter fitter(random.job, schedules);
     INFO("seed " << seed);
@@ -149,7 +158,8 @@ TEST_CASE("the checker names each rule that a setting breaks") {
   Job job{{instantiate(load_builtin("centernet-52")), newest_framework()}, Machine::named({"3090"})};
   const auto codes = [&](int64_t batch, const std::vector<int64_t>& chunks, int64_t input, int64_t output) {
     Strings found;
-    for (const Finding& finding : check_claims(job, {{{batch, {}}}, {{chunks, {}}}, {}, {{{input, input}, {}}}, {{{output, output}, {}}}})) {
+    for (const Finding& finding : check_claims(
+             job, {{{batch, {}}}, {{chunks, {}}}, {}, {{{input, input}, {}}}, {{{output, output}, {}}}})) {
       found.push_back(finding.code);
     }
     return join(found, " ");

@@ -38,7 +38,9 @@ std::vector<std::string> pieces(const char* text, char separator) {
 }
 
 // Every byte of a card's UUID is 0xa0 plus its number.
-bool has_uuid(const FakeCard& card, const std::string& text) { return text.starts_with("GPU-a" + std::to_string(card.number)); }
+bool has_uuid(const FakeCard& card, const std::string& text) {
+  return text.starts_with("GPU-a" + std::to_string(card.number));
+}
 
 // As the driver reads CUDA_VISIBLE_DEVICES: numbers or UUIDs, up to the first that is not valid.
 void keep_visible(const char* chosen) {
@@ -57,7 +59,8 @@ int64_t layers_run_so_far() {
   const char* path = std::getenv("STAND_IN_LEDGER");
   std::ifstream ledger(path != nullptr ? path : "");
   int64_t count = 0;
-  for (std::string line; std::getline(ledger, line);) count += line.find(" layer ") != std::string::npos ? 1 : 0;
+  for (std::string line; std::getline(ledger, line);)
+    count += line.find(" layer ") != std::string::npos ? 1 : 0;
   return count;
 }
 
@@ -65,21 +68,28 @@ int64_t layers_run_so_far() {
 int64_t free_bytes(const FakeCard& card) {
   static bool vanished = false;
   vanished = vanished || (stand_in::fault("vanish") > 0 && layers_run_so_far() > 0);
-  return std::max<int64_t>(card.total - card.taken - (vanished ? stand_in::fault("vanish") * kMebibyte : 0), 0);
+  return std::max<int64_t>(card.total - card.taken - (vanished ? stand_in::fault("vanish") * kMebibyte : 0),
+                           0);
 }
 
-CUresult state() { return poisoned ? CUDA_ERROR_ILLEGAL_ADDRESS : current == nullptr ? CUDA_ERROR_INVALID_CONTEXT : CUDA_SUCCESS; }
+CUresult state() {
+  return poisoned             ? CUDA_ERROR_ILLEGAL_ADDRESS
+         : current == nullptr ? CUDA_ERROR_INVALID_CONTEXT
+                              : CUDA_SUCCESS;
+}
 
 }  // namespace
 
 void stand_in::record(const char* event, int64_t bytes) {
-  if (const char* path = std::getenv("STAND_IN_LEDGER")) std::ofstream(path, std::ios::app) << ::getpid() << ' ' << event << ' ' << bytes << '\n';
+  if (const char* path = std::getenv("STAND_IN_LEDGER"))
+    std::ofstream(path, std::ios::app) << ::getpid() << ' ' << event << ' ' << bytes << '\n';
 }
 
 bool stand_in::is_allocated(const void* start, int64_t bytes) {
   const auto address = reinterpret_cast<CUdeviceptr>(start);
   const auto after = allocations.upper_bound(address);
-  return bytes == 0 || (after != allocations.begin() && address + bytes <= std::prev(after)->first + std::prev(after)->second);
+  return bytes == 0 || (after != allocations.begin() &&
+                        address + bytes <= std::prev(after)->first + std::prev(after)->second);
 }
 
 void stand_in::spend_milliseconds(float time) { clock_milliseconds += time; }
@@ -92,8 +102,8 @@ CUresult cuInit(unsigned) {
   if (stand_in::fault("stub") != 0) return CUDA_ERROR_STUB_LIBRARY;
   for (const std::string& card : pieces(std::getenv("STAND_IN_GPUS"), ';')) {
     const std::vector<std::string> fields = pieces(card.c_str(), ':');
-    cards.push_back({fields.at(0), std::stoi(fields.at(1)), std::stoll(fields.at(2)) * kMebibyte, std::stoll(fields.at(3)) * kMebibyte,
-                     static_cast<int>(cards.size())});
+    cards.push_back({fields.at(0), std::stoi(fields.at(1)), std::stoll(fields.at(2)) * kMebibyte,
+                     std::stoll(fields.at(3)) * kMebibyte, static_cast<int>(cards.size())});
   }
   if (const char* chosen = std::getenv("CUDA_VISIBLE_DEVICES")) keep_visible(chosen);
   return cards.empty() ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS;

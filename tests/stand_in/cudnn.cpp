@@ -1,5 +1,6 @@
-// Every convolution has three engines, ranked 1, 2, 3. Their workspaces are twice the input, half of it and nothing,
-// and engine 2 is the fastest. Running a layer in memory that is not allocated, or that overlaps, poisons the context.
+// Every convolution has three engines, ranked 1, 2, 3. Their workspaces are twice the input, half of it and
+// nothing, and engine 2 is the fastest. Running a layer in memory that is not allocated, or that overlaps,
+// poisons the context.
 #include <cudnn.h>
 #include <unistd.h>
 
@@ -23,7 +24,9 @@ struct FakeDescriptor {
   int64_t engine = 0;
   bool live = false;
 
-  int64_t workspace_bytes() const { return engine == 1 ? 2 * tensor_bytes.at('x') : engine == 2 ? tensor_bytes.at('x') / 2 : 0; }
+  int64_t workspace_bytes() const {
+    return engine == 1 ? 2 * tensor_bytes.at('x') : engine == 2 ? tensor_bytes.at('x') / 2 : 0;
+  }
   void inherit(const FakeDescriptor& part) {
     tensor_bytes.insert(part.tensor_bytes.begin(), part.tensor_bytes.end());
     filters = std::max(filters, part.filters);
@@ -32,7 +35,9 @@ struct FakeDescriptor {
   }
 };
 
-FakeDescriptor& fake(const void* descriptor) { return *static_cast<FakeDescriptor*>(const_cast<void*>(descriptor)); }
+FakeDescriptor& fake(const void* descriptor) {
+  return *static_cast<FakeDescriptor*>(const_cast<void*>(descriptor));
+}
 
 using Span = std::pair<const void*, int64_t>;
 
@@ -40,7 +45,8 @@ cudnnStatus_t run_layer(std::vector<Span> spans) {
   std::erase_if(spans, [](const Span& span) { return span.second == 0; });
   std::sort(spans.begin(), spans.end());
   for (size_t i = 0; i < spans.size(); ++i) {
-    const bool overlaps = i > 0 && static_cast<const char*>(spans[i - 1].first) + spans[i - 1].second > spans[i].first;
+    const bool overlaps =
+        i > 0 && static_cast<const char*>(spans[i - 1].first) + spans[i - 1].second > spans[i].first;
     if (overlaps || !stand_in::is_allocated(spans[i].first, spans[i].second)) stand_in::poison_context();
   }
   stand_in::record("layer", 0);
@@ -59,7 +65,8 @@ cudnnStatus_t tell(size_t* size, size_t bytes) {
 size_t cudnnGetVersion() { return 91002; }
 size_t cudnnGetCudartVersion() { return stand_in::fault("newer-cudnn") != 0 ? 13000 : 12080; }
 const char* cudnnGetErrorString(cudnnStatus_t status) {
-  return status == CUDNN_STATUS_NOT_INITIALIZED ? "CUDNN_STATUS_NOT_INITIALIZED" : "CUDNN_STATUS_NOT_SUPPORTED";
+  return status == CUDNN_STATUS_NOT_INITIALIZED ? "CUDNN_STATUS_NOT_INITIALIZED"
+                                                : "CUDNN_STATUS_NOT_SUPPORTED";
 }
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
@@ -70,7 +77,8 @@ cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
 
 cudnnStatus_t cudnnDestroy(cudnnHandle_t) { return CUDNN_STATUS_SUCCESS; }
 
-cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type, cudnnBackendDescriptor_t* descriptor) {
+cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type,
+                                           cudnnBackendDescriptor_t* descriptor) {
   *descriptor = reinterpret_cast<cudnnBackendDescriptor_t>(new FakeDescriptor{type});
   return CUDNN_STATUS_SUCCESS;
 }
@@ -86,7 +94,8 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor, cudn
   std::vector<int64_t>& numbers = self.numbers[name];
   if (type == CUDNN_TYPE_HANDLE) self.live = true;
   if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR) self.inherit(fake(*static_cast<void* const*>(values)));
-  if (type == CUDNN_TYPE_DATA_TYPE || type == CUDNN_TYPE_HEUR_MODE) numbers = {*static_cast<const int*>(values)};
+  if (type == CUDNN_TYPE_DATA_TYPE || type == CUDNN_TYPE_HEUR_MODE)
+    numbers = {*static_cast<const int*>(values)};
   if (type == CUDNN_TYPE_INT64 || type == CUDNN_TYPE_VOID_PTR) {
     numbers.resize(count);
     std::memcpy(numbers.data(), values, count * sizeof(int64_t));
@@ -104,14 +113,18 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
     self.tensor_bytes[id] = bytes;
     if (id == 'w') self.filters = sizes[0];
   }
-  const bool refused = self.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR && self.engine == stand_in::fault("unsupported");
+  const bool refused =
+      self.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR && self.engine == stand_in::fault("unsupported");
   return refused ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t,
-                                       int64_t room, int64_t* count, void* values) {
+cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeName_t name,
+                                       cudnnBackendAttributeType_t, int64_t room, int64_t* count,
+                                       void* values) {
   const FakeDescriptor& self = fake(descriptor);
-  const auto handle = [&](int64_t index) -> FakeDescriptor& { return fake(static_cast<void**>(values)[index]); };
+  const auto handle = [&](int64_t index) -> FakeDescriptor& {
+    return fake(static_cast<void**>(values)[index]);
+  };
   const std::string description = "{\"deviceName\":\"stand-in\"}";
   *count = 1;
   switch (name) {
@@ -126,7 +139,9 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor, cudn
     case CUDNN_ATTR_ENGINE_GLOBAL_INDEX: *static_cast<int64_t*>(values) = self.engine; break;
     case CUDNN_ATTR_ENGINE_NUMERICAL_NOTE: *count = 0; break;
     case CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE:
-    case CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE: *static_cast<int64_t*>(values) = self.workspace_bytes(); break;
+    case CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE:
+      *static_cast<int64_t*>(values) = self.workspace_bytes();
+      break;
     case CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION:
       *count = std::ssize(description);
       if (room > 0) description.copy(static_cast<char*>(values), room);
@@ -137,7 +152,8 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor, cudn
 }
 
 // crash:N, hang:N and sticky:N strike the convolution with N filters.
-cudnnStatus_t cudnnBackendExecute(cudnnHandle_t, cudnnBackendDescriptor_t plan, cudnnBackendDescriptor_t pack) {
+cudnnStatus_t cudnnBackendExecute(cudnnHandle_t, cudnnBackendDescriptor_t plan,
+                                  cudnnBackendDescriptor_t pack) {
   const FakeDescriptor& self = fake(plan);
   if (self.filters == stand_in::fault("crash")) std::abort();
   if (self.filters == stand_in::fault("sticky") || !self.live) stand_in::poison_context();
@@ -149,7 +165,8 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t, cudnnBackendDescriptor_t plan, 
   };
   std::vector<Span> spans = {{pointer(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, 0), self.workspace_bytes()}};
   for (size_t i = 0; i < 3; ++i) {
-    spans.emplace_back(pointer(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, i), self.tensor_bytes.at(numbers.at(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS).at(i)));
+    spans.emplace_back(pointer(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, i),
+                       self.tensor_bytes.at(numbers.at(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS).at(i)));
   }
   stand_in::spend_milliseconds(self.engine == 2 ? 1 : 4);
   return run_layer(spans);
@@ -165,42 +182,69 @@ cudnnStatus_t cudnnDestroyTensorDescriptor(cudnnTensorDescriptor_t descriptor) {
   return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnSetTensorNdDescriptor(cudnnTensorDescriptor_t descriptor, cudnnDataType_t type, int rank, const int* sizes, const int* strides) {
+cudnnStatus_t cudnnSetTensorNdDescriptor(cudnnTensorDescriptor_t descriptor, cudnnDataType_t type, int rank,
+                                         const int* sizes, const int* strides) {
   fake(descriptor).tensor_bytes[0] = int64_t{type == CUDNN_DATA_FLOAT ? 4 : 2} * sizes[0] * strides[0];
   return rank >= 4 ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_NOT_SUPPORTED;
 }
 
-cudnnStatus_t cudnnDeriveBNTensorDescriptor(cudnnTensorDescriptor_t, cudnnTensorDescriptor_t, cudnnBatchNormMode_t) { return CUDNN_STATUS_SUCCESS; }
+cudnnStatus_t cudnnDeriveBNTensorDescriptor(cudnnTensorDescriptor_t, cudnnTensorDescriptor_t,
+                                            cudnnBatchNormMode_t) {
+  return CUDNN_STATUS_SUCCESS;
+}
 
 using Tensor = cudnnTensorDescriptor_t;
 
-cudnnStatus_t cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(cudnnHandle_t, cudnnBatchNormMode_t, cudnnBatchNormOps_t, Tensor, Tensor,
-                                                                       Tensor, Tensor, cudnnActivationDescriptor_t, size_t* size) {
+cudnnStatus_t cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(cudnnHandle_t, cudnnBatchNormMode_t,
+                                                                       cudnnBatchNormOps_t, Tensor, Tensor,
+                                                                       Tensor, Tensor,
+                                                                       cudnnActivationDescriptor_t,
+                                                                       size_t* size) {
   return tell(size, 4096);
 }
 
-cudnnStatus_t cudnnGetBatchNormalizationBackwardExWorkspaceSize(cudnnHandle_t, cudnnBatchNormMode_t, cudnnBatchNormOps_t, Tensor, Tensor, Tensor,
-                                                                Tensor, Tensor, Tensor, cudnnActivationDescriptor_t, size_t* size) {
+cudnnStatus_t cudnnGetBatchNormalizationBackwardExWorkspaceSize(cudnnHandle_t, cudnnBatchNormMode_t,
+                                                                cudnnBatchNormOps_t, Tensor, Tensor, Tensor,
+                                                                Tensor, Tensor, Tensor,
+                                                                cudnnActivationDescriptor_t, size_t* size) {
   return tell(size, 8192);
 }
 
-cudnnStatus_t cudnnGetBatchNormalizationTrainingExReserveSpaceSize(cudnnHandle_t, cudnnBatchNormMode_t, cudnnBatchNormOps_t,
-                                                                   cudnnActivationDescriptor_t, Tensor maps, size_t* size) {
+cudnnStatus_t cudnnGetBatchNormalizationTrainingExReserveSpaceSize(cudnnHandle_t, cudnnBatchNormMode_t,
+                                                                   cudnnBatchNormOps_t,
+                                                                   cudnnActivationDescriptor_t, Tensor maps,
+                                                                   size_t* size) {
   return tell(size, map_bytes(maps) / 32);
 }
 
-cudnnStatus_t cudnnBatchNormalizationForwardTrainingEx(cudnnHandle_t, cudnnBatchNormMode_t, cudnnBatchNormOps_t, const void*, const void*, Tensor maps,
-                                                       const void* x, Tensor, const void*, Tensor, void* y, Tensor, const void* scale,
-                                                       const void* bias, double, void*, void*, double, void* mean, void* deviation,
-                                                       cudnnActivationDescriptor_t, void* workspace, size_t, void* reserve, size_t) {
+cudnnStatus_t cudnnBatchNormalizationForwardTrainingEx(
+    cudnnHandle_t, cudnnBatchNormMode_t, cudnnBatchNormOps_t, const void*, const void*, Tensor maps,
+    const void* x, Tensor, const void*, Tensor, void* y, Tensor, const void* scale, const void* bias, double,
+    void*, void*, double, void* mean, void* deviation, cudnnActivationDescriptor_t, void* workspace, size_t,
+    void* reserve, size_t) {
   const int64_t bytes = map_bytes(maps);
-  return run_layer({{x, bytes}, {y, bytes}, {scale, 4}, {bias, 4}, {mean, 4}, {deviation, 4}, {workspace, 4096}, {reserve, bytes / 32}});
+  return run_layer({{x, bytes},
+                    {y, bytes},
+                    {scale, 4},
+                    {bias, 4},
+                    {mean, 4},
+                    {deviation, 4},
+                    {workspace, 4096},
+                    {reserve, bytes / 32}});
 }
 
-cudnnStatus_t cudnnBatchNormalizationBackwardEx(cudnnHandle_t, cudnnBatchNormMode_t, cudnnBatchNormOps_t, const void*, const void*, const void*,
-                                                const void*, Tensor maps, const void* x, Tensor, const void*, Tensor, const void* dy, Tensor, void*,
-                                                Tensor, void* dx, Tensor, const void* scale, const void*, void* scale_grad, void* bias_grad, double,
-                                                const void*, const void*, cudnnActivationDescriptor_t, void* workspace, size_t, void* reserve, size_t) {
+cudnnStatus_t cudnnBatchNormalizationBackwardEx(
+    cudnnHandle_t, cudnnBatchNormMode_t, cudnnBatchNormOps_t, const void*, const void*, const void*,
+    const void*, Tensor maps, const void* x, Tensor, const void*, Tensor, const void* dy, Tensor, void*,
+    Tensor, void* dx, Tensor, const void* scale, const void*, void* scale_grad, void* bias_grad, double,
+    const void*, const void*, cudnnActivationDescriptor_t, void* workspace, size_t, void* reserve, size_t) {
   const int64_t bytes = map_bytes(maps);
-  return run_layer({{x, bytes}, {dy, bytes}, {dx, bytes}, {scale, 4}, {scale_grad, 4}, {bias_grad, 4}, {workspace, 8192}, {reserve, bytes / 32}});
+  return run_layer({{x, bytes},
+                    {dy, bytes},
+                    {dx, bytes},
+                    {scale, 4},
+                    {scale_grad, 4},
+                    {bias_grad, 4},
+                    {workspace, 8192},
+                    {reserve, bytes / 32}});
 }

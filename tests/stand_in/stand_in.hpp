@@ -4,7 +4,8 @@
 #include <cstdlib>
 #include <string>
 
-// A pretend CUDA driver and cuDNN with finite memory. Their figures are made up. They are set up from the environment:
+// A pretend CUDA driver and cuDNN with finite memory. Their figures are made up. They are set up from the
+// environment:
 //   STAND_IN_GPUS    NAME:CAPABILITY:TOTAL_MIB:TAKEN_MIB for each card, joined by ';'
 //   STAND_IN_LEDGER  a file that gets a line "PID EVENT BYTES" for each context, allocation, free and layer
 //   STAND_IN_FAULT   NAME or NAME:NUMBER; see the uses of fault()

@@ -28,10 +28,14 @@ std::vector<Row> read_table(const std::string& path) {
 }
 
 Recipe recipe_from(const std::string& text) {
-  return {instantiate(parse_description("format: 1\ninputs: {x: 'tensor([batch, 3, height, width])'}\n" + text, "net.yaml")), newest_framework()};
+  return {instantiate(parse_description(
+              "format: 1\ninputs: {x: 'tensor([batch, 3, height, width])'}\n" + text, "net.yaml")),
+          newest_framework()};
 }
 
-Schedule schedule_of(const Recipe& recipe, int64_t batch, Size input) { return build_schedule(recipe, {}, {batch, batch, 1, true, {input}}); }
+Schedule schedule_of(const Recipe& recipe, int64_t batch, Size input) {
+  return build_schedule(recipe, {}, {batch, batch, 1, true, {input}});
+}
 
 std::string error_of(const std::function<void()>& action) {
   try {
@@ -52,7 +56,9 @@ const Engines& ScriptedEngines::engines(const Problem& problem, bool /*all*/) {
   return engines;
 }
 
-Scratch::Scratch() : path_(std::filesystem::temp_directory_path() / "plan-test-XXXXXX") { REQUIRE(::mkdtemp(path_.data()) != nullptr); }
+Scratch::Scratch() : path_(std::filesystem::temp_directory_path() / "plan-test-XXXXXX") {
+  REQUIRE(::mkdtemp(path_.data()) != nullptr);
+}
 
 Scratch::~Scratch() {
   std::error_code error;

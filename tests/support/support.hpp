@@ -26,7 +26,9 @@ inline double relative_error(Bytes value, Bytes expected) {
 class Dice {
  public:
   explicit Dice(uint64_t seed) : engine_(seed) {}
-  int64_t roll(int64_t least, int64_t most) { return least + static_cast<int64_t>(engine_() % (most - least + 1)); }
+  int64_t roll(int64_t least, int64_t most) {
+    return least + static_cast<int64_t>(engine_() % (most - least + 1));
+  }
   std::string pick(const Strings& choices) { return choices[roll(0, std::ssize(choices) - 1)]; }
 
  private:

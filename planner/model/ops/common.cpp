@@ -19,7 +19,8 @@ void Table::add_list(const std::string& signature, std::function<Tensors(Call&)>
 void require_rank(const Layout& tensor, int least, int most) {
   if (tensor.rank() >= least && tensor.rank() <= most) return;
   throw ShapeError(strf("shape mismatch: expected {} axes, but the tensor is {}",
-                        least == most ? strf("{}", least) : strf("{} to {}", least, most), format_shape(tensor.shape)));
+                        least == most ? strf("{}", least) : strf("{} to {}", least, most),
+                        format_shape(tensor.shape)));
 }
 
 void limit_elements(Tape& tape, const Layout& tensor) {

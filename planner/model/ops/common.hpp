@@ -51,6 +51,7 @@ Tensor scaled(Tape& tape, const Tensor& x);  // By a number.
 Tensor added(Tape& tape, const Tensor& a, const Tensor& b, bool in_place);
 Tensor softmax(Tape& tape, const Tensor& x, DType dtype, bool logarithm);
 Tensor dropout(Tape& tape, const Tensor& x);
-Tensor reduce(Tape& tape, const Tensor& x, const Dims& kept_shape, bool mean);  // Reduced axes are 1 in `kept_shape`.
+Tensor reduce(Tape& tape, const Tensor& x, const Dims& kept_shape,
+              bool mean);  // Reduced axes are 1 in `kept_shape`.
 
 }  // namespace plan::ops

@@ -28,18 +28,20 @@ bool half_depthwise_goes_to_cudnn(const Problem& p) {
   return channels >= 512 || (channels >= 256 && width >= 28);
 }
 
-Dims output_sides(const Call& call, const Dims& sides, const Dims& kernel, const Problem& p, bool transposed) {
+Dims output_sides(const Call& call, const Dims& sides, const Dims& kernel, const Problem& p,
+                  bool transposed) {
   const Dims extra = call.per_axis("output_padding", sides.size(), 0);
   Dims result = sides;
   for (int axis = 0; axis < sides.size(); ++axis) {
     const int64_t reach = checked_mul(p.dilation[axis], kernel[axis] - 1) + 1;
     const int64_t overhang = checked_add(reach, -2 * p.padding[axis]);
-    result[axis] = transposed ? checked_add(checked_mul(sides[axis] - 1, p.stride[axis]), overhang + extra[axis])
+    result[axis] = transposed
+                       ? checked_add(checked_mul(sides[axis] - 1, p.stride[axis]), overhang + extra[axis])
                    : sides[axis] < overhang ? 0
                                             : (sides[axis] - overhang) / p.stride[axis] + 1;
     if (result[axis] < 1) {
-      throw ShapeError(strf("shape mismatch: a map of {} is too small for a kernel of {}", format_shape(sides),
-                            format_shape(kernel)));
+      throw ShapeError(strf("shape mismatch: a map of {} is too small for a kernel of {}",
+                            format_shape(sides), format_shape(kernel)));
     }
   }
   return result;
@@ -96,8 +98,8 @@ Dims filter_shape(const Call& call, const Tensor& x, int64_t groups, bool transp
     const Dims& shape = call.tensor("weight").shape;
     if (shape.size() != x.rank() || shape.product() == 0 || shape[0] % groups != 0 ||
         in != (transposed ? shape[0] : checked_mul(shape[1], groups))) {
-      throw ShapeError(strf("shape mismatch: a filter of {} does not suit an input of {}", format_shape(shape),
-                            format_shape(x.shape)));
+      throw ShapeError(strf("shape mismatch: a filter of {} does not suit an input of {}",
+                            format_shape(shape), format_shape(x.shape)));
     }
     return shape;
   }
@@ -131,8 +133,8 @@ Tensor convolution(Call& call) {
   for (int axis = 0; axis < axes && !call.has("padding"); ++axis) {
     p.padding[axis] = checked_mul(p.dilation[axis], kernel[axis] - 1) / 2;
   }
-  const Dims shape =
-      Dims{x.shape[0], channels}.followed_by(output_sides(call, x.shape.range(2, axes + 2), kernel, p, conv.transposed));
+  const Dims shape = Dims{x.shape[0], channels}.followed_by(
+      output_sides(call, x.shape.range(2, axes + 2), kernel, p, conv.transposed));
   p.input = conv.transposed ? shape : x.shape;
   p.output = conv.transposed ? x.shape : shape;
   p.dtype = x.dtype;
@@ -149,10 +151,12 @@ Tensor convolution(Call& call) {
   const Tensor filter = tape.packed_scratch(weight, p.channels_last);
   const int64_t largest = std::max(x.elements(), y.elements());
   const int64_t pieces = conv.uses_cudnn && tape.behaviours.splits_large_convolutions ? x.shape[0] : 1;
-  if (largest / std::max<int64_t>(pieces, 1) > kMostIndexed) tape.break_limit(BrokenLimit::Kind::too_many_elements);
+  if (largest / std::max<int64_t>(pieces, 1) > kMostIndexed)
+    tape.break_limit(BrokenLimit::Kind::too_many_elements);
   launch(tape, conv, Problem::Kind::forward, input, filter, y);
   if (tape.grad_enabled) {
-    tape.record({&y}, {&x, &weight, &bias}, {&x, &weight}, [conv](Backward& pass) { convolution_backward(pass, conv); });
+    tape.record({&y}, {&x, &weight, &bias}, {&x, &weight},
+                [conv](Backward& pass) { convolution_backward(pass, conv); });
   }
   return y;
 }
@@ -161,7 +165,8 @@ Tensor convolution(Call& call) {
 
 void add_convolution(Table& table) {
   table.add(
-      "conv(x, channels=none, kernel=1, stride=1, dilation=1, padding=none, groups=1, bias=false, transposed=false, "
+      "conv(x, channels=none, kernel=1, stride=1, dilation=1, padding=none, groups=1, bias=false, "
+      "transposed=false, "
       "output_padding=0, weight=true)",
       convolution);
 }

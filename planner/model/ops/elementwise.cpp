@@ -47,13 +47,15 @@ Tensor unary(Tape& tape, const Tensor& given, const Unary& op, bool in_place) {
   const Tensor x = op.autocasts_to_float && !in_place ? autocast_up(tape, given) : given;
   Keeps keeps = op.keeps;
   if (keeps == Keeps::input_or_output_in_place) keeps = in_place ? Keeps::output : Keeps::input;
-  if (!in_place && tape.behaviours.relu_keeps_input && op.name == std::string_view("relu")) keeps = Keeps::input;
+  if (!in_place && tape.behaviours.relu_keeps_input && op.name == std::string_view("relu"))
+    keeps = Keeps::input;
 
   Tensor kept;
   if (keeps == Keeps::input && recording) kept = in_place ? tape.allocate_like(x) : x;
   Tensor y = in_place ? x.detached() : tape.allocate_like(x);
   if (keeps == Keeps::output) kept = y.detached();
-  const bool follows_kept = op.name == std::string_view("relu");  // Its backward kernel lists the kept tensor first.
+  const bool follows_kept =
+      op.name == std::string_view("relu");  // Its backward kernel lists the kept tensor first.
   tape.record({&y}, {&x}, {&kept}, [temporaries = op.backward_temporaries, follows_kept](Backward& pass) {
     const Layout* grad = &pass.grad();
     const Layout* other = pass.saved(0).defined() ? &pass.saved(0) : grad;
@@ -66,7 +68,8 @@ Tensor unary(Tape& tape, const Tensor& given, const Unary& op, bool in_place) {
   return y;
 }
 
-Tensor combined(Tape& tape, const Tensor& a, const Tensor& b, bool in_place, std::optional<DType> dtype = {}) {
+Tensor combined(Tape& tape, const Tensor& a, const Tensor& b, bool in_place,
+                std::optional<DType> dtype = {}) {
   const Dims shape = broadcast(a.shape, b.shape);
   if (in_place && shape != a.shape) {
     throw ShapeError(strf("shape mismatch: {} does not fit in place into {}", format_shape(b.shape),
@@ -75,11 +78,15 @@ Tensor combined(Tape& tape, const Tensor& a, const Tensor& b, bool in_place, std
   if (in_place) return a.detached();
   // A tensor without axes does not widen its partner.
   const bool alike = is_float(a.dtype) == is_float(b.dtype);
-  const DType promoted = alike && b.rank() == 0 ? a.dtype : alike && a.rank() == 0 ? b.dtype : promote(a.dtype, b.dtype);
+  const DType promoted = alike && b.rank() == 0   ? a.dtype
+                         : alike && a.rank() == 0 ? b.dtype
+                                                  : promote(a.dtype, b.dtype);
   return tape.allocate(laid_out_like(shape, dtype.value_or(promoted), {&a, &b}));
 }
 
-Tensor gradient_times(Backward& pass, const Tensor& factor) { return combined(pass.tape, pass.grad(), factor, false); }
+Tensor gradient_times(Backward& pass, const Tensor& factor) {
+  return combined(pass.tape, pass.grad(), factor, false);
+}
 
 Tensor subtracted(Tape& tape, const Tensor& a, const Tensor& b, bool in_place) {
   Tensor y = combined(tape, a, b, in_place);
@@ -165,7 +172,9 @@ Tensor where(Call& call) {
   const Tensor& condition = call.tensor("condition");
   const Tensor a = call.value("a").is_tensor() ? call.tensor("a") : Tensor();
   const Tensor b = call.value("b").is_tensor() ? call.tensor("b") : Tensor();
-  const DType dtype = a.defined() && b.defined() ? promote(a.dtype, b.dtype) : a.defined() ? a.dtype : b.dtype;
+  const DType dtype = a.defined() && b.defined() ? promote(a.dtype, b.dtype)
+                      : a.defined()              ? a.dtype
+                                                 : b.dtype;
   const Dims shape = broadcast(condition.shape, broadcast(a.shape, b.shape));
   Tensor y = call.flag("inplace") ? call.tensor("b").detached()
                                   : call.tape.allocate(laid_out_like(shape, dtype, {&b, &a, &condition}));
@@ -180,7 +189,8 @@ Tensor where(Call& call) {
 Tensor prelu(Call& call) {
   Tape& tape = call.tape;
   const bool given = call.value("weight").is_tensor();
-  const Tensor slope = autocast_down(tape, given ? call.tensor("weight") : call.weight("weight", {call.integer("slopes", 1)}));
+  const Tensor slope =
+      autocast_down(tape, given ? call.tensor("weight") : call.weight("weight", {call.integer("slopes", 1)}));
   const Tensor x = autocast_down(tape, call.tensor("x"));
   Tensor y = tape.allocate_like(x);
   tape.record({&y}, {&x, &slope}, {&x, &slope}, [](Backward& pass) {
@@ -198,7 +208,8 @@ Tensor dropout_layer(Call& call) {
   if (call.flag("channels")) require_rank(x, 2, limits::kRank);
   if (!tape.training || rate == 0) return x;
   if (!call.flag("channels") && !call.flag("inplace")) return dropout(tape, x);
-  const Dims shape = call.flag("channels") ? x.shape.range(0, 2).followed_by(Dims::filled(x.rank() - 2, 1)) : x.shape;
+  const Dims shape =
+      call.flag("channels") ? x.shape.range(0, 2).followed_by(Dims::filled(x.rank() - 2, 1)) : x.shape;
   return multiplied(tape, x, tape.allocate(laid_out_like(shape, x.dtype, {&x})), call.flag("inplace"));
 }
 
@@ -239,7 +250,8 @@ void add_elementwise(Table& table) {
       [](Tape& tape, const Tensor& x, bool /*number_first*/, bool in_place) {
         return unary(tape, x, {"pow", Keeps::input, 2, true}, in_place);
       });
-  table.add("maximum(a, b)", [](Call& call) { return keeping_both(call.tape, call.tensor("a"), call.tensor("b"), 1); });
+  table.add("maximum(a, b)",
+            [](Call& call) { return keeping_both(call.tape, call.tensor("a"), call.tensor("b"), 1); });
   table.add("compare(a, b=none)", compare);
   table.add("where(condition, a, b, inplace=false)", where);
   table.add("prelu(x, slopes=1, weight=true)", prelu);

@@ -12,8 +12,8 @@ Tensor positions(Tape& tape, int64_t count) {
   return tape.allocate_bytes(checked_mul(count, kPositionBytes), Category::scratch);
 }
 
-// CUDA adds gradients into place by sorting flat positions (Indexing.cu). Making them takes the coordinates and
-// three lists; sorting takes the flat list, a range, both results and the sort's two spare buffers.
+// CUDA adds gradients into place by sorting flat positions (Indexing.cu). Making them takes the coordinates
+// and three lists; sorting takes the flat list, a range, both results and the sort's two spare buffers.
 void sorting_scratch(Tape& tape, int64_t count, int coordinate_lists) {
   Tensor flat;
   {
@@ -38,7 +38,8 @@ Tensor masked(Call& call) {
   const double share = std::clamp(call.value("share").number(), 0.0, 1.0);
   const auto count = static_cast<int64_t>(std::ceil(static_cast<double>(mask.elements()) * share));
   const Tensor coordinates = positions(tape, checked_mul(count, mask.rank()));
-  const Tensor kept = tape.behaviours.indexing_keeps_positions ? tape.allocate(packed({count}, DType::int64)) : mask;
+  const Tensor kept =
+      tape.behaviours.indexing_keeps_positions ? tape.allocate(packed({count}, DType::int64)) : mask;
   Tensor y = tape.allocate(packed(Dims{count}.followed_by(x.shape.range(mask.rank(), x.rank())), x.dtype));
   const int lists = tape.behaviours.indexing_keeps_positions ? 0 : mask.rank();
   tape.record({&y}, {&x}, {&kept}, [count, lists](Backward& pass) {

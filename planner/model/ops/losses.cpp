@@ -23,7 +23,8 @@ Tensor cross_entropy(Call& call) {
                                  call.flag("reduce"));
 }
 
-// Losses computed element by element and then averaged. Some leave the scalar on the full-size storage (Loss.cpp).
+// Losses computed element by element and then averaged. Some leave the scalar on the full-size storage
+// (Loss.cpp).
 Tensor pointwise_loss(Call& call, bool result_keeps_storage, int backward_temporaries) {
   Tape& tape = call.tape;
   const Tensor x = autocast_up(tape, call.tensor("x"));

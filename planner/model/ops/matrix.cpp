@@ -46,22 +46,25 @@ Tensor matmul(Tape& tape, const Tensor& a, const Tensor& b) {
   require_rank(a, 1, limits::kRank);
   require_rank(b, 1, limits::kRank);
   if (a.shape.back() != b.shape[std::max(b.rank() - 2, 0)]) {
-    throw ShapeError(strf("shape mismatch: {} cannot be multiplied by {}", format_shape(a.shape), format_shape(b.shape)));
+    throw ShapeError(
+        strf("shape mismatch: {} cannot be multiplied by {}", format_shape(a.shape), format_shape(b.shape)));
   }
   if (b.rank() == 1) {
     return reshape(tape, matmul(tape, a, reshape(tape, b, {b.shape[0], 1})), a.shape.range(0, a.rank() - 1));
   }
   if (b.rank() == 2) return folded_product(tape, a, b, {});
   if (a.rank() == 1 || (a.rank() == 2 && a.needs_grad())) {
-    const Tensor y = folded_product(tape, transpose(tape, b, b.rank() - 2, b.rank() - 1),
-                                    a.rank() == 1 ? reshape(tape, a, {a.shape[0], 1}) : transpose(tape, a, 0, 1), {});
+    const Tensor y =
+        folded_product(tape, transpose(tape, b, b.rank() - 2, b.rank() - 1),
+                       a.rank() == 1 ? reshape(tape, a, {a.shape[0], 1}) : transpose(tape, a, 0, 1), {});
     if (a.rank() == 1) return reshape(tape, y, y.shape.range(0, y.rank() - 1));
     return contiguous(tape, transpose(tape, y, y.rank() - 2, y.rank() - 1));
   }
   const Dims batch = broadcast(a.shape.range(0, a.rank() - 2), b.shape.range(0, b.rank() - 2));
   const auto batched = [&](const Tensor& m) {
     const Dims matrix = m.shape.range(m.rank() - 2, m.rank());
-    return reshape(tape, expand(tape, m, batch.followed_by(matrix)), Dims{batch.product()}.followed_by(matrix));
+    return reshape(tape, expand(tape, m, batch.followed_by(matrix)),
+                   Dims{batch.product()}.followed_by(matrix));
   };
   const Tensor left = batched(a);
   const Tensor y = product(tape, left, batched(b), {});
@@ -82,7 +85,8 @@ Tensor linear(Call& call) {
   return folded_product(tape, x, transpose(tape, weight, 0, 1), bias);
 }
 
-Tensor plain_attention(Tape& tape, const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& mask, bool drops) {
+Tensor plain_attention(Tape& tape, const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& mask,
+                       bool drops) {
   const Tensor scaled_q = scaled(tape, q);
   Tensor scores = matmul(tape, scaled_q, scaled(tape, transpose(tape, k, k.rank() - 2, k.rank() - 1)));
   if (mask.defined()) scores = added(tape, scores, mask, true);
@@ -115,12 +119,15 @@ Tensor fused_attention(Tape& tape, const Tensor& q, const Tensor& k, const Tenso
     tape.record({&bias}, {&mask}, {}, fresh_gradients);
   }
   Tensor y = allocate_by_position(tape, {q.shape[0], q.shape[1], length, v.shape[3]}, q.dtype);
-  const Tensor log_sums = tape.allocate(packed({heads, flash ? length : round_up(length, 32)}, DType::float32));
+  const Tensor log_sums =
+      tape.allocate(packed({heads, flash ? length : round_up(length, 32)}, DType::float32));
   const Bytes row_sums = checked_mul(4 * heads, round_up(length, 128));
-  const Bytes scratch = flash ? checked_mul(row_sums, 1 + round_up(q.shape[3], 32)) : row_sums + 4 * q.elements();
+  const Bytes scratch =
+      flash ? checked_mul(row_sums, 1 + round_up(q.shape[3], 32)) : row_sums + 4 * q.elements();
   const Tensor output = y.detached();
   tape.record({&y}, {&q, &k, &v, &bias}, {&q, &k, &v, &bias, &output, &log_sums}, [scratch](Backward& pass) {
-    for (const size_t i : {0, 1, 2}) pass.results[i] = allocate_by_position(pass.tape, pass.input(i).shape, pass.grad().dtype);
+    for (const size_t i : {0, 1, 2})
+      pass.results[i] = allocate_by_position(pass.tape, pass.input(i).shape, pass.grad().dtype);
     if (pass.needs(3)) {
       Dims scores = pass.input(0).shape;
       scores.back() = round_up(pass.input(1).shape[2], 16);
@@ -148,13 +155,14 @@ Tensor attention(Call& call) {
     require_rank(mask, 1, q.rank());
     broadcast(mask.shape, q.shape.range(0, q.rank() - 1).followed_by({k.shape[k.rank() - 2]}));
   }
-  // PyTorch's sdp_utils.cpp: four axes, equal batch and heads, packed rows, and widths in whole 16-byte loads.
+  // PyTorch's sdp_utils.cpp: four axes, equal batch and heads, packed rows, and widths in whole 16-byte
+  // loads.
   const auto suits_kernel = [&](const Tensor& t) {
     return t.strides.back() == 1 && t.shape.back() * element_bytes(t.dtype) % 16 == 0 &&
            t.shape.range(0, 2) == q.shape.range(0, 2);
   };
-  if (tape.behaviours.fused_attention && q.rank() == 4 && suits_kernel(q) && suits_kernel(k) && suits_kernel(v) &&
-      (!mask.defined() || mask.strides.back() == 1)) {
+  if (tape.behaviours.fused_attention && q.rank() == 4 && suits_kernel(q) && suits_kernel(k) &&
+      suits_kernel(v) && (!mask.defined() || mask.strides.back() == 1)) {
     return fused_attention(tape, q, k, v, mask);
   }
   return plain_attention(tape, q, k, v, mask, tape.training && call.value("dropout").number() > 0);

@@ -26,13 +26,15 @@ void batch_norm_backward(Backward& pass, const std::optional<Problem>& cudnn) {
 void exchange_statistics(Tape& tape, int64_t channels) {
   const Bytes one_gpu = (2 * channels + 1) * element_bytes(DType::float32);
   const Tensor own = tape.allocate_bytes(one_gpu, Category::scratch);
-  const Tensor all = tape.allocate_bytes(checked_mul(one_gpu, tape.settings.norm_replicas), Category::scratch);
+  const Tensor all =
+      tape.allocate_bytes(checked_mul(one_gpu, tape.settings.norm_replicas), Category::scratch);
 }
 
-Tensor normalize_channels(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias, bool own_statistics,
-                          int replicas) {
+Tensor normalize_channels(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                          bool own_statistics, int replicas) {
   const int64_t channels = x.shape[1];
-  if (own_statistics && replicas == 1 && x.elements() == channels && tape.behaviours.needs_two_values_per_channel) {
+  if (own_statistics && replicas == 1 && x.elements() == channels &&
+      tape.behaviours.needs_two_values_per_channel) {
     tape.break_limit(BrokenLimit::Kind::one_value_per_channel);
   }
   const bool channels_last = tape.behaviours.channels_last && x.suggests_channels_last();
@@ -51,7 +53,8 @@ Tensor normalize_channels(Tape& tape, const Tensor& x, const Tensor& weight, con
     if (replicas > 1) exchange_statistics(tape, channels);
   }
   if (own_statistics && cudnn) {
-    problem = Problem{Problem::Kind::norm_forward, x.dtype, channels_last, false, x.shape, {}, {}, {}, {}, {}};
+    problem =
+        Problem{Problem::Kind::norm_forward, x.dtype, channels_last, false, x.shape, {}, {}, {}, {}, {}};
     reserve = tape.allocate_bytes(0, Category::activations);
     tape.call_library(*problem, {&input, &input, &y}, &reserve);
   }
@@ -78,7 +81,8 @@ Tensor batch_norm(Call& call) {
   if (own_statistics && call.flag("buffers") && !tape.behaviours.batch_counter_in_place) {
     tape.allocate(packed({}, DType::int64), Category::scratch);
   }
-  return normalize_channels(tape, x, weight, bias, own_statistics, own_statistics ? tape.settings.norm_replicas : 1);
+  return normalize_channels(tape, x, weight, bias, own_statistics,
+                            own_statistics ? tape.settings.norm_replicas : 1);
 }
 
 // PyTorch folds the batch into the channels and runs batch norm.
@@ -95,7 +99,8 @@ Tensor instance_norm(Call& call) {
   };
   const Tensor weight = for_each_map(call.weight("weight", {x.shape[1]}));
   const Tensor bias = for_each_map(call.weight("bias", {x.shape[1]}));
-  const Tensor folded = reshape(tape, contiguous(tape, x), Dims{1, maps}.followed_by(x.shape.range(2, x.rank())));
+  const Tensor folded =
+      reshape(tape, contiguous(tape, x), Dims{1, maps}.followed_by(x.shape.range(2, x.rank())));
   return reshape(tape, normalize_channels(tape, folded, weight, bias, true, 1), x.shape);
 }
 
@@ -111,7 +116,8 @@ Tensor normalize_rows(Tape& tape, const Tensor& x, const Tensor& weight, const T
               [scratch_bytes](Backward& pass) {
                 const Tensor kept = pass.tape.packed_scratch(pass.saved(0));
                 for (size_t i = 0; i < pass.results.size(); ++i) {
-                  if (pass.needs(i)) pass.results[i] = pass.tape.allocate(packed(pass.input(i).shape, pass.input(i).dtype));
+                  if (pass.needs(i))
+                    pass.results[i] = pass.tape.allocate(packed(pass.input(i).shape, pass.input(i).dtype));
                 }
                 const Tensor grad = pass.tape.packed_scratch(pass.grad());
                 const Tensor sums = pass.tape.allocate_bytes(scratch_bytes, Category::scratch);
@@ -137,7 +143,8 @@ Tensor group_norm(Call& call) {
   }
   const Tensor weight = call.weight("weight", {x.shape[1]});
   const Bytes per_map_pair = 2 * x.shape[0] * x.shape[1] * element_bytes(DType::float32);
-  return normalize_rows(tape, x, weight, call.weight("bias", {x.shape[1]}), x.shape[0] * groups, per_map_pair);
+  return normalize_rows(tape, x, weight, call.weight("bias", {x.shape[1]}), x.shape[0] * groups,
+                        per_map_pair);
 }
 
 }  // namespace

@@ -73,12 +73,14 @@ Tensor adaptive_pool(Call& call, bool maximum) {
 Tensor upsample(Call& call) {
   Tape& tape = call.tape;
   require_rank(call.tensor("x"), 3, 5);
-  const Tensor x = tape.behaviours.upsample_autocasts_to_float ? autocast_up(tape, call.tensor("x")) : call.tensor("x");
+  const Tensor x =
+      tape.behaviours.upsample_autocasts_to_float ? autocast_up(tape, call.tensor("x")) : call.tensor("x");
   Dims sides = x.shape.range(2, x.rank());
   if (call.has("size")) sides = call.per_axis("size", sides.size(), 1);
   for (int axis = 0; axis < sides.size() && !call.has("size"); ++axis) {
     const double side = std::floor(static_cast<double>(sides[axis]) * call.value("scale").number());
-    if (side < 1) throw ShapeError(strf("shape mismatch: nothing is left of {} at this scale", format_shape(x.shape)));
+    if (side < 1)
+      throw ShapeError(strf("shape mismatch: nothing is left of {} at this scale", format_shape(x.shape)));
     if (side > static_cast<double>(limits::kTensorBytes)) throw_overflow();
     sides[axis] = static_cast<int64_t>(side);
   }
@@ -111,7 +113,8 @@ Tensor grid_sample(Call& call) {
   const Tensor grid = autocast_up(call.tape, call.tensor("grid"));
   require_rank(x, 4, 5);
   require_rank(grid, x.rank(), x.rank());
-  Tensor y = call.tape.allocate(packed(x.shape.range(0, 2).followed_by(grid.shape.range(1, x.rank() - 1)), x.dtype));
+  Tensor y =
+      call.tape.allocate(packed(x.shape.range(0, 2).followed_by(grid.shape.range(1, x.rank() - 1)), x.dtype));
   call.tape.record({&y}, {&x, &grid}, {&x, &grid}, fresh_gradients);
   return y;
 }
@@ -121,9 +124,11 @@ Tensor grid_sample(Call& call) {
 void add_pooling(Table& table) {
   for (const bool maximum : {true, false}) {
     const char* kind = maximum ? "max" : "avg";
-    table.add(strf("{}_pool(x, kernel, stride=none, padding=0, dilation=1, ceil=false)", kind),
-              [maximum](Call& call) { return pool(call.tape, call.tensor("x"), window_sides(call), maximum); });
-    table.add(strf("adaptive_{}_pool(x, size)", kind), [maximum](Call& call) { return adaptive_pool(call, maximum); });
+    table.add(
+        strf("{}_pool(x, kernel, stride=none, padding=0, dilation=1, ceil=false)", kind),
+        [maximum](Call& call) { return pool(call.tape, call.tensor("x"), window_sides(call), maximum); });
+    table.add(strf("adaptive_{}_pool(x, size)", kind),
+              [maximum](Call& call) { return adaptive_pool(call, maximum); });
   }
   table.add("upsample(x, scale=2, size=none)", upsample);
   table.add("running_max(x, axis)", running_max);

@@ -58,7 +58,8 @@ Tensors top(Call& call) {
   if (shape[axis] > x.shape[axis]) {
     throw ShapeError(strf("shape mismatch: {} has fewer than {} values", format_shape(x.shape), shape[axis]));
   }
-  if (!call.flag("keep") && shape[axis] == 1) shape = shape.range(0, axis).followed_by(shape.range(axis + 1, shape.size()));
+  if (!call.flag("keep") && shape[axis] == 1)
+    shape = shape.range(0, axis).followed_by(shape.range(axis + 1, shape.size()));
   Tensor values = tape.allocate(packed(shape, x.dtype));
   const Tensor positions = tape.allocate(packed(shape, DType::int64));
   tape.record({&values}, {&x}, {&positions}, fresh_gradients);
@@ -88,13 +89,14 @@ Tensor softmax(Tape& tape, const Tensor& x, DType dtype, bool logarithm) {
   Tensor y = tape.allocate(packed(x.shape, dtype));
   tape.packed_scratch(x);
   const Tensor output = y.detached();
-  tape.record({&y}, {&x}, {&output, tape.behaviours.softmax_keeps_input ? &x : &output}, [logarithm](Backward& pass) {
-    const Layout& input = pass.input(0);
-    pass.results[0] = pass.tape.allocate(packed(input.shape, input.dtype));
-    // CUDA's softmax multiplies the gradient by the output first (SoftMax.cu).
-    if (logarithm) pass.tape.packed_scratch(pass.grad());
-    if (!logarithm) pass.tape.allocate_bytes(pass.grad().bytes(), Category::scratch);
-  });
+  tape.record({&y}, {&x}, {&output, tape.behaviours.softmax_keeps_input ? &x : &output},
+              [logarithm](Backward& pass) {
+                const Layout& input = pass.input(0);
+                pass.results[0] = pass.tape.allocate(packed(input.shape, input.dtype));
+                // CUDA's softmax multiplies the gradient by the output first (SoftMax.cu).
+                if (logarithm) pass.tape.packed_scratch(pass.grad());
+                if (!logarithm) pass.tape.allocate_bytes(pass.grad().bytes(), Category::scratch);
+              });
   return y;
 }
 

@@ -7,7 +7,9 @@ namespace {
 Tensor new_tensor(Call& call) {
   const Tensor like = call.optional_tensor("like");
   if (!call.has("shape") && !like.defined()) throw InputError("give a shape, or like=another tensor");
-  const DType dtype = call.has("dtype") ? call.dtype("dtype") : like.defined() ? like.dtype : call.tape.settings.float_type;
+  const DType dtype = call.has("dtype") ? call.dtype("dtype")
+                      : like.defined()  ? like.dtype
+                                        : call.tape.settings.float_type;
   return call.tape.allocate(call.has("shape") ? packed(call.value("shape").dims(), dtype)
                                               : laid_out_like(like.shape, dtype, {&like}));
 }
@@ -28,10 +30,11 @@ Tensors custom_function(Call& call) {
   Bytes largest = 0;
   for (const Tensor& tensor : inputs) largest = std::max(largest, tensor.bytes());
   for (const Tensor& tensor : results) largest = std::max(largest, tensor.bytes());
-  call.tape.record(outputs, pointers_to(inputs), pointers_to(saved), [bytes = share_of(largest, extra)](Backward& pass) {
-    const Tensor temporaries = pass.tape.allocate_bytes(bytes, Category::gradients);
-    fresh_gradients(pass);
-  });
+  call.tape.record(outputs, pointers_to(inputs), pointers_to(saved),
+                   [bytes = share_of(largest, extra)](Backward& pass) {
+                     const Tensor temporaries = pass.tape.allocate_bytes(bytes, Category::gradients);
+                     fresh_gradients(pass);
+                   });
   return results;
 }
 
@@ -53,8 +56,9 @@ Tensor gather_replicas(Call& call) {
 
 void add_sources(Table& table) {
   table.add("tensor(shape=none, dtype=none, like=none)", new_tensor);
-  table.add("weight(shape, dtype='float', frozen=false)",
-            [](Call& call) { return declared(call, call.flag("frozen") ? WeightRole::frozen : WeightRole::trained); });
+  table.add("weight(shape, dtype='float', frozen=false)", [](Call& call) {
+    return declared(call, call.flag("frozen") ? WeightRole::frozen : WeightRole::trained);
+  });
   table.add("buffer(shape, dtype='float')", [](Call& call) { return declared(call, WeightRole::buffer); });
   table.add_list("function(results, inputs, saves=[], backward_extra=0)", custom_function);
   table.add("gather_replicas(x, chunk, total)", gather_replicas);

@@ -8,13 +8,17 @@ Tensor view_of(const Tensor& x, const Dims& shape, const Dims& strides) {
   return {{shape, strides, x.dtype}, x.storage, {}};
 }
 
-Dims without_axis(const Dims& dims, int axis) { return dims.range(0, axis).followed_by(dims.range(axis + 1, dims.size())); }
+Dims without_axis(const Dims& dims, int axis) {
+  return dims.range(0, axis).followed_by(dims.range(axis + 1, dims.size()));
+}
 
 Dims with_axis(const Dims& dims, int axis, int64_t value) {
   return dims.range(0, axis).followed_by({value}).followed_by(dims.range(axis, dims.size()));
 }
 
-int inserted_axis(const Layout& x, int64_t index) { return packed(Dims::filled(x.rank() + 1, 1), x.dtype).axis(index); }
+int inserted_axis(const Layout& x, int64_t index) {
+  return packed(Dims::filled(x.rank() + 1, 1), x.dtype).axis(index);
+}
 
 // The gradient of a part is the whole, filled with zeros.
 void zero_filled_gradient(Backward& pass) {
@@ -30,7 +34,8 @@ Tensor reshape_layer(Call& call) {
     size = 1;
     if (shape.product() > 0) size = x.elements() / shape.product();
   }
-  if (shape.product() != x.elements() || std::any_of(shape.begin(), shape.end(), [](int64_t size) { return size < 0; })) {
+  if (shape.product() != x.elements() ||
+      std::any_of(shape.begin(), shape.end(), [](int64_t size) { return size < 0; })) {
     throw ShapeError(strf("shape mismatch: {} cannot be reshaped to [{}]", format_shape(x.shape),
                           join(call.value("shape").dims(), ", ")));
   }
@@ -42,7 +47,8 @@ Tensor flatten(Call& call) {
   const int first = x.axis(call.value("start").integer());
   const int last = std::max(first, x.axis(call.value("end").integer())) + 1;
   return reshape(call.tape, x,
-                 x.shape.range(0, first).followed_by({x.shape.range(first, last).product()})
+                 x.shape.range(0, first)
+                     .followed_by({x.shape.range(first, last).product()})
                      .followed_by(x.shape.range(last, x.rank())));
 }
 
@@ -79,7 +85,8 @@ Tensor slice(Call& call) {
   const int64_t step = call.integer("step", 1);
   Tensor y = x.detached();
   y.shape[axis] = ceil_div(std::max<int64_t>(position("end", size) - position("start", 0), 0), step);
-  if (y.shape[axis] == size && call.has("end")) return x;  // Python's indexing skips a crop that takes everything.
+  if (y.shape[axis] == size && call.has("end"))
+    return x;  // Python's indexing skips a crop that takes everything.
   y.strides[axis] = checked_mul(y.strides[axis], step);
   call.tape.record({&y}, {&x}, {}, zero_filled_gradient);
   return y;
@@ -90,7 +97,8 @@ Tensor select(Call& call) {
   const int axis = x.axis(call.value("axis").integer());
   const int64_t index = call.value("index").integer();
   if (index >= x.shape[axis] || index < -x.shape[axis]) {
-    throw ShapeError(strf("shape mismatch: no position {} on axis {} of {}", index, axis, format_shape(x.shape)));
+    throw ShapeError(
+        strf("shape mismatch: no position {} on axis {} of {}", index, axis, format_shape(x.shape)));
   }
   Tensor y = view_of(x, without_axis(x.shape, axis), without_axis(x.strides, axis));
   call.tape.record({&y}, {&x}, {}, zero_filled_gradient);
@@ -109,7 +117,8 @@ Tensors split_into(Tape& tape, const Tensor& x, int axis, const std::vector<int6
     Tensors zeros;
     bool channels_last = keep_axis;
     for (size_t i = 0; i < part_bytes.size(); ++i) {
-      if (!pass.grad(i).defined() && keep_axis) zeros.push_back(pass.tape.allocate_bytes(part_bytes[i], Category::gradients));
+      if (!pass.grad(i).defined() && keep_axis)
+        zeros.push_back(pass.tape.allocate_bytes(part_bytes[i], Category::gradients));
       channels_last = channels_last && pass.grad(i).suggests_channels_last();
     }
     pass.results[0] = pass.tape.allocate(packed(pass.input(0).shape, pass.input(0).dtype, channels_last));
@@ -152,8 +161,8 @@ Tensor concatenate(Tape& tape, const Tensors& parts, int64_t index) {
   bool channels_last = tape.behaviours.channels_last;
   for (const Tensor& part : parts) {
     if (part.rank() != shape.size() || without_axis(part.shape, axis) != without_axis(shape, axis)) {
-      throw ShapeError(strf("shape mismatch: {} and {} cannot be joined along axis {}", format_shape(parts[0].shape),
-                            format_shape(part.shape), axis));
+      throw ShapeError(strf("shape mismatch: {} and {} cannot be joined along axis {}",
+                            format_shape(parts[0].shape), format_shape(part.shape), axis));
     }
     shape[axis] = checked_add(shape[axis], part.shape[axis]);
     dtype = promote(dtype, part.dtype);
@@ -177,7 +186,8 @@ Tensors parts_of(const Call& call) {
 Tensor stack(Call& call) {
   Tensors parts = parts_of(call);
   const int axis = inserted_axis(parts[0], call.value("axis").integer());
-  for (Tensor& part : parts) part = reshape(call.tape, part, with_axis(part.shape, std::min(axis, part.rank()), 1));
+  for (Tensor& part : parts)
+    part = reshape(call.tape, part, with_axis(part.shape, std::min(axis, part.rank()), 1));
   return concatenate(call.tape, parts, axis);
 }
 
@@ -196,8 +206,8 @@ Tensor pad(Call& call) {
   if (!constant) limit_elements(call.tape, x);
   const Tensor kept = constant ? Tensor() : x;
   call.tape.record({&y}, {&x}, {&kept}, [](Backward& pass) {
-    pass.results[0] =
-        pass.tape.allocate(packed(pass.input(0).shape, pass.grad().dtype, pass.grad().suggests_channels_last()));
+    pass.results[0] = pass.tape.allocate(
+        packed(pass.input(0).shape, pass.grad().dtype, pass.grad().suggests_channels_last()));
   });
   return y;
 }
@@ -208,13 +218,15 @@ Tensor roll(Call& call) {
   const int64_t axes = std::min<int64_t>(call.integer("axes", 1), limits::kRank);
   Tensor y = x.detached();
   for (int64_t i = 0; i < axes; ++i) {
-    y = call.tape.allocate(packed(x.shape, x.dtype), i + 1 < axes ? Category::scratch : Category::activations);
+    y = call.tape.allocate(packed(x.shape, x.dtype),
+                           i + 1 < axes ? Category::scratch : Category::activations);
   }
   call.tape.record({&y}, {&x}, {}, zero_filled_gradient);
   return y;
 }
 
-// A new tensor with the same elements in another order or repeated: pixel shuffle, flip, repeat, im2col, tril.
+// A new tensor with the same elements in another order or repeated: pixel shuffle, flip, repeat, im2col,
+// tril.
 Tensor rearrange(Call& call) {
   const Tensor& x = call.tensor("x");
   Tensor y = call.tape.allocate(packed(call.has("shape") ? call.value("shape").dims() : x.shape, x.dtype));
@@ -228,7 +240,8 @@ Tensor windows(Call& call) {
   const int axis = x.axis(call.value("axis").integer());
   const int64_t size = call.integer("size", 1);
   const int64_t step = call.integer("step", 1);
-  if (size > x.shape[axis]) throw ShapeError(strf("shape mismatch: no window of {} in {}", size, format_shape(x.shape)));
+  if (size > x.shape[axis])
+    throw ShapeError(strf("shape mismatch: no window of {} in {}", size, format_shape(x.shape)));
   Tensor y = view_of(x, x.shape.followed_by({size}), x.strides.followed_by({x.strides[axis]}));
   y.shape[axis] = (x.shape[axis] - size) / step + 1;
   y.strides[axis] = checked_mul(x.strides[axis], step);
@@ -238,7 +251,8 @@ Tensor windows(Call& call) {
 
 Tensor copy(Call& call) {
   const Tensor& x = call.tensor("x");
-  Tensor y = call.flag("contiguous") ? call.tape.allocate(packed(x.shape, x.dtype)) : call.tape.allocate_like(x);
+  Tensor y =
+      call.flag("contiguous") ? call.tape.allocate(packed(x.shape, x.dtype)) : call.tape.allocate_like(x);
   call.tape.record({&y}, {&x}, {}, pass_gradient);
   return y;
 }
@@ -262,7 +276,8 @@ Tensor permute(Tape& tape, const Tensor& x, const Dims& order) {
     y.strides[axis] = x.strides[order[axis]];
     inverse[order[axis]] = axis;
   }
-  tape.record({&y}, {&x}, {}, [inverse](Backward& pass) { pass.results[0] = permute(pass.tape, pass.grad(), inverse); });
+  tape.record({&y}, {&x}, {},
+              [inverse](Backward& pass) { pass.results[0] = permute(pass.tape, pass.grad(), inverse); });
   return y;
 }
 
@@ -278,7 +293,8 @@ Tensor expand(Tape& tape, const Tensor& x, const Dims& shape) {
   for (int own = x.rank() - 1, axis = shape.size() - 1; own >= 0; --own, --axis) {
     if (x.shape[own] == shape[axis]) y.strides[axis] = x.strides[own];
   }
-  if (y.bytes() > limits::kTensorBytes) throw SizeError("an expanded tensor is past the size limit of 64 TiB");
+  if (y.bytes() > limits::kTensorBytes)
+    throw SizeError("an expanded tensor is past the size limit of 64 TiB");
   tape.record({&y}, {&x}, {}, pass_gradient);
   return y;
 }
@@ -315,7 +331,8 @@ void add_views(Table& table) {
   table.add("contiguous(x, channels_last=false)",
             [](Call& call) { return contiguous(call.tape, call.tensor("x"), call.flag("channels_last")); });
   table.add("cast(x, dtype='float', like=none)", [](Call& call) {
-    return cast(call.tape, call.tensor("x"), call.has("like") ? call.tensor("like").dtype : call.dtype("dtype"));
+    return cast(call.tape, call.tensor("x"),
+                call.has("like") ? call.tensor("like").dtype : call.dtype("dtype"));
   });
   table.add("detach(x)", [](Call& call) { return call.tensor("x").detached(); });
 }

@@ -60,12 +60,16 @@ def _operators(trace: Trace) -> list[str]:
     return [step.op for step in trace.network.steps]
 
 
-def _for_testing(tracer: Tracer, multiple: int, training_run: Trace, note: Callable[[str], None]) -> tuple[Trace, Trace | None] | None:
+def _for_testing(
+    tracer: Tracer, multiple: int, training_run: Trace, note: Callable[[str], None]
+) -> tuple[Trace, Trace | None] | None:
     try:
         base = tracer.run(2, tracer.subject.size, False)
         return None if _operators(base) == _operators(training_run) else _generalized(tracer, multiple, False, base)
     except Exception as error:  # Whatever the module raises in eval mode, training can still be planned.
-        note(f"inference is taken to run the training layers, since eval mode could not be followed ({type(error).__name__})")
+        note(
+            f"inference is taken to run the training layers, since eval mode could not be followed ({type(error).__name__})"
+        )
         return None
 
 
@@ -103,4 +107,6 @@ def describe(subject: Subject, warn: Callable[[str], None]) -> str:
     if multiple == 0:
         notes.append(f"this holds for inputs of {shown_size} only; import again with --input for another size")
     testing = _for_testing(tracer, multiple, base, note)
-    return write(subject.name, notes, subject.size, _size_rule(subject.size, multiple), tracer.weights, training, testing)
+    return write(
+        subject.name, notes, subject.size, _size_rule(subject.size, multiple), tracer.weights, training, testing
+    )

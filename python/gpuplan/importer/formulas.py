@@ -63,7 +63,11 @@ def _forms(wanted: Values, known: list[Values], is_padding: bool) -> Iterator[Fo
         yield "({0} - {1})", (p, q), tuple(a - b for a, b in zip(p, q, strict=True))
         yield "({0} + {1})", (p, q), tuple(a + b for a, b in zip(p, q, strict=True))
         for extra in (0, 1):  # Centring one map on another.
-            yield f"(({{0}} - {{1}} + {extra}) / 2)", (p, q), tuple((a - b + extra) // 2 for a, b in zip(p, q, strict=True))
+            yield (
+                f"(({{0}} - {{1}} + {extra}) / 2)",
+                (p, q),
+                tuple((a - b + extra) // 2 for a, b in zip(p, q, strict=True)),
+            )
         if 0 not in q:
             yield "({0} / {1})", (p, q), tuple(a // b for a, b in zip(p, q, strict=True))
     for p, q, r in itertools.combinations(recent, 3):
@@ -102,7 +106,9 @@ class Merger:
         for alike in zip(*runs, strict=True):
             arguments = {key: self._argument(key, alike) for key in alike[0].arguments}
             merged.append(dataclasses.replace(alike[0], arguments=arguments, sizes=[]))
-            for output, *shapes in zip(alike[0].outputs, *(step.shapes for step in alike), strict=False) if learn else ():
+            for output, *shapes in (
+                zip(alike[0].outputs, *(step.shapes for step in alike), strict=False) if learn else ()
+            ):
                 for axis, values in enumerate(zip(*shapes, strict=False)):
                     if len(set(values)) > 1:
                         self._sources.pop(values, None)
@@ -115,7 +121,11 @@ class Merger:
         if alike[0].op == "reshape" and key == "shape" and -1 not in values[0]:
             # One size of a reshape follows from the rest, so the least obvious one is left open.
             columns = list(zip(*values, strict=True))
-            unclear = [i for i, c in enumerate(columns) if len(set(c)) > 1 and c not in self._sources and c not in self._globals]
+            unclear = [
+                i
+                for i, c in enumerate(columns)
+                if len(set(c)) > 1 and c not in self._sources and c not in self._globals
+            ]
             values = [[-1 if [i] == unclear[:1] else size for i, size in enumerate(shape)] for shape in values]
         try:
             return self._value(values)

@@ -60,7 +60,9 @@ def _bytes(tensor: torch.Tensor) -> int:
     return tensor.numel() * tensor.element_size()
 
 
-def _backward_extra(function: Any, context: _Context, inputs: list[torch.Tensor], results: Any, recorder: Recorder) -> float:
+def _backward_extra(
+    function: Any, context: _Context, inputs: list[torch.Tensor], results: Any, recorder: Recorder
+) -> float:
     """Backward's temporaries beyond its gradients, in multiples of the function's largest tensor."""
     with recorder.pause(), torch.no_grad():
         each = results if isinstance(results, tuple) else (results,)
@@ -115,5 +117,8 @@ def following_custom_functions(recorder: Recorder, note: Callable[[str], None]) 
 
     # The base class is patched, since user code often keeps its own reference to Function.apply.
     base = torch.autograd.function._SingleLevelFunction
-    with mock.patch.object(base, "apply", classmethod(apply), create=True), mock.patch.object(hooks, "__enter__", enter):
+    with (
+        mock.patch.object(base, "apply", classmethod(apply), create=True),
+        mock.patch.object(hooks, "__enter__", enter),
+    ):
         yield

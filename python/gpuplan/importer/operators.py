@@ -134,7 +134,9 @@ RULES.update(
     cat=lambda a, _: Layer("concat", parts=[part for part in a.x if part.shape != (0,)], axis=a.dim),
     roll=lambda a, _: Layer("roll", x=a.x, axes=max(len(a.dims), 1)),
     clone=lambda a, _: Layer("copy", x=a.x, contiguous=a.memory_format == torch.contiguous_format),
-    contiguous=lambda a, _: Layer("contiguous", x=a.x, channels_last=a.memory_format not in (0, torch.contiguous_format)),
+    contiguous=lambda a, _: Layer(
+        "contiguous", x=a.x, channels_last=a.memory_format not in (0, torch.contiguous_format)
+    ),
     detach=lambda a, _: Layer("detach", x=a.x),
     type_as=lambda a, _: Layer("cast", x=a.x, like=a.other),
     gather=lambda a, _: Layer("gather", x=a.x, index=a.index),

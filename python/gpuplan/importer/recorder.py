@@ -24,11 +24,15 @@ def tensors_in(value: Any) -> list[torch.Tensor]:
 def _bind(func: Any, args: Any, kwargs: dict[str, Any]) -> Arguments:
     values = {}
     for position, parameter in enumerate(func._schema.arguments):
-        values[parameter.name] = args[position] if position < len(args) else kwargs.get(parameter.name, parameter.default_value)
+        values[parameter.name] = (
+            args[position] if position < len(args) else kwargs.get(parameter.name, parameter.default_value)
+        )
     name = func.overloadpacket.__name__
     in_place = name.endswith("_") and not name.endswith("__")
     first, second, *_ = [*values.values(), None, None]
-    return Arguments(**{**values, "x": first, "second": second, "op": name[:-1] if in_place else name, "inplace": in_place})
+    return Arguments(
+        **{**values, "x": first, "second": second, "op": name[:-1] if in_place else name, "inplace": in_place}
+    )
 
 
 class Recorder(TorchDispatchMode):
@@ -118,7 +122,9 @@ class Recorder(TorchDispatchMode):
     def unmodelled(self, what: str) -> Unmodelled:
         module = self.modules[-1][0]
         place = f"the module '{module}'" if module else "the top-level module"
-        return Unmodelled(f"cannot model {what} in {place}; rewrite it with other operators, or wrap it in a torch.autograd.Function")
+        return Unmodelled(
+            f"cannot model {what} in {place}; rewrite it with other operators, or wrap it in a torch.autograd.Function"
+        )
 
     def _fresh(self, result: torch.Tensor, operands: list[torch.Tensor]) -> Layer:
         """A result that no gradient flows through is just a new tensor. Its precision follows its surroundings."""
@@ -128,7 +134,11 @@ class Recorder(TorchDispatchMode):
             return Layer("tensor", shape=shape, dtype=dtype_name(result.dtype), like=same_shape)
         if same_shape is not None:
             return Layer("tensor", like=same_shape)
-        return Layer("tensor", shape=list(result.shape), like=Code(self._last_float) if self._last_float in self._locals else None)
+        return Layer(
+            "tensor",
+            shape=list(result.shape),
+            like=Code(self._last_float) if self._last_float in self._locals else None,
+        )
 
     def _run(self, func: Any, args: Any, kwargs: dict[str, Any], a: Arguments) -> Any:
         if is_mask_selection(a):
@@ -151,7 +161,16 @@ class Recorder(TorchDispatchMode):
         if self.paused or not (to_device or any(t.is_meta for t in operands)):
             return func(*args, **kwargs)
         a = _bind(func, args, kwargs)
-        if a.op in ("_local_scalar_dense", "item", "is_nonzero", "nonzero", "equal", "unique_dim", "_unique2", "masked_select"):
+        if a.op in (
+            "_local_scalar_dense",
+            "item",
+            "is_nonzero",
+            "nonzero",
+            "equal",
+            "unique_dim",
+            "_unique2",
+            "masked_select",
+        ):
             raise self.unmodelled(f"{func}, whose result depends on the data,")
         differentiable = torch.is_grad_enabled() and any(map(self.needs_grad, operands))
         translate = RULES.get(a.op) if func.namespace == "aten" else None

@@ -26,7 +26,9 @@ def _in_transfer_order(module: nn.Module, prefix: str) -> Iterator[tuple[str, to
 
 
 def _crops(index: Any) -> bool:
-    return isinstance(index, tuple) and all(isinstance(part, slice) for part in index) and any(part.stop for part in index)
+    return (
+        isinstance(index, tuple) and all(isinstance(part, slice) for part in index) and any(part.stop for part in index)
+    )
 
 
 class _Conversions(WithoutCuda):
@@ -45,7 +47,12 @@ class _Conversions(WithoutCuda):
                 if part != slice(None):
                     result = torch.ops.aten.slice(result, axis, part.start, part.stop, part.step or 1)
             return result
-        if func is torch.Tensor.float and args[0].is_meta and args[0].dtype == torch.float32 and not self.recorder.paused:
+        if (
+            func is torch.Tensor.float
+            and args[0].is_meta
+            and args[0].dtype == torch.float32
+            and not self.recorder.paused
+        ):
             with self.recorder.pause():
                 result = args[0].view_as(args[0])
             differentiable = torch.is_grad_enabled() and self.recorder.needs_grad(args[0])

@@ -10,7 +10,9 @@ from .steps import Code, Section, Step, Trace
 
 # Arguments that a description may leave out.
 DEFAULTS: dict[str, Any] = {
-    **dict.fromkeys(("inplace", "keep", "ceil", "channels", "frozen", "transposed", "contiguous", "channels_last"), False),
+    **dict.fromkeys(
+        ("inplace", "keep", "ceil", "channels", "frozen", "transposed", "contiguous", "channels_last"), False
+    ),
     **dict.fromkeys(("shape", "like", "mask", "start", "end", "stride", "axes"), None),
     "reduce": True,
 }
