@@ -175,6 +175,12 @@ bool is_file(const std::string& path) {
   return fs::exists(path, error) && !fs::is_directory(path, error);
 }
 
+std::string file_identity(const std::string& path) {
+  std::error_code error;
+  return strf("{} {} {}", replace_all(printable(path), "\n", " "), fs::file_size(path, error),
+              fs::last_write_time(path, error).time_since_epoch().count());
+}
+
 bool same_file(const std::string& a, const std::string& b) {
   std::error_code error;
   return fs::equivalent(a, b, error);

@@ -24,6 +24,7 @@ std::string read_bytes(const std::string& path, Bytes limit = limits::kFileBytes
 Text read_text(const std::string& path, Bytes limit = limits::kFileBytes);
 
 bool is_file(const std::string& path);
+std::string file_identity(const std::string& path);  // Its path, size and time, on one line.
 bool same_file(const std::string& a, const std::string& b);
 
 // All or nothing: the old contents stay until the new ones are on disk. Writes through a symbolic link, keeps

@@ -126,6 +126,14 @@ std::pair<Framework, std::string> choose_framework(const Options& options, const
                                          runs ? "lacks what you asked for" : "does not support this card")};
 }
 
+// Searches are remembered for one model, and for one build of plan.
+std::string search_identity(const Model& model) {
+  std::string identity = strf("searches {} {}", file_identity("/proc/self/exe"), model.description->digest);
+  for (const auto& [name, value] : model.parameters)
+    identity += strf(" {}={}", name, value.is_text() ? value.text() : value.shown());
+  return identity;
+}
+
 Margin parse_margin(const std::string& text) {
   if (!text.ends_with('%')) return {0, parse_bytes(text, "--margin (or write a share, such as 5%)")};
   const std::optional<double> percent = to_number(text.substr(0, text.size() - 1));
@@ -233,12 +241,15 @@ Brief read_brief(const Options& options, PythonEnvironment& python) {
   // A mistake in the description itself shows at its own size; only after that can a size be to blame.
   shared_graph(recipe.model,
                {recipe.training().least_chunk, recipe.training().input, recipe.mode == Mode::infer});
+  if (!options.has("--no-cache"))
+    brief.earlier_searches = std::make_unique<Cache>(search_identity(recipe.model), true);
   return brief;
 }
 
 Job make_job(const Brief& brief, const Options& options, std::vector<Gpu> gpus, Machine& machine,
              PythonEnvironment& python, std::string& reason) {
   Job job{brief.recipe, std::move(gpus), &machine};
+  job.earlier_searches = brief.earlier_searches.get();
   if (job.recipe.mode == Mode::infer && !options.has("--chunks") && !job.gpus.empty()) job.gpus.resize(1);
   std::tie(job.recipe.framework, reason) = choose_framework(options, job, python);
   if (const std::string flag = lacking(job.recipe.framework, job.recipe, true); !flag.empty()) {

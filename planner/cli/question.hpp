@@ -12,6 +12,7 @@ namespace plan {
 struct Brief {
   Recipe recipe;
   std::optional<Settings> settings;
+  std::unique_ptr<Cache> earlier_searches;
   bool solves_scale = false;
   bool runs_test_scales = false;
 };

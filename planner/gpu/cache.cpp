@@ -12,7 +12,7 @@ namespace plan {
 namespace {
 
 constexpr Bytes kMostCacheBytes = 8 * kMiB;  // A file that grows past this starts again.
-constexpr std::string_view kCacheVersion = "1";
+constexpr std::string_view kCacheVersion = "2";
 
 // FNV-1a, which unlike std::hash is the same in every build.
 uint64_t fnv_hash(std::string_view text, uint64_t hash = 0xcbf29ce484222325) {

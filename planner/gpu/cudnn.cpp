@@ -214,6 +214,7 @@ void ConvolutionGraph::rank(int mode, int64_t most) {
     engines_.list.push_back({static_cast<int>(cudnn_.integer(engine, abi::kEngineIndex).value_or(0)),
                              static_cast<int>(configs_.size()),
                              std::clamp<Bytes>(*workspace, 0, limits::kTensorBytes)});
+    engines_.list.back().fourier = has_item(notes, abi::kNoteFourier);
     configs_.push_back(config);
   }
 }

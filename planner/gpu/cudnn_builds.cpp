@@ -74,12 +74,7 @@ std::string format_cudnn_version(int version) {
 }
 
 CudnnBuild::CudnnBuild(std::string library_path, Cudnn::Blas blas)
-    : path(std::move(library_path)), blas_(blas) {
-  std::error_code error;
-  identity =
-      strf("{} {} {}", replace_all(printable(path), "\n", " "), std::filesystem::file_size(path, error),
-           std::filesystem::last_write_time(path, error).time_since_epoch().count());
-}
+    : path(std::move(library_path)), identity(file_identity(path)), blas_(blas) {}
 
 void CudnnBuild::start() {
   child_ = std::make_unique<Child>([&](Channel& channel) { serve_queries(channel, path, blas_); });

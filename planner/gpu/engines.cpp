@@ -6,7 +6,8 @@ std::string encode(const Engines& engines) {
   std::string text = strf("{} {} {}", static_cast<int>(engines.depth), static_cast<int>(engines.source),
                           engines.taken_bytes);
   for (const Engine& e : engines.list) {
-    text += strf(" {} {} {} {} {}", e.id, e.position, e.workspace_bytes, e.reserve_bytes, e.nanoseconds);
+    text += strf(" {} {} {} {} {} {:d}", e.id, e.position, e.workspace_bytes, e.reserve_bytes, e.nanoseconds,
+                 e.fourier);
   }
   return text;
 }
@@ -22,7 +23,7 @@ bool is_plausible(const Engines& engines) {
 
 std::optional<Engines> decode_engines(std::string_view text) {
   constexpr size_t kHead = 3;
-  constexpr size_t kPerEngine = 5;
+  constexpr size_t kPerEngine = 6;
   std::vector<int64_t> n;
   for (const std::string& word : split(text, ' ')) {
     const auto number = to_integer(word);
@@ -35,8 +36,8 @@ std::optional<Engines> decode_engines(std::string_view text) {
   }
   Engines engines{{}, static_cast<Engines::Depth>(n[0]), static_cast<Source>(n[1]), n[2]};
   for (size_t at = kHead; at < n.size(); at += kPerEngine) {
-    engines.list.push_back(
-        {static_cast<int>(n[at]), static_cast<int>(n[at + 1]), n[at + 2], n[at + 3], n[at + 4]});
+    engines.list.push_back({static_cast<int>(n[at]), static_cast<int>(n[at + 1]), n[at + 2], n[at + 3],
+                            n[at + 4], n[at + 5] != 0});
   }
   return engines.list.empty() || is_plausible(engines) ? std::optional(engines) : std::nullopt;
 }

@@ -20,7 +20,8 @@ struct Engine {
   Bytes workspace_bytes = 0;
   Bytes reserve_bytes = 0;  // Batch norm keeps this until backward.
   int64_t nanoseconds = 0;  // 0 when it was not timed.
-  enum class Role { candidate, rarely_wins, transform } role = Role::candidate;  // A search tries all three.
+  bool fourier = false;
+  bool rarely_wins = false;  // Only formulas say this: a search tries it, but it is never taken to be chosen.
 
   bool operator==(const Engine&) const = default;
 };

@@ -63,9 +63,9 @@ Bytes fft_bytes(const Problem& p) {
 Engines estimate_engines(const Problem& problem, const Card& card, Behaviours::Search search) {
   constexpr int64_t kLargestTransform = 256;  // cuDNN's manual, for the FFT algorithm.
   Engines engines;
-  const auto add = [&](int id, Bytes bytes, Engine::Role role = Engine::Role::candidate) {
-    engines.list.push_back(
-        {id, static_cast<int>(engines.list.size()), std::min(bytes, limits::kTensorBytes), 0, 0, role});
+  const auto add = [&](int id, Bytes bytes, bool rarely_wins = false, bool fourier = false) {
+    engines.list.push_back({id, static_cast<int>(engines.list.size()), std::min(bytes, limits::kTensorBytes),
+                            0, 0, fourier, rarely_wins});
   };
   if (problem.is_convolution()) {
     const bool tensor_cores =
@@ -80,11 +80,10 @@ Engines estimate_engines(const Problem& problem, const Card& card, Behaviours::S
       add(wgrad ? 7 : 6, (wgrad ? cudnn7::nonfused_winograd_bytes : cudnn7::winograd_bytes)(problem));
     add(1, cudnn7::precomputed_gemm_bytes(problem) + (wgrad ? filter : 0));
     if (winograd && (tensor_cores || !wgrad)) add(7, cudnn7::nonfused_winograd_bytes(problem));
-    if (problem.kind == Problem::Kind::forward)
-      add(2, cudnn7::im2col_bytes(problem), Engine::Role::rarely_wins);
+    if (problem.kind == Problem::Kind::forward) add(2, cudnn7::im2col_bytes(problem), true);
     if (search != Behaviours::Search::graph_api && is_plain_2d(problem) &&
         transform_side(problem) <= kLargestTransform) {
-      add(4, cudnn7::fft_bytes(problem), Engine::Role::transform);
+      add(4, cudnn7::fft_bytes(problem), true, true);
     }
   }
   add(0, 0);

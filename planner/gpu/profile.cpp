@@ -18,7 +18,7 @@ using Document = nlohmann::json;
 Document layer_to_json(const Engines& engines) {
   Document list = Document::array();
   for (const Engine& e : engines.list)
-    list.push_back({e.id, e.position, e.workspace_bytes, e.reserve_bytes, e.nanoseconds});
+    list.push_back({e.id, e.position, e.workspace_bytes, e.reserve_bytes, e.nanoseconds, e.fourier ? 1 : 0});
   return {{"depth", depth_names()[static_cast<size_t>(engines.depth)]},
           {"taken_bytes", engines.taken_bytes},
           {"engines", list}};
@@ -52,7 +52,8 @@ Engines layer_from_json(const Document& json) {
     const auto field = [&](size_t at, int64_t most) { return bounded(e.at(at), 0, most, "engines"); };
     engines.list.push_back({static_cast<int>(field(0, limits::kSide)),
                             static_cast<int>(field(1, limits::kSide)), field(2, limits::kTensorBytes),
-                            field(3, limits::kTensorBytes), field(4, limits::kTensorBytes)});
+                            field(3, limits::kTensorBytes), field(4, limits::kTensorBytes),
+                            field(5, 1) != 0});
   }
   if (engines.list.empty()) throw InputError("a layer has no engines");
   return engines;

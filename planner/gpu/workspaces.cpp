@@ -1,5 +1,7 @@
 #include "gpu/workspaces.hpp"
 
+#include <utility>
+
 namespace plan {
 namespace {
 
@@ -58,18 +60,27 @@ Engines Workspaces::ask_build(CudnnBuild& build, const Problem& problem, Engines
   return answer;
 }
 
+void Workspaces::choose_build() {
+  if (std::exchange(build_chosen_, true)) return;
+  const Problem trial{Problem::Kind::forward, DType::float32, false,  true,   {1, 8, 8, 8},
+                      {8, 8, 3, 3},           {1, 8, 8, 8},   {1, 1}, {1, 1}, {1, 1}};
+  const auto answers = [&](CudnnBuild& build) {
+    queried_cache_.reset();
+    if (ask_build(build, trial, Engines::Depth::first).list.empty())
+      throw MachineError("it offers no engine");
+  };
+  build_ = builds_.first(card_, false, answers, why_estimated_);
+}
+
+std::string Workspaces::identity() {
+  if (search_ != Behaviours::Search::graph_api) return card_.name;
+  if (measured_cache_ || recording_.cudnn_version != 0) return "";
+  choose_build();
+  return build_ != nullptr && why_estimated_.empty() ? strf("{} {}", card_.name, build_->identity) : "";
+}
+
 std::optional<Engines> Workspaces::from_query(const Problem& problem, Engines::Depth depth) {
-  if (!build_chosen_) {
-    build_chosen_ = true;
-    const Problem trial{Problem::Kind::forward, DType::float32, false,  true,   {1, 8, 8, 8},
-                        {8, 8, 3, 3},           {1, 8, 8, 8},   {1, 1}, {1, 1}, {1, 1}};
-    const auto answers = [&](CudnnBuild& build) {
-      queried_cache_.reset();
-      if (ask_build(build, trial, Engines::Depth::first).list.empty())
-        throw MachineError("it offers no engine");
-    };
-    build_ = builds_.first(card_, false, answers, why_estimated_);
-  }
+  choose_build();
   if (build_ == nullptr) return std::nullopt;
   try {
     return ask_build(*build_, problem, depth);

@@ -12,6 +12,8 @@ class EngineSource {
   // Never empty. Without `all`, only the first engine is sure to be there. The reference stays valid, but a
   // later call may lengthen the list.
   virtual const Engines& engines(const Problem& problem, bool all) = 0;
+  // Equal in two runs only if the answers are. Empty where that cannot be promised.
+  virtual std::string identity() { return ""; }
 };
 
 // What was learnt from a real GPU.
@@ -31,6 +33,7 @@ class Workspaces : public EngineSource {
       : card_(std::move(card)), search_(search), builds_(builds), use_cache_(use_cache) {}
 
   const Engines& engines(const Problem& problem, bool all) override;
+  std::string identity() override;
 
   // Starts measuring on a visible GPU. Gives the reason if no cuDNN runs on it.
   std::string attach(int ordinal, int driver_version);
@@ -46,6 +49,7 @@ class Workspaces : public EngineSource {
  private:
   std::optional<Engines> from_device(const Problem& problem, Engines::Depth depth, Bytes spare_bytes);
   std::optional<Engines> from_query(const Problem& problem, Engines::Depth depth);
+  void choose_build();
   Engines ask_build(CudnnBuild& build, const Problem& problem, Engines::Depth depth);
 
   Card card_;

@@ -147,7 +147,7 @@ class Replayer {
     Bytes largest = 0;
     for (const Engine& engine : engines.list) {
       // Searches reject oversized Fourier transforms at every size, so those tell nothing about this one.
-      if (engine.role != Engine::Role::transform) largest = std::max(largest, engine.workspace_bytes);
+      if (!engine.fourier) largest = std::max(largest, engine.workspace_bytes);
     }
     const bool risky = buffer_bytes + largest > free_bytes || largest > kLargest32BitSize;
     if (risky && (!result_.risk || largest > result_.risk->candidate_bytes)) {
@@ -204,7 +204,7 @@ class Replayer {
   std::vector<Engine> candidates(const Engines& engines, Bytes bound, bool searched) const {
     std::vector<Engine> order;
     for (const Engine& engine : engines.list) {
-      if (engine.role == Engine::Role::candidate && engine.workspace_bytes <= bound) order.push_back(engine);
+      if (!engine.rarely_wins && engine.workspace_bytes <= bound) order.push_back(engine);
     }
     if (searched) order_as_search_would(order);
     return order;

@@ -45,6 +45,7 @@ Signature block_signature(const Yaml& item) {
 class DescriptionReader {
  public:
   void read(const std::string& text, const std::string& file, bool builtin) {
+    result.digest = 31 * result.digest + std::hash<std::string>()(text);
     Yaml root = parse_yaml(text, file);
     refuse_repeated_keys(root);
     root.allow_keys({"format", "name", "about", "include", "parameters", "inputs", "targets", "weights",

@@ -8,6 +8,7 @@ namespace plan {
 struct Description {
   std::string name;
   std::string about;
+  size_t digest = 0;     // Of its text and all that it includes.
   Variables parameters;  // The defaults.
   std::map<std::string, Block, std::less<>> blocks;
   std::vector<Block> inputs;  // Formulas, each named as its variable.

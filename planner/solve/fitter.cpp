@@ -1,9 +1,29 @@
 #include "solve/fitter.hpp"
 
 namespace plan {
+namespace {
+
+// Everything that flags, a config or advice can change about a recipe, apart from its model's parameters.
+std::string key_of(const Recipe& r) {
+  const Training& t = r.training();
+  return strf("{} {:d} {} {} {} {} {:d}{:d} {} {} {} {} {:d}{:d} {}", r.framework.name(),
+              r.framework.behaviours.zero_grad_frees, name_of(r.mode), name_of(r.precision),
+              name_of(r.format), name_of(r.allocator), r.tf32, r.autotunes(), name_of(t.optimizer),
+              name_of(t.zero_grad), name_of(t.validation), name_of(t.parallel), t.distributed_alone,
+              t.shares_gradients, r.testing().batch);
+}
+
+std::string key_of(const Share& share) {
+  std::string key = strf("{}/{} {} {:d} {}", share.chunk, share.total, share.gpus, share.first,
+                         format_size(share.image.value_or(Size())));
+  for (const Size input : share.inputs) key += strf(" {}", format_size(input));
+  return key;
+}
+
+}  // namespace
 
 Fitter::Fitter(const Job& searched, Schedules& schedules, Demands demands)
-    : job(searched), schedules_(schedules), demands_(demands) {
+    : job(searched), schedules_(schedules), demands_(demands), recipe_key_(key_of(searched.recipe)) {
   std::map<std::tuple<std::string, Bytes, Bytes>, int> firsts;
   for (const Gpu& gpu : job.gpus) {
     kinds_.push_back(
@@ -12,10 +32,20 @@ Fitter::Fitter(const Job& searched, Schedules& schedules, Demands demands)
   }
 }
 
+int64_t Fitter::remembered(const std::string& question, const Share& share,
+                           const std::function<int64_t()>& work_out) {
+  if (job.earlier_searches == nullptr) return work_out();
+  const std::string key = strf("{} {} {}", recipe_key_, key_of(share), question);
+  if (const auto known = to_integer(job.earlier_searches->find(key).value_or(""))) return *known;
+  const int64_t answer = work_out();
+  job.earlier_searches->store(key, std::to_string(answer));
+  return answer;
+}
+
 std::optional<Bytes> Fitter::headroom(int gpu, const Share& share) {
-  const std::optional<Bytes> floor = schedules_.floor_bytes(share);
-  if (!floor) return std::nullopt;
-  return budget_for(job, job.gpus[gpu], share).capacity(0) - *floor;
+  const Bytes floor = remembered("floor", share, [&] { return schedules_.floor_bytes(share).value_or(-1); });
+  if (floor < 0) return std::nullopt;
+  return budget_for(job, job.gpus[gpu], share).capacity(0) - floor;
 }
 
 bool Fitter::passes(const Gpu& gpu, const Share& share) {
@@ -38,7 +68,16 @@ bool Fitter::fits(int gpu, const Share& share) {
   if (const auto known = verdicts_.find(key); known != verdicts_.end()) return known->second;
   bool verdict = false;
   try {
-    verdict = headroom(gpu, share).value_or(-1) >= 0 && passes(job.gpus[gpu], share);
+    if (headroom(gpu, share).value_or(-1) >= 0) {
+      const Gpu& own = job.gpus[gpu];
+      const Budget budget = budget_for(job, own, share);
+      const std::string engines = own.ordinal ? "" : job.engines(own).identity();
+      const std::string question =
+          strf("{} {} {} {:d}{:d} {}", budget.capacity(0), budget.margin_bytes, budget.outside_bytes,
+               demands_.first_choice_only, demands_.no_search_risk, engines);
+      verdict = engines.empty() ? passes(own, share)
+                                : remembered(question, share, [&] { return passes(own, share); }) != 0;
+    }
   } catch (const ShapeError&) {
     verdict = false;
   }

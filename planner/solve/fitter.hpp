@@ -27,9 +27,12 @@ class Fitter {
 
  private:
   bool passes(const Gpu& gpu, const Share& share);
+  int64_t remembered(const std::string& question, const Share& share,
+                     const std::function<int64_t()>& work_out);
 
   Schedules& schedules_;
   Demands demands_;
+  std::string recipe_key_;
   std::vector<int> kinds_;
   std::map<std::pair<int, Share>, bool> verdicts_;
 };

@@ -28,6 +28,8 @@ struct Job {
   std::optional<Bytes> allocator_limit;
   int64_t max_batch = limits::kBatch;
   int64_t multiple_of = 1;
+  Cache* earlier_searches =
+      nullptr;  // For this model. Only searches read it; the checker works everything out afresh.
 
   int64_t least_chunk() const { return recipe.mode == Mode::train ? recipe.training().least_chunk : 1; }
   Split split() const;

@@ -35,6 +35,21 @@ def test_the_answer_fits_and_the_next_batch_does_not():
     assert over["gpus"][0]["missing_bytes"] > 0
 
 
+def test_remembered_searches_never_change_an_answer():
+    for flags in (
+        "",
+        "--optimizer adagrad",
+        "--precision bf16",
+        "--autotune on",
+        "--margin 30%",
+        "--context 1GiB",
+        "--framework pytorch-1.5",
+        "--input 200",
+    ):
+        common = ("--model", SMALL, "--gpu", "3090:2GiB", "--gpu", "t4:3GiB", *flags.split())
+        assert result(*common) == result(*common) == result(*common, "--no-cache")
+
+
 def test_the_first_cudnn_that_knows_the_card_answers_and_else_a_formula():
     assert result("--model", SMALL, "--gpu", "1080ti")["gpus"][0]["cudnn_version"] == "9.10.2"
     done = run("--model", SMALL, "--gpu", "1080ti", "--cudnn", Path.home() / ".cache/plan-dev/cudnn-9.19")

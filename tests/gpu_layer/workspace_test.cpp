@@ -146,7 +146,7 @@ TEST_CASE("a damaged line of the cache is not there, and the others are") {
 
 TEST_CASE("a profile reads back whole, and a broken one says where") {
   const Engines engines{
-      {{7, 0, 1234, 0, 55}, {1, 2, 0, 9, 0}}, Engines::Depth::timed, Source::measured, 4096};
+      {{7, 0, 1234, 0, 55, true}, {1, 2, 0, 9, 0}}, Engines::Depth::timed, Source::measured, 4096};
   const std::string text = write_profile(
       {{find_card("3090"), 20 * kGiB, {12080, 91002, "{\"a\":1}", 300 * kMiB, {{"layer", engines}}}}});
   const ProfiledGpu gpu = read_profile(text, "p.json").at(0);

@@ -109,6 +109,21 @@ TEST_CASE("DistributedDataParallel's buckets are one more copy of the gradients"
         schedule_of(recipe, 2, {16, 16}).floor_bytes + kWeights);
 }
 
+TEST_CASE("the floor from one step is never above what all the steps need") {
+  for (const char* name : {"hourglass", "cornernet", "improved-body-parts", "pspnet"}) {
+    for (const char* framework : {"pytorch-2.10", "pytorch-1.5"}) {
+      const Recipe recipe{instantiate(load_builtin(name)), parse_framework(framework)};
+      for (const Share& share : {Share{2, 2, 1, true, {{256, 256}}}, Share{2, 8, 4, true, {{256, 256}}},
+                                 Share{2, 8, 4, false, {{256, 256}}}}) {
+        INFO(name << " " << framework << " " << share.gpus << " " << share.first);
+        const Bytes needed = build_schedule(recipe, {}, share).floor_bytes;
+        CHECK(tensor_floor(recipe, share) <= needed);
+        CHECK(tensor_floor(recipe, share) > needed / 4);
+      }
+    }
+  }
+}
+
 TEST_CASE("limits that are not memory are found") {
   const auto broken = [](const char* steps, int64_t batch, int64_t side) {
     return schedule_of(recipe_from(strf("network:\n  - return {}", steps)), batch, {side, side})

@@ -74,8 +74,9 @@ class Recorder(TorchDispatchMode):
 
     def _name_result(self, tensor: torch.Tensor) -> str:
         if id(tensor) not in self._names:
-            name = self._names[id(tensor)] = self._new_name()
-            self._locals[name] = weakref.ref(tensor, lambda _, key=id(tensor): self._forget(key, name))  # type: ignore[misc]
+            key = id(tensor)
+            name = self._names[key] = self._new_name()
+            self._locals[name] = weakref.ref(tensor, lambda _: self._forget(key, name))
         return self._names[id(tensor)]
 
     def _new_name(self) -> str:
