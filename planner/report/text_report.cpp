@@ -83,9 +83,9 @@ class Page {
       if (part.bytes > 0) bar(part.name, part.bytes, whole);
     }
     const auto [low, high] = likely_range(a);
-    text += strf("  {:<21}{:>10}  of {} (likely {} to {})\n",
-                 a.failure ? "would take" : "nvidia-smi will show", format_bytes(a.expected_bytes()),
-                 format_bytes(group.gpu->gpu.free_bytes), format_bytes(low), format_bytes(high));
+    text += strf("  {:<21}{:>10}  of {} (likely {}-{})\n", a.failure ? "would take" : "nvidia-smi will show",
+                 format_bytes(a.expected_bytes()), format_bytes(group.gpu->gpu.free_bytes), format_bytes(low),
+                 format_bytes(high));
   }
 
   void layers(const Result& result) {

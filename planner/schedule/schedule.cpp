@@ -217,6 +217,12 @@ class Scheduler {
     }
   }
 
+  // With many GPUs, that batch can outweigh a training step.
+  bool gathers_in_validation_only() const {
+    return gathers_ && share_.first && training_.validation != Validation::none &&
+           training_.whole_batch_on_first == WholeBatch::in_validation;
+  }
+
   void validate(const Program& training_program) {
     tape_.training = false;
     const Testing& testing = recipe_.testing();
@@ -253,7 +259,11 @@ class Scheduler {
     // The optimizer's state appears in step 1, so step 2 has the steady peak; step 3 meets the holes left
     // before it.
     training_step(program, held);
-    if (floor_only_) return raise_floor_to_steady_step();
+    if (floor_only_) {
+      raise_floor_to_steady_step();
+      if (gathers_in_validation_only()) validate(program);
+      return;
+    }
     training_step(program, held);
     if (training_.validation != Validation::none) validate(program);
     training_step(program, held);

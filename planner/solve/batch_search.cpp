@@ -110,6 +110,20 @@ std::vector<int> BatchSearch::usable_gpus(int64_t most_gpus) {
   return chosen;
 }
 
+// How many GPUs, with the least chunk each, this one can hold the whole batch for.
+int64_t BatchSearch::most_gpus_led_by(int gpu, int64_t most) {
+  const int64_t least = job_.least_chunk();
+  const auto share = [&](int64_t gpus) {
+    shape_.gpus.assign(gpus, gpu);
+    return share_of(job_, shape_, 0, least, least * gpus);
+  };
+  const int64_t bound =
+      last_with_headroom(2, most, [&](int64_t gpus) { return fitter_.headroom(gpu, share(gpus)); });
+  return largest_fitting(2, bound, kExactChunk / least,
+                         [&](int64_t gpus) { return fitter_.fits(gpu, share(gpus)); })
+      .value_or(1);
+}
+
 // Where the GPUs cannot do it together, the roomiest may still do it alone, as it then keeps no copies for
 // others.
 std::optional<Setting> BatchSearch::on_usable_gpus(int64_t most_gpus,
@@ -117,14 +131,17 @@ std::optional<Setting> BatchSearch::on_usable_gpus(int64_t most_gpus,
   const auto roomiest = std::max_element(job_.gpus.begin(), job_.gpus.end(), [](const Gpu& a, const Gpu& b) {
     return a.free_bytes < b.free_bytes;
   });
-  std::vector<int> gpus = usable_gpus(most_gpus);
-  std::optional<Chunks> chunks;
-  if (gpus.size() > 1) {
-    shape_.gpus = std::move(gpus);
-    chunks = search();
-  }
+  const auto alone = static_cast<int>(roomiest - job_.gpus.begin());
+  const auto together = [&](int64_t most) {
+    shape_.gpus = usable_gpus(most);
+    return count() > 1 ? search() : std::nullopt;
+  };
+  most_gpus = std::min(most_gpus, std::ssize(job_.gpus));
+  std::optional<Chunks> chunks = together(most_gpus);
+  if (!chunks && first_gpu_holds_total(job_.recipe))
+    chunks = together(most_gpus_led_by(alone, most_gpus - 1));
   if (!chunks) {
-    shape_.gpus = {static_cast<int>(roomiest - job_.gpus.begin())};
+    shape_.gpus = {alone};
     chunks = search();
   }
   if (!chunks) return std::nullopt;
@@ -160,9 +177,9 @@ std::optional<BatchSearch::Chunks> BatchSearch::largest_uneven() {
   const int64_t least = job_.least_chunk();
   const int64_t followers = followers_bound();
   if (followers < least * (count() - 1)) return std::nullopt;
+  const auto least_first = [&](int64_t total) { return std::max(least, total - followers); };
   const auto headroom = [&](int64_t total) {
-    return fitter_.headroom(shape_.gpus[0],
-                            share_of(job_, shape_, 0, std::max(least, total - followers), total));
+    return fitter_.headroom(shape_.gpus[0], share_of(job_, shape_, 0, least_first(total), total));
   };
   // Up to here the first GPU's chunk stays the least, so the line bends; search each straight part on its
   // own.
@@ -171,6 +188,15 @@ std::optional<BatchSearch::Chunks> BatchSearch::largest_uneven() {
                     return headroom(bend - 1 + n);
                   });
   if (bound < bend) bound = last_with_headroom(least * count(), bend, headroom);
+  // The first GPU may be full of the others' images alone. Past the exact range, those are counted in steps.
+  if (const int64_t crowded = std::min(bound, bend); first_gpu_holds_total(job_.recipe) &&
+                                                     crowded > kExactChunk &&
+                                                     !fits(0, least_first(crowded), crowded)) {
+    const int64_t fewest = std::max(kExactChunk, least * count());
+    bound = largest_fitting(fewest, crowded, kExactChunk, [&](int64_t total) {
+              return fits(0, least, total);
+            }).value_or(std::min(crowded, fewest - 1));
+  }
   const int64_t unit = job_.multiple_of;
   std::optional<Chunks> chunks;
   largest_fitting(ceil_div(least * count(), unit), bound / unit, ceil_div(kExactChunk * count(), unit),

@@ -27,6 +27,7 @@ class BatchSearch {
   int64_t followers_bound();
 
   std::vector<int> usable_gpus(int64_t most_gpus);
+  int64_t most_gpus_led_by(int gpu, int64_t most);
   std::optional<Setting> on_usable_gpus(int64_t most_gpus,
                                         const std::function<std::optional<Chunks>()>& search);
   std::optional<Chunks> largest_even();

@@ -40,6 +40,7 @@ std::optional<int64_t> largest_fitting(int64_t least, int64_t bound, int64_t exa
   for (int64_t n = bound; n > exact_up_to && n >= least; n -= std::max<int64_t>(n / kStepsPerWhole, 1)) {
     if (fits(n)) return n;
   }
+  if (least > exact_up_to) return bound >= least && fits(least) ? std::optional(least) : std::nullopt;
   // The answer will be in the exact range, so the numbers skipped above have to be tried as well.
   for (int64_t n = std::min(bound, kMostRescanned * exact_up_to); n >= least; --n) {
     if (fits(n)) return n;

@@ -57,7 +57,7 @@ class _PeakCounter(TorchDispatchMode):
 
 
 def _bytes(tensor: torch.Tensor) -> int:
-    return tensor.numel() * tensor.element_size()
+    return int(tensor.numel() * tensor.element_size())
 
 
 def _backward_extra(
