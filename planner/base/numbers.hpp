@@ -36,7 +36,7 @@ inline Bytes share_of(Bytes bytes, double share) {
 struct Size {
   int64_t height = 0;
   int64_t width = 0;
-  auto operator<=>(const Size&) const = default;
+  auto operator<=>(const Size&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
 std::optional<int64_t> to_integer(std::string_view text);

@@ -258,7 +258,8 @@ class LiteralReader {
     const bool plain = at_ == sign && targets.size() == 1;
     if (!targets[0].empty() && !ahead("==") && accept('=')) {
       for (std::string& key : targets)
-        key = key.starts_with("self.") ? class_prefix + key.substr(5) : strf("{}{}", prefix, key);
+        key =
+            key.starts_with("self.") ? strf("{}{}", class_prefix, key.substr(5)) : strf("{}{}", prefix, key);
       if (plain) return record(targets[0], start, [&] { return value(targets[0], 0); });
       const size_t end = skip_expression(";\n");
       constexpr size_t kLongestShown = 200;

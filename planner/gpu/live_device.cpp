@@ -7,8 +7,8 @@ constexpr size_t kEnginesTimed = 10;  // PyTorch's benchmark_limit.
 constexpr int kNormVectors = 6;       // Scale, bias, and two pairs of statistics or gradients.
 
 void* pointer_to(Address address) {
-  return reinterpret_cast<void*>(address);
-}  // NOLINT(performance-no-int-to-ptr)
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
 
 // Device memory for the length of a scope.
 class Allocation {

@@ -133,7 +133,7 @@ std::string size_map(const Result& result) {
     svg += chart_text(middle, kBottom - height - 4, "middle", std::to_string(points[i].batch));
     svg += chart_text(middle, kBottom + (i % 2 == 0 ? 16 : 32), "middle", format_size(points[i].input));
   }
-  return chart("Largest batch at each input size", svg);
+  return chart("Largest batch at each input size, on a log scale", svg);
 }
 
 std::string layer_table(const Result& result) {
@@ -191,7 +191,7 @@ std::string html_report(const Result& result) {
   body += section("gpus", "Where the memory goes", breakdowns(result));
   body += section("config", "Changes to the config", config_changes(result));
   body += section("advice", "Ways out, best first", remedies.empty() ? "" : strf("<ol>{}</ol>", remedies));
-  body += section("map", "Largest batch at each input size", size_map(result));
+  body += section("map", "Largest batch at each input size, on a log scale", size_map(result));
   body += section("assumed", "Assumed", strf("<dl>{}</dl>", assumed));
   body += section("layers", "Layers", layer_table(result));
   return strf(

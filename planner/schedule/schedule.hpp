@@ -41,7 +41,7 @@ struct Share {
   std::vector<Size> inputs;   // One for training; one for each test scale, run in turn.
   std::optional<Size> image;  // Set when test scales are summed at the image's own size.
 
-  auto operator<=>(const Share&) const = default;
+  auto operator<=>(const Share&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
 struct Layer {

@@ -131,7 +131,9 @@ void check_memory(const Job& job, Schedules& schedules, const Setting& setting, 
       const bool only_margin = a->replay.peak_reserved_bytes <= a->budget.capacity(Budget::kSteps - 1);
       if (a->failure) report(memory_fault(job, *a, *a->failure, subject, share, only_margin), false);
       for (const BrokenLimit& limit : a->schedule->trace.broken_limits) report(limit_fault(*a, limit), true);
-      if (a->risk) report(search_risk(job, *a, *a->risk), true);
+      // A guarded search adds nothing to the news that the run does not fit.
+      const bool guarded = job.recipe.framework.behaviours.search != Behaviours::Search::unbounded;
+      if (a->risk && !(a->failure && guarded)) report(search_risk(job, *a, *a->risk), true);
     }
     result.gpus.push_back({gpu, share.chunk, a, a->replay.source.value_or(Source::estimated)});
   }

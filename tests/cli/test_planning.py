@@ -153,6 +153,18 @@ def test_limits_that_are_not_memory():
     )
 
 
+@pytest.mark.parametrize("gpus", [160, 800])
+def test_with_hundreds_of_gpus_the_batch_gathered_on_the_first_is_the_limit(gpus):
+    """CenterNet validates with the whole batch on GPU 0: 18.9 MB an image, beside 3.4 GB of weights and their state."""
+    common = ("--model", "centernet-104", "--gpu", f"{gpus}xv100-32gb", "--no-advice", *NEW)
+    report = result(*common)
+    room = 0.95 * report["gpus"][0]["budget_bytes"] - 3.4e9
+    assert 0.8 * room < report["batch_size"] * 18.9e6 < room
+    assert min(report["chunk_sizes"]) >= 2
+    assert ("gpu-left-out" in codes(report)) == (gpus == 800)
+    assert not result(*common, "--batch", int(report["batch_size"] * 1.01), status=1)["fits"]
+
+
 def test_advice_holds_when_followed_and_suits_the_framework():
     common = ("--model", "hourglass", "--gpu", "2080ti")
     advice = {remedy["code"]: remedy for remedy in result(*common, *NEW, "--batch", 24, status=1)["advice"]}
@@ -227,6 +239,7 @@ def test_text_fits_80_columns_and_is_coloured_only_on_a_terminal():
     for arguments in (
         ("estimate", "--model", "hourglass", "--gpu", "1080ti", "--gpu", "t4", "--batch", 64, *NEW),
         ("--model", "centernet-52", "--config", SAMPLES / "CenterNet-52.json", "--gpu", "3090", "--solve", "both"),
+        ("estimate", "--model", "centernet-104", "--batch", 90, "--gpu", "h200", "--no-advice"),
         ("--model", SMALL),
         ("gpus",),
         ("models",),

@@ -68,7 +68,7 @@ TEST_CASE("in every syntax an edit reads back as the new value and leaves all ot
       const std::string before = saved(frame.before + std::string(is_list ? frame.open : ""));
       const std::string after = saved(std::string(is_list ? frame.close : "") + frame.after);
       const std::string result =
-          edited(frame.file, before + join(old, saved(frame.separator)) + after, frame.key,
+          edited(frame.file, strf("{}{}{}", before, join(old, saved(frame.separator)), after), frame.key,
                  is_list ? Datum::list_of(now) : Datum{now[0], std::nullopt});
       Strings expected;
       for (const double value : now) expected.push_back(format_number(value));

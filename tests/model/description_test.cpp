@@ -72,8 +72,7 @@ TEST_CASE("input past a limit is refused, naming the limit") {
                "network:\n  - return " + std::string(5000, '(') + "x",
                "network:\n  - for i in range(10 ** 9):\n      - x = relu(x)",
                "network:\n  - for i in range(9999):\n      - for j in range(9999):\n          - k = 1",
-               "blocks:\n  f(x, n):\n    - return f(f(x, n - 1), n - 1) if n > 0 else relu(x)\nnetwork:\n  - "
-               "return f(x, 40)",
+               "blocks:\n  f(n):\n    - return f(n - 1) + f(n - 1) if n > 0 else 1\nnetwork:\n  - a = f(40)",
                "network:\n  - a = [1]\n  - for i in range(60):\n      - a = [a, a]",
                "network:\n  - return conv(x, 2 ** 45, 3)", "network:\n  - return tensor([2 ** 40, 2 ** 40])",
                "network:\n  - return tensor([1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1])"}) {
