@@ -135,12 +135,10 @@ class Page {
   void config(const Result& result) {
     if (!result.diff.empty()) heading("Changes to the config");
     for (const std::string& line : result.diff.empty() ? Strings() : split(trim(result.diff), '\n')) {
-      text += "  " +
-              inked(line.starts_with('-')   ? Ink::red
-                    : line.starts_with('+') ? Ink::green
-                                            : Ink::blue,
-                    clipped(line, kColumns - 2)) +
-              "\n";
+      const Ink ink = line.starts_with('-') ? Ink::red : line.starts_with('+') ? Ink::green : Ink::blue;
+      const std::string plain = printable(line);
+      text += inked(ink, plain.size() <= kColumns - 2 ? strf("  {}\n", plain)
+                                                      : wrapped("  " + plain.substr(0, 1), plain.substr(1)));
     }
     if (!result.flags.empty()) {
       heading("Flags to paste");

@@ -100,10 +100,10 @@ Finding search_risk(const Job& job, const Assessment& a, const Replay::SearchRis
 
 }  // namespace
 
-// The 5th and 95th percentiles of measured over predicted, rounded outward.
+// The 5th and 95th percentiles of measured over predicted, rounded outward; see docs/accuracy.md.
 std::pair<Bytes, Bytes> likely_range(const Assessment& assessment) {
   const auto [low, high] =
-      assessment.replay.source == Source::estimated ? std::pair(0.90, 1.12) : std::pair(0.94, 1.05);
+      assessment.replay.source == Source::estimated ? std::pair(0.92, 1.17) : std::pair(0.92, 1.05);
   const Bytes expected = assessment.expected_bytes();
   const Bytes most = assessment.failure ? limits::kTensorBytes : std::max(expected, assessment.budget.bytes);
   return {share_of(expected, low), std::min(share_of(expected, high), std::max(most, expected))};

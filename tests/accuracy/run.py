@@ -1,4 +1,4 @@
-"""Holds `plan` against published runs on real GPUs.  Usage: python tests/accuracy/run.py [--worst N] [SOURCE ...]"""
+"""Holds `plan` against published runs on real GPUs.  Usage: python tests/accuracy/run.py [--cudnn PATH|none] [SOURCE ...]"""
 
 import argparse
 import concurrent.futures
@@ -43,7 +43,7 @@ def estimate(row, *extra):
         "estimate",
         *row["model_flags"],
         *flags_for(row),
-        f"--cudnn={CUDNN}",
+        f"--cudnn={row['cudnn']}",
         "--json",
         "--no-advice",
         *extra,
@@ -85,9 +85,8 @@ def add_errors(rows, column):
 def summary(errors):
     """The median and the 90th percentile of the absolute errors, in percent."""
     sizes = sorted(100 * abs(error) for error in errors)
-    return statistics.median(sizes), statistics.quantiles(sizes, n=10, method="inclusive")[-1] if len(
-        sizes
-    ) > 1 else sizes[0]
+    deciles = statistics.quantiles(sizes, n=10, method="inclusive") if len(sizes) > 1 else sizes
+    return statistics.median(sizes), deciles[-1]
 
 
 def scored(rows, source):
@@ -99,9 +98,10 @@ def scored(rows, source):
     ]
 
 
-def evaluate(rows):
+def evaluate(rows, cudnn=CUDNN):
     warnings.simplefilter("ignore")
     for row in rows:
+        row["cudnn"] = cudnn
         flags = built_in(row)
         row["model_flags"] = imported(row) if flags is None else flags
     rows = [row for row in rows if row["model_flags"]]
@@ -139,16 +139,10 @@ def print_errors(rows):
             int(re.search(rf"{peer}=(\d+)", r["notes"]).group(1)) / r["measured"] - 1 for r in scored(rows, "xmem")
         ]
         print("On the xmem rows, the estimator {}: {:.2f} / {:.1f}%".format(peer, *summary(errors)))
-    for kind, old in (("cuDNN queried", False), ("by formula", True)):
-        ratios = [
-            1 / (1 + r["predicted_error"])
-            for n, s in SOURCES.items()
-            if s.framework.startswith("pytorch-1") == old
-            for r in scored(rows, n)
-        ]
-        if len(ratios) > 1:
-            cuts = statistics.quantiles(ratios, n=20, method="inclusive")
-            print(f"Measured over predicted, {kind}: {cuts[0]:.3f} to {cuts[-1]:.3f} (5th to 95th percentile)")
+    ratios = [1 / (1 + row["predicted_error"]) for name in SOURCES for row in scored(rows, name)]
+    if len(ratios) > 1:
+        cuts = statistics.quantiles(ratios, n=20, method="inclusive")
+        print(f"Measured over predicted: {cuts[0]:.3f} to {cuts[-1]:.3f} (5th to 95th percentile)")
 
 
 def print_verdicts(rows):
@@ -181,11 +175,12 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("sources", nargs="*")
     parser.add_argument("--worst", type=int, default=3, help="how many rows to list for each source")
+    parser.add_argument("--cudnn", default=CUDNN, help="as plan's own flag; none scores the formulas")
     options = parser.parse_args()
     if not TABLE.exists():
         sys.exit(f"The published measurements are not at {TABLE}")
     wanted = [row for row in read_rows() if row["source"] in (options.sources or SOURCES)]
-    rows = evaluate(wanted)
+    rows = evaluate(wanted, options.cudnn)
     print(f"{len(rows)} rows; {len(wanted) - len(rows)} more are of models that nothing here expresses\n")
     print_errors(rows)
     print_verdicts(rows)

@@ -62,9 +62,11 @@ def main(runs=5):
         solves = {
             "centernet-104 on 8 V100s, cold cache": "--model centernet-104 --gpu 8xv100-32gb --no-cache",
             "the same, warm": "--model centernet-104 --gpu 8xv100-32gb",
-            "the same on 80": "--model centernet-104 --gpu 80xv100-32gb",
-            "the same on 800": "--model centernet-104 --gpu 800xv100-32gb",
+            "the same on 80, cold": "--model centernet-104 --gpu 80xv100-32gb --no-cache",
+            "the same on 800, cold": "--model centernet-104 --gpu 800xv100-32gb --no-cache",
             "hourglass on six common cards, warm": "--model hourglass",
+            "900 layers, cold": f"{chain} --set layers=300 --input 256 --no-cache",
+            "9,000 layers, cold": f"{chain} --set layers=3000 --input 256 --no-cache",
             "900 layers, warm": f"{chain} --set layers=300 --input 256",
             "9,000 layers, warm": f"{chain} --set layers=3000 --input 256",
             "3 layers, a batch of 500,000, cold": f"{chain} --input 40 --no-cache",
