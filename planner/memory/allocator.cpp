@@ -62,19 +62,20 @@ CachingAllocator::BlockId CachingAllocator::merge_with_like_neighbours(BlockId i
 
 CachingAllocator::BlockId CachingAllocator::take_cached(int pool, Bytes bytes) {
   FreeList& cached = pools_[pool].free;
-  auto best = cached.lower_bound({bytes, 0, 0});
-  if (best == cached.end()) return kNoBlock;
+  std::optional<Key> best = cached.first_of_at_least(bytes);
+  if (!best) return kNoBlock;
   // A block that could still grow into unmapped space counts as that much larger, so it is used last.
   const auto potential = [&](const Key& k) {
     const BlockId next = blocks_[k.id].next;
     return k.size + (is(next, State::unmapped) ? blocks_[next].size : 0);
   };
-  while (rules_.expandable && std::next(best) != cached.end() &&
-         potential(*std::next(best)) < potential(*best))
-    ++best;
-  const BlockId id = best->id;
-  cached.erase(best);
-  return id;
+  while (rules_.expandable) {
+    const std::optional<Key> next = cached.after(*best);
+    if (!next || potential(*next) >= potential(*best)) break;
+    best = next;
+  }
+  cached.erase(*best);
+  return best->id;
 }
 
 CachingAllocator::BlockId CachingAllocator::take_new(int pool, Bytes bytes) {
@@ -118,7 +119,7 @@ void CachingAllocator::empty_cache() {
   for (Pool& pool : pools_) {
     const int number = static_cast<int>(&pool - pools_.data());
     const Bytes least = rules_.expandable ? page_bytes(number) : kSmallBytes;
-    for (auto entry = pool.free.lower_bound({least, 0, 0}); entry != pool.free.end(); ++entry) {
+    for (auto entry = pool.free.first_of_at_least(least); entry; entry = pool.free.after(*entry)) {
       const Block& block = blocks_[entry->id];
       if (rules_.expandable || (block.previous == kNoBlock && block.next == kNoBlock))
         releasable.push_back(entry->id);
@@ -212,7 +213,8 @@ void CachingAllocator::adopt_segment(uint64_t address, Bytes bytes) {
 
 CachingAllocator::BlockId CachingAllocator::adopt_block(uint64_t address, Bytes bytes) {
   for (Pool& pool : pools_) {
-    for (const Key around : pool.free) {
+    for (auto entry = pool.free.first_of_at_least(bytes); entry; entry = pool.free.after(*entry)) {
+      const Key around = *entry;
       if (address < around.address || address + bytes > around.address + around.size) continue;
       pool.free.erase(around);
       BlockId id = around.id;

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <algorithm>
 #include <unordered_map>
 #include <vector>
 
-#include "base/numbers.hpp"
+#include "memory/free_list.hpp"
 
 namespace plan {
 
@@ -64,30 +63,7 @@ class CachingAllocator {
     int pool = 0;
     State state = State::free;
   };
-  struct Key {
-    Bytes size;
-    uint64_t address;
-    BlockId id;
-    bool operator<(const Key& other) const {
-      return size != other.size ? size < other.size : address < other.address;
-    }
-  };
-  // A sorted vector: the lists are short, and this is the hottest code of a search.
-  class FreeList {
-   public:
-    auto begin() const { return keys_.begin(); }
-    auto end() const { return keys_.end(); }
-    auto lower_bound(const Key& key) const { return std::lower_bound(begin(), end(), key); }
-    void insert(const Key& key) { keys_.insert(lower_bound(key), key); }
-    void erase(std::vector<Key>::const_iterator at) { keys_.erase(at); }
-    void erase(const Key& key) {
-      if (const auto at = lower_bound(key); at != end() && at->id == key.id) keys_.erase(at);
-    }
-    Bytes largest_bytes() const { return keys_.empty() ? 0 : keys_.back().size; }
-
-   private:
-    std::vector<Key> keys_;
-  };
+  using Key = FreeList::Key;
   struct Pool {
     FreeList free;
     BlockId range = kNoBlock;  // With expandable segments: an empty marker before the first block.

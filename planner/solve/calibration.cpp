@@ -2,6 +2,8 @@
 
 #include <Eigen/QR>
 
+#include "solve/fitter.hpp"
+
 namespace plan {
 namespace {
 
@@ -67,11 +69,12 @@ Finding calibrate(Job& job, Size input, const std::vector<Observation>& observat
 
 std::optional<CostLine> fit_cost_line(const Job& job, Schedules& schedules, const Setting& setting) {
   const Gpu& gpu = job.gpus[setting.gpus[0]];
+  Fitter fitter(job, schedules);
   Points points;
   for (const int64_t more : {0, 1}) {
     const Share share = share_of(job, setting, 0, setting.chunks[0] + more, setting.total() + more);
     try {
-      const std::optional<Bytes> floor = schedules.floor_bytes(share);
+      const std::optional<Bytes> floor = fitter.floor_bytes(share);
       if (!floor) return std::nullopt;
       points.emplace_back(share.chunk, *floor + budget_for(job, gpu, share).context_bytes);
     } catch (const ShapeError&) {

@@ -42,10 +42,15 @@ int64_t Fitter::remembered(const std::string& question, const Share& share,
   return answer;
 }
 
-std::optional<Bytes> Fitter::headroom(int gpu, const Share& share) {
+std::optional<Bytes> Fitter::floor_bytes(const Share& share) {
   const Bytes floor = remembered("floor", share, [&] { return schedules_.floor_bytes(share).value_or(-1); });
-  if (floor < 0) return std::nullopt;
-  return budget_for(job, job.gpus[gpu], share).capacity(0) - floor;
+  return floor < 0 ? std::nullopt : std::optional(floor);
+}
+
+std::optional<Bytes> Fitter::headroom(int gpu, const Share& share) {
+  const std::optional<Bytes> floor = floor_bytes(share);
+  if (!floor) return std::nullopt;
+  return budget_for(job, job.gpus[gpu], share).capacity(0) - *floor;
 }
 
 bool Fitter::passes(const Gpu& gpu, const Share& share) {

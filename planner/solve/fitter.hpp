@@ -16,6 +16,7 @@ class Fitter {
   Fitter(const Job& searched, Schedules& schedules) : Fitter(searched, schedules, {}) {}
 
   bool fits(int gpu, const Share& share);
+  std::optional<Bytes> floor_bytes(const Share& share);  // As tensor_floor.
   // Room left by the tensors alone; nothing when they are past a limit. Throws ShapeError.
   std::optional<Bytes> headroom(int gpu, const Share& share);
   // Equal for GPUs that always give equal answers.

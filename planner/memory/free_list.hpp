@@ -1,0 +1,66 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "base/numbers.hpp"
+
+namespace plan {
+
+// An allocator's cached blocks, by size and then address. This is the hottest code of a search, so they lie
+// in short sorted runs: std::set is half as slow again, and one long vector is quadratic in deep networks.
+class FreeList {
+ public:
+  struct Key {
+    Bytes size = 0;
+    uint64_t address = 0;
+    int id = 0;
+    bool operator<(const Key& other) const {
+      return size != other.size ? size < other.size : address < other.address;
+    }
+  };
+
+  std::optional<Key> first_from(const Key& key) const {
+    if (runs_.empty()) return std::nullopt;
+    const Run& run = runs_[run_for(key)];
+    const auto at = std::lower_bound(run.begin(), run.end(), key);
+    return at == run.end() ? std::nullopt : std::optional(*at);
+  }
+  std::optional<Key> first_of_at_least(Bytes bytes) const { return first_from({bytes}); }
+  std::optional<Key> after(const Key& key) const { return first_from({key.size, key.address + 1}); }
+  Bytes largest_bytes() const { return runs_.empty() || runs_.back().empty() ? 0 : runs_.back().back().size; }
+
+  void insert(const Key& key) {
+    if (runs_.empty()) runs_.emplace_back();
+    const auto run = runs_.begin() + run_for(key);
+    run->insert(std::lower_bound(run->begin(), run->end(), key), key);
+    if (std::ssize(*run) <= kLongestRun) return;
+    Run upper(run->begin() + kLongestRun / 2, run->end());
+    run->resize(kLongestRun / 2);
+    runs_.insert(run + 1, std::move(upper));
+  }
+
+  // Does nothing for a block that is not listed.
+  void erase(const Key& key) {
+    if (runs_.empty()) return;
+    const auto run = runs_.begin() + run_for(key);
+    const auto at = std::lower_bound(run->begin(), run->end(), key);
+    if (at != run->end() && at->id == key.id) run->erase(at);
+    if (run->empty() && runs_.size() > 1) runs_.erase(run);
+  }
+
+ private:
+  using Run = std::vector<Key>;
+  static constexpr ptrdiff_t kLongestRun = 64;
+
+  // The first run that reaches the key, or else the last.
+  ptrdiff_t run_for(const Key& key) const {
+    const auto ends_before = [&](const Run& run) { return run.back() < key; };
+    return std::partition_point(runs_.begin(), runs_.end() - 1, ends_before) - runs_.begin();
+  }
+
+  std::vector<Run> runs_;  // Only a lone run may be empty.
+};
+
+}  // namespace plan
