@@ -70,17 +70,39 @@ int line_at(std::string_view text, size_t offset) {
   return 1 + static_cast<int>(std::count(before.begin(), before.end(), '\n'));
 }
 
+size_t character_bytes(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.at(0));
+  const size_t bytes = lead < 0x80   ? 1
+                       : lead < 0xC2 ? 0
+                       : lead < 0xE0 ? 2
+                       : lead < 0xF0 ? 3
+                       : lead < 0xF5 ? 4
+                                     : 0;
+  for (size_t i = 1; i < bytes; ++i) {
+    if (i == text.size() || (static_cast<unsigned char>(text[i]) & 0xC0) != 0x80) return 0;
+  }
+  return bytes;
+}
+
 std::string printable(std::string_view text) {
-  std::string result(text);
-  for (char& c : result) {
-    if (std::iscntrl(static_cast<unsigned char>(c)) != 0 && c != '\n') c = c == '\t' ? ' ' : '?';
+  std::string result;
+  while (!text.empty()) {
+    const size_t bytes = character_bytes(text);
+    const char c = text[0];
+    if (bytes == 0 || (std::iscntrl(static_cast<unsigned char>(c)) != 0 && c != '\n')) {
+      result += c == '\t' ? ' ' : '?';
+    } else {
+      result += text.substr(0, bytes);
+    }
+    text.remove_prefix(std::max<size_t>(bytes, 1));
   }
   return result;
 }
 
 std::string in_quotes(std::string_view text) {
   const std::string shown = replace_all(printable(text.substr(0, kLongestQuote)), "\n", " ");
-  return "'" + shown + (text.size() > kLongestQuote ? "...'" : "'");
+  return "'" + replace_all(shown, kNoBreakSpace, "<no-break space>") +
+         (text.size() > kLongestQuote ? "...'" : "'");
 }
 
 std::string shell_word(std::string_view text) {

@@ -45,6 +45,11 @@ Strings keys_of(const Map& map) {
   return keys;
 }
 
+// Of the UTF-8 character that `text` starts with; 0 if it is not one.
+size_t character_bytes(std::string_view text);
+// What a space becomes in text copied from a web page.
+constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+
 // Without control characters, so that a user's text cannot drive the terminal. Keeps line ends.
 std::string printable(std::string_view text);
 // For messages: in single quotes, on one line, and cut short when long.

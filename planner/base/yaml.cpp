@@ -232,6 +232,11 @@ Yaml parse_yaml(const std::string& text, const std::string& file) {
     root.where = {file, std::max(root.where.line, 1)};
     return root;
   } catch (const YAML::Exception& error) {
+    const std::string_view read = std::string_view(text).substr(0, text.find('\n', error.mark.pos));
+    if (const size_t at = read.rfind(strf(":{}", kNoBreakSpace)); at != std::string::npos) {
+      throw InputError({file, 1 + static_cast<int>(std::count(read.begin(), read.begin() + at, '\n'))},
+                       "a no-break space follows the colon, which YAML does not count; type a plain space");
+    }
     throw InputError(
         {file, error.mark.line + 1},
         strf("not valid YAML ({}); check the indentation, quotes and brackets", printable(error.msg)));

@@ -26,6 +26,10 @@ Syntax guess_syntax(const std::string& path, const std::string& text) {
   return Syntax::yaml;
 }
 
+bool is_quoted(const std::string& text) {
+  return text.size() > 1 && (text[0] == '"' || text[0] == '\'') && text.find(text[0], 1) == text.size() - 1;
+}
+
 // yaml-cpp gives where a value starts. It ends after its own text, unless that was folded or escaped.
 Literal yaml_literal(const Document& document, const Yaml& node) {
   const std::string& source = document.text.content;
@@ -116,7 +120,12 @@ Literal plain_literal(const std::string& source, size_t begin, size_t end) {
   whole.style = Literal::Style::bare;
   for (size_t at = whole.begin; at < whole.end;) {
     const size_t comma = std::min(source.find(',', at), whole.end);
-    whole.items.push_back(scalar(at, comma));
+    Literal item = scalar(at, comma);
+    if (is_quoted(item.text)) {
+      item = {item.kind, item.begin + 1, item.end - 1, item.text.substr(1, item.text.size() - 2)};
+      item.quoted = true;
+    }
+    whole.items.push_back(std::move(item));
     at = comma + 1;
   }
   return whole;
@@ -151,7 +160,7 @@ void read_ini(Document& document) {
     const size_t end = std::min({line.find('#', sign), line.find(" ;", sign), line.size()});
     Literal value = plain_literal(source, offset + sign + 1, offset + end);
     const std::string text = value.text;
-    if (text.size() > 1 && (text[0] == '"' || text[0] == '\'') && text.find(text[0], 1) == text.size() - 1) {
+    if (is_quoted(text)) {
       value = plain_literal(source, value.begin + 1, value.end - 1);
     } else if (text.starts_with('[') && text.ends_with(']') &&
                text.find_first_not_of("[]0123456789.,- ") == std::string::npos) {

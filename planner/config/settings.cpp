@@ -79,6 +79,14 @@ void Settings::fail_missing(const std::string& setting) const {
   const Location where{config.document().path, 1};
   if (binding == rule.settings.end())
     throw InputError(where, strf("say where the setting is, with --bind {}=KEY", setting));
+  // The file may be meant for another setting, whose key is what is misspelt.
+  for (const std::string& known : all_keys_) {
+    for (const Entry& entry : config.document().entries) {
+      if (entry.key == known || lower(entry.key) != lower(known)) continue;
+      throw InputError(entry.where, strf("{} must be written {} (letter case matters)", in_quotes(entry.key),
+                                         in_quotes(known)));
+    }
+  }
   const std::string& key = binding->second.keys[0];
   const std::string near = config.near_miss(key);
   throw InputError(

@@ -102,6 +102,8 @@ class LineParser {
         return is_digit(first) && (c == '.' || ((c == '-' || c == '+') && text_[end - 1] == 'e'));
       };
       while (end < text_.size() && (is_name_character(text_[end]) || in_number())) ++end;
+    } else if (static_cast<unsigned char>(first) >= 0x80) {
+      end = std::max(end, start + character_bytes(text_.substr(start)));
     } else {
       for (const std::string_view pair : {"->", "==", "!=", "<=", ">=", "+=", "**", "//"}) {
         if (text_.substr(start, 2) == pair) end = start + 2;

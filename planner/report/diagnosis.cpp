@@ -10,8 +10,9 @@ namespace {
 // Pasted logs get wrapped and indented, so runs of white space count as one space.
 struct FlatLog {
   explicit FlatLog(const std::string& log) {
-    for (const char c : log) {
-      if (c == '\n') line_starts.push_back(text.size());
+    const char line_end = has_text(log, "\n") ? '\n' : '\r';
+    for (const char c : replace_all(log, kNoBreakSpace, " ")) {
+      if (c == line_end) line_starts.push_back(text.size());
       const bool space = std::isspace(static_cast<unsigned char>(c)) != 0;
       if (!space || (!text.empty() && text.back() != ' ')) text += space ? ' ' : c;
     }

@@ -194,7 +194,7 @@ std::optional<BatchSearch::Chunks> BatchSearch::largest_uneven() {
                                                      !fits(0, least_first(crowded), crowded)) {
     const int64_t fewest = std::max(kExactChunk, least * count());
     bound = largest_fitting(fewest, crowded, kExactChunk, [&](int64_t total) {
-              return fits(0, least, total);
+              return cap(0, least, total - least * (count() - 1), total) > 0;
             }).value_or(std::min(crowded, fewest - 1));
   }
   const int64_t unit = job_.multiple_of;

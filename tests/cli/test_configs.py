@@ -168,6 +168,36 @@ def test_body_parts_ini_keeps_a_lone_scale_a_list():
     assert (plan["scales"], parser["param"]["scale_search"]) == ([0.5], "0.5,")
 
 
+def test_quoted_items_of_an_ini_list_are_read_and_keep_their_quotes():
+    Path("test.ini").write_text('[param]\nscale_search = "0.5", "1", "4"\n')
+    run(
+        "--model",
+        "improved-body-parts",
+        *QUICK,
+        "--config",
+        "test.ini",
+        "--gpu",
+        "t4:4GiB",
+        "--image",
+        "480x960",
+        "--in-place",
+    )
+    assert Path("test.ini").read_text() == '[param]\nscale_search = "0.5", "1"\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.ini", "[param]\nSCALE_SEARCH = 1\n", "a.ini:2: 'param.SCALE_SEARCH' must be written"),
+        ("a.ini", "[param]\nscale_search =\u00a01\n", "not '<no-break space>1'"),
+        ("a.yaml", "a:\u00a01\nb: 2\n", "a.yaml:1: a no-break space"),
+    ],
+)
+def test_what_cannot_be_seen_is_named(name, text, cause):
+    Path(name).write_text(text, encoding="utf-8")
+    assert cause in run("check", "--model", "improved-body-parts", "--config", name, "--gpu", "t4", status=2).stderr
+
+
 def test_upstream_body_parts_ini():
     source = SHARED / "configs/hellojialee-Improved-Body-Parts/config"
     if not source.exists():
@@ -287,7 +317,7 @@ def test_files_as_people_save_them(kind):
 def test_a_key_in_the_wrong_case_is_named():
     Path("c.json").write_text(SAMPLE.replace("batch_size", "Batch_Size"))
     assert (
-        "'system.Batch_Size' (letter case matters)"
+        "'system.Batch_Size' must be written 'system.batch_size'"
         in run(*CENTERNET, "--config", "c.json", "--gpu", "3090", status=2).stderr
     )
 

@@ -89,3 +89,9 @@ def test_the_next_command_names_the_model_and_keeps_file_names_as_text():
 
 def test_an_empty_log_is_bad_input():
     assert "the log is empty" in run("explain", stdin=" \n", status=2).stderr
+
+
+@pytest.mark.parametrize(("old", "new"), [(" ", "\u00a0"), ("\n", "\r")])
+def test_a_log_copied_from_a_page_or_an_old_terminal_reads_the_same(old, new):
+    log = (LOGS / "centernet.txt").read_text()
+    assert result("explain", stdin=log.replace(old, new)) == result("explain", stdin=log)
