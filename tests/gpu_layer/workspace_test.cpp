@@ -103,8 +103,7 @@ TEST_CASE("the cuDNN 7 formulas hold against measured sizes") {
   }
   for (const auto& [algorithm, counts] : tally) {
     INFO(algorithm << ": " << counts.first << " of " << counts.second);
-    CHECK(counts.first >=
-          counts.second * (algorithm == "gemm" || algorithm == "winograd_nonfused" ? 1.0 : 0.75));
+    CHECK(counts.first == counts.second);
   }
 }
 
