@@ -136,8 +136,8 @@ class Planning {
         continue;
       reasons.push_back(workspaces.why_estimated());
       notes.push_back({"no-cudnn",
-                       strf("workspace is estimated by formula: {}. To get a cuDNN that answers: {}",
-                            reasons.back(), CudnnBuilds::install_command()),
+                       strf("workspace is estimated by formula: {}. {}", reasons.back(),
+                            CudnnBuilds::how_to_get_one(gpu.gpu.card)),
                        Severity::risk});
     }
     for (const std::string& base : brief_.settings ? brief_.settings->config.missing_bases() : Strings()) {

@@ -28,8 +28,8 @@ std::string workspace_assumption(const Result& result) {
   if (result.recipe.framework.behaviours.search != Behaviours::Search::graph_api) {
     return "estimated by formula, since this framework uses cuDNN's older algorithms";
   }
-  return "estimated by formula, since no cuDNN here answers for this card. To get one: " +
-         CudnnBuilds::install_command();
+  return "estimated by formula, since no cuDNN here answers for this card. " +
+         CudnnBuilds::how_to_get_one(gpu.gpu.card);
 }
 
 }  // namespace

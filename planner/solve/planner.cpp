@@ -246,9 +246,30 @@ class Planner {
     result_.findings.push_back({"engine-fallback", message, Severity::note});
   }
 
+  // With an even split, a small card holds a large one back.
+  void add_alone_note() {
+    const std::vector<int>& used = result_.setting.gpus;
+    if (request_.question != Question::largest_batch || !result_.fits || job_.split() != Split::even) return;
+    const auto [least, most] = std::minmax_element(used.begin(), used.end(), [&](int a, int b) {
+      return job_.gpus[a].free_bytes < job_.gpus[b].free_bytes;
+    });
+    if (job_.gpus[*most].free_bytes == job_.gpus[*least].free_bytes) return;
+    Job alone = job_;
+    alone.gpus = {job_.gpus[*most]};
+    Fitter fitter(alone, schedules_);
+    const int64_t batch = BatchSearch(fitter, {{}, {}, {input_}}).largest().value_or(Setting()).total();
+    if (batch <= result_.setting.total()) return;
+    result_.findings.push_back({"fewer-gpus",
+                                strf("this trainer gives every GPU the same chunk, so GPU {} ({}) alone "
+                                     "would hold more: a batch of {}",
+                                     alone.gpus[0].entry, alone.gpus[0].card.name, batch),
+                                Severity::note});
+  }
+
   void add_extras() {
     result_.cost = fit_cost_line(job_, schedules_, result_.setting);
     add_fallback_note();
+    add_alone_note();
     if (request_.image || (request_.question != Question::largest_batch && !request_.frontier)) return;
     // One GPU alone, with the least batch.
     Job alone = job_;

@@ -94,6 +94,12 @@ def test_splits_are_those_the_trainer_can_express():
     assert many["batch_size"] == 256 * many["batch_per_gpu"]
 
 
+def test_an_even_split_says_when_the_large_card_alone_holds_more():
+    common = ("--model", "hourglass", "--cudnn", "none", *NEW, "--gpu", "a100-80gb")
+    assert f"a batch of {result(*common)['batch_size']}" in message(result(*common, "--gpu", "t4"), "fewer-gpus")
+    assert "fewer-gpus" not in codes(result(*common, "--gpu", "a100-80gb:70GiB"))
+
+
 def test_the_largest_input_is_legal_and_the_frontier_falls():
     common = ("--model", "centernet-52", "--gpu", "3090", "--cudnn", "none")
     side = result(*common, "--solve", "scale", "--batch", 4)["input_size"][0]
