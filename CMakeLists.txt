@@ -27,17 +27,7 @@ if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
-# Header-only or static, so that the binary needs nothing but the C library.
-find_path(CLI11_INCLUDE CLI/CLI.hpp)
-find_path(EIGEN_INCLUDE Eigen/QR PATH_SUFFIXES eigen3)
-find_path(FMT_INCLUDE fmt/core.h)
-find_path(JSON_INCLUDE nlohmann/json.hpp)
-find_path(YAML_INCLUDE yaml-cpp/parser.h)
-find_library(YAML_LIBRARY NAMES libyaml-cpp.a yaml-cpp)
-if(NOT (CLI11_INCLUDE AND EIGEN_INCLUDE AND FMT_INCLUDE AND JSON_INCLUDE AND YAML_INCLUDE AND YAML_LIBRARY))
-  message(FATAL_ERROR "A library is missing. Run scripts/setup, or: "
-    "apt-get install libcli11-dev libeigen3-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev")
-endif()
+include(cmake/libraries.cmake)
 
 # The digits of its name are filled in when it is loaded.
 add_library(cublaslt_shim MODULE shim/cublaslt.cpp)
