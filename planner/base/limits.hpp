@@ -12,6 +12,7 @@ inline constexpr int kFileItems = 400'000;  // After YAML aliases are expanded.
 inline constexpr int kIncludes = 64;
 inline constexpr int kBlockDepth = 100;
 inline constexpr int kLayers = 100'000;
+constexpr int kWeights = 150'000;
 inline constexpr int64_t kEvaluationSteps = 4'000'000;
 inline constexpr int kListLength = 100'000;
 inline constexpr int kNameLength = 2'000;

@@ -66,6 +66,10 @@ class GraphRecorder : public LayerSink {
   int weight_number(const std::string& name, const Layout& layout, WeightRole role) {
     const auto [entry, added] = weight_numbers_.try_emplace(name, graph.weights.size());
     if (added) {
+      if (std::ssize(graph.weights) == limits::kWeights) {
+        throw InputError(
+            strf("the network is past the limit of {} weight tensors", format_count(limits::kWeights)));
+      }
       graph.weights.push_back({name, layout, role});
       weights_.push_back(tape_.allocate(layout, Category::weights));
     } else if (const Dims& first = graph.weights[entry->second].layout.shape; first != layout.shape) {

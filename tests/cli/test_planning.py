@@ -227,8 +227,11 @@ def test_bad_input_exits_2_with_the_fix(arguments, expected):
         SMALL.read_text().replace(
             "  - return x ->", "  - for i in range(99999):\n      - x = x -> relu -> relu\n  - return x ->"
         ),
+        SMALL.read_text().replace(
+            "  - return x ->", "  - for i in range(40000):\n      - x = batch_norm(x)\n  - return x ->"
+        ),
     ],
-    ids=["size", "nesting", "items", "layers"],
+    ids=["size", "nesting", "items", "layers", "weights"],
 )
 def test_input_past_a_limit_is_refused_under_a_memory_cap(text):
     Path("big.yaml").write_text(text)
