@@ -5,6 +5,8 @@ from pathlib import Path
 import gpuplan
 import pytest
 import torch
+from gpuplan.importer.sources import subject_of
+from gpuplan.importer.tracing import Tracer
 from harness import ROOT, result, run
 from reference import inference_peak, training_peak
 from sweep import compare
@@ -112,3 +114,22 @@ def test_the_api_leaves_the_module_alone_and_takes_the_command_lines_options():
     assert gpuplan.estimate("hourglass", gpus="980ti", batch=64, set={"stacks": 2}, no_advice=True)["fits"] is False
     with pytest.raises(gpuplan.PlanError, match="unknown card"):
         gpuplan.plan(Path("hourglass"), gpus="nothing")
+
+
+def test_a_buffer_that_the_module_replaces_is_not_taken_for_a_later_tensor():
+    class Replacing(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.conv = nn.Conv2d(3, 4, 1)
+            for number in range(50):
+                self.register_buffer(f"table{number}", torch.zeros(1))
+
+        def forward(self, x):
+            for name, _ in list(self.named_buffers()):
+                setattr(self, name, None)
+            x = self.conv(x)
+            return torch.cat([x.exp() for _ in range(200)], 1).mean((2, 3))
+
+    tracer = Tracer(subject_of({"model": Replacing()}, "replacing", (8, 8), None), print)
+    made = {name for step in tracer.run(2, (8, 8), True).steps() for name in step.outputs}
+    assert not made & {step.outputs[0] for step in tracer.weights}

@@ -74,6 +74,7 @@ class Tracer:
         self.note = note
         self.weights: list[Step] = []
         self._known: dict[int, tuple[str, bool]] = {}
+        self._kept: list[torch.Tensor] = []  # A module may replace a buffer, and its id must not be used again.
         self._modes = {module: module.training for module in subject.module.modules()}
         self._float_targets = False
         owners = [("", subject.module), *([("loss.", subject.loss)] if isinstance(subject.loss, nn.Module) else [])]
@@ -82,6 +83,7 @@ class Tracer:
                 continue
             variable = f"w{len(self.weights) + 1}"
             self._known[id(tensor)] = (variable, tensor.requires_grad)
+            self._kept.append(tensor)
             arguments: dict[str, Any] = {"shape": list(tensor.shape), "dtype": dtype_name(tensor.dtype)}
             if isinstance(tensor, nn.Parameter):
                 arguments["frozen"] = not tensor.requires_grad
