@@ -11,9 +11,6 @@ from harness import ROOT
 def test_pip_install_from_git_gives_a_plan_that_runs_without_pytorch(tmp_path):
     """pip builds the wheel from the last commit, and installs it into a new environment."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PLAN_")}
-    environment["CMAKE_ARGS"] = (
-        "-DCMAKE_BUILD_TYPE=Unoptimised"  # No flags: the packaging is under test, and this is quicker.
-    )
     subprocess.run([sys.executable, "-m", "venv", "env"], check=True)
     subprocess.run(["env/bin/pip", "install", "--quiet", f"git+{ROOT.as_uri()}"], check=True, env=environment)
     done = subprocess.run(
