@@ -11,9 +11,11 @@ from harness import ROOT
 def test_pip_install_from_git_gives_a_plan_that_runs_without_pytorch(tmp_path):
     """pip builds the wheel from the last commit, and installs it into a new environment."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PLAN_")}
-    environment.setdefault("CXX", "c++")  # CMake's own default; under pip's name for it, ccache would miss.
+    # With the usual cache folder and CMake's own name for the compiler, ccache has the objects already.
+    building = {"CXX": "c++", **environment}
+    del building["XDG_CACHE_HOME"]
     subprocess.run([sys.executable, "-m", "venv", "env"], check=True)
-    subprocess.run(["env/bin/pip", "install", "--quiet", f"git+{ROOT.as_uri()}"], check=True, env=environment)
+    subprocess.run(["env/bin/pip", "install", "--quiet", f"git+{ROOT.as_uri()}"], check=True, env=building)
     done = subprocess.run(
         ["env/bin/plan", "--model", "hourglass.yaml", "--json"], capture_output=True, env=environment, check=True
     )
