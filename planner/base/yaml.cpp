@@ -234,7 +234,7 @@ Yaml parse_yaml(const std::string& text, const std::string& file) {
   } catch (const YAML::Exception& error) {
     const std::string_view read = std::string_view(text).substr(0, text.find('\n', error.mark.pos));
     if (const size_t at = read.rfind(strf(":{}", kNoBreakSpace)); at != std::string::npos) {
-      throw InputError({file, 1 + static_cast<int>(std::count(read.begin(), read.begin() + at, '\n'))},
+      throw InputError({file, line_at(text, at)},
                        "a no-break space follows the colon, which YAML does not count; type a plain space");
     }
     throw InputError(
