@@ -7,6 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 BINARY = Path(os.environ.get("PLAN_BINARY", ROOT / "build/plan"))
+STAND_IN = BINARY.parent / "stand_in"
 SAMPLES = ROOT / "configs/samples"
 SMALL = ROOT / "tests/data/small.yaml"
 SHARED = ROOT.parent / "shared/reference"
@@ -32,3 +33,13 @@ def codes(report):
 
 def message(report, code):
     return next(finding["message"] for finding in report["findings"] if finding["code"] == code)
+
+
+def on_stand_in(gpus="Alpha:86:1200:0"):
+    """The environment in which the stand-in driver's cards are visible."""
+    count = len(gpus.split(";"))
+    return {
+        "LD_LIBRARY_PATH": str(STAND_IN),
+        "STAND_IN_GPUS": gpus,
+        "CUDA_VISIBLE_DEVICES": ",".join(map(str, range(count))),
+    }

@@ -9,9 +9,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import BINARY, MIB, SMALL, codes, message, result, run
+from harness import BINARY, MIB, SMALL, STAND_IN, codes, message, result, run
 
-STAND_IN = BINARY.parent / "stand_in"
 PLAN = ("--model", SMALL, "--cudnn", STAND_IN)
 ONE, TWO = "Alpha:86:1200:0", "Alpha:86:1200:0;Beta:75:700:0"
 CONTEXT = 110 * MIB  # The stand-in's context and cuBLAS handle.
