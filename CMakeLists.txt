@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.21)
 project(plan VERSION 0.1.0 LANGUAGES CXX)
 
 option(PLAN_TESTS "Build the tests, where Catch2 and the CUDA and cuDNN headers are found" ON)
@@ -55,21 +55,18 @@ function(group_by_folder target)
 endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS planner/*.cpp)
-list(FILTER sources EXCLUDE REGEX "cli/(main|small_blocks).cpp$")
+list(FILTER sources EXCLUDE REGEX "cli/main.cpp$")
 add_library(planner STATIC ${sources} ${PROJECT_BINARY_DIR}/embedded.cpp)
 group_by_folder(planner ${sources})
-set_source_files_properties(planner/base/format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(planner PUBLIC planner)
-target_include_directories(planner SYSTEM PUBLIC
-  ${CLI11_INCLUDE} ${EIGEN_INCLUDE} ${FMT_INCLUDE} ${JSON_INCLUDE} ${YAML_INCLUDE})
 target_compile_definitions(planner PUBLIC NDEBUG PRIVATE PLAN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(planner PUBLIC ${YAML_LIBRARY} ${CMAKE_DL_LIBS})
+target_link_libraries(planner PUBLIC fmt::fmt-header-only
+  PRIVATE CLI11::CLI11 Eigen3::Eigen nlohmann_json::nlohmann_json ${yaml_target} ${CMAKE_DL_LIBS})
 
 add_executable(plan planner/cli/main.cpp)
 target_link_libraries(plan PRIVATE planner)
-if(NOT (PLAN_SANITIZE OR PLAN_FUZZ))
-  # Nothing is exported, so NVIDIA's libraries keep their own C++ runtime and allocator.
-  target_sources(plan PRIVATE planner/cli/small_blocks.cpp)
+if(libraries_are_static AND NOT (PLAN_SANITIZE OR PLAN_FUZZ))
+  # Nothing is exported, so NVIDIA's libraries keep their own C++ runtime.
   target_link_options(plan PRIVATE -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL)
 endif()
 

@@ -1,39 +1,28 @@
-# Finds the C++ libraries. They are header-only or static, so that the binary needs nothing but the C library.
-option(PLAN_FETCH "On Debian or Ubuntu, unpack the packages of missing libraries into the build folder" ON)
-set(packages libcli11-dev libeigen3-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev)
-set(unpacked ${PROJECT_BINARY_DIR}/libraries)
-list(APPEND CMAKE_PREFIX_PATH ${unpacked}/usr)
-
-macro(find_libraries)
-  find_path(CLI11_INCLUDE CLI/CLI.hpp)
-  find_path(EIGEN_INCLUDE Eigen/QR PATH_SUFFIXES eigen3)
-  find_path(FMT_INCLUDE fmt/core.h)
-  find_path(JSON_INCLUDE nlohmann/json.hpp)
-  find_path(YAML_INCLUDE yaml-cpp/parser.h)
-  find_library(YAML_LIBRARY NAMES libyaml-cpp.a yaml-cpp)
-  set(all_found OFF)
-  if(CLI11_INCLUDE AND EIGEN_INCLUDE AND FMT_INCLUDE AND JSON_INCLUDE AND YAML_INCLUDE AND YAML_LIBRARY)
-    set(all_found ON)
-  endif()
-endmacro()
-
-find_libraries()
-find_program(APT_GET apt-get)
-if(NOT all_found AND PLAN_FETCH AND APT_GET)
-  # With package lists of its own, apt needs no root and changes nothing outside this folder. pip relies on that.
-  message(STATUS "Some libraries are missing; unpacking the distribution's packages into ${unpacked}")
-  file(MAKE_DIRECTORY ${unpacked}/lists/partial)
-  set(apt ${APT_GET} -qq -o Dir::State::Lists=${unpacked}/lists -o Dir::Cache=${unpacked} -o Debug::NoLocking=1)
-  execute_process(COMMAND ${apt} update)
-  execute_process(COMMAND ${apt} download ${packages} WORKING_DIRECTORY ${unpacked})
-  file(GLOB archives ${unpacked}/*.deb)
-  foreach(archive IN LISTS archives)
-    execute_process(COMMAND dpkg-deb --extract ${archive} ${unpacked})
-  endforeach()
-  file(REMOVE_RECURSE ${unpacked}/lists)
-  find_libraries()
+# Finds the C++ libraries. All are header-only or static where they can be, so that the binary needs only the C library.
+if(SKBUILD)
+  include(${CMAKE_CURRENT_LIST_DIR}/unpack_libraries.cmake)
 endif()
-if(NOT all_found)
-  list(JOIN packages " " names)
-  message(FATAL_ERROR "A library is missing. Install your distribution's equivalents of: ${names}")
+
+foreach(library CLI11 Eigen3 fmt nlohmann_json yaml-cpp)
+  find_package(${library} CONFIG QUIET)
+  if(NOT ${library}_FOUND)
+    message(FATAL_ERROR "${library} is missing. Run scripts/setup, or install your distribution's equivalents of: "
+                        "libcli11-dev libeigen3-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev")
+  endif()
+endforeach()
+
+# Its target has had a namespace since 0.8.
+if(TARGET yaml-cpp::yaml-cpp)
+  set(yaml_target yaml-cpp::yaml-cpp)
+else()
+  set(yaml_target yaml-cpp)
+endif()
+
+# Debian's target is the shared library, but the package has the archive beside it.
+get_target_property(yaml_location ${yaml_target} LOCATION)
+get_filename_component(yaml_folder ${yaml_location} DIRECTORY)
+if(EXISTS ${yaml_folder}/libyaml-cpp.a)
+  set(libraries_are_static ON)
+  set_target_properties(${yaml_target} PROPERTIES IMPORTED_CONFIGURATIONS STATIC
+    IMPORTED_LOCATION_STATIC ${yaml_folder}/libyaml-cpp.a)
 endif()

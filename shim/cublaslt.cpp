@@ -26,6 +26,21 @@ extern "C" {
 // Set to behave as the real library does without a device.
 int plan_shim_refuses = 0;
 
+// Set to the CUDA release that cuDNN was built for, as in 12090. cuBLAS is numbered after its CUDA release.
+int plan_shim_cuda_version = 0;
+
+int cublasLtGetProperty(int which, int* value) {
+  constexpr int kMajor = 0;  // libraryPropertyType; the patch level follows these two.
+  constexpr int kMinor = 1;
+  *value = which == kMajor   ? plan_shim_cuda_version / 1000
+           : which == kMinor ? plan_shim_cuda_version % 1000 / 10
+                             : 0;
+  return kSuccess;
+}
+
+// Major * 10000 + minor * 100 + patch.
+size_t cublasLtGetVersion() { return static_cast<size_t>(plan_shim_cuda_version) * 10; }
+
 int cublasLtCreate(void** handle) { return plan_shim_refuses != 0 ? kNotInitialized : make_handle(handle); }
 int cublasLtMatmulDescCreate(void** description) { return make_handle(description); }
 int cublasLtMatmulPreferenceCreate(void** preference) { return make_handle(preference); }

@@ -26,7 +26,9 @@ target_include_directories(plan_tests PRIVATE .)
 target_compile_options(plan_tests PRIVATE -O0)
 target_compile_definitions(plan_tests PRIVATE PLAN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(plan_tests PRIVATE planner Catch2::Catch2)
-add_test(NAME unit COMMAND plan_tests)
+include(Catch)
+# A test that asserts nothing fails, unless it says through SKIP_WITHOUT which file it lacks.
+catch_discover_tests(plan_tests EXTRA_ARGS --warn NoAssertions PROPERTIES SKIP_REGULAR_EXPRESSION "skipped, since")
 
 # A driver and a cuDNN that plan loads exactly as it does the real ones. One file also plays NVML and cuBLAS.
 add_library(stand_in_cuda SHARED stand_in/cuda.cpp)

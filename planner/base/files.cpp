@@ -17,57 +17,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
-constexpr std::string_view kLittleEndianMark = "\xFF\xFE";
-constexpr std::string_view kBigEndianMark = "\xFE\xFF";
-
-void append_utf8(std::string& text, char32_t point) {
-  const int extra = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-  constexpr std::array<char32_t, 4> kLead = {0, 0xC0, 0xE0, 0xF0};
-  text += static_cast<char>(kLead[extra] | (point >> (6 * extra)));
-  for (int i = extra - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((point >> (6 * i)) & 0x3F));
-}
-
-std::string from_utf16(std::string_view bytes, bool little_endian, const std::string& file) {
-  if (bytes.size() % 2 != 0)
-    throw InputError({file}, "this UTF-16 file is cut short; save it again as UTF-8");
-  const auto unit = [&](size_t at) -> char32_t {
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    return little_endian ? second << 8 | first : first << 8 | second;
-  };
-  std::string text;
-  for (size_t at = 0; at < bytes.size(); at += 2) {
-    char32_t point = unit(at);
-    if ((point & 0xFC00) == 0xD800 && at + 2 < bytes.size() && (unit(at + 2) & 0xFC00) == 0xDC00) {
-      at += 2;
-      point = 0x10000 + ((point & 0x3FF) << 10) + (unit(at) & 0x3FF);
-    }
-    append_utf8(text, point);
-  }
-  return text;
-}
-
-std::string to_utf16(std::string_view text, bool little_endian) {
-  std::string bytes;
-  const auto put = [&](char32_t unit) {
-    bytes += static_cast<char>(little_endian ? unit & 0xFF : unit >> 8);
-    bytes += static_cast<char>(little_endian ? unit >> 8 : unit & 0xFF);
-  };
-  for (size_t at = 0; at < text.size();) {
-    const auto lead = static_cast<unsigned char>(text[at++]);
-    const int extra = lead < 0xC0 ? 0 : lead < 0xE0 ? 1 : lead < 0xF0 ? 2 : 3;
-    char32_t point = extra == 0 ? lead : lead & (0x3F >> extra);
-    for (int i = 0; i < extra && at < text.size(); ++i) point = point << 6 | (text[at++] & 0x3F);
-    if (point >= 0x10000) {
-      put(0xD800 + ((point - 0x10000) >> 10));
-      point = 0xDC00 + (point & 0x3FF);
-    }
-    put(point);
-  }
-  return bytes;
-}
-
 [[noreturn]] void fail_to_write(const std::string& path, int code) {
   const std::string message = strf("{}: cannot write it: {}. Nothing was changed", path, std::strerror(code));
   if (code == ENOSPC || code == EDQUOT || code == EIO || code == EFBIG) throw MachineError(message);
@@ -120,35 +69,6 @@ void replace_file(const std::string& target, std::string_view bytes, const std::
 
 }  // namespace
 
-Text decode_text(std::string_view bytes, const std::string& file) {
-  Text text;
-  if (bytes.starts_with(kUtf8Mark)) {
-    text = {std::string(bytes.substr(kUtf8Mark.size())), Encoding::utf8_bom};
-  } else if (bytes.starts_with(kLittleEndianMark)) {
-    text = {from_utf16(bytes.substr(2), true, file), Encoding::utf16_le};
-  } else if (bytes.starts_with(kBigEndianMark)) {
-    text = {from_utf16(bytes.substr(2), false, file), Encoding::utf16_be};
-  } else {
-    text.content = bytes;
-  }
-  if (const size_t zero = text.content.find('\0'); zero != std::string::npos) {
-    throw InputError(
-        {file, line_at(text.content, zero)},
-        "a zero byte: this is binary, UTF-32, or UTF-16 without a byte-order mark; save it as UTF-8");
-  }
-  return text;
-}
-
-std::string encode_text(const Text& text) {
-  switch (text.encoding) {
-    case Encoding::utf8_bom: return std::string(kUtf8Mark) + text.content;
-    case Encoding::utf16_le: return std::string(kLittleEndianMark) + to_utf16(text.content, true);
-    case Encoding::utf16_be: return std::string(kBigEndianMark) + to_utf16(text.content, false);
-    case Encoding::utf8: break;
-  }
-  return text.content;
-}
-
 std::string read_bytes(const std::string& path, Bytes limit) {
   const int descriptor = path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   int code = descriptor < 0 ? errno : 0;
@@ -168,7 +88,15 @@ std::string read_bytes(const std::string& path, Bytes limit) {
   return bytes;
 }
 
-Text read_text(const std::string& path, Bytes limit) { return decode_text(read_bytes(path, limit), path); }
+Text read_text(const std::string& path, Bytes limit) {
+  Text text = decode_text(read_bytes(path, limit), path);
+  if (const size_t zero = text.content.find('\0'); zero != std::string::npos) {
+    throw InputError(
+        {path, line_at(text.content, zero)},
+        "a zero byte: this is binary, UTF-32, or UTF-16 without a byte-order mark; save it as UTF-8");
+  }
+  return text;
+}
 
 bool is_file(const std::string& path) {
   std::error_code error;

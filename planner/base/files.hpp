@@ -3,21 +3,11 @@
 #include <string>
 #include <string_view>
 
+#include "base/encoding.hpp"
 #include "base/limits.hpp"
 #include "base/numbers.hpp"
 
 namespace plan {
-
-enum class Encoding { utf8, utf8_bom, utf16_le, utf16_be };
-
-// Text as UTF-8 without a byte-order mark, and how to save it the way it came.
-struct Text {
-  std::string content;
-  Encoding encoding = Encoding::utf8;
-};
-
-Text decode_text(std::string_view bytes, const std::string& file);
-std::string encode_text(const Text& text);
 
 // Throw InputError. The path "-" is standard input.
 std::string read_bytes(const std::string& path, Bytes limit = limits::kFileBytes);

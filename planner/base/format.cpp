@@ -1,4 +1,3 @@
-#define FMT_HEADER_ONLY
 #include "base/format.hpp"
 
 #include <fmt/format.h>

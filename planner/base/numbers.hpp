@@ -29,8 +29,8 @@ inline int64_t checked_mul(int64_t a, int64_t b) {
 // For a >= 0 and b > 0.
 inline int64_t ceil_div(int64_t a, int64_t b) { return a / b + (a % b != 0 ? 1 : 0); }
 inline int64_t round_up(int64_t a, int64_t step) { return checked_mul(ceil_div(a, step), step); }
-inline Bytes share_of(Bytes bytes, double share) {
-  return static_cast<Bytes>(static_cast<double>(bytes) * share);
+inline Bytes scaled_by(Bytes bytes, double factor) {
+  return static_cast<Bytes>(static_cast<double>(bytes) * factor);
 }
 
 struct Size {

@@ -1,6 +1,8 @@
 #include "base/text.hpp"
 
 #include <cctype>
+#include <clocale>
+#include <cwchar>
 #include <numeric>
 
 namespace plan {
@@ -71,17 +73,13 @@ int line_at(std::string_view text, size_t offset) {
 }
 
 size_t character_bytes(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.at(0));
-  const size_t bytes = lead < 0x80   ? 1
-                       : lead < 0xC2 ? 0
-                       : lead < 0xE0 ? 2
-                       : lead < 0xF0 ? 3
-                       : lead < 0xF5 ? 4
-                                     : 0;
-  for (size_t i = 1; i < bytes; ++i) {
-    if (i == text.size() || (static_cast<unsigned char>(text[i]) & 0xC0) != 0x80) return 0;
-  }
-  return bytes;
+  if (static_cast<unsigned char>(text.at(0)) < 0x80) return 1;
+  static const locale_t utf8 = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const locale_t before = ::uselocale(utf8);
+  std::mbstate_t state{};
+  const size_t bytes = std::mbrlen(text.data(), text.size(), &state);
+  ::uselocale(before);
+  return bytes <= text.size() ? bytes : 0;
 }
 
 std::string printable(std::string_view text) {

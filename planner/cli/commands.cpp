@@ -14,10 +14,8 @@ void explain_log(const Options& options) {
   if (options.operand.empty() && ::isatty(STDIN_FILENO) != 0)
     print_message("Paste the log, then press Ctrl-D.\n");
   const std::string path = options.operand.empty() ? "-" : options.operand;
-  std::string bytes = read_bytes(path, limits::kLogOrProfileBytes);
-  if (!bytes.starts_with("\xFF\xFE") && !bytes.starts_with("\xFE\xFF"))
-    std::erase(bytes, '\0');  // Killed jobs leave these.
-  const std::string log = decode_text(bytes, path).content;
+  std::string log = decode_text(read_bytes(path, limits::kLogOrProfileBytes), path).content;
+  std::erase(log, '\0');  // Killed jobs leave these.
   if (trim(log).empty()) throw InputError("the log is empty; give its file, or paste it on standard input");
   const Diagnosis diagnosis = diagnose(log, options.text("--model"), options.text("--config"));
   print_result(options.has("--json") ? json_report(diagnosis) : text_report(diagnosis, text_style(options)));

@@ -66,7 +66,7 @@ class Planning {
     Request request = make_request(brief_, options_, job);
     Prover prover(machine_, progress_printer());
     if (job.gpus[0].ordinal && !options_.has("--no-measure")) {
-      const bool uses_this_cudnn = job.recipe.framework.behaviours.search == Behaviours::Search::graph_api;
+      const bool uses_this_cudnn = job.workload.framework.behaviours.cudnn_api == CudnnApi::engines;
       for (const std::string& reason : uses_this_cudnn ? machine_.attach(job.gpus) : Strings()) {
         notes_.push_back({"not-measured", reason, Severity::risk});
       }
@@ -118,18 +118,18 @@ class Planning {
     if (options_.has("--observed")) {
       if (request.image)
         throw InputError("--observed is for one input size; give it with --input rather than as test scales");
-      const Size input = request.claims.input ? request.claims.input->value : job.recipe.training().input;
-      notes.push_back(calibrate(job, nearest_legal_input(job.recipe, input), observations()));
+      const Size input = request.claims.input ? request.claims.input->value : job.workload.training().input;
+      notes.push_back(calibrate(job, nearest_legal_input(job.workload, input), observations()));
     }
     Result result = answer(job, request);
     result.framework_reason = framework_reason_;
-    for (const Problem& problem : result.gpus[0].assessment->schedule->trace.problems) {
-      if (!options_.has("--engines") || !problem.is_convolution()) continue;
-      result.engines[problem.key()] = job.engines(result.gpus[0].gpu).engines(problem, true);
+    for (const CudnnOperation& operation : result.gpus[0].assessment->schedule->trace.operations) {
+      if (!options_.has("--engines") || !operation.is_convolution()) continue;
+      result.engines[operation.key()] = job.engines(result.gpus[0].gpu).engines(operation, true);
     }
     Strings reasons;
     for (GpuResult& gpu : result.gpus) {
-      const Workspaces& workspaces = machine_.of(gpu.gpu.card, job.recipe.framework.behaviours.search);
+      const Workspaces& workspaces = machine_.of(gpu.gpu.card, job.workload.framework.behaviours.cudnn_api);
       gpu.cudnn_version = workspaces.cudnn_version();
       if (gpu.source != Source::estimated || workspaces.why_estimated().empty() ||
           has_item(reasons, workspaces.why_estimated()))
@@ -151,19 +151,20 @@ class Planning {
   }
 
   static void compare_with_pinned(const Job& job, Result& result) {
-    const std::string& pin = job.recipe.training().framework;
+    const std::string& pin = job.workload.training().framework;
     if (pin.empty() || result.question != Result::Question::largest_batch) return;
     Job pinned = job;
-    const Framework& framework = pinned.recipe.framework = parse_framework(pin);
+    const Framework& framework = pinned.workload.framework = parse_framework(pin);
     pinned.max_batch = result.setting.total();
-    if (framework.name() == job.recipe.framework.name() || job.recipe.format != MemoryFormat::nchw ||
-        job.recipe.allocator != AllocatorKind::standard || framework.family != job.recipe.framework.family ||
+    if (framework.name() == job.workload.framework.name() || job.workload.format != MemoryLayout::nchw ||
+        job.workload.allocator != AllocatorKind::standard ||
+        framework.family != job.workload.framework.family ||
         !framework.supports(job.gpus[0].card.capability)) {
       return;
     }
-    Schedules schedules(pinned.recipe);
+    Schedules schedules(pinned.workload);
     Fitter fitter(pinned, schedules);
-    const std::optional<Setting> less = BatchSearch(fitter, {{}, {}, result.setting.inputs}).largest();
+    const std::optional<Placement> less = BatchSearch(fitter, {{}, {}, result.setting.inputs}).largest();
     if (less && less->total() == result.setting.total()) return;
     result.findings.push_back(
         {"pinned-framework",
@@ -203,10 +204,10 @@ class Planning {
   }
 
   static std::string describe(const DeviceFault& fault) {
-    if (fault.problem.empty())
+    if (fault.operation.empty())
       return strf("work on the device failed before any layer ran: {}", fault.what());
-    return strf("cuDNN failed on the device at the layer {} ({}): {}", in_quotes(fault.layer), fault.problem,
-                fault.what());
+    return strf("cuDNN failed on the device at the layer {} ({}): {}", in_quotes(fault.layer),
+                fault.operation, fault.what());
   }
 
   // The prediction is still shown, but nothing that failed on the card is called a fit.
@@ -264,9 +265,9 @@ class Planning {
     if (const Strings reasons = machine_.attach(gpus); !reasons.empty())
       throw MachineError(join(reasons, "\n"));
     Job job = make_job(brief_, options_, gpus, machine_, python_, framework_reason_);
-    if (job.recipe.framework.behaviours.search != Behaviours::Search::graph_api) {
-      framework_reason_ = strf("this cuDNN says nothing about {}", job.recipe.framework.name());
-      job.recipe.framework = newest_framework();
+    if (job.workload.framework.behaviours.cudnn_api != CudnnApi::engines) {
+      framework_reason_ = strf("this cuDNN says nothing about {}", job.workload.framework.name());
+      job.workload.framework = newest_framework();
     }
     Request request = make_request(brief_, options_, job);
     Prover prover(machine_, progress_printer());

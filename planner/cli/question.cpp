@@ -19,7 +19,7 @@ auto from_config(const char* flag, Read read) {
   }
 }
 
-void apply_config_word(const Settings& settings, const char* setting, const char* flag,
+void apply_config_word(const BoundConfig& settings, const char* setting, const char* flag,
                        const std::function<void(const std::string&)>& apply) {
   const auto word = from_config(flag, [&] { return settings.word(setting); });
   try {
@@ -35,7 +35,7 @@ bool truth_of(const std::string& text) {
   return text == "1";
 }
 
-Model model_with_config(const Model& plain, const Settings& settings,
+Model model_with_config(const Model& plain, const BoundConfig& settings,
                         std::map<std::string, std::string> parameters, const Options& options) {
   for (const std::string& name : keys_of(plain.parameters)) {
     if (parameters.contains(name)) continue;
@@ -80,30 +80,30 @@ std::map<std::string, std::string> bound_settings(const Options& options, const 
   return bound;
 }
 
-void apply_flags(const Options& options, Recipe& recipe) {
-  Training& training = recipe.model.trainer.training;
-  options.read_enum("--mode", recipe.mode);
-  options.read_enum("--precision", recipe.precision);
-  options.read_enum("--layout", recipe.format);
-  options.read_enum("--allocator", recipe.allocator);
+void apply_flags(const Options& options, Workload& workload) {
+  Training& training = workload.model.trainer.training;
+  options.read_enum("--mode", workload.mode);
+  options.read_enum("--precision", workload.precision);
+  options.read_enum("--layout", workload.format);
+  options.read_enum("--allocator", workload.allocator);
   options.read_enum("--optimizer", training.optimizer);
   options.read_enum("--zero-grad", training.zero_grad);
   options.read_enum("--validation", training.validation);
   options.read_enum("--parallel", training.parallel);
-  options.read_switch("--tf32", recipe.tf32);
+  options.read_switch("--tf32", workload.tf32);
   options.read_switch("--autotune", training.autotune);
-  options.read_switch("--autotune", recipe.model.trainer.testing.autotune);
+  options.read_switch("--autotune", workload.model.trainer.testing.autotune);
   if (options.has("--parallel")) training.distributed_alone = training.parallel == Parallel::ddp;
 }
 
 // The flag that this framework cannot honour; empty if there is none. Apex gave old PyTorch mixed precision.
-std::string lacking(const Framework& framework, const Recipe& recipe, bool with_apex) {
+std::string lacking(const Framework& framework, const Workload& workload, bool with_apex) {
   const Behaviours& b = framework.behaviours;
-  const bool mixed = recipe.precision == Precision::amp_fp16 || recipe.precision == Precision::amp_bf16;
+  const bool mixed = workload.precision == Precision::amp_fp16 || workload.precision == Precision::amp_bf16;
   if (mixed && !b.has_autocast && !(with_apex && framework.family == Framework::Family::pytorch))
-    return "--precision " + name_of(recipe.precision);
-  if (recipe.format == MemoryFormat::nhwc && !b.channels_last) return "--layout nhwc";
-  return recipe.allocator == AllocatorKind::expandable && !b.has_expandable_segments
+    return "--precision " + name_of(workload.precision);
+  if (workload.format == MemoryLayout::nhwc && !b.channels_last) return "--layout nhwc";
+  return workload.allocator == AllocatorKind::expandable && !b.has_expandable_segments
              ? "--allocator expandable"
              : "";
 }
@@ -111,14 +111,14 @@ std::string lacking(const Framework& framework, const Recipe& recipe, bool with_
 std::pair<Framework, std::string> choose_framework(const Options& options, const Job& job,
                                                    PythonEnvironment& python) {
   if (options.has("--framework")) return {parse_framework(options.text("--framework")), "as you asked"};
-  const std::string& pin = job.recipe.training().framework;
+  const std::string& pin = job.workload.training().framework;
   const Framework pinned = pin.empty() ? newest_framework() : parse_framework(pin);
   if (pinned.family != Framework::Family::pytorch) return {pinned, "the trainer is written in it"};
   if (const auto installed = python.version_of("torch"))
     return {parse_framework("pytorch-" + split(*installed, '+')[0]), "installed in the active Python"};
   const bool runs = std::all_of(job.gpus.begin(), job.gpus.end(),
                                 [&](const Gpu& gpu) { return pinned.supports(gpu.card.capability); });
-  if (!pin.empty() && runs && lacking(pinned, job.recipe, false).empty())
+  if (!pin.empty() && runs && lacking(pinned, job.workload, false).empty())
     return {pinned, "the trainer pins it; name yours with --framework"};
   return {newest_framework(), pin.empty()
                                   ? "the newest checked; name yours with --framework"
@@ -156,7 +156,7 @@ Claims batch_from_flags(const Options& options) {
 }
 
 Stated<std::vector<double>> candidate_scales(const Brief& brief, const Options& options, bool solving) {
-  const Testing& testing = brief.recipe.testing();
+  const Testing& testing = brief.workload.testing();
   Stated<std::vector<double>> scales;
   for (const std::string& item : options.comma_list("--scales")) scales.value.push_back(parse_scale(item));
   if (scales.value.size() > limits::kScales)
@@ -175,8 +175,8 @@ Stated<std::vector<double>> candidate_scales(const Brief& brief, const Options& 
 void claim_batch(const Brief& brief, const Options& options, const Job& job, Request& request) {
   const bool searches = request.question == Question::largest_batch || request.question == Question::split;
   if (request.claims.batch || searches) return;
-  if (job.recipe.mode == Mode::infer) {
-    request.claims.batch = {job.recipe.testing().batch, {}};
+  if (job.workload.mode == Mode::infer) {
+    request.claims.batch = {job.workload.testing().batch, {}};
   } else if (brief.settings) {
     if (!brief.settings->has_batch())
       brief.settings->fail_missing(brief.settings->rule.settings.contains("batch_per_gpu") ? "batch_per_gpu"
@@ -205,56 +205,58 @@ Brief read_brief(const Options& options, PythonEnvironment& python) {
   const bool imported = is_import_source(source);
   const auto parameters = imported ? std::map<std::string, std::string>() : options.assignments("--set");
   Brief brief;
-  Recipe& recipe = brief.recipe;
-  recipe.model = instantiate(imported ? parse_description(import_description(source, options, python), source)
-                                      : load_description(source),
-                             parameters);
+  Workload& workload = brief.workload;
+  workload.model =
+      instantiate(imported ? parse_description(import_description(source, options, python), source)
+                           : load_description(source),
+                  parameters);
   if (options.has("--config")) {
-    const Settings& settings =
-        brief.settings.emplace(Config::load(options.text("--config")), recipe.model.trainer.config,
-                               bound_settings(options, recipe.model));
-    recipe.model = model_with_config(recipe.model, settings, parameters, options);
+    const BoundConfig& settings =
+        brief.settings.emplace(Config::load(options.text("--config")), workload.model.trainer.config,
+                               bound_settings(options, workload.model));
+    workload.model = model_with_config(workload.model, settings, parameters, options);
     const Strings of_training = {"batch", "batch_per_gpu", "chunks", "learning_rate", "input_size"};
     const bool trains = std::any_of(of_training.begin(), of_training.end(),
                                     [&](const auto& name) { return settings.has(name); });
     if (!trains && settings.has("test_scales") && settings.config.missing_bases().empty() &&
         !options.has("--mode")) {
-      recipe.mode = Mode::infer;  // A config for testing only.
+      workload.mode = Mode::infer;  // A config for testing only.
       brief.solves_scale = true;
     }
   }
   const bool names_scales = options.has("--image") || options.has("--scales");
-  if (names_scales) recipe.mode = Mode::infer;
-  apply_flags(options, recipe);
+  if (names_scales) workload.mode = Mode::infer;
+  apply_flags(options, workload);
   const size_t solve = options.has("--solve")
                            ? choose("value of --solve", options.text("--solve"), {"batch", "scale", "both"})
                            : 0;
   brief.solves_scale = options.has("--solve")
                            ? solve == 1
-                           : brief.solves_scale || (names_scales && recipe.mode == Mode::infer);
-  const bool has_test_rule = recipe.testing().image || (brief.settings && brief.settings->has("test_scales"));
+                           : brief.solves_scale || (names_scales && workload.mode == Mode::infer);
+  const bool has_test_rule =
+      workload.testing().image || (brief.settings && brief.settings->has("test_scales"));
   const bool gives_setting = options.command == Command::estimate || options.command == Command::check;
-  brief.runs_test_scales = recipe.mode == Mode::infer && (brief.solves_scale || gives_setting) &&
+  brief.runs_test_scales = workload.mode == Mode::infer && (brief.solves_scale || gives_setting) &&
                            (names_scales || (has_test_rule && !options.has("--input")));
   if (options.has("--scales") && !brief.runs_test_scales)
     throw InputError("--scales goes with --mode infer --solve scale, which it implies");
   // A mistake in the description itself shows at its own size; only after that can a size be to blame.
-  shared_graph(recipe.model,
-               {recipe.training().least_chunk, recipe.training().input, recipe.mode == Mode::infer});
+  shared_graph(workload.model,
+               {workload.training().least_chunk, workload.training().input, workload.mode == Mode::infer});
   if (!options.has("--no-cache"))
-    brief.earlier_searches = std::make_unique<Cache>(search_identity(recipe.model), true);
+    brief.earlier_searches = std::make_unique<Cache>(search_identity(workload.model), true);
   return brief;
 }
 
 Job make_job(const Brief& brief, const Options& options, std::vector<Gpu> gpus, Machine& machine,
              PythonEnvironment& python, std::string& reason) {
-  Job job{brief.recipe, std::move(gpus), &machine};
+  Job job{brief.workload, std::move(gpus), &machine};
   job.earlier_searches = brief.earlier_searches.get();
-  if (job.recipe.mode == Mode::infer && !options.has("--chunks") && !job.gpus.empty()) job.gpus.resize(1);
-  std::tie(job.recipe.framework, reason) = choose_framework(options, job, python);
-  if (const std::string flag = lacking(job.recipe.framework, job.recipe, true); !flag.empty()) {
+  if (job.workload.mode == Mode::infer && !options.has("--chunks") && !job.gpus.empty()) job.gpus.resize(1);
+  std::tie(job.workload.framework, reason) = choose_framework(options, job, python);
+  if (const std::string flag = lacking(job.workload.framework, job.workload, true); !flag.empty()) {
     throw InputError(strf("{} does not have what {} asks for; name another with --framework",
-                          job.recipe.framework.name(), flag));
+                          job.workload.framework.name(), flag));
   }
   if (options.has("--margin")) job.margin = parse_margin(options.text("--margin"));
   if (options.has("--context")) job.overhead = {parse_bytes(options.text("--context"), "--context"), 0};
@@ -272,7 +274,7 @@ Job make_job(const Brief& brief, const Options& options, std::vector<Gpu> gpus, 
 }
 
 std::optional<int64_t> usual_batch(const Brief& brief, int gpus) {
-  if (!brief.settings) return brief.recipe.training().batch;
+  if (!brief.settings) return brief.workload.training().batch;
   try {
     const Claims claims = brief.settings->batch_claims(gpus);
     return claims.batch ? std::optional(claims.batch->value) : std::nullopt;
@@ -282,7 +284,7 @@ std::optional<int64_t> usual_batch(const Brief& brief, int gpus) {
 }
 
 Request make_request(const Brief& brief, const Options& options, const Job& job) {
-  const Recipe& recipe = job.recipe;
+  const Workload& workload = job.workload;
   Request request;
   request.claims = batch_from_flags(options);
   request.question = options.command == Command::check      ? Question::check
@@ -292,29 +294,30 @@ Request make_request(const Brief& brief, const Options& options, const Job& job)
                      : request.claims.chunks                ? Question::estimate
                      : request.claims.batch                 ? Question::split
                                                             : Question::largest_batch;
-  if (recipe.mode == Mode::train) request.usual_batch = usual_batch(brief, static_cast<int>(job.gpus.size()));
+  if (workload.mode == Mode::train)
+    request.usual_batch = usual_batch(brief, static_cast<int>(job.gpus.size()));
   claim_batch(brief, options, job, request);
   const bool solving = request.question != Question::check && options.command != Command::estimate;
   const std::optional<Size> input =
       options.has("--input") ? std::optional(parse_size(options.text("--input"), "--input")) : std::nullopt;
   const Size image = image_option(options).value_or(
-      recipe.testing().image.value_or(input.value_or(recipe.training().input)));
+      workload.testing().image.value_or(input.value_or(workload.training().input)));
   if (brief.runs_test_scales) {
     request.image = image;
     request.claims.scales = candidate_scales(brief, options, solving);
   } else if (input) {
     request.claims.input = {*input, {}};
-  } else if (recipe.mode == Mode::infer) {
+  } else if (workload.mode == Mode::infer) {
     const std::vector<double> scales = candidate_scales(brief, options, false).value;
-    request.claims.input = {test_input(recipe.model, image, *std::max_element(scales.begin(), scales.end())),
-                            {}};
+    request.claims.input = {
+        test_input(workload.model, image, *std::max_element(scales.begin(), scales.end())), {}};
   } else if (brief.settings) {
     request.claims.input =
-        from_config("--input", [&] { return brief.settings->input(recipe.training().input); });
+        from_config("--input", [&] { return brief.settings->input(workload.training().input); });
     if (!solving) request.claims.output = brief.settings->output();
   }
   if (request.question == Question::largest_input && request.claims.input) {  // Only its proportions count.
-    request.claims.input->value = nearest_legal_input(recipe, request.claims.input->value);
+    request.claims.input->value = nearest_legal_input(workload, request.claims.input->value);
   }
   request.frontier = lower(options.text("--solve")) == "both" || options.has("--html");
   request.advice = options.has("--advise")      ? Request::Advice::always

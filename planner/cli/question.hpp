@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/options.hpp"
-#include "config/settings.hpp"
+#include "config/bound_config.hpp"
 #include "solve/planner.hpp"
 
 // From flags, config and description to a Job and a Request. A flag beats the config, which beats the
@@ -10,8 +10,8 @@ namespace plan {
 
 // Everything that does not depend on the GPUs.
 struct Brief {
-  Recipe recipe;
-  std::optional<Settings> settings;
+  Workload workload;
+  std::optional<BoundConfig> settings;
   std::unique_ptr<Cache> earlier_searches;
   bool solves_scale = false;
   bool runs_test_scales = false;

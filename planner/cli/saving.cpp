@@ -13,8 +13,8 @@ using Severity = Finding::Severity;
 // uses.
 void verify(const Brief& brief, const Options& options, const Job& job, const Result& result,
             const Document& document) {
-  const Settings& original = brief.settings.value();
-  const Settings corrected(Config(document), original.rule, {});
+  const BoundConfig& original = brief.settings.value();
+  const BoundConfig corrected(Config(document), original.rule, {});
   Job chosen = job;
   chosen.gpus.clear();
   for (const GpuResult& gpu : result.gpus) chosen.gpus.push_back(gpu.gpu);
@@ -25,8 +25,8 @@ void verify(const Brief& brief, const Options& options, const Job& job, const Re
     same = claims.scales && claims.scales->value == *result.scales;
   } else {
     claims = corrected.batch_claims(static_cast<int>(chosen.gpus.size()));
-    if (!options.has("--input") || result.setting.inputs[0] != job.recipe.training().input) {
-      claims.input = corrected.input(job.recipe.training().input);
+    if (!options.has("--input") || result.setting.inputs[0] != job.workload.training().input) {
+      claims.input = corrected.input(job.workload.training().input);
       claims.output = corrected.output();
     }
     same = claims.batch && claims.batch->value == result.setting.total() &&
@@ -41,7 +41,7 @@ void verify(const Brief& brief, const Options& options, const Job& job, const Re
                                        : "would not pass the check: " + faults[0].message));
 }
 
-void warn_of_renaming(const Settings& settings, const std::string& path, Result& result) {
+void warn_of_renaming(const BoundConfig& settings, const std::string& path, Result& result) {
   const std::string name = std::filesystem::path(settings.config.document().path).filename();
   if (!settings.rule.name_selects_model || std::filesystem::path(path).filename() == name) return;
   result.findings.push_back(
@@ -57,10 +57,10 @@ void warn_of_renaming(const Settings& settings, const std::string& path, Result&
 std::optional<double> rate_factor(const Brief& brief, const Job& job, const Result& result,
                                   int64_t& old_batch) {
   const auto gpus = static_cast<int>(result.gpus.size());
-  old_batch = job.recipe.mode == Mode::train ? usual_batch(brief, gpus).value_or(0) : 0;
+  old_batch = job.workload.mode == Mode::train ? usual_batch(brief, gpus).value_or(0) : 0;
   if (old_batch == 0 || old_batch == result.setting.total()) return std::nullopt;
   double factor = static_cast<double>(result.setting.total()) / static_cast<double>(old_batch);
-  if (job.recipe.model.trainer.config.rate_is_per_gpu) {
+  if (job.workload.model.trainer.config.rate_is_per_gpu) {
     const auto old_gpus = brief.settings ? brief.settings->batch_claims(gpus).gpu_numbers : std::nullopt;
     factor *= (old_gpus ? static_cast<double>(old_gpus->value.size()) : brief.settings ? gpus : 1) / gpus;
   }
@@ -80,7 +80,7 @@ void write_config(const Options& options, const std::string& path, const std::st
 
 void check_config_scales(const Brief& brief, const Options& options, const Job& job, bool as_faults,
                          Findings& findings) {
-  if (!brief.settings || job.recipe.mode != Mode::train) return;
+  if (!brief.settings || job.workload.mode != Mode::train) return;
   Claims claims;
   try {
     claims.scales = brief.settings->scales();
@@ -108,11 +108,11 @@ bool apply_plan(const Brief& brief, const Options& options, const Job& job, cons
   const std::string path = options.text(options.has("--output") ? "--output" : "--config");
   int64_t old_batch = 0;
   const std::optional<double> factor = rate_factor(brief, job, result, old_batch);
-  const Settings* settings = brief.settings ? &*brief.settings : nullptr;
+  const BoundConfig* settings = brief.settings ? &*brief.settings : nullptr;
   if (factor)
     result.findings.push_back(
         batch_change_note(settings, result, old_batch, *factor, options.has("--rescale")));
-  const bool has_settings_to_write = job.recipe.mode == Mode::train || request.image;
+  const bool has_settings_to_write = job.workload.mode == Mode::train || request.image;
   if (settings == nullptr) {
     if (has_settings_to_write) result.flags = flags_for(result);
     if (writes) write_config(options, path, plan_as_yaml(result), result);

@@ -39,8 +39,8 @@ std::vector<Wanted> wanted_values(const Result& result) {
   if (result.scales) return {{"test_scales", Datum::list_of(*result.scales), true}};
   want_batch(result, wanted);
   const Size input = result.setting.inputs[0];
-  const Size output = output_size_for(result.recipe.model.trainer.sizes, input);
-  const bool unusual = input != result.recipe.training().input;
+  const Size output = output_size_for(result.workload.model.trainer.sizes, input);
+  const bool unusual = input != result.workload.training().input;
   wanted.push_back({"input_size", pair_of(input.height, input.width), unusual});
   wanted.push_back({"input_size_wh", pair_of(input.width, input.height), unusual});
   wanted.push_back({"input_height", number(input.height), unusual});
@@ -77,7 +77,7 @@ Datum rescaled_entry(const Entry& entry, double factor, bool whole) {
 
 class Corrector {
  public:
-  Corrector(const Settings& settings, const Result& result, const std::string& path)
+  Corrector(const BoundConfig& settings, const Result& result, const std::string& path)
       : settings_(settings),
         result_(result),
         source_(settings.config.document()),
@@ -201,7 +201,7 @@ class Corrector {
   }
 
   void keep_required_scale() {
-    const std::optional<double> required = result_.recipe.testing().required_scale;
+    const std::optional<double> required = result_.workload.testing().required_scale;
     if (!required || result_.scales) return;
     guarded(std::nullopt, [&] {
       auto scales = settings_.scales();
@@ -222,7 +222,7 @@ class Corrector {
     if (makes_child_ && (!overrides_.empty() || !same_file(folder(path_), folder(source_.path)))) {
       return {base_line(source_.path, path_) + assignments};
     }
-    Text text{spliced(source_.text.content, splices_), source_.text.encoding};
+    Text text{spliced(source_.text.content, splices_), source_.text.mark};
     for (const std::string& line : split(assignments, '\n')) {
       const std::string variable = line.substr(0, line.find(" = "));
       const auto is_it = [&](const Entry& entry) { return entry.key == variable; };
@@ -240,7 +240,7 @@ class Corrector {
     return text;
   }
 
-  const Settings& settings_;
+  const BoundConfig& settings_;
   const Result& result_;
   const Document& source_;
   const std::string& path_;
@@ -253,13 +253,13 @@ class Corrector {
 
 }  // namespace
 
-Correction correct(const Settings& settings, const Result& result, const std::string& path,
+Correction correct(const BoundConfig& settings, const Result& result, const std::string& path,
                    std::optional<double> rescale) {
   return Corrector(settings, result, path).run(rescale);
 }
 
 std::string flags_for(const Result& result) {
-  const ConfigRule& rule = result.recipe.model.trainer.config;
+  const ConfigRule& rule = result.workload.model.trainer.config;
   const Size input = result.setting.inputs[0];
   const bool by_sides = input.height != input.width;
   Strings flags;
@@ -282,7 +282,7 @@ std::string plan_as_yaml(const Result& result) {
   };
   std::string text =
       strf("format: 1\nmodel: {}\nframework: {}\nbatch_size: {}\nchunk_sizes: [{}]\ninput_size: [{}, {}]\n",
-           quoted(result.recipe.model.description->name), result.recipe.framework.name(),
+           quoted(result.workload.model.description->name), result.workload.framework.name(),
            result.setting.total(), join(result.setting.chunks, ", "), input.height, input.width);
   if (result.scales) text += strf("scales: {}\n", spelled(Datum::list_of(*result.scales), Syntax::yaml));
   if (!result.visible_devices.empty())
@@ -290,7 +290,7 @@ std::string plan_as_yaml(const Result& result) {
   return text;
 }
 
-Finding batch_change_note(const Settings* settings, const Result& result, int64_t old_batch, double factor,
+Finding batch_change_note(const BoundConfig* settings, const Result& result, int64_t old_batch, double factor,
                           bool written) {
   Strings figures;
   for (const bool schedule : {false, true}) {
@@ -302,7 +302,7 @@ Finding batch_change_note(const Settings* settings, const Result& result, int64_
       }
     }
   }
-  const std::optional<double> rate = result.recipe.training().learning_rate;
+  const std::optional<double> rate = result.workload.training().learning_rate;
   if (settings == nullptr && rate)
     figures.push_back("a rate of " + format_number(rescaled(*rate, factor, false)));
   return {"batch-changed",

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/settings.hpp"
+#include "config/bound_config.hpp"
 
 namespace plan {
 
@@ -14,7 +14,7 @@ struct Correction {
 
 // The config with the result's setting in it. `rescale` is the factor for the learning rate, whose inverse
 // stretches the schedule. A config that inherits gets a child, unless `path` is the config itself.
-Correction correct(const Settings& settings, const Result& result, const std::string& path,
+Correction correct(const BoundConfig& settings, const Result& result, const std::string& path,
                    std::optional<double> rescale);
 
 // The flags to paste, for a trainer without a config file.
@@ -24,7 +24,7 @@ std::string flags_for(const Result& result);
 std::string plan_as_yaml(const Result& result);
 
 // Says that a changed batch changes training, with the linear rule's figures. `settings` may be null.
-Finding batch_change_note(const Settings* settings, const Result& result, int64_t old_batch, double factor,
+Finding batch_change_note(const BoundConfig* settings, const Result& result, int64_t old_batch, double factor,
                           bool written);
 
 }  // namespace plan

@@ -3,6 +3,8 @@
 #include <cctype>
 
 #include "base/embedded.hpp"
+#include "base/limits.hpp"
+#include "base/text.hpp"
 
 namespace plan {
 namespace {

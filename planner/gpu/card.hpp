@@ -1,10 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/numbers.hpp"
-#include "model/tape.hpp"
+#include "model/behaviours.hpp"
 
 namespace plan {
 
@@ -23,6 +24,15 @@ struct Card {
 
   Hardware hardware() const { return {capability, multiprocessors, threads_per_multiprocessor}; }
   bool operator==(const Card&) const = default;
+};
+
+// A GPU to plan for: visible, named on the command line, or read from a profile.
+struct Gpu {
+  Card card;
+  Bytes free_bytes = 0;
+  std::string entry;           // What names it in CUDA_VISIBLE_DEVICES.
+  std::optional<int> ordinal;  // Only for a visible one.
+  Bytes measured_overhead_bytes = 0;
 };
 
 const std::vector<Card>& catalogue();

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <filesystem>
 
 #include "base/embedded.hpp"
@@ -13,14 +14,18 @@ namespace plan {
 namespace {
 
 // cuDNN asks for cuBLASLt by name, and gets any loaded library that carries that name.
-bool load_shim(int cuda_major, bool refusing) {
-  const std::string image = replace_all(std::string(embedded_files().at("cublaslt-shim")),
-                                        "libcublasLt.so.XX", strf("libcublasLt.so.{:02}", cuda_major % 100));
+void load_shim(int cuda_version, bool refusing) {
+  const std::string image =
+      replace_all(std::string(embedded_files().at("cublaslt-shim")), "libcublasLt.so.XX",
+                  strf("libcublasLt.so.{:02}", cuda_version / 1000 % 100));
   const int file = ::memfd_create("cublaslt-shim", MFD_CLOEXEC);
-  if (file < 0 || ::write(file, image.data(), image.size()) != std::ssize(image)) return false;
+  if (file < 0 || ::write(file, image.data(), image.size()) != std::ssize(image))
+    throw MachineError(strf("plan's stand-in for cuBLASLt cannot be unpacked: {}", std::strerror(errno)));
   void* shim = ::dlopen(strf("/proc/self/fd/{}", file).c_str(), RTLD_NOW | RTLD_GLOBAL);
-  if (shim != nullptr) *static_cast<int*>(::dlsym(shim, "plan_shim_refuses")) = refusing ? 1 : 0;
-  return shim != nullptr;
+  if (shim == nullptr)
+    throw MachineError(strf("plan's stand-in for cuBLASLt cannot be loaded: {}", ::dlerror()));
+  *static_cast<int*>(::dlsym(shim, "plan_shim_refuses")) = refusing ? 1 : 0;
+  *static_cast<int*>(::dlsym(shim, "plan_shim_cuda_version")) = cuda_version;
 }
 
 }  // namespace
@@ -36,8 +41,11 @@ Cudnn::Cudnn(const std::string& path, Blas blas) : folder_(std::filesystem::path
   library = Library(path);
   if (!library.loaded()) throw MachineError(library.error());
   // Without its own cuBLASLt cuDNN aborts, even with no device.
-  if (blas == Blas::real || !load_shim(cuda_version() / 1000, blas == Blas::refusing_shim))
+  if (blas == Blas::real) {
     companion("cublasLt");
+  } else {
+    load_shim(cuda_version(), blas == Blas::refusing_shim);
+  }
   for (const char* part : {"engines_precompiled", "engines_runtime_compiled", "heuristic"}) preload(part);
   if (blas != Blas::real) return;
   companion("nvrtc");
@@ -98,9 +106,9 @@ CudnnTarget absent_device(const Cudnn& cudnn, const std::string& description) {
                                                         std::ssize(description), description.c_str()}})};
 }
 
-ConvolutionGraph::ConvolutionGraph(const Cudnn& cudnn, const CudnnTarget& target, const Problem& problem,
-                                   bool all)
-    : cudnn_(cudnn), target_(target), problem_(problem) {
+ConvolutionGraph::ConvolutionGraph(const Cudnn& cudnn, const CudnnTarget& target,
+                                   const CudnnOperation& operation, bool all)
+    : cudnn_(cudnn), target_(target), operation_(operation) {
   constexpr int64_t kFirstFew = 2;
   constexpr int64_t kEvery = 1000;
   engines_.source = target.handle != nullptr ? Source::measured : Source::queried;
@@ -116,7 +124,7 @@ ConvolutionGraph::ConvolutionGraph(const Cudnn& cudnn, const CudnnTarget& target
 }
 
 void ConvolutionGraph::describe() {
-  const Problem& p = problem_;
+  const CudnnOperation& p = operation_;
   const int data_type = cudnn_data_type(p.dtype);
   const int64_t alignment = 32;  // The most that PyTorch reports, and true of every whole tensor.
   const std::array<const Dims*, 3> shapes = {&p.input, &p.filter, &p.output};
@@ -166,8 +174,8 @@ void ConvolutionGraph::describe() {
                                         {d.convolution, kTypeDescriptor, 1, &convolution},
                                         factor(d.alpha, 0),
                                         factor(d.beta, 1)}));
-  Handle operation = parts_.back().get();
-  std::vector<Cudnn::Attribute> attributes = {{kGraphOperations, kTypeDescriptor, 1, &operation}};
+  Handle node = parts_.back().get();
+  std::vector<Cudnn::Attribute> attributes = {{kGraphOperations, kTypeDescriptor, 1, &node}};
   if (target_.handle != nullptr) attributes.push_back({kGraphHandle, kTypeHandle, 1, &target_.handle});
   graph_ = cudnn_.make(kGraph, attributes);
 }
@@ -204,8 +212,8 @@ void ConvolutionGraph::rank(int mode, int64_t most) {
     get(config, abi::kConfigEngine, abi::kTypeDescriptor, 1, &raw_engine);
     std::vector<int> notes(32);
     notes.resize(get(engine, abi::kEngineNotes, abi::kTypeNumericalNote, std::ssize(notes), notes.data()));
-    const bool needs_tf32 = problem_.dtype == DType::float32 && has_item(notes, abi::kNoteTensorCore);
-    if (has_item(notes, abi::kNoteDownConvert) || (needs_tf32 && !problem_.tf32)) continue;
+    const bool needs_tf32 = operation_.dtype == DType::float32 && has_item(notes, abi::kNoteTensorCore);
+    if (has_item(notes, abi::kNoteDownConvert) || (needs_tf32 && !operation_.tf32)) continue;
     std::optional<Bytes> workspace = cudnn_.integer(config, abi::kConfigWorkspace);
     if (!workspace && target_.handle != nullptr) {  // Older releases tell it only for a finished plan.
       if (const Descriptor plan = plan_for(config)) workspace = cudnn_.integer(plan, abi::kPlanWorkspace);

@@ -59,7 +59,7 @@ class ConvolutionGraph {
  public:
   static constexpr std::array<int64_t, 3> kTensorIds = {'x', 'w', 'y'};
 
-  ConvolutionGraph(const Cudnn& cudnn, const CudnnTarget& target, const Problem& problem, bool all);
+  ConvolutionGraph(const Cudnn& cudnn, const CudnnTarget& target, const CudnnOperation& operation, bool all);
 
   const Engines& engines() const { return engines_; }
   Descriptor plan(
@@ -72,7 +72,7 @@ class ConvolutionGraph {
 
   const Cudnn& cudnn_;
   CudnnTarget target_;
-  Problem problem_;
+  CudnnOperation operation_;
   std::vector<Descriptor> parts_;
   Descriptor graph_;
   std::vector<Descriptor> configs_;  // By Engine::position.

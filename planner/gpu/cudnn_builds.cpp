@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "base/embedded.hpp"
 #include "base/files.hpp"
 #include "gpu/cudnn.hpp"
 #include "gpu/wire.hpp"
@@ -61,7 +62,7 @@ void serve_queries(Channel& channel, const std::string& path, Cudnn::Blas blas) 
       CudnnTarget& target = targets[request[0]];
       if (target.device == nullptr) target = absent_device(cudnn.value(), request[0]);
       return encode(
-          ConvolutionGraph(cudnn.value(), target, problem_from_json(request[1]), request[2]).engines());
+          ConvolutionGraph(cudnn.value(), target, operation_from_json(request[1]), request[2]).engines());
     });
   }
   ::_exit(0);  // Nothing here holds device memory, and unloading cuDNN is slow.
@@ -75,7 +76,9 @@ std::string format_cudnn_version(int version) {
 }
 
 CudnnBuild::CudnnBuild(std::string library_path, Cudnn::Blas blas)
-    : path(std::move(library_path)), identity(file_identity(path)), blas_(blas) {}
+    : path(std::move(library_path)),
+      identity(strf("{} shim {}", file_identity(path), digest_of(embedded_files().at("cublaslt-shim")))),
+      blas_(blas) {}
 
 void CudnnBuild::start() {
   child_ = std::make_unique<Child>([&](Channel& channel) { serve_queries(channel, path, blas_); });
@@ -116,17 +119,15 @@ std::string CudnnBuild::objection(const Card& card, bool present) const {
   return "";
 }
 
-Engines CudnnBuild::query(const std::string& device_description, const Problem& problem, bool all) {
+Engines CudnnBuild::query(const std::string& device_description, const CudnnOperation& operation, bool all) {
   try {
     if (child_ == nullptr) start();
-    child_->send(one_line({device_description, problem_to_json(problem), all}));
+    child_->send(one_line({device_description, operation_to_json(operation), all}));
     return decode_engines(await_reply(*child_, device_patience()).get<std::string>()).value_or(Engines());
   } catch (const ChildLost& error) {
     child_.reset();
-    // A later cuDNN may want more of cuBLASLt than the shim has.
-    if (std::exchange(blas_, Cudnn::Blas::real) != Cudnn::Blas::real)
-      return query(device_description, problem, all);
-    throw ChildLost(strf("it {}; is the cuBLASLt of its CUDA release installed beside it?", error.what()));
+    // Asking again with the real cuBLASLt would succeed, but with other answers: it drops the matrix engines.
+    throw ChildLost(strf("it {}; PLAN_DEBUG=1 shows what it printed", error.what()));
   }
 }
 

@@ -2,9 +2,9 @@
 
 #include <memory>
 
+#include "base/cache.hpp"
 #include "base/process.hpp"
 #include "base/python.hpp"
-#include "gpu/cache.hpp"
 #include "gpu/cudnn.hpp"
 
 namespace plan {
@@ -20,11 +20,11 @@ class CudnnBuild {
   // Why it cannot serve this card; empty when it can. A build that does not know a card answers anyway,
   // wrongly.
   std::string objection(const Card& card, bool present) const;
-  Engines query(const std::string& device_description, const Problem& problem,
+  Engines query(const std::string& device_description, const CudnnOperation& operation,
                 bool all);  // Throws MachineError.
 
   std::string path;
-  std::string identity;  // Changes whenever the file does.
+  std::string identity;  // Changes whenever the file does, or the shim that its answers depend on.
   int version = 0;
   int cuda_version = 0;
   std::string trouble;

@@ -4,11 +4,10 @@
 #include <set>
 
 #include "gpu/card.hpp"
+#include "gpu/layer_run.hpp"
 #include "gpu/library.hpp"
 
 namespace plan {
-
-using Address = uint64_t;
 
 // The CUDA driver. Everything here throws MachineError, naming the call that failed.
 class Driver {

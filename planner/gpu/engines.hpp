@@ -38,7 +38,7 @@ struct Engines {
   bool operator==(const Engines&) const = default;
 };
 
-using EngineTable = std::map<std::string, Engines>;  // By Problem::key.
+using EngineTable = std::map<std::string, Engines>;  // By CudnnOperation::key.
 
 // One line of numbers, for the cache and between processes.
 std::string encode(const Engines& engines);
@@ -46,16 +46,16 @@ std::optional<Engines> decode_engines(std::string_view text);
 bool is_plausible(const Engines& engines);
 
 // Workspace by formula: cuDNN 7's algorithms, or a rough stand-in for cuDNN 9's engines.
-Engines estimate_engines(const Problem& problem, const Card& card, Behaviours::Search search);
+Engines estimate_engines(const CudnnOperation& operation, const Card& card, CudnnApi api);
 
 // The forward workspace of cuDNN 7's algorithms, from regularities in measurements by dlperf (IMPACT group,
 // UIUC).
 namespace cudnn7 {
-Bytes precomputed_gemm_bytes(const Problem& problem);
-Bytes im2col_bytes(const Problem& problem);
-Bytes winograd_bytes(const Problem& problem);
-Bytes nonfused_winograd_bytes(const Problem& problem);
-Bytes fft_bytes(const Problem& problem);
+Bytes precomputed_gemm_bytes(const CudnnOperation& operation);
+Bytes im2col_bytes(const CudnnOperation& operation);
+Bytes winograd_bytes(const CudnnOperation& operation);
+Bytes nonfused_winograd_bytes(const CudnnOperation& operation);
+Bytes fft_bytes(const CudnnOperation& operation);
 }  // namespace cudnn7
 
 }  // namespace plan

@@ -37,8 +37,8 @@ class Allocation {
 
 // The descriptors of one batch norm, as PyTorch's BatchNorm.cpp makes them.
 struct LiveDevice::Norm {
-  Norm(const Cudnn& cudnn, const Problem& problem)
-      : mode(problem.channels_last ? abi::kNormPersistent : abi::kNormSpatial) {
+  Norm(const Cudnn& cudnn, const CudnnOperation& operation)
+      : mode(operation.channels_last ? abi::kNormPersistent : abi::kNormSpatial) {
     for (Descriptor* descriptor : {&maps, &vectors}) {
       abi::Handle raw = nullptr;
       cudnn.check(cudnn.library(abi::cudnnCreateTensorDescriptor, &raw),
@@ -46,11 +46,11 @@ struct LiveDevice::Norm {
       *descriptor = {raw,
                      [&cudnn](abi::Handle done) { cudnn.library(abi::cudnnDestroyTensorDescriptor, done); }};
     }
-    const Dims shape = problem.input.size() == 3 ? problem.input.followed_by({1}) : problem.input;
-    const Layout layout = packed(shape, problem.dtype, problem.channels_last);
+    const Dims shape = operation.input.size() == 3 ? operation.input.followed_by({1}) : operation.input;
+    const Layout layout = packed(shape, operation.dtype, operation.channels_last);
     const std::vector<int> sizes(shape.begin(), shape.end());
     const std::vector<int> strides(layout.strides.begin(), layout.strides.end());
-    cudnn.check(cudnn.library(abi::cudnnSetTensorNdDescriptor, maps.get(), cudnn_data_type(problem.dtype),
+    cudnn.check(cudnn.library(abi::cudnnSetTensorNdDescriptor, maps.get(), cudnn_data_type(operation.dtype),
                               shape.size(), sizes.data(), strides.data()),
                 abi::cudnnSetTensorNdDescriptor.name);
     cudnn.check(cudnn.library(abi::cudnnDeriveBNTensorDescriptor, vectors.get(), maps.get(), mode),
@@ -103,14 +103,14 @@ Bytes LiveDevice::overhead_bytes() const {
   return context_.own_bytes() + std::max<Bytes>(free_at_start_ - context_.free_bytes(), 0);
 }
 
-Engines LiveDevice::list_norm(const Problem& problem) const {
-  const Norm norm(cudnn_, problem);
+Engines LiveDevice::list_norm(const CudnnOperation& operation) const {
+  const Norm norm(cudnn_, operation);
   abi::Handle maps = norm.maps.get();
   size_t workspace = 0;
   size_t reserve = 0;
   const Library& library = cudnn_.library;
   cudnn_.check(
-      problem.kind == Problem::Kind::norm_forward
+      operation.kind == CudnnOperation::Kind::norm_forward
           ? library(abi::cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize, handle_.get(), norm.mode,
                     abi::kNormOnly, maps, maps, maps, norm.vectors.get(), nullptr, &workspace)
           : library(abi::cudnnGetBatchNormalizationBackwardExWorkspaceSize, handle_.get(), norm.mode,
@@ -124,21 +124,21 @@ Engines LiveDevice::list_norm(const Problem& problem) const {
           Source::measured};
 }
 
-Engines LiveDevice::list(const Problem& problem, bool all) {
-  if (!problem.is_convolution()) return list_norm(problem);
-  return ConvolutionGraph(cudnn_, {handle_.get(), nullptr}, problem, all).engines();
+Engines LiveDevice::list(const CudnnOperation& operation, bool all) {
+  if (!operation.is_convolution()) return list_norm(operation);
+  return ConvolutionGraph(cudnn_, {handle_.get(), nullptr}, operation, all).engines();
 }
 
-LiveDevice::Prepared& LiveDevice::prepared(const Problem& problem) {
-  const std::string key = problem.key();
+LiveDevice::Prepared& LiveDevice::prepared(const CudnnOperation& operation) {
+  const std::string key = operation.key();
   const auto found = prepared_.find(key);
   if (found != prepared_.end()) return found->second;
-  return prepared_.emplace(key, Prepared{{cudnn_, {handle_.get(), nullptr}, problem, true}, {}})
+  return prepared_.emplace(key, Prepared{{cudnn_, {handle_.get(), nullptr}, operation, true}, {}})
       .first->second;
 }
 
-Descriptor LiveDevice::plan(const Problem& problem, const Engine& engine) {
-  Prepared& layer = prepared(problem);
+Descriptor LiveDevice::plan(const CudnnOperation& operation, const Engine& engine) {
+  Prepared& layer = prepared(operation);
   const auto [entry, added] = layer.plans.try_emplace(engine.position);
   if (added) entry->second = layer.graph.plan(engine);
   return entry->second;
@@ -155,8 +155,9 @@ int LiveDevice::launch_convolution(const Descriptor& plan, const LayerBuffers& b
   return cudnn_.library(abi::cudnnBackendExecute, handle_.get(), plan.get(), pack.get());
 }
 
-int LiveDevice::launch_norm(const Problem& problem, const Engine& engine, const LayerBuffers& buffers) {
-  const Bytes vector_bytes = round_up(problem.input[1] * element_bytes(DType::float32), 512);
+int LiveDevice::launch_norm(const CudnnOperation& operation, const Engine& engine,
+                            const LayerBuffers& buffers) {
+  const Bytes vector_bytes = round_up(operation.input[1] * element_bytes(DType::float32), 512);
   if (vector_bytes > norm_vector_bytes_) {
     if (norm_vectors_ != 0) context_.release(norm_vectors_);
     norm_vectors_ = context_.allocate(kNormVectors * vector_bytes).value_or(0);
@@ -167,7 +168,7 @@ int LiveDevice::launch_norm(const Problem& problem, const Engine& engine, const 
   }
   const auto vector = [&](Bytes index) { return pointer_to(norm_vectors_ + index * vector_bytes); };
   const auto operand = [&](size_t index) { return pointer_to(buffers.operands.at(index)); };
-  const Norm norm(cudnn_, problem);
+  const Norm norm(cudnn_, operation);
   abi::Handle maps = norm.maps.get();
   const float one = 1;
   const float zero = 0;
@@ -175,7 +176,7 @@ int LiveDevice::launch_norm(const Problem& problem, const Engine& engine, const 
   constexpr double kEpsilon = 1e-5;
   const auto workspace_bytes = static_cast<size_t>(engine.workspace_bytes);
   const auto reserve_bytes = static_cast<size_t>(engine.reserve_bytes);
-  if (problem.kind == Problem::Kind::norm_forward) {
+  if (operation.kind == CudnnOperation::Kind::norm_forward) {
     return cudnn_.library(abi::cudnnBatchNormalizationForwardTrainingEx, handle_.get(), norm.mode,
                           abi::kNormOnly, &one, &zero, maps, operand(0), nullptr, nullptr, maps, operand(2),
                           norm.vectors.get(), vector(0), vector(1), kMomentum, vector(2), vector(3), kEpsilon,
@@ -189,27 +190,27 @@ int LiveDevice::launch_norm(const Problem& problem, const Engine& engine, const 
                         workspace_bytes, pointer_to(buffers.reserve), reserve_bytes);
 }
 
-int LiveDevice::launch(const Problem& problem, const Engine& engine, const LayerBuffers& buffers) {
-  if (!problem.is_convolution()) return launch_norm(problem, engine, buffers);
-  const Descriptor ready = plan(problem, engine);
+int LiveDevice::launch(const CudnnOperation& operation, const Engine& engine, const LayerBuffers& buffers) {
+  if (!operation.is_convolution()) return launch_norm(operation, engine, buffers);
+  const Descriptor ready = plan(operation, engine);
   if (ready == nullptr || cudnn_.integer(ready, abi::kPlanWorkspace) > engine.workspace_bytes) return -1;
   return launch_convolution(ready, buffers);
 }
 
 // Like PyTorch, this takes any refusal as "try the next engine". A fault on the device shows when it
 // synchronizes.
-bool LiveDevice::run(const Problem& problem, const Engine& engine, const LayerBuffers& buffers) {
-  const int status = launch(problem, engine, buffers);
+bool LiveDevice::run(const CudnnOperation& operation, const Engine& engine, const LayerBuffers& buffers) {
+  const int status = launch(operation, engine, buffers);
   context_.synchronize();
   return status == 0;
 }
 
-Engines LiveDevice::measure(const Problem& problem, bool timed, Bytes spare_bytes) {
-  Engines result = problem.is_convolution() ? prepared(problem).graph.engines() : list_norm(problem);
+Engines LiveDevice::measure(const CudnnOperation& operation, bool timed, Bytes spare_bytes) {
+  Engines result = operation.is_convolution() ? prepared(operation).graph.engines() : list_norm(operation);
   const Bytes free_before = context_.free_bytes();
-  const auto [input_bytes, filter_bytes, output_bytes] = problem.operand_bytes();
+  const auto [input_bytes, filter_bytes, output_bytes] = operation.operand_bytes();
   const Allocation input(context_, input_bytes, spare_bytes);
-  const Allocation filter(context_, problem.kind == Problem::Kind::norm_forward ? 0 : filter_bytes,
+  const Allocation filter(context_, operation.kind == CudnnOperation::Kind::norm_forward ? 0 : filter_bytes,
                           spare_bytes);
   const Allocation output(context_, output_bytes, spare_bytes);
   if (input.failed() || filter.failed() || output.failed()) return result;
@@ -218,8 +219,8 @@ Engines LiveDevice::measure(const Problem& problem, bool timed, Bytes spare_byte
   size_t ran = 0;
   for (Engine engine : result.list) {
     if (ran < (timed ? kEnginesTimed : 1)) {
-      if (problem.is_convolution()) {
-        const Descriptor ready = plan(problem, engine);
+      if (operation.is_convolution()) {
+        const Descriptor ready = plan(operation, engine);
         if (ready == nullptr) continue;
         engine.workspace_bytes = cudnn_.integer(ready, abi::kPlanWorkspace).value_or(engine.workspace_bytes);
       }
@@ -228,9 +229,10 @@ Engines LiveDevice::measure(const Problem& problem, bool timed, Bytes spare_byte
       const LayerBuffers buffers{
           {input.address(), filter.address(), output.address()}, workspace.address(), reserve.address()};
       if (!workspace.failed() && !reserve.failed()) {
-        if (!run(problem, engine, buffers)) continue;
+        if (!run(operation, engine, buffers)) continue;
         if (ran++ == 0) result.taken_bytes = std::max<Bytes>(free_before - context_.free_bytes(), 0);
-        if (timed) engine.nanoseconds = context_.time_nanoseconds([&] { launch(problem, engine, buffers); });
+        if (timed)
+          engine.nanoseconds = context_.time_nanoseconds([&] { launch(operation, engine, buffers); });
       }
     }
     kept.push_back(engine);

@@ -2,15 +2,9 @@
 
 #include "gpu/cudnn.hpp"
 #include "gpu/driver.hpp"
+#include "gpu/layer_run.hpp"
 
 namespace plan {
-
-// Where a layer's tensors are on the device.
-struct LayerBuffers {
-  std::array<Address, 3> operands{};  // In the order of Problem::operand_bytes.
-  Address workspace = 0;
-  Address reserve = 0;
-};
 
 // A visible GPU with cuDNN and cuBLAS running on it. Lives in a child process; throws MachineError.
 class LiveDevice {
@@ -25,12 +19,12 @@ class LiveDevice {
   // allocated.
   Bytes overhead_bytes() const;
 
-  Engines list(const Problem& problem, bool all);
+  Engines list(const CudnnOperation& operation, bool all);
   // Runs the layer in tensors of its own, leaving at least `spare_bytes` free, and drops the engines that do
   // not work.
-  Engines measure(const Problem& problem, bool timed, Bytes spare_bytes);
+  Engines measure(const CudnnOperation& operation, bool timed, Bytes spare_bytes);
   // False when cuDNN does not support the engine.
-  bool run(const Problem& problem, const Engine& engine, const LayerBuffers& buffers);
+  bool run(const CudnnOperation& operation, const Engine& engine, const LayerBuffers& buffers);
 
  private:
   struct Prepared {
@@ -39,12 +33,12 @@ class LiveDevice {
   };
   struct Norm;
 
-  Prepared& prepared(const Problem& problem);
-  Descriptor plan(const Problem& problem, const Engine& engine);
+  Prepared& prepared(const CudnnOperation& operation);
+  Descriptor plan(const CudnnOperation& operation, const Engine& engine);
   int launch_convolution(const Descriptor& plan, const LayerBuffers& buffers) const;
-  int launch_norm(const Problem& problem, const Engine& engine, const LayerBuffers& buffers);
-  int launch(const Problem& problem, const Engine& engine, const LayerBuffers& buffers);
-  Engines list_norm(const Problem& problem) const;
+  int launch_norm(const CudnnOperation& operation, const Engine& engine, const LayerBuffers& buffers);
+  int launch(const CudnnOperation& operation, const Engine& engine, const LayerBuffers& buffers);
+  Engines list_norm(const CudnnOperation& operation) const;
 
   Driver driver_;
   Context context_;

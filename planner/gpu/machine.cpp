@@ -13,11 +13,11 @@ void add_absent(std::vector<Gpu>& gpus, const Card& card, Bytes free_bytes, Byte
 
 }  // namespace
 
-Workspaces& Machine::of(const Card& card, Behaviours::Search search) {
+Workspaces& Machine::of(const Card& card, CudnnApi api) {
   for (const Entry& entry : entries_) {
-    if (entry.card == card && entry.search == search) return *entry.workspaces;
+    if (entry.card == card && entry.api == api) return *entry.workspaces;
   }
-  entries_.push_back({card, search, std::make_unique<Workspaces>(card, search, builds_, use_cache_)});
+  entries_.push_back({card, api, std::make_unique<Workspaces>(card, api, builds_, use_cache_)});
   return *entries_.back().workspaces;
 }
 

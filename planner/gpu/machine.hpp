@@ -5,29 +5,13 @@
 
 namespace plan {
 
-// A GPU to plan for: visible, named on the command line, or read from a profile.
-struct Gpu {
-  Card card;
-  Bytes free_bytes = 0;
-  std::string entry;           // What names it in CUDA_VISIBLE_DEVICES.
-  std::optional<int> ordinal;  // Only for a visible one.
-  Bytes measured_overhead_bytes = 0;
-};
-
-// Gives the source of engine lists for each kind of card. Identical cards share one.
-class EngineSources {
- public:
-  virtual ~EngineSources() = default;
-  virtual EngineSource& of(const Card& card, Behaviours::Search search) = 0;
-};
-
 class Machine : public EngineSources {
  public:
   Machine(const std::string& cudnn, PythonEnvironment& python, bool use_cache)
       : builds_(cudnn, python, use_cache), use_cache_(use_cache) {}
 
-  Workspaces& of(const Card& card, Behaviours::Search search) override;
-  Workspaces& of(const Card& card) { return of(card, Behaviours::Search::graph_api); }
+  Workspaces& of(const Card& card, CudnnApi api) override;
+  Workspaces& of(const Card& card) { return of(card, CudnnApi::engines); }
 
   // These throw InputError.
   static std::vector<Gpu> named(const Strings& requests);
@@ -42,7 +26,7 @@ class Machine : public EngineSources {
  private:
   struct Entry {
     Card card;
-    Behaviours::Search search;
+    CudnnApi api;
     std::unique_ptr<Workspaces> workspaces;
   };
 

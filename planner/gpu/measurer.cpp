@@ -15,12 +15,12 @@ void serve_measurements(Channel& channel, int ordinal, const std::string& cudnn_
   while (const auto line = channel.receive()) {
     reply_with(channel, [&]() -> Json {
       const Json request = Json::parse(*line);
-      const Problem problem = problem_from_json(request[0]);
+      const CudnnOperation operation = operation_from_json(request[0]);
       const Engines::Depth depth = request[1];
       LiveDevice& live = device.value();
       const Engines engines = depth < Engines::Depth::ran
-                                  ? live.list(problem, depth == Engines::Depth::all)
-                                  : live.measure(problem, depth == Engines::Depth::timed, request[2]);
+                                  ? live.list(operation, depth == Engines::Depth::all)
+                                  : live.measure(operation, depth == Engines::Depth::timed, request[2]);
       return {{"engines", encode(engines)}, {"overhead", live.overhead_bytes()}};
     });
   }
@@ -40,10 +40,10 @@ void Measurer::start() {
   overhead_bytes = std::max<Bytes>(overhead_bytes, reply["overhead"]);
 }
 
-Engines Measurer::ask(const Problem& problem, Engines::Depth depth, Bytes spare_bytes) {
+Engines Measurer::ask(const CudnnOperation& operation, Engines::Depth depth, Bytes spare_bytes) {
   try {
     if (child_ == nullptr) start();
-    child_->send(one_line({problem_to_json(problem), depth, spare_bytes}));
+    child_->send(one_line({operation_to_json(operation), depth, spare_bytes}));
     const Json reply = await_reply(*child_, device_patience());
     overhead_bytes = std::max<Bytes>(overhead_bytes, reply["overhead"]);
     Engines engines = decode_engines(reply["engines"].get<std::string>()).value_or(Engines());
@@ -51,7 +51,7 @@ Engines Measurer::ask(const Problem& problem, Engines::Depth depth, Bytes spare_
     return engines;
   } catch (const MachineError& error) {
     stop();
-    throw DeviceFault(error.what(), problem.key());
+    throw DeviceFault(error.what(), operation.key());
   }
 }
 

@@ -4,17 +4,9 @@
 
 #include "base/process.hpp"
 #include "gpu/engines.hpp"
+#include "gpu/layer_run.hpp"
 
 namespace plan {
-
-// cuDNN crashed, hung or left the device in error while it worked on one layer.
-class DeviceFault : public MachineError {
- public:
-  DeviceFault(const std::string& what_happened, std::string problem_key, std::string layer_name = "")
-      : MachineError(what_happened), problem(std::move(problem_key)), layer(std::move(layer_name)) {}
-  std::string problem;
-  std::string layer;  // Filled in by whoever knows it.
-};
 
 // A LiveDevice in a child process.
 class Measurer {
@@ -22,7 +14,7 @@ class Measurer {
   Measurer(int gpu_ordinal, std::string cudnn);  // Throws MachineError when cuDNN does not start on this GPU.
 
   // Throws DeviceFault.
-  Engines ask(const Problem& problem, Engines::Depth depth, Bytes spare_bytes);
+  Engines ask(const CudnnOperation& operation, Engines::Depth depth, Bytes spare_bytes);
   void stop() { child_.reset(); }  // Frees the card until the next question.
 
   const int ordinal;

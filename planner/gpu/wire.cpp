@@ -29,7 +29,7 @@ Card card_from_json(const Json& json) {
           json.at("memory_clock_khz")};
 }
 
-Json problem_to_json(const Problem& p) {
+Json operation_to_json(const CudnnOperation& p) {
   Json json = {p.kind, p.dtype, p.channels_last, p.tf32};
   for (const Dims* dims : {&p.input, &p.filter, &p.output, &p.stride, &p.padding, &p.dilation}) {
     json.push_back(std::vector<int64_t>(dims->begin(), dims->end()));
@@ -37,8 +37,8 @@ Json problem_to_json(const Problem& p) {
   return json;
 }
 
-Problem problem_from_json(const Json& json) {
-  Problem p{json[0], json[1], json[2], json[3]};
+CudnnOperation operation_from_json(const Json& json) {
+  CudnnOperation p{json[0], json[1], json[2], json[3]};
   size_t at = 4;
   for (Dims* dims : {&p.input, &p.filter, &p.output, &p.stride, &p.padding, &p.dilation}) {
     for (const Json& value : json[at++]) dims->push_back(value);

@@ -13,8 +13,8 @@ using Json = nlohmann::ordered_json;
 
 Json card_to_json(const Card& card);
 Card card_from_json(const Json& json);
-Json problem_to_json(const Problem& problem);
-Problem problem_from_json(const Json& json);
+Json operation_to_json(const CudnnOperation& operation);
+CudnnOperation operation_from_json(const Json& json);
 
 std::string one_line(const Json& json);
 

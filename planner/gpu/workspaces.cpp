@@ -14,30 +14,30 @@ std::optional<Engines> cached(const Cache& cache, const std::string& key, Engine
 
 }  // namespace
 
-const Engines& Workspaces::engines(const Problem& problem, bool all) {
+const Engines& Workspaces::engines(const CudnnOperation& operation, bool all) {
   const Engines::Depth depth = all ? Engines::Depth::all : Engines::Depth::first;
-  const auto found = known_.find(problem);
+  const auto found = known_.find(operation);
   if (found != known_.end() && found->second.depth >= depth) return found->second;
   std::optional<Engines> answer;
   // cuDNN 9 says nothing about a framework that runs on cuDNN 7.
-  if (search_ == Behaviours::Search::graph_api) {
-    answer = from_device(problem, depth, 0);
-    if (!answer && problem.is_convolution()) answer = from_query(problem, depth);
+  if (api_ == CudnnApi::engines) {
+    answer = from_device(operation, depth, 0);
+    if (!answer && operation.is_convolution()) answer = from_query(operation, depth);
   }
-  if (!answer || answer->list.empty()) answer = estimate_engines(problem, card_, search_);
-  return known_[problem] = std::move(*answer);
+  if (!answer || answer->list.empty()) answer = estimate_engines(operation, card_, api_);
+  return known_[operation] = std::move(*answer);
 }
 
-std::optional<Engines> Workspaces::from_device(const Problem& problem, Engines::Depth depth,
+std::optional<Engines> Workspaces::from_device(const CudnnOperation& operation, Engines::Depth depth,
                                                Bytes spare_bytes) {
   if (!measured_cache_ && recording_.layers.empty()) return std::nullopt;
-  const std::string key = problem.key();
+  const std::string key = operation.key();
   const auto recorded = recording_.layers.find(key);
   if (recorded != recording_.layers.end() && recorded->second.depth >= depth) return recorded->second;
   if (!measured_cache_) return std::nullopt;
   std::optional<Engines> answer = cached(*measured_cache_, key, depth);
   if (!answer) {
-    answer = measurer_->ask(problem, depth, spare_bytes);
+    answer = measurer_->ask(operation, depth, spare_bytes);
     measured_cache_->store(key, encode(*answer));
     // Lazily loaded kernels add to the overhead. More than a context's worth is another process at work.
     const Bytes most = 2 * estimated_context_bytes(card_, {});
@@ -49,43 +49,55 @@ std::optional<Engines> Workspaces::from_device(const Problem& problem, Engines::
   return recording_.layers[key] = *answer;
 }
 
-Engines Workspaces::ask_build(CudnnBuild& build, const Problem& problem, Engines::Depth depth) {
+Engines Workspaces::ask_build(CudnnBuild& build, const CudnnOperation& operation, Engines::Depth depth) {
   const std::string description =
       recording_.device_description.empty() ? device_description(card_) : recording_.device_description;
   if (!queried_cache_) queried_cache_.emplace(strf("queried {} {}", build.identity, description), use_cache_);
-  const std::string key = problem.key();
+  const std::string key = operation.key();
   if (auto known = cached(*queried_cache_, key, depth)) return *known;
-  Engines answer = build.query(description, problem, depth == Engines::Depth::all);
+  Engines answer = build.query(description, operation, depth == Engines::Depth::all);
   queried_cache_->store(key, encode(answer));
   return answer;
 }
 
 void Workspaces::choose_build() {
   if (std::exchange(build_chosen_, true)) return;
-  const Problem trial{Problem::Kind::forward, DType::float32, false,  true,   {1, 8, 8, 8},
-                      {8, 8, 3, 3},           {1, 8, 8, 8},   {1, 1}, {1, 1}, {1, 1}};
+  // With a 1x1 filter cuDNN turns to cuBLASLt, so a build that the shim cannot serve shows it here.
+  const CudnnOperation trial{.tf32 = true,
+                             .input = {1, 8, 8, 8},
+                             .filter = {8, 8, 1, 1},
+                             .output = {1, 8, 8, 8},
+                             .stride = {1, 1},
+                             .padding = {0, 0},
+                             .dilation = {1, 1}};
   const auto answers = [&](CudnnBuild& build) {
     queried_cache_.reset();
-    if (ask_build(build, trial, Engines::Depth::first).list.empty())
-      throw MachineError("it offers no engine");
+    try {
+      if (ask_build(build, trial, Engines::Depth::first).list.empty())
+        throw MachineError("it offers no engine");
+    } catch (const ChildLost& error) {
+      why_passed_over_ = strf("{}: {}", printable(build.path), error.what());
+      throw;
+    }
   };
   build_ = builds_.first(card_, false, answers, why_estimated_);
+  if (build_ == nullptr) why_passed_over_.clear();  // It is among the reasons for estimating.
 }
 
 std::string Workspaces::identity() {
-  if (search_ != Behaviours::Search::graph_api) return card_.name;
+  if (api_ != CudnnApi::engines) return card_.name;
   if (measured_cache_ || recording_.cudnn_version != 0) return "";
   choose_build();
   return build_ != nullptr && why_estimated_.empty() ? strf("{} {}", card_.name, build_->identity) : "";
 }
 
-std::optional<Engines> Workspaces::from_query(const Problem& problem, Engines::Depth depth) {
+std::optional<Engines> Workspaces::from_query(const CudnnOperation& operation, Engines::Depth depth) {
   choose_build();
   if (build_ == nullptr) return std::nullopt;
   try {
-    return ask_build(*build_, problem, depth);
+    return ask_build(*build_, operation, depth);
   } catch (const MachineError& error) {
-    why_estimated_ = strf("cuDNN gave no answer for {}: {}", problem.key(), error.what());
+    why_estimated_ = strf("cuDNN gave no answer for {}: {}", operation.key(), error.what());
     return std::nullopt;
   }
 }
@@ -110,14 +122,14 @@ std::string Workspaces::attach(int ordinal, int driver_version) {
   return "";
 }
 
-bool Workspaces::measure(const Problem& problem, bool timed, Bytes spare_bytes) {
-  if (measurer_ == nullptr || search_ != Behaviours::Search::graph_api) return false;
+bool Workspaces::measure(const CudnnOperation& operation, bool timed, Bytes spare_bytes) {
+  if (measurer_ == nullptr || api_ != CudnnApi::engines) return false;
   const Engines::Depth depth =
-      timed && problem.is_convolution() ? Engines::Depth::timed : Engines::Depth::ran;
-  Engines::Depth& attempted = attempted_[problem.key()];
+      timed && operation.is_convolution() ? Engines::Depth::timed : Engines::Depth::ran;
+  Engines::Depth& attempted = attempted_[operation.key()];
   if (attempted >= depth) return false;
   attempted = depth;
-  if (auto answer = from_device(problem, depth, spare_bytes)) known_[problem] = std::move(*answer);
+  if (auto answer = from_device(operation, depth, spare_bytes)) known_[operation] = std::move(*answer);
   return true;
 }
 

@@ -13,10 +13,10 @@ constexpr size_t kTimelineSamples = 600;
 // The driver hands out whole 2 MiB pages, and packs only smaller requests together.
 Bytes driver_bytes(Bytes bytes) { return bytes > kMiB ? round_up(bytes, 2 * kMiB) : bytes; }
 
-AllocatorRules rules_of(const Recipe& recipe) {
-  if (recipe.framework.behaviours.memory != Behaviours::Memory::caching) return AllocatorRules::of_2018();
+AllocatorRules rules_of(const Workload& workload) {
+  if (workload.framework.behaviours.memory != Behaviours::Memory::caching) return AllocatorRules::of_2018();
   AllocatorRules rules;
-  rules.expandable = recipe.allocator == AllocatorKind::expandable;
+  rules.expandable = workload.allocator == AllocatorKind::expandable;
   return rules;
 }
 
@@ -26,18 +26,18 @@ Bytes total(const CategoryBytes& bytes) { return std::accumulate(bytes.begin(), 
 // Torch7's find.lua.
 class Replayer {
  public:
-  Replayer(const Schedule& schedule, const Recipe& recipe, EngineSource& engines, Device& device,
+  Replayer(const Schedule& schedule, const Workload& workload, EngineSource& engines, Device& device,
            const ReplayOptions& options)
       : schedule_(schedule),
         trace_(schedule.trace),
-        recipe_(recipe),
-        search_(recipe.framework.behaviours.search),
+        workload_(workload),
+        behaviours_(workload.framework.behaviours),
         engines_(engines),
         device_(device),
         options_(options),
-        allocator_(device, rules_of(recipe)),
+        allocator_(device, rules_of(workload)),
         blocks_(trace_.storages.size(), kNoBlock),
-        choices_(trace_.problems.size()) {
+        choices_(trace_.operations.size()) {
     if (options.detailed) result_.layers.resize(schedule.layers.size());
   }
 
@@ -113,8 +113,8 @@ class Replayer {
   }
 
   void forget_forward_engines() {
-    for (size_t i = 0; i < choices_.size() && search_ == Behaviours::Search::graph_api; ++i) {
-      if (trace_.problems[i].kind == Problem::Kind::forward) choices_[i].reset();
+    for (size_t i = 0; i < choices_.size() && behaviours_.cudnn_api == CudnnApi::engines; ++i) {
+      if (trace_.operations[i].kind == CudnnOperation::Kind::forward) choices_[i].reset();
     }
   }
 
@@ -122,22 +122,22 @@ class Replayer {
 
   // PyTorch takes a workspace for each call. The older frameworks keep one buffer, which only grows.
   bool attempt(const LibraryCall& call, const Engine& engine) {
-    const bool shared = search_ == Behaviours::Search::unbounded;
+    const bool shared = behaviours_.keeps_one_workspace;
     if (engine.workspace_bytes > (workspace_ == kNoBlock ? 0 : allocator_.size(workspace_))) {
       give_back(workspace_, Category::workspace);
       if (shared) allocator_.empty_cache();
       workspace_ = take(engine.workspace_bytes, Category::workspace);
       if (workspace_ == kNoBlock) return false;
     }
-    const Problem& problem = trace_.problems[call.problem];
-    if (problem.kind == Problem::Kind::norm_forward && call.reserve != kNone)
+    const CudnnOperation& operation = trace_.operations[call.operation];
+    if (operation.kind == CudnnOperation::Kind::norm_forward && call.reserve != kNone)
       place(call.reserve, engine.reserve_bytes);
     const auto address = [&](int storage) { return storage == kNone ? 0 : address_of(blocks_[storage]); };
     const LayerBuffers buffers{
         {address(call.operands[0]), address(call.operands[1]), address(call.operands[2])},
         address_of(workspace_),
         address(call.reserve)};
-    const bool ran = !result_.failure && device_.run(problem, engine, buffers, layer_);
+    const bool ran = !result_.failure && device_.run(operation, engine, buffers, layer_);
     if (!shared) give_back(workspace_, Category::workspace);
     return ran;
   }
@@ -168,26 +168,25 @@ class Replayer {
     BlockId block = kNoBlock;
     while (bytes > 0 && (block = allocator_.allocate(bytes)) == kNoBlock) bound = bytes /= 2;
     note_peaks();
-    if (search_ == Behaviours::Search::algorithms) allocator_.empty_cache();
+    if (behaviours_.cudnn_api == CudnnApi::algorithms) allocator_.empty_cache();
     if (block != kNoBlock) allocator_.free(block);
-    if (search_ == Behaviours::Search::graph_api) allocator_.empty_cache();
+    if (behaviours_.cudnn_api == CudnnApi::engines) allocator_.empty_cache();
     return bound;
   }
 
   // cudnnFind* allocates the layer's tensors again, outside the framework's pool.
-  Bytes run_trials_outside(const Problem& problem, const Engines& engines) {
+  Bytes run_trials_outside(const CudnnOperation& operation, const Engines& engines) {
     Bytes buffer_bytes = 0;
-    for (const Bytes bytes : problem.operand_bytes()) buffer_bytes += driver_bytes(bytes);
+    for (const Bytes bytes : operation.operand_bytes()) buffer_bytes += driver_bytes(bytes);
     note_risk(engines, buffer_bytes, device_.free_bytes());
     if (buffer_bytes > device_.free_bytes()) fail(buffer_bytes, true);
     return device_.free_bytes() - buffer_bytes;
   }
 
   Bytes workspace_limit() const {
-    const std::optional<Bytes>& limit =
-        recipe_.mode == Mode::train ? recipe_.training().workspace_limit : recipe_.testing().workspace_limit;
-    return search_ == Behaviours::Search::unbounded ? limit.value_or(limits::kTensorBytes)
-                                                    : limits::kTensorBytes;
+    const std::optional<Bytes>& limit = workload_.mode == Mode::train ? workload_.training().workspace_limit
+                                                                      : workload_.testing().workspace_limit;
+    return behaviours_.keeps_one_workspace ? limit.value_or(limits::kTensorBytes) : limits::kTensorBytes;
   }
 
   // Timed engines go fastest first. Untimed, any of the top ones may win, so the hungriest is assumed to.
@@ -211,24 +210,24 @@ class Replayer {
   }
 
   std::optional<Choice> choose(const LibraryCall& call) {
-    const Problem& problem = trace_.problems[call.problem];
-    const bool searches = recipe_.autotunes() && problem.is_convolution();
-    const bool ask_all = searches || search_ == Behaviours::Search::unbounded;
-    const Engines* engines = &engines_.engines(problem, ask_all);
+    const CudnnOperation& operation = trace_.operations[call.operation];
+    const bool searches = workload_.autotunes() && operation.is_convolution();
+    const bool ask_all = searches || behaviours_.keeps_one_workspace;
+    const Engines* engines = &engines_.engines(operation, ask_all);
     const auto chosen = [&](const Engine& engine, bool fell_back) {
       return Choice{engine, fell_back, engines->source, engines->taken_bytes};
     };
     if (!ask_all) {
       if (attempt(call, engines->list[0])) return chosen(engines->list[0], false);
       if (result_.failure || options_.first_choice_only) return std::nullopt;
-      engines = &engines_.engines(problem, true);
+      engines = &engines_.engines(operation, true);
     }
     Bytes bound = workspace_limit();
     const bool timed = engines->depth == Engines::Depth::timed;
     const std::vector<Engine> unhindered = candidates(*engines, bound, searches && timed);
     if (searches) {
-      bound = std::min(bound, search_ == Behaviours::Search::unbounded ? run_trials_outside(problem, *engines)
-                                                                       : run_trials_in_pool(*engines));
+      bound = std::min(bound, behaviours_.autotunes_outside_pool ? run_trials_outside(operation, *engines)
+                                                                 : run_trials_in_pool(*engines));
     }
     for (const Engine& engine : candidates(*engines, bound, searches)) {
       const bool fell_back = engine.workspace_bytes < unhindered.front().workspace_bytes;
@@ -239,8 +238,8 @@ class Replayer {
   }
 
   void call(const LibraryCall& call) {
-    const Problem& problem = trace_.problems[call.problem];
-    std::optional<Choice>& choice = choices_[call.problem];
+    const CudnnOperation& operation = trace_.operations[call.operation];
+    std::optional<Choice>& choice = choices_[call.operation];
     try {
       if (!choice || !attempt(call, choice->engine)) choice = result_.failure ? std::nullopt : choose(call);
     } catch (DeviceFault& fault) {
@@ -249,15 +248,17 @@ class Replayer {
     }
     if (!choice) {
       if (!result_.failure)
-        fail(std::max<Bytes>(engines_.engines(problem, false).list[0].workspace_bytes, 1));
+        fail(std::max<Bytes>(engines_.engines(operation, false).list[0].workspace_bytes, 1));
       return;
     }
     if (choice->fell_back && result_.fallbacks++ == 0) result_.first_fallback_layer = layer_;
-    if (problem.is_convolution())
+    if (operation.is_convolution())
       result_.source = std::max(result_.source.value_or(choice->source), choice->source);
     if (!options_.detailed) return;
     Replay::LayerUse& use = result_.layers[layer_];
-    const size_t direction = now_.phase != Phase::backward ? 0 : problem.kind == Problem::Kind::wgrad ? 2 : 1;
+    const size_t direction = now_.phase != Phase::backward                   ? 0
+                             : operation.kind == CudnnOperation::Kind::wgrad ? 2
+                                                                             : 1;
     use.workspace_bytes[direction] = std::max(use.workspace_bytes[direction], choice->engine.workspace_bytes);
     use.source = std::max(use.source.value_or(choice->source), choice->source);
     use.taken_bytes = std::max(use.taken_bytes, choice->taken_bytes);
@@ -265,14 +266,14 @@ class Replayer {
 
   const Schedule& schedule_;
   const Trace& trace_;
-  const Recipe& recipe_;
-  const Behaviours::Search search_;
+  const Workload& workload_;
+  const Behaviours& behaviours_;
   EngineSource& engines_;
   Device& device_;
   const ReplayOptions& options_;
   CachingAllocator allocator_;
   std::vector<BlockId> blocks_;                 // By storage.
-  std::vector<std::optional<Choice>> choices_;  // By problem: the framework's plan cache.
+  std::vector<std::optional<Choice>> choices_;  // By operation: the framework's plan cache.
   BlockId workspace_ = kNoBlock;
 
   size_t position_ = 0;
@@ -297,9 +298,9 @@ std::optional<uint64_t> PaperDevice::obtain(Bytes bytes) {
 
 void PaperDevice::release(uint64_t /*address*/, Bytes bytes) { left_ += driver_bytes(bytes); }
 
-Replay replay(const Schedule& schedule, const Recipe& recipe, EngineSource& engines, Device& device,
+Replay replay(const Schedule& schedule, const Workload& workload, EngineSource& engines, Device& device,
               const ReplayOptions& options) {
-  return Replayer(schedule, recipe, engines, device, options).run();
+  return Replayer(schedule, workload, engines, device, options).run();
 }
 
 }  // namespace plan

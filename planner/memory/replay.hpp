@@ -1,7 +1,7 @@
 #pragma once
 
-#include "gpu/live_device.hpp"
-#include "gpu/workspaces.hpp"
+#include "gpu/engine_source.hpp"
+#include "gpu/layer_run.hpp"
 #include "memory/allocator.hpp"
 #include "schedule/schedule.hpp"
 
@@ -11,8 +11,8 @@ namespace plan {
 class Device : public SegmentSource {
  public:
   // False when the engine turns out not to work.
-  virtual bool run(const Problem& /*problem*/, const Engine& /*engine*/, const LayerBuffers& /*buffers*/,
-                   int /*layer*/) {
+  virtual bool run(const CudnnOperation& /*operation*/, const Engine& /*engine*/,
+                   const LayerBuffers& /*buffers*/, int /*layer*/) {
     return true;
   }
 };
@@ -79,7 +79,7 @@ struct Replay {
   std::vector<Sample> timeline;
 };
 
-Replay replay(const Schedule& schedule, const Recipe& recipe, EngineSource& engines, Device& device,
+Replay replay(const Schedule& schedule, const Workload& workload, EngineSource& engines, Device& device,
               const ReplayOptions& options = {});
 
 }  // namespace plan

@@ -4,19 +4,28 @@
 
 namespace plan {
 
+// What operators need to know of the card.
+struct Hardware {
+  int capability = 80;  // Major * 10 + minor.
+  int multiprocessors = 108;
+  int threads_per_multiprocessor = 2048;
+};
+
+// How a framework asks cuDNN for ways to run a layer.
+enum class CudnnApi {
+  engines,     // The graph API of cuDNN 8 and 9, which plan can query and measure.
+  algorithms,  // cuDNN 7's numbered algorithms, whose workspace plan knows only by formula.
+};
+
 // Everything in which frameworks and their versions differ. The defaults are PyTorch 2.10's;
 // schedule/framework.cpp has the table of the others.
 struct Behaviours {
   enum class Memory { caching, caching_2018, static_plan, module_buffers };
-  enum class Search {
-    graph_api,   // cuDNN 8 and 9 engines.
-    algorithms,  // cuDNN 7 algorithms, searched inside the framework's pool.
-    unbounded,   // cuDNN 7 algorithms, searched in buffers cuDNN allocates for itself.
-  };
   enum class Replicas { each_step, reduced_on_first, reduced_everywhere };
 
+  bool has_static_memory() const { return memory == Memory::static_plan || memory == Memory::module_buffers; }
+
   Memory memory = Memory::caching;
-  Search search = Search::graph_api;
   Replicas replicas = Replicas::each_step;
 
   // Operators.
@@ -39,6 +48,11 @@ struct Behaviours {
   bool foreach_optimizer = true;
 
   // Libraries.
+  CudnnApi cudnn_api = CudnnApi::engines;
+  // cudnnFind* takes the buffers of its trials itself, so the framework cannot skip one that is too large.
+  bool autotunes_outside_pool = false;
+  // One workspace, capped by the trainer's limit, serves all layers and only grows. PyTorch takes one a call.
+  bool keeps_one_workspace = false;
   bool blas_workspace = true;
   bool large_blas_workspace_after_hopper = false;
   enum class LtWorkspace { none, each_call, kept } lt_workspace = LtWorkspace::kept;
@@ -48,6 +62,8 @@ struct Behaviours {
   bool has_autocast = true;
   bool has_expandable_segments = true;
   bool has_tf32 = true;
+  bool has_bfloat16 = true;
+  bool autocasts_to_bfloat16 = true;
 };
 
 }  // namespace plan

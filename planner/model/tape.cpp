@@ -23,11 +23,11 @@ Tensor Tape::allocate(const Layout& layout, Category category, uint8_t stream) {
   Tensor tensor{layout, std::make_shared<Storage>(*this, trace.storages.size()), {}};
   trace.storages.push_back({bytes, category, stream});
   note(Event::Kind::allocate, tensor.storage->id);
-  if (category < Category::scratch) {
+  if (outlives_operator(category)) {
     live_bytes += bytes;
     peak_live_bytes = std::max(peak_live_bytes, live_bytes);
   }
-  if (category < Category::communication) {
+  if (is_model_tensor(category)) {
     tensor.storage->counted = true;
     tensor_bytes += bytes;
     peak_tensor_bytes = std::max(peak_tensor_bytes, tensor_bytes);
@@ -45,7 +45,7 @@ void Tape::release(const Storage& storage) {
   if (trace.storages.empty()) return;
   const StorageInfo& info = trace.storages[storage.id];
   note(Event::Kind::release, storage.id);
-  if (info.category < Category::scratch) live_bytes -= info.bytes;
+  if (outlives_operator(info.category)) live_bytes -= info.bytes;
   if (storage.counted) tensor_bytes -= info.bytes;
   if (storage.saved) saved_bytes -= info.bytes;
 }
@@ -63,10 +63,10 @@ void Tape::stop_counting(const Tensor& tensor) {
   if (std::exchange(tensor.storage->counted, false)) tensor_bytes -= trace.storages[tensor.storage->id].bytes;
 }
 
-void Tape::call_library(const Problem& problem, std::array<const Tensor*, 3> operands,
+void Tape::call_library(const CudnnOperation& operation, std::array<const Tensor*, 3> operands,
                         const Tensor* reserve) {
-  const auto [entry, added] = problem_numbers_.try_emplace(problem, trace.problems.size());
-  if (added) trace.problems.push_back(problem);
+  const auto [entry, added] = operation_numbers_.try_emplace(operation, trace.operations.size());
+  if (added) trace.operations.push_back(operation);
   note(Event::Kind::call, static_cast<int>(trace.calls.size()));
   trace.calls.push_back({entry->second,
                          {operands[0]->storage->id, operands[1]->storage->id, operands[2]->storage->id},

@@ -74,13 +74,6 @@ struct GradNode {
   BackwardRule rule;
 };
 
-// What operators need to know of the card.
-struct Hardware {
-  int capability = 80;  // Major * 10 + minor.
-  int multiprocessors = 108;
-  int threads_per_multiprocessor = 2048;
-};
-
 struct TapeSettings {
   Behaviours behaviours;
   Hardware hardware;
@@ -110,7 +103,7 @@ class Tape {
   // Takes a tensor that outlives its step out of tensor_bytes.
   void stop_counting(const Tensor& tensor);
 
-  void call_library(const Problem& problem, std::array<const Tensor*, 3> operands,
+  void call_library(const CudnnOperation& operation, std::array<const Tensor*, 3> operands,
                     const Tensor* reserve = nullptr);
   void use_blas(bool lt);
   void reduction_scratch(int64_t outputs, int64_t inputs_per_output, bool along_innermost);
@@ -150,7 +143,7 @@ class Tape {
   void run_node(GradNode& node, std::vector<std::shared_ptr<GradNode>>& ready);
   void deliver(const Edge& edge, Tensor grad);
 
-  std::unordered_map<Problem, int, ProblemHash> problem_numbers_;
+  std::unordered_map<CudnnOperation, int, CudnnOperationHash> operation_numbers_;
   int64_t next_sequence_ = 0;
   bool in_backward_ = false;
   // The forward and the autograd thread each have their own cuBLAS handle.

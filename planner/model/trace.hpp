@@ -9,7 +9,7 @@
 namespace plan {
 
 // One distinct question to cuDNN. For a transposed convolution, `input` is the larger side.
-struct Problem {
+struct CudnnOperation {
   enum class Kind : uint8_t { forward, dgrad, wgrad, norm_forward, norm_backward };
 
   Kind kind = Kind::forward;
@@ -27,14 +27,15 @@ struct Problem {
   int64_t groups() const { return input[1] / filter[1]; }
   std::array<Bytes, 3> operand_bytes() const;  // Input, filter, output. For batch norm all are as the input.
   std::string key() const;                     // Stored in profiles and caches.
-  bool operator==(const Problem&) const = default;
+  bool operator==(const CudnnOperation&) const = default;
 };
-PLAN_ENUM_NAMES(Problem::Kind, "forward", "dgrad", "wgrad", "norm-forward", "norm-backward")
+PLAN_ENUM_NAMES(CudnnOperation::Kind, "forward", "dgrad", "wgrad", "norm-forward", "norm-backward")
 
-struct ProblemHash {
-  size_t operator()(const Problem& problem) const;
+struct CudnnOperationHash {
+  size_t operator()(const CudnnOperation& operation) const;
 };
 
+// What a storage is for. The order is a contract: the two functions below cut it, and reports stack it.
 enum class Category : uint8_t {
   weights,
   weight_gradients,
@@ -49,6 +50,10 @@ enum class Category : uint8_t {
 PLAN_ENUM_NAMES(Category, "weights", "weight gradients", "optimizer", "inputs", "activations",
                 "activation gradients", "communication", "scratch", "workspace")
 inline constexpr size_t kCategories = 9;
+// Counted in a step's peak_tensor_bytes, as PyTorch's own count of live storages would.
+constexpr bool is_model_tensor(Category category) { return category < Category::communication; }
+// Lives beyond one operator and only grows with the batch, so it counts towards the searches' floor.
+constexpr bool outlives_operator(Category category) { return category < Category::scratch; }
 using CategoryBytes = std::array<Bytes, kCategories>;
 
 enum class Phase : uint8_t { setup, forward, loss, backward, optimizer, validation };
@@ -64,8 +69,8 @@ struct StorageInfo {
 
 // cuDNN runs here. The workspace is decided when the trace is replayed.
 struct LibraryCall {
-  int problem = 0;
-  std::array<int, 3> operands{};  // Storages, in the order of Problem::operand_bytes.
+  int operation = 0;
+  std::array<int, 3> operands{};  // Storages, in the order of CudnnOperation::operand_bytes.
   int reserve = kNone;            // The storage whose size batch norm's engine sets.
 };
 
@@ -88,7 +93,7 @@ struct Trace {
   std::vector<Event> events;
   std::vector<StorageInfo> storages;
   std::vector<LibraryCall> calls;
-  std::vector<Problem> problems;
+  std::vector<CudnnOperation> operations;
   std::vector<BrokenLimit> broken_limits;  // The first of each kind.
 };
 

@@ -1,5 +1,6 @@
 #include "rehearse/rehearsal.hpp"
 
+#include "gpu/live_device.hpp"
 #include "gpu/wire.hpp"
 
 namespace plan {
@@ -9,12 +10,15 @@ namespace {
 class KnownEngines : public EngineSource {
  public:
   KnownEngines(const Trace& trace, EngineSource& source) {
-    for (const Problem& problem : trace.problems) known_[problem] = source.engines(problem, true);
+    for (const CudnnOperation& operation : trace.operations)
+      known_[operation] = source.engines(operation, true);
   }
-  const Engines& engines(const Problem& problem, bool /*all*/) override { return known_.at(problem); }
+  const Engines& engines(const CudnnOperation& operation, bool /*all*/) override {
+    return known_.at(operation);
+  }
 
  private:
-  std::unordered_map<Problem, Engines, ProblemHash> known_;
+  std::unordered_map<CudnnOperation, Engines, CudnnOperationHash> known_;
 };
 
 class RealDevice : public Device {
@@ -35,9 +39,10 @@ class RealDevice : public Device {
   }
   Bytes free_bytes() override { return context_.free_bytes(); }
 
-  bool run(const Problem& problem, const Engine& engine, const LayerBuffers& buffers, int layer) override {
-    parent_.send(one_line({{"layer", layer}, {"problem", problem.key()}}));
-    return live_ == nullptr || live_->run(problem, engine, buffers);
+  bool run(const CudnnOperation& operation, const Engine& engine, const LayerBuffers& buffers,
+           int layer) override {
+    parent_.send(one_line({{"layer", layer}, {"operation", operation.key()}}));
+    return live_ == nullptr || live_->run(operation, engine, buffers);
   }
 
   Bytes obtainable_bytes(bool failed) const {
@@ -57,17 +62,18 @@ class RealDevice : public Device {
 
 }  // namespace
 
-Rehearsal rehearse(int ordinal, const Schedule& schedule, const Recipe& recipe, Workspaces& workspaces,
+Rehearsal rehearse(int ordinal, const Schedule& schedule, const Workload& workload, Workspaces& workspaces,
                    Bytes allocator_limit_bytes, const std::function<void(double)>& progress) {
   KnownEngines engines(schedule.trace, workspaces);
   // Expandable segments are rehearsed as separate pages, in which a layer cannot run.
-  const bool runs_layers = workspaces.measurer() != nullptr && recipe.allocator == AllocatorKind::standard &&
-                           recipe.framework.behaviours.search == Behaviours::Search::graph_api;
+  const bool runs_layers = workspaces.measurer() != nullptr &&
+                           workload.allocator == AllocatorKind::standard &&
+                           workload.framework.behaviours.cudnn_api == CudnnApi::engines;
   if (workspaces.measurer() != nullptr) workspaces.measurer()->stop();
 
   const auto play = [&](Context& context, LiveDevice* live, const Channel& parent) -> Json {
     RealDevice device(context, live, parent, allocator_limit_bytes);
-    const Replay result = replay(schedule, recipe, engines, device);
+    const Replay result = replay(schedule, workload, engines, device);
     const Bytes obtainable = device.obtainable_bytes(result.failure.has_value());
     Bytes spare = obtainable;
     for (const Bytes bytes : result.peak.allocated) spare -= bytes;
@@ -88,7 +94,7 @@ Rehearsal rehearse(int ordinal, const Schedule& schedule, const Recipe& recipe, 
     });
   });
 
-  Json last = {{"layer", kNone}, {"problem", ""}};
+  Json last = {{"layer", kNone}, {"operation", ""}};
   try {
     for (size_t calls = 0;; ++calls) {
       const Json reply = await_reply(child, device_patience());
@@ -100,7 +106,7 @@ Rehearsal rehearse(int ordinal, const Schedule& schedule, const Recipe& recipe, 
       progress(std::min(1.0, static_cast<double>(calls) / static_cast<double>(schedule.trace.calls.size())));
     }
   } catch (const MachineError& error) {
-    throw DeviceFault(error.what(), last["problem"], schedule.layer_name(last["layer"]));
+    throw DeviceFault(error.what(), last["operation"], schedule.layer_name(last["layer"]));
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "gpu/workspaces.hpp"
 #include "memory/replay.hpp"
 
 namespace plan {
@@ -18,7 +19,7 @@ struct Rehearsal {
 // Replays the schedule on a visible GPU, in a child process: real allocations through the same allocator
 // model, with cuDNN running each layer in those buffers where `workspaces` is attached to a card of this
 // kind. `progress` gets a share from 0 to 1. Throws DeviceFault.
-Rehearsal rehearse(int ordinal, const Schedule& schedule, const Recipe& recipe, Workspaces& workspaces,
+Rehearsal rehearse(int ordinal, const Schedule& schedule, const Workload& workload, Workspaces& workspaces,
                    Bytes allocator_limit_bytes, const std::function<void(double)>& progress);
 
 }  // namespace plan

@@ -48,7 +48,7 @@ std::string timeline(const Assessment& a) {
   const std::vector<Replay::Sample>& samples = a.replay.timeline;
   if (samples.size() < 2) return "";
   const Bytes context = a.budget.includes_context ? a.budget.context_bytes : 0;
-  const Bytes most = share_of(std::max(a.budget.bytes, a.replay.peak_reserved_bytes + context), 1.06);
+  const Bytes most = scaled_by(std::max(a.budget.bytes, a.replay.peak_reserved_bytes + context), 1.06);
   const auto x = [&](size_t i) {
     return kLeft + (kRight - kLeft) * static_cast<double>(i) / static_cast<double>(samples.size() - 1);
   };
@@ -198,7 +198,7 @@ std::string html_report(const Result& result) {
       "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><meta name=\"viewport\" "
       "content=\"width=device-width\">\n"
       "<title>plan: {}</title>\n<style>\n{}</style></head>\n<body>\n{}<script>\n{}</script></body></html>\n",
-      escaped(result.recipe.model.description->name), embedded_files().at("data/report.css"), body,
+      escaped(result.workload.model.description->name), embedded_files().at("data/report.css"), body,
       embedded_files().at("data/report.js"));
 }
 

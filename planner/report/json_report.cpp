@@ -84,17 +84,17 @@ Json layer_json(const LayerRow& row) {
 }
 
 Json assumed_json(const Result& result) {
-  const Recipe& recipe = result.recipe;
-  return {{"mode", name_of(recipe.mode)},
-          {"precision", name_of(recipe.precision)},
-          {"layout", name_of(recipe.format)},
-          {"optimizer", name_of(recipe.training().optimizer)},
-          {"zero_grad", name_of(recipe.training().zero_grad)},
-          {"validation", name_of(recipe.training().validation)},
-          {"autotune", recipe.autotunes()},
-          {"tf32", recipe.tf32},
-          {"parallel", name_of(recipe.training().parallel)},
-          {"allocator", name_of(recipe.allocator)}};
+  const Workload& workload = result.workload;
+  return {{"mode", name_of(workload.mode)},
+          {"precision", name_of(workload.precision)},
+          {"layout", name_of(workload.format)},
+          {"optimizer", name_of(workload.training().optimizer)},
+          {"zero_grad", name_of(workload.training().zero_grad)},
+          {"validation", name_of(workload.training().validation)},
+          {"autotune", workload.autotunes()},
+          {"tf32", workload.tf32},
+          {"parallel", name_of(workload.training().parallel)},
+          {"allocator", name_of(workload.allocator)}};
 }
 
 Json remedy_json(const Remedy& r) {
@@ -116,15 +116,15 @@ Json change_json(const Change& c) {
 }
 
 Json result_json(const Result& result) {
-  const Setting& setting = result.setting;
+  const Placement& setting = result.setting;
   const bool level = std::all_of(setting.chunks.begin(), setting.chunks.end(),
                                  [&](int64_t chunk) { return chunk == setting.chunks[0]; });
   Json json = {{"format", kReportFormat},
                {"fits", result.fits},
                {"model",
-                {{"name", result.recipe.model.description->name},
+                {{"name", result.workload.model.description->name},
                  {"parameters", result.gpus[0].assessment->schedule->graphs[0]->parameter_count()}}},
-               {"framework", result.recipe.framework.name()},
+               {"framework", result.workload.framework.name()},
                {"batch_size", setting.total()},
                {"chunk_sizes", setting.chunks},
                {"batch_per_gpu", level ? Json(setting.chunks[0]) : Json()},

@@ -206,19 +206,19 @@ std::string text_report(const Survey& survey, const TextStyle& style) {
   const Result& first = survey.cards.at(0);
   page.text =
       wrapped("", strf("No GPU is visible: {}. Here is {} on some common cards; name yours with --gpu.",
-                       survey.why_no_gpu, first.recipe.model.description->name));
+                       survey.why_no_gpu, first.workload.model.description->name));
   page.findings(survey.findings);
   const char* question = first.scales                                        ? "largest scale"
                          : first.question == Result::Question::largest_batch ? "largest batch"
                          : first.question == Result::Question::largest_input ? "largest input"
                                                                              : "fits";
-  const char* row = "  {:<19}{:>10}{:>15}{:>11}  {:<12} {}\n";
+  static constexpr const char* kRow = "  {:<19}{:>10}{:>15}{:>11}  {:<12} {}\n";
   page.text +=
-      "\n" + page.inked(Ink::bold, strf(row, "card", "memory", question, "takes", "framework", "cuDNN"));
+      "\n" + page.inked(Ink::bold, strf(kRow, "card", "memory", question, "takes", "framework", "cuDNN"));
   for (const Result& result : survey.cards) {
     const GpuResult& gpu = result.gpus[0];
-    page.text += strf(row, gpu.gpu.card.name, format_bytes(gpu.gpu.free_bytes), survey_answer(result),
-                      format_bytes(gpu.assessment->expected_bytes()), result.recipe.framework.name(),
+    page.text += strf(kRow, gpu.gpu.card.name, format_bytes(gpu.gpu.free_bytes), survey_answer(result),
+                      format_bytes(gpu.assessment->expected_bytes()), result.workload.framework.name(),
                       gpu.source == Source::estimated ? "formula" : gpu.cudnn_version);
   }
   page.heading("Assumed");

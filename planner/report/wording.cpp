@@ -6,7 +6,7 @@ namespace {
 using Question = Result::Question;
 
 std::string batch_on_gpus(const Result& result) {
-  const Setting& setting = result.setting;
+  const Placement& setting = result.setting;
   return strf("{}{} at {} on {}", setting.total(),
               setting.chunks.size() > 1 ? " as " + format_chunks(setting.chunks) : "",
               format_size(*std::max_element(setting.inputs.begin(), setting.inputs.end())),
@@ -25,7 +25,7 @@ std::string workspace_assumption(const Result& result) {
   if (gpu.source == Source::measured) return strf("measured on the card with cuDNN {}", gpu.cudnn_version);
   if (gpu.source == Source::queried)
     return strf("queried from cuDNN {} without running on the card", gpu.cudnn_version);
-  if (result.recipe.framework.behaviours.search != Behaviours::Search::graph_api) {
+  if (result.workload.framework.behaviours.cudnn_api != CudnnApi::engines) {
     return "estimated by formula, since this framework uses cuDNN's older algorithms";
   }
   return "estimated by formula, since no cuDNN here answers for this card. " +
@@ -63,7 +63,7 @@ std::string describe_gpus(const std::vector<GpuResult>& gpus) {
 }
 
 std::string headline(const Result& result) {
-  const std::string& model = result.recipe.model.description->name;
+  const std::string& model = result.workload.model.description->name;
   if (result.question == Question::check && !result.fits) {
     const auto faults =
         std::count_if(result.findings.begin(), result.findings.end(),
@@ -81,7 +81,7 @@ std::string headline(const Result& result) {
                         : result.question == Question::largest_input ? "Largest input: batch"
                                                                      : "Fits: batch";
   return strf("{} {}, for {}{}.", verdict, batch_on_gpus(result), model,
-              result.recipe.mode == Mode::infer ? " in inference" : "");
+              result.workload.mode == Mode::infer ? " in inference" : "");
 }
 
 Strings further_answers(const Result& result) {
@@ -91,7 +91,7 @@ Strings further_answers(const Result& result) {
     sentences.push_back(strf("Largest test scale: {}{}.", format_largest(result.largest_scale),
                              without
                                  ? strf(" with autotune on, {} with it off ({})", format_largest(*without),
-                                        result.recipe.framework.autotune_off_line())
+                                        result.workload.framework.autotune_off_line())
                                  : ""));
   }
   if (result.cost) {
@@ -117,21 +117,21 @@ Strings further_answers(const Result& result) {
 }
 
 std::vector<std::pair<std::string, std::string>> assumptions(const Result& result) {
-  const Recipe& recipe = result.recipe;
-  const Training& training = recipe.training();
-  Strings run = {name_of(recipe.precision), name_of(recipe.format),
-                 recipe.autotunes() ? "autotune on" : "autotune off"};
-  if (recipe.mode == Mode::train) {
+  const Workload& workload = result.workload;
+  const Training& training = workload.training();
+  Strings run = {name_of(workload.precision), name_of(workload.format),
+                 workload.autotunes() ? "autotune on" : "autotune off"};
+  if (workload.mode == Mode::train) {
     run.push_back(name_of(training.optimizer));
     run.push_back("zero_grad " + name_of(training.zero_grad));
     run.push_back("validation " + name_of(training.validation));
     if (result.gpus.size() > 1) run.push_back(name_of(training.parallel));
   }
-  if (recipe.allocator == AllocatorKind::expandable) run.emplace_back("expandable segments");
+  if (workload.allocator == AllocatorKind::expandable) run.emplace_back("expandable segments");
   const Budget& budget = result.gpus[0].assessment->budget;
   return {{"model", strf("{} parameters",
                          format_count(result.gpus[0].assessment->schedule->graphs[0]->parameter_count()))},
-          {"framework", strf("{} ({})", recipe.framework.name(), result.framework_reason)},
+          {"framework", strf("{} ({})", workload.framework.name(), result.framework_reason)},
           {"run", join(run, ", ")},
           {"workspace", workspace_assumption(result)},
           {"margin", strf("{}{} of the {} {}", format_bytes(budget.margin_bytes),

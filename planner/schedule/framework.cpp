@@ -26,7 +26,7 @@ constexpr auto kPytorchChanges = std::to_array<Change>({
      }},
     {2, 0,
      [](Behaviours& b) {
-       b.search = Behaviours::Search::algorithms;
+       b.cudnn_api = CudnnApi::algorithms;
        b.splits_large_convolutions = true;
        b.sums_gradients_in_place = false;
        b.zero_grad_frees = false;
@@ -41,11 +41,16 @@ constexpr auto kPytorchChanges = std::to_array<Change>({
        b.batch_counter_in_place = false;
        b.softmax_keeps_input = true;
      }},
-    {1, 10, [](Behaviours& b) { b.relu_keeps_input = true; }},
+    {1, 10,
+     [](Behaviours& b) {
+       b.relu_keeps_input = true;
+       b.autocasts_to_bfloat16 = false;  // pytorch#60706.
+     }},
     {1, 7,
      [](Behaviours& b) {
        b.eager_kernel_bytes = 700 * kMiB;  // CUDA 10 builds.
        b.has_tf32 = false;
+       b.has_bfloat16 = false;  // Like TF32, it came with CUDA 11.
      }},
     {1, 6, [](Behaviours& b) { b.has_autocast = false; }},
     {1, 5, [](Behaviours& b) { b.channels_last = false; }},
@@ -72,7 +77,8 @@ Behaviours pytorch_behaviours(const Framework& framework) {
 Behaviours behaviours_of(const Framework& framework) {
   if (framework.family == Family::pytorch) return pytorch_behaviours(framework);
   Behaviours b = pytorch_behaviours({Family::pytorch, 0, 0, {}});
-  b.search = Behaviours::Search::unbounded;
+  b.autotunes_outside_pool = true;
+  b.keeps_one_workspace = true;
   b.batch_counter_in_place = true;
   b.needs_two_values_per_channel = false;
   b.max_pool_keeps_indices = false;  // cuDNN's pooling keeps its input and output.

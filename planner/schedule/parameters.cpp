@@ -32,9 +32,9 @@ bool has_same_strides(const Layout& a, const Layout& b) {
 
 }  // namespace
 
-Layout as_stored(const Layout& layout, const Tape& tape, const Recipe& recipe) {
+Layout as_stored(const Layout& layout, const Tape& tape, const Workload& workload) {
   return packed(layout.shape, layout.dtype == DType::float32 ? tape.settings.float_type : layout.dtype,
-                recipe.format == MemoryFormat::nhwc);
+                workload.format == MemoryLayout::nhwc);
 }
 
 std::vector<Parameters::Entry*> Parameters::bind(const Graph& graph) {
@@ -44,7 +44,7 @@ std::vector<Parameters::Entry*> Parameters::bind(const Graph& graph) {
     if (known == nullptr || known->value.shape != weight.layout.shape) {
       Entry& entry = entries.emplace_back();
       known = &entry;
-      entry.value = tape_.allocate(as_stored(weight.layout, tape_, recipe_), Category::weights);
+      entry.value = tape_.allocate(as_stored(weight.layout, tape_, workload_), Category::weights);
       entry.trained = weight.role == WeightRole::trained && is_float(weight.layout.dtype);
       entry.is_buffer = weight.role == WeightRole::buffer;
       if (entry.trained) {
@@ -67,7 +67,7 @@ void Parameters::accumulate(Entry& entry, Tensor grad) {
 }
 
 void Parameters::create_state(Entry& entry) {
-  while (std::ssize(entry.state) < cost_of(recipe_.training().optimizer).state) {
+  while (std::ssize(entry.state) < cost_of(workload_.training().optimizer).state) {
     entry.state.push_back(tape_.allocate(entry.value, Category::optimizer));
   }
 }
@@ -75,7 +75,7 @@ void Parameters::create_state(Entry& entry) {
 // Adagrad alone makes its state at once rather than in the first step.
 void Parameters::create_optimizer() {
   for (Entry& entry : entries) {
-    if (entry.trained && recipe_.training().optimizer == Optimizer::adagrad) create_state(entry);
+    if (entry.trained && workload_.training().optimizer == Optimizer::adagrad) create_state(entry);
   }
 }
 
@@ -92,7 +92,7 @@ Tensors Parameters::like_each(const std::vector<Entry*>& group) {
 }
 
 void Parameters::step() {
-  const Training& training = recipe_.training();
+  const Training& training = workload_.training();
   const OptimizerCost cost = cost_of(training.optimizer);
   const bool foreach = tape_.behaviours.foreach_optimizer;
   std::vector<std::vector<Entry*>> groups;

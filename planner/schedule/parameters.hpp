@@ -17,7 +17,7 @@ class Parameters {
     Tensors state;
   };
 
-  Parameters(Tape& tape, const Recipe& recipe) : tape_(tape), recipe_(recipe) {}
+  Parameters(Tape& tape, const Workload& workload) : tape_(tape), workload_(workload) {}
 
   // The entry for each of the graph's weights; those not seen before are placed on the device.
   std::vector<Entry*> bind(const Graph& graph);
@@ -38,11 +38,11 @@ class Parameters {
   Tensors like_each(const std::vector<Entry*>& group);
 
   Tape& tape_;
-  const Recipe& recipe_;
+  const Workload& workload_;
   std::unordered_map<std::string, Entry*> by_name_;
 };
 
-// A feed's or weight's layout in the recipe's precision and memory format.
-Layout as_stored(const Layout& layout, const Tape& tape, const Recipe& recipe);
+// A feed's or weight's layout in the workload's precision and memory format.
+Layout as_stored(const Layout& layout, const Tape& tape, const Workload& workload);
 
 }  // namespace plan

@@ -153,16 +153,16 @@ class Permanent : public Replicas {
 
 }  // namespace
 
-bool is_distributed(const Recipe& recipe, int gpus) {
-  return recipe.mode == Mode::train && recipe.training().parallel == Parallel::ddp &&
-         recipe.framework.behaviours.replicas == Behaviours::Replicas::each_step &&
-         (gpus > 1 || recipe.training().distributed_alone);
+bool is_distributed(const Workload& workload, int gpus) {
+  return workload.mode == Mode::train && workload.training().parallel == Parallel::ddp &&
+         workload.framework.behaviours.replicas == Behaviours::Replicas::each_step &&
+         (gpus > 1 || workload.training().distributed_alone);
 }
 
-std::unique_ptr<Replicas> make_replicas(Tape& tape, Parameters& parameters, const Recipe& recipe,
-                                        const Share& share) {
-  if (is_distributed(recipe, share.gpus)) return std::make_unique<Distributed>(tape, parameters);
-  if (share.gpus == 1 || recipe.mode == Mode::infer) return std::make_unique<Replicas>();
+std::unique_ptr<Replicas> make_replicas(Tape& tape, Parameters& parameters, const Workload& workload,
+                                        const GpuShare& share) {
+  if (is_distributed(workload, share.gpus)) return std::make_unique<Distributed>(tape, parameters);
+  if (share.gpus == 1 || workload.mode == Mode::infer) return std::make_unique<Replicas>();
   const Behaviours::Replicas kind = tape.behaviours.replicas;
   if (kind == Behaviours::Replicas::each_step)
     return std::make_unique<DataParallel>(tape, parameters, share.first);

@@ -14,10 +14,10 @@ class Replicas {
   virtual bool runs_optimizer() const { return true; }
 };
 
-bool is_distributed(const Recipe& recipe, int gpus);
+bool is_distributed(const Workload& workload, int gpus);
 
 // Call once the weights are on the device.
-std::unique_ptr<Replicas> make_replicas(Tape& tape, Parameters& parameters, const Recipe& recipe,
-                                        const Share& share);
+std::unique_ptr<Replicas> make_replicas(Tape& tape, Parameters& parameters, const Workload& workload,
+                                        const GpuShare& share);
 
 }  // namespace plan

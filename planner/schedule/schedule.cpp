@@ -9,41 +9,37 @@
 namespace plan {
 namespace {
 
-bool has_static_memory(const Behaviours& behaviours) {
-  return behaviours.memory == Behaviours::Memory::static_plan ||
-         behaviours.memory == Behaviours::Memory::module_buffers;
-}
-
-TapeSettings tape_settings(const Recipe& recipe, const Hardware& hardware, const Share& share) {
-  TapeSettings settings{recipe.framework.behaviours, hardware};
-  if (recipe.precision == Precision::fp16) settings.float_type = DType::float16;
-  if (recipe.precision == Precision::bf16) settings.float_type = DType::bfloat16;
-  if (recipe.precision == Precision::amp_fp16) settings.autocast = DType::float16;
-  if (recipe.precision == Precision::amp_bf16) settings.autocast = DType::bfloat16;
-  settings.tf32 = recipe.tf32 && settings.behaviours.has_tf32;
-  if (recipe.training().sync_norm && is_distributed(recipe, share.gpus)) settings.norm_replicas = share.gpus;
+TapeSettings tape_settings(const Workload& workload, const Hardware& hardware, const GpuShare& share) {
+  TapeSettings settings{workload.framework.behaviours, hardware};
+  if (workload.precision == Precision::fp16) settings.float_type = DType::float16;
+  if (workload.precision == Precision::bf16) settings.float_type = DType::bfloat16;
+  if (workload.precision == Precision::amp_fp16) settings.autocast = DType::float16;
+  if (workload.precision == Precision::amp_bf16) settings.autocast = DType::bfloat16;
+  settings.tf32 = workload.tf32 && settings.behaviours.has_tf32;
+  if (workload.training().sync_norm && is_distributed(workload, share.gpus))
+    settings.norm_replicas = share.gpus;
   return settings;
 }
 
 // Plays the trainer's loop on a tape.
 class Scheduler {
  public:
-  Scheduler(const Recipe& recipe, const Hardware& hardware, const Share& share, bool floor_only)
+  Scheduler(const Workload& workload, const Hardware& hardware, const GpuShare& share, bool floor_only)
       : floor_only_(floor_only),
-        recipe_(recipe),
-        training_(recipe.training()),
+        workload_(workload),
+        training_(workload.training()),
         share_(share),
-        gathers_(recipe.mode == Mode::train && share.gpus > 1 && !is_distributed(recipe, share.gpus)),
-        tape_(tape_settings(recipe, hardware, share)),
-        parameters_(tape_, recipe) {}
+        gathers_(workload.mode == Mode::train && share.gpus > 1 && !is_distributed(workload, share.gpus)),
+        tape_(tape_settings(workload, hardware, share)),
+        parameters_(tape_, workload) {}
 
   Schedule build() {
     tape_.begin_phase(Phase::setup);
-    if (recipe_.mode == Mode::train) train();
-    if (recipe_.mode == Mode::infer) test_scales();
+    if (workload_.mode == Mode::train) train();
+    if (workload_.mode == Mode::infer) test_scales();
     schedule_.floor_bytes = std::max(schedule_.floor_bytes, tape_.peak_live_bytes);
     schedule_.trace = tape_.finish();
-    if (has_static_memory(tape_.behaviours)) make_memory_static(schedule_, recipe_);
+    if (tape_.behaviours.has_static_memory()) make_memory_static(schedule_, workload_);
     return std::move(schedule_);
   }
 
@@ -63,7 +59,7 @@ class Scheduler {
   Program load(GraphRequest request) {
     request.frees_at_last_use =
         training_.frees_at_last_use || tape_.behaviours.memory == Behaviours::Memory::static_plan;
-    const Graph& graph = *schedule_.graphs.emplace_back(shared_graph(recipe_.model, request));
+    const Graph& graph = *schedule_.graphs.emplace_back(shared_graph(workload_.model, request));
     const size_t first_layer = schedule_.layers.size();
     for (size_t i = 0; i < graph.nodes.size(); ++i)
       schedule_.layers.push_back({&graph.nodes[i], i >= graph.loss_start, 0});
@@ -85,7 +81,7 @@ class Scheduler {
         training_pass && gathers_ && training_.whole_batch_on_first != WholeBatch::always && !validating;
     Tensors feeds;
     for (const Feed& feed : graph.feeds) {
-      Layout own = as_stored(feed.layout, tape_, recipe_);
+      Layout own = as_stored(feed.layout, tape_, workload_);
       if (feed.is_target || own.rank() < 2 || own.shape[1] > own.shape.back())
         own = packed(own.shape, own.dtype);
       Layout stored = own;
@@ -133,7 +129,7 @@ class Scheduler {
   // Forward and loss. Each of `held` is replaced only once its successor exists, as Python assigns.
   void forward(const Program& program, Held& held, Phase phase, bool grad) {
     const Graph& graph = *program.graph;
-    const bool training_pass = recipe_.mode == Mode::train && program.first_layer == 0;
+    const bool training_pass = workload_.mode == Mode::train && program.first_layer == 0;
     tape_.begin_phase(phase);
     held.feeds = place_feeds(graph, training_pass, phase == Phase::validation);
     for (size_t i = 0; i < graph.feeds.size(); ++i) live_.emplace(graph.feeds[i].id, held.feeds[i]);
@@ -225,13 +221,14 @@ class Scheduler {
 
   void validate(const Program& training_program) {
     tape_.training = false;
-    const Testing& testing = recipe_.testing();
+    const Testing& testing = workload_.testing();
     const bool as_test = training_.validation == Validation::as_test;
     if (as_test && gathers_ && !share_.first) return;
     const Size image = testing.image.value_or(share_.inputs[0]);
     const Program program =
-        as_test ? load({testing.batch, test_input(recipe_.model, image, testing.scales.front()), true, image})
-                : training_program;
+        as_test
+            ? load({testing.batch, test_input(workload_.model, image, testing.scales.front()), true, image})
+            : training_program;
     Held held;
     forward(program, held, Phase::validation, training_.validation == Validation::autograd);
     replicas_->after_pass();
@@ -245,12 +242,12 @@ class Scheduler {
     }
     const Program program = load(request);
     report(program);
-    replicas_ = make_replicas(tape_, parameters_, recipe_, share_);
+    replicas_ = make_replicas(tape_, parameters_, workload_, share_);
     tape_.peak_live_bytes = tape_.live_bytes;
     if (replicas_->runs_optimizer()) parameters_.create_optimizer();
     Held held;
-    if (has_static_memory(
-            tape_.behaviours)) {  // Every step is alike, and the gradients exist from the start.
+    if (tape_.behaviours.has_static_memory()) {
+      // Every step is alike, and the gradients exist from the start.
       for (Parameters::Entry& entry : parameters_.entries) {
         if (entry.trained) entry.grad = tape_.allocate(entry.value, Category::weight_gradients);
       }
@@ -270,9 +267,9 @@ class Scheduler {
   }
 
   Tensor scale_accumulator() {
-    const std::optional<Block>& formula = recipe_.testing().accumulates;
+    const std::optional<Block>& formula = workload_.testing().accumulates;
     if (!share_.image || !formula) return {};
-    const Value shape = evaluate_formula(recipe_.model, *formula,
+    const Value shape = evaluate_formula(workload_.model, *formula,
                                          {{"batch", Value(share_.chunk)},
                                           {"image_height", Value(share_.image->height)},
                                           {"image_width", Value(share_.image->width)}});
@@ -287,20 +284,20 @@ class Scheduler {
       if (input == *std::max_element(share_.inputs.begin(), share_.inputs.end())) report(programs.back());
     }
     // The second image meets the holes that the first left.
-    for (int image = 0; image < (floor_only_ || has_static_memory(tape_.behaviours) ? 1 : 2); ++image) {
+    for (int image = 0; image < (floor_only_ || tape_.behaviours.has_static_memory() ? 1 : 2); ++image) {
       const Tensor sum = scale_accumulator();
       for (const Program& program : programs) {
         Held held;
-        forward(program, held, Phase::forward, recipe_.testing().autograd);
+        forward(program, held, Phase::forward, workload_.testing().autograd);
       }
     }
     schedule_.peak_tensor_bytes = tape_.peak_tensor_bytes;
   }
 
   const bool floor_only_;
-  const Recipe& recipe_;
+  const Workload& workload_;
   const Training& training_;
-  const Share& share_;
+  const GpuShare& share_;
   const bool gathers_;  // One process drives several GPUs from the first.
   Schedule schedule_;
   Tape tape_;
@@ -313,19 +310,19 @@ class Scheduler {
 
 }  // namespace
 
-bool first_gpu_holds_total(const Recipe& recipe) {
-  const Training& training = recipe.training();
-  return recipe.mode == Mode::train && !is_distributed(recipe, 2) &&
+bool first_gpu_holds_total(const Workload& workload) {
+  const Training& training = workload.training();
+  return workload.mode == Mode::train && !is_distributed(workload, 2) &&
          (training.loss_on_first || training.whole_batch_on_first != WholeBatch::never);
 }
 
-Schedule build_schedule(const Recipe& recipe, const Hardware& hardware, const Share& share) {
-  return Scheduler(recipe, hardware, share, false).build();
+Schedule build_schedule(const Workload& workload, const Hardware& hardware, const GpuShare& share) {
+  return Scheduler(workload, hardware, share, false).build();
 }
 
-std::optional<Bytes> tensor_floor(const Recipe& recipe, const Share& share) {
+std::optional<Bytes> tensor_floor(const Workload& workload, const GpuShare& share) {
   try {
-    const Schedule schedule = Scheduler(recipe, {}, share, true).build();
+    const Schedule schedule = Scheduler(workload, {}, share, true).build();
     const auto too_large = [](const BrokenLimit& limit) {
       return limit.kind == BrokenLimit::Kind::too_many_elements;
     };
@@ -348,7 +345,7 @@ Size test_input(const Model& model, Size image, double scale) {
     if (formula) return std::max<int64_t>(evaluate_formula(model, *formula, variables).integer(), 1);
     const SizeRule& rule = model.trainer.sizes;
     const int64_t scaled =
-        std::max<int64_t>(share_of(2 * native, factor) + 1, 2) / 2;  // To the nearest pixel.
+        std::max<int64_t>(scaled_by(2 * native, factor) + 1, 2) / 2;  // To the nearest pixel.
     return rule.allows(scaled) ? scaled : rule.side_at(rule.index_at_most(scaled) + 1);
   };
   if (model.trainer.sizes.fixed) return model.trainer.training.input;

@@ -11,19 +11,19 @@ PLAN_ENUM_NAMES(Mode, "train", "infer")
 enum class Precision { fp32, amp_fp16, amp_bf16, fp16, bf16 };
 PLAN_ENUM_NAMES(Precision, "fp32", "amp-fp16", "amp-bf16", "fp16", "bf16")
 
-enum class MemoryFormat { nchw, nhwc };
-PLAN_ENUM_NAMES(MemoryFormat, "nchw", "nhwc")
+enum class MemoryLayout { nchw, nhwc };
+PLAN_ENUM_NAMES(MemoryLayout, "nchw", "nhwc")
 
 enum class AllocatorKind { standard, expandable };
 PLAN_ENUM_NAMES(AllocatorKind, "default", "expandable")
 
 // What is run, and how. Flags and the config have already been applied to the model's trainer.
-struct Recipe {
+struct Workload {
   Model model;
   Framework framework;
   Mode mode = Mode::train;
   Precision precision = Precision::fp32;
-  MemoryFormat format = MemoryFormat::nchw;
+  MemoryLayout format = MemoryLayout::nchw;
   AllocatorKind allocator = AllocatorKind::standard;
   bool tf32 = true;
 
@@ -33,7 +33,7 @@ struct Recipe {
 };
 
 // One GPU's part in a run.
-struct Share {
+struct GpuShare {
   int64_t chunk = 1;
   int64_t total = 1;  // Over all GPUs.
   int gpus = 1;
@@ -41,7 +41,7 @@ struct Share {
   std::vector<Size> inputs;   // One for training; one for each test scale, run in turn.
   std::optional<Size> image;  // Set when test scales are summed at the image's own size.
 
-  auto operator<=>(const Share&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
+  auto operator<=>(const GpuShare&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
 struct Layer {
@@ -70,14 +70,14 @@ struct Schedule {
 };
 
 // Whether the first GPU's memory depends on the total batch and not only on its own chunk.
-bool first_gpu_holds_total(const Recipe& recipe);
+bool first_gpu_holds_total(const Workload& workload);
 
 // Throws ShapeError where the network rejects the size, and SizeError past what can be counted.
-Schedule build_schedule(const Recipe& recipe, const Hardware& hardware, const Share& share);
+Schedule build_schedule(const Workload& workload, const Hardware& hardware, const GpuShare& share);
 
 // A floor under the schedule's needs, from its first step alone. Nothing when a tensor is too large to count
 // or to index. Throws ShapeError.
-std::optional<Bytes> tensor_floor(const Recipe& recipe, const Share& share);
+std::optional<Bytes> tensor_floor(const Workload& workload, const GpuShare& share);
 
 // The network's input for one test scale, by the trainer's rule.
 Size test_input(const Model& model, Size image, double scale);

@@ -28,10 +28,10 @@ int take_matching(std::multimap<Bytes, int>& free, Bytes bytes, Bytes match_rang
   return buffer;
 }
 
-Buffers assign_buffers(const Schedule& schedule, const Recipe& recipe) {
+Buffers assign_buffers(const Schedule& schedule, const Workload& workload) {
   constexpr Bytes kMxnetMatchRange = 16;
   const Trace& trace = schedule.trace;
-  const bool planned = recipe.framework.behaviours.memory == Behaviours::Memory::static_plan;
+  const bool planned = workload.framework.behaviours.memory == Behaviours::Memory::static_plan;
   Buffers buffers{{}, std::vector<int>(trace.storages.size(), kNone)};
   // MXNet has one pool. Torch7's shareGradInput has one for each type of module, whatever the sizes.
   std::map<const Operator*, std::multimap<Bytes, int>> pools;
@@ -51,7 +51,7 @@ Buffers assign_buffers(const Schedule& schedule, const Recipe& recipe) {
       continue;
     if (planned && (info.category == Category::activations || info.category == Category::gradients)) {
       pool_of[event.subject] = &pools[nullptr];
-    } else if (info.category == Category::gradients && recipe.training().shares_gradients &&
+    } else if (info.category == Category::gradients && workload.training().shares_gradients &&
                event.layer != kNone) {
       pool_of[event.subject] = &pools[schedule.layers[event.layer].node->op];
     }
@@ -68,8 +68,8 @@ Buffers assign_buffers(const Schedule& schedule, const Recipe& recipe) {
 
 }  // namespace
 
-void make_memory_static(Schedule& schedule, const Recipe& recipe) {
-  Buffers buffers = assign_buffers(schedule, recipe);
+void make_memory_static(Schedule& schedule, const Workload& workload) {
+  Buffers buffers = assign_buffers(schedule, workload);
   Trace& trace = schedule.trace;
   std::vector<Event> events;
   std::vector<bool> placed(buffers.sizes.size(), false);
@@ -83,20 +83,20 @@ void make_memory_static(Schedule& schedule, const Recipe& recipe) {
     if (event.kind != Event::Kind::phase && event.kind != Event::Kind::call) continue;
     events.push_back(event);
     // MXNet has all its buffers before the first layer runs.
-    if (recipe.framework.behaviours.memory == Behaviours::Memory::static_plan &&
+    if (workload.framework.behaviours.memory == Behaviours::Memory::static_plan &&
         event.kind == Event::Kind::phase && event.subject == static_cast<int>(Phase::forward)) {
       for (int buffer = 0; buffer < std::ssize(placed); ++buffer) place(buffer, kNone);
     }
   }
-  for (LibraryCall& call : trace.calls) call = {call.problem, {kNone, kNone, kNone}, kNone};
+  for (LibraryCall& call : trace.calls) call = {call.operation, {kNone, kNone, kNone}, kNone};
   trace.events = std::move(events);
   trace.storages = std::move(buffers.sizes);
   schedule.peak_tensor_bytes = 0;
   for (const StorageInfo& buffer : trace.storages) {
-    if (buffer.category < Category::communication) schedule.peak_tensor_bytes += buffer.bytes;
+    if (is_model_tensor(buffer.category)) schedule.peak_tensor_bytes += buffer.bytes;
   }
   // Torch7's sum grows with the batch. MXNet's plan need not, so there the live tensors stay the floor.
-  if (recipe.framework.behaviours.memory == Behaviours::Memory::module_buffers) {
+  if (workload.framework.behaviours.memory == Behaviours::Memory::module_buffers) {
     schedule.floor_bytes = schedule.peak_tensor_bytes;
   }
 }

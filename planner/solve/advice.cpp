@@ -7,15 +7,14 @@ namespace {
 
 // The largest batch, or for test scales the largest scale; 0 when nothing fits.
 double reach_of(const Job& job, const Goal& goal) {
-  Schedules schedules(job.recipe);
-  Fitter fitter(
-      job, schedules,
-      {false, goal.image && job.recipe.framework.behaviours.search == Behaviours::Search::unbounded});
+  Schedules schedules(job.workload);
+  Fitter fitter(job, schedules,
+                {false, goal.image && job.workload.framework.behaviours.autotunes_outside_pool});
   if (goal.image) {
     const LargestScale largest = largest_scale(fitter, *goal.image, goal.batch);
     return largest.unbounded ? goal.scale : largest.scale.value_or(0);
   }
-  const std::optional<Setting> setting = BatchSearch(fitter, {{}, {}, {goal.input}}).largest();
+  const std::optional<Placement> setting = BatchSearch(fitter, {{}, {}, {goal.input}}).largest();
   return setting ? static_cast<double>(setting->total()) : 0;
 }
 
@@ -47,9 +46,9 @@ class Adviser {
   }
 
  private:
-  void attempt(Remedy remedy, const std::function<void(Recipe&)>& change) {
+  void attempt(Remedy remedy, const std::function<void(Workload&)>& change) {
     Job changed = job_;
-    change(changed.recipe);
+    change(changed.workload);
     const double reach = reach_of(changed, goal_);
     if (reach <= reach_) return;
     remedy.gain = strf("{} {} {}", goal_.image ? "scale" : "batch", format_number(reach),
@@ -64,47 +63,49 @@ class Adviser {
   }
 
   void free_remedies() {
-    const Recipe& recipe = job_.recipe;
-    if (recipe.framework.behaviours.has_expandable_segments && recipe.allocator == AllocatorKind::standard) {
+    const Workload& workload = job_.workload;
+    if (workload.framework.behaviours.has_expandable_segments &&
+        workload.allocator == AllocatorKind::standard) {
       attempt({"expandable-segments", "Expandable segments", "", "none; results are the same",
                "export PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True", "--allocator expandable"},
-              [](Recipe& r) { r.allocator = AllocatorKind::expandable; });
+              [](Workload& r) { r.allocator = AllocatorKind::expandable; });
     }
-    if (recipe.autotunes()) {
+    if (workload.autotunes()) {
       attempt(
           {"autotune-off", "Autotuning off", "", "some layers may run slower",
-           recipe.framework.autotune_off_line(), "--autotune off"},
-          [](Recipe& r) { r.model.trainer.training.autotune = r.model.trainer.testing.autotune = false; });
+           workload.framework.autotune_off_line(), "--autotune off"},
+          [](Workload& r) { r.model.trainer.training.autotune = r.model.trainer.testing.autotune = false; });
     }
   }
 
   void number_formats() {
-    const Recipe& recipe = job_.recipe;
-    if (recipe.framework.behaviours.channels_last && recipe.format == MemoryFormat::nchw) {
+    const Workload& workload = job_.workload;
+    if (workload.framework.behaviours.channels_last && workload.format == MemoryLayout::nchw) {
       attempt({"channels-last", "channels_last", "", "custom operators must accept the layout",
                "model = model.to(memory_format=torch.channels_last)", "--layout nhwc"},
-              [](Recipe& r) { r.format = MemoryFormat::nhwc; });
+              [](Workload& r) { r.format = MemoryLayout::nhwc; });
     }
-    if (recipe.framework.behaviours.has_autocast && recipe.precision == Precision::fp32) {
+    if (workload.framework.behaviours.has_autocast && workload.precision == Precision::fp32) {
       attempt({"mixed-precision", "Mixed precision", "",
-               recipe.mode == Mode::train ? "rounding changes, and the loss needs a GradScaler"
-                                          : "rounding changes",
-               recipe.framework.before(1, 10) ? "with torch.cuda.amp.autocast():"
-                                              : "with torch.autocast('cuda', dtype=torch.float16):",
+               workload.mode == Mode::train ? "rounding changes, and the loss needs a GradScaler"
+                                            : "rounding changes",
+               workload.framework.before(1, 10) ? "with torch.cuda.amp.autocast():"
+                                                : "with torch.autocast('cuda', dtype=torch.float16):",
                "--precision amp-fp16"},
-              [](Recipe& r) { r.precision = Precision::amp_fp16; });
+              [](Workload& r) { r.precision = Precision::amp_fp16; });
     }
   }
 
   // Between the passes of one update the gradients stay allocated, as when they are cleared just before
   // backward.
   void accumulation() {
-    if (job_.recipe.mode != Mode::train || job_.recipe.framework.family != Framework::Family::pytorch) return;
+    if (job_.workload.mode != Mode::train || job_.workload.framework.family != Framework::Family::pytorch)
+      return;
     Job changed = job_;
-    changed.recipe.model.trainer.training.zero_grad = ZeroGrad::before_backward;
-    changed.recipe.framework.behaviours.zero_grad_frees = false;
+    changed.workload.model.trainer.training.zero_grad = ZeroGrad::before_backward;
+    changed.workload.framework.behaviours.zero_grad_frees = false;
     const auto largest = static_cast<int64_t>(reach_of(changed, goal_));
-    Schedules schedules(changed.recipe);
+    Schedules schedules(changed.workload);
     Fitter fitter(changed, schedules);
     constexpr int64_t kMostTried = 1024;
     for (int64_t part = largest; part >= std::max(job_.least_chunk(), largest - kMostTried); --part) {
@@ -127,9 +128,9 @@ class Adviser {
   }
 
   void smaller_input() {
-    Schedules schedules(job_.recipe);
+    Schedules schedules(job_.workload);
     Fitter fitter(job_, schedules);
-    const std::optional<Setting> setting = largest_input(fitter, goal_.input, goal_.batch);
+    const std::optional<Placement> setting = largest_input(fitter, goal_.input, goal_.batch);
     if (!setting || setting->inputs[0] >= goal_.input) return;
     const std::string size = format_size(setting->inputs[0]);
     add_reaching({"smaller-input", "A smaller input", strf("batch {} at {}", goal_.batch, size),
@@ -142,19 +143,21 @@ class Adviser {
                      [](const Card& a, const Card& b) { return a.total_bytes < b.total_bytes; });
     Job changed = job_;
     changed.allocator_limit.reset();
-    Schedules schedules(changed.recipe);
+    Schedules schedules(changed.workload);
     for (const Card& card : cards) {
-      if (card.total_bytes <= job_.gpus[0].free_bytes || !job_.recipe.framework.supports(card.capability))
+      if (card.total_bytes <= job_.gpus[0].free_bytes || !job_.workload.framework.supports(card.capability))
         continue;
       for (Gpu& gpu : changed.gpus) gpu = {card, card.total_bytes, gpu.entry};
       Fitter fitter(changed, schedules);
       const auto gpus = std::clamp<int64_t>(goal_.batch / job_.least_chunk(), 1, std::ssize(job_.gpus));
-      const Share lightest = share_of(changed, {std::vector<int>(gpus), {}, {goal_.input}},
-                                      static_cast<int>(gpus) - 1, ceil_div(goal_.batch, gpus), goal_.batch);
+      const GpuShare lightest =
+          gpu_share(changed, {std::vector<int>(gpus), {}, {goal_.input}}, static_cast<int>(gpus) - 1,
+                    ceil_div(goal_.batch, gpus), goal_.batch);
       if (!goal_.image && fitter.headroom(0, lightest).value_or(-1) < 0) continue;
       if (goal_.image
               ? !fitter.fits(
-                    0, share_of(changed, test_setting(changed, *goal_.image, {goal_.scale}, goal_.batch), 0))
+                    0,
+                    gpu_share(changed, test_placement(changed, *goal_.image, {goal_.scale}, goal_.batch), 0))
               : !BatchSearch(fitter, {{}, {}, {goal_.input}}).split(goal_.batch)) {
         continue;
       }

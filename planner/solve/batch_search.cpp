@@ -38,7 +38,7 @@ std::optional<std::vector<int64_t>> fill_level(int64_t total, const std::vector<
 
 bool BatchSearch::fits(int position, int64_t chunk, int64_t total) {
   return chunk >= job_.least_chunk() &&
-         fitter_.fits(shape_.gpus[position], share_of(job_, shape_, position, chunk, total));
+         fitter_.fits(shape_.gpus[position], gpu_share(job_, shape_, position, chunk, total));
 }
 
 bool BatchSearch::all_fit(const Chunks& chunks) {
@@ -56,7 +56,7 @@ bool BatchSearch::all_fit(const Chunks& chunks) {
 int64_t BatchSearch::tensor_bound(int position, int64_t least, int64_t most, int64_t total) {
   return last_with_headroom(least, most, [&](int64_t chunk) {
     return fitter_.headroom(shape_.gpus[position],
-                            share_of(job_, shape_, position, chunk, std::max(total, chunk)));
+                            gpu_share(job_, shape_, position, chunk, std::max(total, chunk)));
   });
 }
 
@@ -115,7 +115,7 @@ int64_t BatchSearch::most_gpus_led_by(int gpu, int64_t most) {
   const int64_t least = job_.least_chunk();
   const auto share = [&](int64_t gpus) {
     shape_.gpus.assign(gpus, gpu);
-    return share_of(job_, shape_, 0, least, least * gpus);
+    return gpu_share(job_, shape_, 0, least, least * gpus);
   };
   const int64_t bound =
       last_with_headroom(2, most, [&](int64_t gpus) { return fitter_.headroom(gpu, share(gpus)); });
@@ -126,8 +126,8 @@ int64_t BatchSearch::most_gpus_led_by(int gpu, int64_t most) {
 
 // Where the GPUs cannot do it together, the roomiest may still do it alone, as it then keeps no copies for
 // others.
-std::optional<Setting> BatchSearch::on_usable_gpus(int64_t most_gpus,
-                                                   const std::function<std::optional<Chunks>()>& search) {
+std::optional<Placement> BatchSearch::on_usable_gpus(int64_t most_gpus,
+                                                     const std::function<std::optional<Chunks>()>& search) {
   const auto roomiest = std::max_element(job_.gpus.begin(), job_.gpus.end(), [](const Gpu& a, const Gpu& b) {
     return a.free_bytes < b.free_bytes;
   });
@@ -138,14 +138,14 @@ std::optional<Setting> BatchSearch::on_usable_gpus(int64_t most_gpus,
   };
   most_gpus = std::min(most_gpus, std::ssize(job_.gpus));
   std::optional<Chunks> chunks = together(most_gpus);
-  if (!chunks && first_gpu_holds_total(job_.recipe))
+  if (!chunks && first_gpu_holds_total(job_.workload))
     chunks = together(most_gpus_led_by(alone, most_gpus - 1));
   if (!chunks) {
     shape_.gpus = {alone};
     chunks = search();
   }
   if (!chunks) return std::nullopt;
-  Setting setting = shape_;
+  Placement setting = shape_;
   setting.gpus.resize(chunks->size());
   setting.chunks = std::move(*chunks);
   return setting;
@@ -163,7 +163,7 @@ std::optional<BatchSearch::Chunks> BatchSearch::largest_even() {
   for (const int position : distinct) {
     bound = last_with_headroom(least, bound, [&](int64_t n) {
       return fitter_.headroom(shape_.gpus[position],
-                              share_of(job_, shape_, position, n * unit, n * unit * count()));
+                              gpu_share(job_, shape_, position, n * unit, n * unit * count()));
     });
   }
   const auto units = largest_fitting(least, bound, ceil_div(kExactChunk, unit), [&](int64_t n) {
@@ -179,7 +179,7 @@ std::optional<BatchSearch::Chunks> BatchSearch::largest_uneven() {
   if (followers < least * (count() - 1)) return std::nullopt;
   const auto least_first = [&](int64_t total) { return std::max(least, total - followers); };
   const auto headroom = [&](int64_t total) {
-    return fitter_.headroom(shape_.gpus[0], share_of(job_, shape_, 0, least_first(total), total));
+    return fitter_.headroom(shape_.gpus[0], gpu_share(job_, shape_, 0, least_first(total), total));
   };
   // Up to here the first GPU's chunk stays the least, so the line bends; search each straight part on its
   // own.
@@ -189,7 +189,7 @@ std::optional<BatchSearch::Chunks> BatchSearch::largest_uneven() {
                   });
   if (bound < bend) bound = last_with_headroom(least * count(), bend, headroom);
   // The first GPU may be full of the others' images alone. Past the exact range, those are counted in steps.
-  if (const int64_t crowded = std::min(bound, bend); first_gpu_holds_total(job_.recipe) &&
+  if (const int64_t crowded = std::min(bound, bend); first_gpu_holds_total(job_.workload) &&
                                                      crowded > kExactChunk &&
                                                      !fits(0, least_first(crowded), crowded)) {
     const int64_t fewest = std::max(kExactChunk, least * count());
@@ -204,13 +204,13 @@ std::optional<BatchSearch::Chunks> BatchSearch::largest_uneven() {
   return chunks;
 }
 
-std::optional<Setting> BatchSearch::largest() {
+std::optional<Placement> BatchSearch::largest() {
   return on_usable_gpus(job_.max_batch / job_.least_chunk(), [&] {
     return count() == 1 || job_.split() == Split::even ? largest_even() : largest_uneven();
   });
 }
 
-std::optional<Setting> BatchSearch::split(int64_t total) {
+std::optional<Placement> BatchSearch::split(int64_t total) {
   return on_usable_gpus(total / job_.least_chunk(), [&] { return split_on_chosen(total); });
 }
 
@@ -221,7 +221,7 @@ std::optional<BatchSearch::Chunks> BatchSearch::split_on_chosen(int64_t total) {
     return job_.split() == Split::free ? split_freely(total) : split_first_plus_even(total);
   }
   const Chunks chunks = default_split(job_, total, count());
-  if (is_distributed(job_.recipe, count()) && chunks.front() != chunks.back()) return std::nullopt;
+  if (is_distributed(job_.workload, count()) && chunks.front() != chunks.back()) return std::nullopt;
   const std::vector<int> all = shape_.gpus;
   shape_.gpus.resize(chunks.size());
   const bool fit = all_fit(chunks);

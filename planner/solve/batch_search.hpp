@@ -8,12 +8,13 @@ namespace plan {
 class BatchSearch {
  public:
   // `shape` gives the inputs; its GPUs and chunks are for the search to choose.
-  BatchSearch(Fitter& fitter, Setting shape) : fitter_(fitter), job_(fitter.job), shape_(std::move(shape)) {}
+  BatchSearch(Fitter& fitter, Placement shape)
+      : fitter_(fitter), job_(fitter.job), shape_(std::move(shape)) {}
 
   // The largest total within the job's limits. GPUs too small for the least chunk are left out.
-  std::optional<Setting> largest();
+  std::optional<Placement> largest();
   // Exactly this total, as evenly as memory and the trainer allow.
-  std::optional<Setting> split(int64_t total);
+  std::optional<Placement> split(int64_t total);
 
  private:
   using Chunks = std::vector<int64_t>;
@@ -28,8 +29,8 @@ class BatchSearch {
 
   std::vector<int> usable_gpus(int64_t most_gpus);
   int64_t most_gpus_led_by(int gpu, int64_t most);
-  std::optional<Setting> on_usable_gpus(int64_t most_gpus,
-                                        const std::function<std::optional<Chunks>()>& search);
+  std::optional<Placement> on_usable_gpus(int64_t most_gpus,
+                                          const std::function<std::optional<Chunks>()>& search);
   std::optional<Chunks> largest_even();
   std::optional<Chunks> largest_uneven();
   std::optional<Chunks> split_on_chosen(int64_t total);
@@ -39,7 +40,7 @@ class BatchSearch {
 
   Fitter& fitter_;
   const Job& job_;
-  Setting shape_;
+  Placement shape_;
   std::map<std::pair<int, int>, int64_t> follower_caps_;  // By kind of GPU and number of GPUs.
 };
 

@@ -30,7 +30,7 @@ CostLine fit_line(const Points& points) {
 }  // namespace
 
 Finding calibrate(Job& job, Size input, const std::vector<Observation>& observations) {
-  Schedules schedules(job.recipe);
+  Schedules schedules(job.workload);
   const Gpu& gpu = job.gpus[0];
   Points residuals;
   for (const Observation& seen : observations) {
@@ -38,12 +38,12 @@ Finding calibrate(Job& job, Size input, const std::vector<Observation>& observat
       throw InputError(strf("--observed {}: {} is more than the {} has; name the card you saw it on",
                             seen.batch, format_bytes(seen.bytes), gpu.card.name));
     }
-    Setting setting{{}, default_split(job, seen.batch, static_cast<int>(job.gpus.size())), {input}};
+    Placement setting{{}, default_split(job, seen.batch, static_cast<int>(job.gpus.size())), {input}};
     setting.gpus.resize(setting.chunks.size());
-    const Share share = share_of(job, setting, 0);
+    const GpuShare share = gpu_share(job, setting, 0);
     const Budget budget = budget_for(job, gpu, share);
     PaperDevice device(budget.capacity(Budget::kSteps - 1), budget.outside_bytes);
-    const Replay predicted = replay(*schedules.get(gpu.card, share), job.recipe, job.engines(gpu), device);
+    const Replay predicted = replay(*schedules.get(gpu.card, share), job.workload, job.engines(gpu), device);
     if (predicted.failure) {
       throw InputError(
           strf("--observed {}: that batch is predicted not to run on the {}, so the model or its settings "
@@ -67,12 +67,12 @@ Finding calibrate(Job& job, Size input, const std::vector<Observation>& observat
           below ? Finding::Severity::risk : Finding::Severity::note};
 }
 
-std::optional<CostLine> fit_cost_line(const Job& job, Schedules& schedules, const Setting& setting) {
+std::optional<CostLine> fit_cost_line(const Job& job, Schedules& schedules, const Placement& setting) {
   const Gpu& gpu = job.gpus[setting.gpus[0]];
   Fitter fitter(job, schedules);
   Points points;
   for (const int64_t more : {0, 1}) {
-    const Share share = share_of(job, setting, 0, setting.chunks[0] + more, setting.total() + more);
+    const GpuShare share = gpu_share(job, setting, 0, setting.chunks[0] + more, setting.total() + more);
     try {
       const std::optional<Bytes> floor = fitter.floor_bytes(share);
       if (!floor) return std::nullopt;

@@ -14,6 +14,6 @@ struct Observation {
 // batches on also a cost per image. Gives a finding that says what was fitted.
 Finding calibrate(Job& job, Size input, const std::vector<Observation>& observations);
 
-std::optional<CostLine> fit_cost_line(const Job& job, Schedules& schedules, const Setting& setting);
+std::optional<CostLine> fit_cost_line(const Job& job, Schedules& schedules, const Placement& setting);
 
 }  // namespace plan

@@ -5,7 +5,7 @@ namespace {
 
 Replay replay_at(const Job& job, const Gpu& gpu, const Assessment& a, Bytes capacity, bool detailed = false) {
   PaperDevice device(capacity, a.budget.outside_bytes);
-  return replay(*a.schedule, job.recipe, job.engines(gpu), device, {false, detailed});
+  return replay(*a.schedule, job.workload, job.engines(gpu), device, {false, detailed});
 }
 
 // A capacity above `failing` at which the run passes, within half a percent of one at which it does not.
@@ -24,7 +24,7 @@ Bytes capacity_that_passes(const Job& job, const Gpu& gpu, const Assessment& a, 
   return high;
 }
 
-Assessment assess(const Job& job, Schedules& schedules, const Gpu& gpu, const Share& share) {
+Assessment assess(const Job& job, Schedules& schedules, const Gpu& gpu, const GpuShare& share) {
   Assessment a{budget_for(job, gpu, share), schedules.get(gpu.card, share)};
   Bytes failing = 0;
   for (int step = Budget::kSteps - 1; step >= 0 && !a.failure; --step) {
@@ -50,9 +50,9 @@ std::string place_of(const Assessment& a, Phase phase, int layer) {
 }
 
 Finding memory_fault(const Job& job, const Assessment& a, const Replay::Failure& failure,
-                     const std::string& subject, const Share& share, bool only_margin) {
-  const char* what = job.recipe.mode == Mode::infer ? "testing at" : "a batch of";
-  const std::string size = job.recipe.mode == Mode::infer
+                     const std::string& subject, const GpuShare& share, bool only_margin) {
+  const char* what = job.workload.mode == Mode::infer ? "testing at" : "a batch of";
+  const std::string size = job.workload.mode == Mode::infer
                                ? format_size(*std::max_element(share.inputs.begin(), share.inputs.end()))
                                : std::to_string(share.chunk);
   return {"out-of-memory",
@@ -61,7 +61,7 @@ Finding memory_fault(const Job& job, const Assessment& a, const Replay::Failure&
                format_bytes(a.missing_bytes), format_bytes(a.budget.margin_bytes),
                place_of(a, failure.phase, failure.layer),
                failure.in_search ? ", in cuDNN's algorithm search" : "",
-               job.recipe.mode == Mode::infer    ? "scale"
+               job.workload.mode == Mode::infer  ? "scale"
                : share.chunk > job.least_chunk() ? "batch"
                                                  : "input, or a larger card")};
 }
@@ -81,7 +81,7 @@ Finding limit_fault(const Assessment& a, const BrokenLimit& limit) {
 }
 
 Finding search_risk(const Job& job, const Assessment& a, const Replay::SearchRisk& risk) {
-  const bool bounded = job.recipe.framework.behaviours.search != Behaviours::Search::unbounded;
+  const bool bounded = !job.workload.framework.behaviours.autotunes_outside_pool;
   const bool lacks_room = risk.buffer_bytes + risk.candidate_bytes > risk.free_bytes;
   return {"autotune",
           strf("{}cuDNN's algorithm search is a risk: at {} one candidate wants a workspace of {}, {}. {} If "
@@ -94,7 +94,7 @@ Finding search_risk(const Job& job, const Assessment& a, const Replay::SearchRis
                           : std::string("more than 2^32 bytes"),
                bounded ? "PyTorch should skip such candidates."
                        : "That may end the search with an error; it is not a proven cause.",
-               job.recipe.framework.autotune_off_line()),
+               job.workload.framework.autotune_off_line()),
           Finding::Severity::risk};
 }
 
@@ -106,14 +106,14 @@ std::pair<Bytes, Bytes> likely_range(const Assessment& assessment) {
       assessment.replay.source == Source::estimated ? std::pair(0.92, 1.17) : std::pair(0.92, 1.05);
   const Bytes expected = assessment.expected_bytes();
   const Bytes most = assessment.failure ? limits::kTensorBytes : std::max(expected, assessment.budget.bytes);
-  return {share_of(expected, low), std::min(share_of(expected, high), std::max(most, expected))};
+  return {scaled_by(expected, low), std::min(scaled_by(expected, high), std::max(most, expected))};
 }
 
-void check_memory(const Job& job, Schedules& schedules, const Setting& setting, const Location& where,
+void check_memory(const Job& job, Schedules& schedules, const Placement& setting, const Location& where,
                   Result& result) {
   result.setting = setting;
   result.gpus.clear();
-  std::map<std::tuple<std::string, Bytes, Share>, std::shared_ptr<const Assessment>> assessed;
+  std::map<std::tuple<std::string, Bytes, GpuShare>, std::shared_ptr<const Assessment>> assessed;
   std::set<std::string> reported;
   const auto report = [&](Finding finding, bool once) {
     if (finding.severity == Finding::Severity::fault) finding.where = where;
@@ -122,7 +122,7 @@ void check_memory(const Job& job, Schedules& schedules, const Setting& setting, 
   const int64_t total = setting.total();
   for (int position = 0; position < std::ssize(setting.gpus); ++position) {
     const Gpu& gpu = job.gpus[setting.gpus[position]];
-    const Share share = share_of(job, setting, position, setting.chunks[position], total);
+    const GpuShare share = gpu_share(job, setting, position, setting.chunks[position], total);
     std::shared_ptr<const Assessment>& a = assessed[{gpu.card.name, gpu.free_bytes, share}];
     if (a == nullptr) {
       a = std::make_shared<const Assessment>(assess(job, schedules, gpu, share));
@@ -132,7 +132,7 @@ void check_memory(const Job& job, Schedules& schedules, const Setting& setting, 
       if (a->failure) report(memory_fault(job, *a, *a->failure, subject, share, only_margin), false);
       for (const BrokenLimit& limit : a->schedule->trace.broken_limits) report(limit_fault(*a, limit), true);
       // A guarded search adds nothing to the news that the run does not fit.
-      const bool guarded = job.recipe.framework.behaviours.search != Behaviours::Search::unbounded;
+      const bool guarded = !job.workload.framework.behaviours.autotunes_outside_pool;
       if (a->risk && !(a->failure && guarded)) report(search_risk(job, *a, *a->risk), true);
     }
     result.gpus.push_back({gpu, share.chunk, a, a->replay.source.value_or(Source::estimated)});

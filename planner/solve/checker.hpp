@@ -26,11 +26,11 @@ struct Claims {
 Findings check_claims(const Job& job, const Claims& claims);
 
 Size output_size_for(const SizeRule& rule, Size input);
-Size nearest_legal_input(const Recipe& recipe, Size input);
+Size nearest_legal_input(const Workload& workload, Size input);
 
 // Fills in the result's setting, GPUs and verdict, and adds what is wrong. `where` is where the batch was
 // set.
-void check_memory(const Job& job, Schedules& schedules, const Setting& setting, const Location& where,
+void check_memory(const Job& job, Schedules& schedules, const Placement& setting, const Location& where,
                   Result& result);
 
 }  // namespace plan

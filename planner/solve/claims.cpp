@@ -72,7 +72,7 @@ void check_chunk_sizes(const Job& job, const Claims& claims, size_t gpus, Findin
     // chunk.
     chunks = {default_split(job, claims.batch->value, job.split() == Split::even ? count : 1),
               claims.batch->where};
-    if (is_distributed(job.recipe, count) && claims.batch->value % count != 0) {
+    if (is_distributed(job.workload, count) && claims.batch->value % count != 0) {
       add_fault(findings, "chunk-split", chunks->where,
                 strf("every process takes the same batch, so the total must be a multiple of {}", count));
     }
@@ -88,9 +88,9 @@ void check_chunk_sizes(const Job& job, const Claims& claims, size_t gpus, Findin
   }
 }
 
-std::string input_fault(const Recipe& recipe, Size input) {
-  const SizeRule& rule = recipe.model.trainer.sizes;
-  const Size usual = recipe.training().input;
+std::string input_fault(const Workload& workload, Size input) {
+  const SizeRule& rule = workload.model.trainer.sizes;
+  const Size usual = workload.training().input;
   if (rule.fixed && input != usual) return strf("this model only takes {}", format_size(usual));
   for (const int64_t side : {input.height, input.width}) {
     if (rule.allows(side)) continue;
@@ -98,11 +98,11 @@ std::string input_fault(const Recipe& recipe, Size input) {
     return strf("the network's skip connections reject a side of {}. Use {}{}", side,
                 below > 0 ? strf("{} or ", rule.side_at(below)) : "", rule.side_at(below + 1));
   }
-  if (rule.square && recipe.mode == Mode::train && input.height != input.width)
+  if (rule.square && workload.mode == Mode::train && input.height != input.width)
     return "this trainer only takes squares";
   try {
     if (input != usual)
-      shared_graph(recipe.model, {recipe.training().least_chunk, input, recipe.mode == Mode::infer});
+      shared_graph(workload.model, {workload.training().least_chunk, input, workload.mode == Mode::infer});
   } catch (const ShapeError& error) {
     return strf("the network rejects it ({}). Use a size like {}", error.what(), format_size(usual));
   }
@@ -110,12 +110,12 @@ std::string input_fault(const Recipe& recipe, Size input) {
 }
 
 void check_sizes(const Job& job, const Claims& claims, Findings& findings) {
-  const Size input = claims.input ? claims.input->value : job.recipe.training().input;
-  const std::string fault = claims.input ? input_fault(job.recipe, input) : "";
+  const Size input = claims.input ? claims.input->value : job.workload.training().input;
+  const std::string fault = claims.input ? input_fault(job.workload, input) : "";
   if (claims.input && !fault.empty()) {
     add_fault(findings, "input-size", claims.input->where, strf("input {}: {}", format_size(input), fault));
   }
-  const Size output = output_size_for(job.recipe.model.trainer.sizes, input);
+  const Size output = output_size_for(job.workload.model.trainer.sizes, input);
   if (claims.output && claims.output->value != output && fault.empty()) {
     add_fault(findings, "output-size", claims.output->where,
               strf("the output size is {}, but an input of {} gives {}. Set it to that",
@@ -139,14 +139,14 @@ Size output_size_for(const SizeRule& rule, Size input) {
   return {ceil_div(input.height, rule.output_stride), ceil_div(input.width, rule.output_stride)};
 }
 
-Size nearest_legal_input(const Recipe& recipe, Size input) {
-  const SizeRule& rule = recipe.model.trainer.sizes;
+Size nearest_legal_input(const Workload& workload, Size input) {
+  const SizeRule& rule = workload.model.trainer.sizes;
   Size legal = input;
   for (int64_t* side : {&legal.height, &legal.width}) {
     if (!rule.allows(*side))
       *side = rule.side_at(std::max<int64_t>(rule.index_at_most(*side + rule.multiple / 2), 1));
   }
-  return input_fault(recipe, legal).empty() ? legal : recipe.training().input;
+  return input_fault(workload, legal).empty() ? legal : workload.training().input;
 }
 
 Findings check_claims(const Job& job, const Claims& claims) {
@@ -155,7 +155,7 @@ Findings check_claims(const Job& job, const Claims& claims) {
   check_chunk_list(job, claims, gpus, findings);
   check_chunk_sizes(job, claims, gpus, findings);
   check_sizes(job, claims, findings);
-  if (claims.scales) check_scale_list(job.recipe.testing(), *claims.scales, findings);
+  if (claims.scales) check_scale_list(job.workload.testing(), *claims.scales, findings);
   return findings;
 }
 

@@ -15,10 +15,10 @@ class Fitter {
   Fitter(const Job& searched, Schedules& schedules, Demands demands);
   Fitter(const Job& searched, Schedules& schedules) : Fitter(searched, schedules, {}) {}
 
-  bool fits(int gpu, const Share& share);
-  std::optional<Bytes> floor_bytes(const Share& share);  // As tensor_floor.
+  bool fits(int gpu, const GpuShare& share);
+  std::optional<Bytes> floor_bytes(const GpuShare& share);  // As tensor_floor.
   // Room left by the tensors alone; nothing when they are past a limit. Throws ShapeError.
-  std::optional<Bytes> headroom(int gpu, const Share& share);
+  std::optional<Bytes> headroom(int gpu, const GpuShare& share);
   // Equal for GPUs that always give equal answers.
   int kind_of(int gpu) const { return kinds_[gpu]; }
 
@@ -27,15 +27,15 @@ class Fitter {
   const Job& job;
 
  private:
-  bool passes(const Gpu& gpu, const Share& share);
-  int64_t remembered(const std::string& question, const Share& share,
+  bool passes(const Gpu& gpu, const GpuShare& share);
+  int64_t remembered(const std::string& question, const GpuShare& share,
                      const std::function<int64_t()>& work_out);
 
   Schedules& schedules_;
   Demands demands_;
-  std::string recipe_key_;
+  std::string workload_key_;
   std::vector<int> kinds_;
-  std::map<std::pair<int, Share>, bool> verdicts_;
+  std::map<std::pair<int, GpuShare>, bool> verdicts_;
 };
 
 }  // namespace plan

@@ -17,20 +17,21 @@ Bytes nccl_bytes(const Card& card) {
 }  // namespace
 
 Split Job::split() const {
-  return recipe.mode == Mode::infer || is_distributed(recipe, 2) ? Split::even : recipe.training().split;
+  return workload.mode == Mode::infer || is_distributed(workload, 2) ? Split::even
+                                                                     : workload.training().split;
 }
 
-int64_t Setting::total() const { return std::accumulate(chunks.begin(), chunks.end(), int64_t{0}); }
+int64_t Placement::total() const { return std::accumulate(chunks.begin(), chunks.end(), int64_t{0}); }
 
-Share share_of(const Job& job, const Setting& shape, int position, int64_t chunk, int64_t total) {
-  const int gpus = job.recipe.mode == Mode::train ? static_cast<int>(shape.gpus.size()) : 1;
-  const bool first = position == 0 || gpus == 1 || is_distributed(job.recipe, gpus);
-  const bool needs_total = first && gpus > 1 && first_gpu_holds_total(job.recipe);
+GpuShare gpu_share(const Job& job, const Placement& shape, int position, int64_t chunk, int64_t total) {
+  const int gpus = job.workload.mode == Mode::train ? static_cast<int>(shape.gpus.size()) : 1;
+  const bool first = position == 0 || gpus == 1 || is_distributed(job.workload, gpus);
+  const bool needs_total = first && gpus > 1 && first_gpu_holds_total(job.workload);
   return {chunk, needs_total ? total : chunk * gpus, gpus, first, shape.inputs, shape.image};
 }
 
-Budget budget_for(const Job& job, const Gpu& gpu, const Share& share) {
-  const Behaviours& behaviours = job.recipe.framework.behaviours;
+Budget budget_for(const Job& job, const Gpu& gpu, const GpuShare& share) {
+  const Behaviours& behaviours = job.workload.framework.behaviours;
   Budget budget{gpu.free_bytes};
   if (job.overhead) {
     budget.context_bytes =
@@ -55,8 +56,8 @@ Budget budget_for(const Job& job, const Gpu& gpu, const Share& share) {
 // PyTorch's scatter cuts pieces of the rounded-up size. The others give the remainder to the first GPUs.
 std::vector<int64_t> default_split(const Job& job, int64_t total, int gpus) {
   std::vector<int64_t> chunks;
-  const bool rounds_up = job.split() == Split::even && !is_distributed(job.recipe, 2) &&
-                         job.recipe.framework.behaviours.replicas == Behaviours::Replicas::each_step;
+  const bool rounds_up = job.split() == Split::even && !is_distributed(job.workload, 2) &&
+                         job.workload.framework.behaviours.replicas == Behaviours::Replicas::each_step;
   for (int64_t left = total; left > 0; left -= chunks.back()) {
     const int64_t remaining_gpus = gpus - std::ssize(chunks);
     const bool rounds_down = job.split() == Split::first_plus_even && chunks.empty() && total >= gpus;
@@ -67,13 +68,13 @@ std::vector<int64_t> default_split(const Job& job, int64_t total, int gpus) {
   return chunks;
 }
 
-std::shared_ptr<const Schedule> Schedules::get(const Card& card, const Share& share) {
+std::shared_ptr<const Schedule> Schedules::get(const Card& card, const GpuShare& share) {
   const Key key{{card.capability, card.multiprocessors, card.threads_per_multiprocessor}, share};
   for (const auto& [known, schedule] : recent_) {
     if (known == key) return schedule;
   }
   recent_.emplace_back(key,
-                       std::make_shared<const Schedule>(build_schedule(recipe_, card.hardware(), share)));
+                       std::make_shared<const Schedule>(build_schedule(workload_, card.hardware(), share)));
   constexpr size_t kMostKept = 8;
   if (recent_.size() > kMostKept) {
     recent_.erase(recent_.begin());
@@ -81,9 +82,9 @@ std::shared_ptr<const Schedule> Schedules::get(const Card& card, const Share& sh
   return recent_.back().second;
 }
 
-std::optional<Bytes> Schedules::floor_bytes(const Share& share) {
+std::optional<Bytes> Schedules::floor_bytes(const GpuShare& share) {
   if (const auto known = floors_.find(share); known != floors_.end()) return known->second;
-  return floors_.emplace(share, tensor_floor(recipe_, share)).first->second;
+  return floors_.emplace(share, tensor_floor(workload_, share)).first->second;
 }
 
 }  // namespace plan

@@ -9,7 +9,7 @@ struct Margin {
   double share = 0.05;  // docs/accuracy.md has the evidence.
   std::optional<Bytes> bytes;
 
-  Bytes of(Bytes budget) const { return bytes.value_or(share_of(budget, share)); }
+  Bytes of(Bytes budget) const { return bytes.value_or(scaled_by(budget, share)); }
 };
 
 // Memory outside the allocator, when the user states it or it is fitted to what they observed.
@@ -20,7 +20,7 @@ struct Overhead {
 
 // Everything that decides whether a setting fits.
 struct Job {
-  Recipe recipe;
+  Workload workload;
   std::vector<Gpu> gpus;
   EngineSources* sources = nullptr;
   Margin margin;
@@ -31,27 +31,27 @@ struct Job {
   Cache* earlier_searches =
       nullptr;  // For this model. Only searches read it; the checker works everything out afresh.
 
-  int64_t least_chunk() const { return recipe.mode == Mode::train ? recipe.training().least_chunk : 1; }
+  int64_t least_chunk() const { return workload.mode == Mode::train ? workload.training().least_chunk : 1; }
   Split split() const;
   EngineSource& engines(const Gpu& gpu) const {
-    return sources->of(gpu.card, recipe.framework.behaviours.search);
+    return sources->of(gpu.card, workload.framework.behaviours.cudnn_api);
   }
 };
 
-struct Setting {
+struct Placement {
   std::vector<int> gpus;        // Positions in Job::gpus; the first leads.
   std::vector<int64_t> chunks;  // One for each of those.
-  std::vector<Size> inputs;     // As Share::inputs.
+  std::vector<Size> inputs;     // As GpuShare::inputs.
   std::optional<Size> image;
 
   int64_t total() const;
-  bool operator==(const Setting&) const = default;
+  bool operator==(const Placement&) const = default;
 };
 
 // A GPU's part, with whatever cannot affect its memory left out, so that equal parts compare equal.
-Share share_of(const Job& job, const Setting& shape, int position, int64_t chunk, int64_t total);
-inline Share share_of(const Job& job, const Setting& setting, int position) {
-  return share_of(job, setting, position, setting.chunks[position], setting.total());
+GpuShare gpu_share(const Job& job, const Placement& shape, int position, int64_t chunk, int64_t total);
+inline GpuShare gpu_share(const Job& job, const Placement& setting, int position) {
+  return gpu_share(job, setting, position, setting.chunks[position], setting.total());
 }
 
 struct Budget {
@@ -71,7 +71,7 @@ struct Budget {
   }
 };
 
-Budget budget_for(const Job& job, const Gpu& gpu, const Share& share);
+Budget budget_for(const Job& job, const Gpu& gpu, const GpuShare& share);
 
 // How the trainer divides a total when nothing else says. Trailing GPUs may get nothing, and are left off.
 std::vector<int64_t> default_split(const Job& job, int64_t total, int gpus);
@@ -79,17 +79,17 @@ std::vector<int64_t> default_split(const Job& job, int64_t total, int gpus);
 // Builds schedules, and remembers the last few.
 class Schedules {
  public:
-  explicit Schedules(const Recipe& recipe) : recipe_(recipe) {}
+  explicit Schedules(const Workload& workload) : workload_(workload) {}
 
-  std::shared_ptr<const Schedule> get(const Card& card, const Share& share);
-  std::optional<Bytes> floor_bytes(const Share& share);  // As tensor_floor.
+  std::shared_ptr<const Schedule> get(const Card& card, const GpuShare& share);
+  std::optional<Bytes> floor_bytes(const GpuShare& share);  // As tensor_floor.
 
  private:
-  using Key = std::pair<std::array<int, 3>, Share>;
+  using Key = std::pair<std::array<int, 3>, GpuShare>;
 
-  const Recipe& recipe_;
+  const Workload& workload_;
   std::vector<std::pair<Key, std::shared_ptr<const Schedule>>> recent_;
-  std::map<Share, std::optional<Bytes>> floors_;
+  std::map<GpuShare, std::optional<Bytes>> floors_;
 };
 
 }  // namespace plan

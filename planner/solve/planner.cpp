@@ -21,9 +21,9 @@ std::vector<int> first_gpus(size_t count) {
 class Planner {
  public:
   Planner(Job& job, const Request& request)
-      : job_(job), request_(request), claims_(request.claims), schedules_(job.recipe) {
+      : job_(job), request_(request), claims_(request.claims), schedules_(job.workload) {
     result_.question = request.question;
-    result_.recipe = job.recipe;
+    result_.workload = job.workload;
     result_.margin = job.margin;
     Claims checked = claims_;
     if (request.question == Question::test_scales) checked.scales.reset();  // They are only candidates.
@@ -33,16 +33,16 @@ class Planner {
       std::erase_if(result_.findings,
                     [](const Finding& finding) { return finding.code == "chunk-too-small"; });
     }
-    input_ =
-        nearest_legal_input(job.recipe, claims_.input ? claims_.input->value : job.recipe.training().input);
+    input_ = nearest_legal_input(job.workload,
+                                 claims_.input ? claims_.input->value : job.workload.training().input);
     if (claims_.scales) scales_ = claims_.scales->value;
   }
 
   Result run() {
     const bool searches = request_.question != Question::estimate && request_.question != Question::check;
-    const std::optional<Setting> found =
+    const std::optional<Placement> found =
         searches && !has_fault(result_.findings) ? search_and_prove() : std::nullopt;
-    const Setting setting = found ? *found : stated_setting();
+    const Placement setting = found ? *found : stated_setting();
     if (!found && request_.prover != nullptr) request_.prover->measure(job_, schedules_, setting, true);
     const Location where = request_.image && claims_.scales ? claims_.scales->where
                            : claims_.batch                  ? claims_.batch->where
@@ -62,7 +62,7 @@ class Planner {
   // The least batch that breaks no rule: batch norm after global pooling needs two images.
   int64_t least_total() const {
     int64_t least = job_.least_chunk();
-    if (job_.recipe.mode == Mode::train && least == 1) {
+    if (job_.workload.mode == Mode::train && least == 1) {
       const auto schedule = schedules_.get(job_.gpus[0].card, {1, 1, 1, true, {input_}});
       for (const BrokenLimit& limit : schedule->trace.broken_limits) {
         if (limit.kind == BrokenLimit::Kind::one_value_per_channel) least = 2;
@@ -71,15 +71,15 @@ class Planner {
     return least;
   }
 
-  std::optional<Setting> search() {
+  std::optional<Placement> search() {
     Fitter fitter(job_, schedules_);
     if (request_.image) {
       kept_scales_ = fitting_scales(fitter, *request_.image, scales_, batch_or_least());
-      if (job_.recipe.testing().one_scale && kept_scales_.size() > 1) {
+      if (job_.workload.testing().one_scale && kept_scales_.size() > 1) {
         kept_scales_ = {*std::max_element(kept_scales_.begin(), kept_scales_.end())};
       }
       if (kept_scales_.empty()) return std::nullopt;
-      return test_setting(job_, *request_.image, kept_scales_, batch_or_least());
+      return test_placement(job_, *request_.image, kept_scales_, batch_or_least());
     }
     if (request_.question == Question::largest_input) return largest_input(fitter, input_, batch_or_least());
     BatchSearch batches(fitter, {{}, {}, {input_}});
@@ -88,14 +88,14 @@ class Planner {
 
   // A failed rehearsal shows how much the card really gives. If that explains nothing, the budget is cut
   // regardless.
-  void step_down(const Setting& failed, bool same_as_before) {
+  void step_down(const Placement& failed, bool same_as_before) {
     constexpr double kBlindStep = 0.95;
     const int position = static_cast<int>(rehearsals_.size()) - 1;
     const Rehearsal& rehearsal = rehearsals_.back();
     Gpu& gpu = job_.gpus[failed.gpus[position]];
-    const Bytes context = budget_for(job_, gpu, share_of(job_, failed, position)).context_bytes;
+    const Bytes context = budget_for(job_, gpu, gpu_share(job_, failed, position)).context_bytes;
     gpu.free_bytes = std::min(gpu.free_bytes, rehearsal.obtainable_bytes + context);
-    if (same_as_before) gpu.free_bytes = share_of(gpu.free_bytes, kBlindStep);
+    if (same_as_before) gpu.free_bytes = scaled_by(gpu.free_bytes, kBlindStep);
     result_.findings.push_back({"stepped-down",
                                 strf("a batch of {} ran out of memory when rehearsed on GPU {}{}, so the "
                                      "plan steps down to a budget of {}",
@@ -105,12 +105,12 @@ class Planner {
                                 Severity::note});
   }
 
-  std::optional<Setting> search_and_prove() {
+  std::optional<Placement> search_and_prove() {
     constexpr int kMostMeasurings = 6;
     constexpr int kMostRehearsals = 12;
-    std::optional<Setting> last_failed;
+    std::optional<Placement> last_failed;
     for (int measurings = 0, rehearsals = 0; rehearsals < kMostRehearsals;) {
-      std::optional<Setting> setting = search();
+      std::optional<Placement> setting = search();
       if (!setting || request_.prover == nullptr) return setting;
       if (measurings++ < kMostMeasurings && request_.prover->measure(job_, schedules_, *setting, false))
         continue;
@@ -128,16 +128,17 @@ class Planner {
   }
 
   // What was asked for, as near as it can be run; for a search that found nothing, the least legal setting.
-  Setting stated_setting() const {
+  Placement stated_setting() const {
     const bool searching = request_.question == Question::test_scales;
     if (request_.image) {
       const double least =
-          job_.recipe.testing().required_scale.value_or(*std::min_element(scales_.begin(), scales_.end()));
-      return test_setting(job_, *request_.image, searching ? std::vector{least} : scales_, batch_or_least());
+          job_.workload.testing().required_scale.value_or(*std::min_element(scales_.begin(), scales_.end()));
+      return test_placement(job_, *request_.image, searching ? std::vector{least} : scales_,
+                            batch_or_least());
     }
     const size_t gpus = std::min(job_.gpus.size(),
                                  claims_.gpu_numbers ? claims_.gpu_numbers->value.size() : job_.gpus.size());
-    Setting setting{{}, {}, {input_}};
+    Placement setting{{}, {}, {input_}};
     if (claims_.chunks && claims_.chunks->value.size() <= gpus) {
       for (const int64_t chunk : claims_.chunks->value) setting.chunks.push_back(std::max<int64_t>(chunk, 1));
     } else {
@@ -160,7 +161,7 @@ class Planner {
     return setting;
   }
 
-  void accept(const Setting& setting) {
+  void accept(const Placement& setting) {
     Job chosen = job_;
     chosen.gpus.clear();
     Strings entries;
@@ -207,11 +208,11 @@ class Planner {
   void add_scales(bool found) {
     const Size image = request_.image.value();
     const bool unguarded =
-        job_.recipe.autotunes() && job_.recipe.framework.behaviours.search == Behaviours::Search::unbounded;
+        job_.workload.autotunes() && job_.workload.framework.behaviours.autotunes_outside_pool;
     result_.scales = found ? kept_scales_ : std::vector<double>();
     Fitter fitter(job_, schedules_, {false, unguarded});
     const std::vector<double> earlier =
-        job_.recipe.testing().one_scale ? std::vector<double>() : kept_scales_;
+        job_.workload.testing().one_scale ? std::vector<double>() : kept_scales_;
     std::optional<double> dropped;
     for (const double scale : scales_) {
       const bool above_kept =
@@ -219,9 +220,9 @@ class Planner {
       if (found && above_kept) dropped = std::min(dropped.value_or(scale), scale);
     }
     result_.largest_scale = largest_scale(fitter, image, batch_or_least(), earlier, dropped);
-    if (!job_.recipe.autotunes()) return;
+    if (!job_.workload.autotunes()) return;
     Job plain = job_;
-    plain.recipe.model.trainer.testing.autotune = false;
+    plain.workload.model.trainer.testing.autotune = false;
     Fitter without(plain, schedules_);
     result_.largest_scale_without_autotune = largest_scale(without, image, batch_or_least(), earlier);
   }
@@ -238,7 +239,7 @@ class Planner {
       Job capped = job_;
       capped.max_batch = result_.setting.total();
       Fitter strict(capped, schedules_, {true, false});
-      const std::optional<Setting> plain = BatchSearch(strict, {{}, {}, {input_}}).largest();
+      const std::optional<Placement> plain = BatchSearch(strict, {{}, {}, {input_}}).largest();
       result_.batch_without_fallback = plain ? plain->total() : 0;
       message += plain ? strf(". The largest batch without that is {}", plain->total())
                        : ". No batch fits without that";
@@ -257,7 +258,7 @@ class Planner {
     Job alone = job_;
     alone.gpus = {job_.gpus[*most]};
     Fitter fitter(alone, schedules_);
-    const int64_t batch = BatchSearch(fitter, {{}, {}, {input_}}).largest().value_or(Setting()).total();
+    const int64_t batch = BatchSearch(fitter, {{}, {}, {input_}}).largest().value_or(Placement()).total();
     if (batch <= result_.setting.total()) return;
     result_.findings.push_back({"fewer-gpus",
                                 strf("this trainer gives every GPU the same chunk, so GPU {} ({}) alone "
@@ -275,7 +276,7 @@ class Planner {
     Job alone = job_;
     alone.gpus = {job_.gpus[result_.setting.gpus[0]]};
     Fitter fitter(alone, schedules_);
-    if (!job_.recipe.model.trainer.sizes.fixed) {
+    if (!job_.workload.model.trainer.sizes.fixed) {
       if (const auto largest = largest_input(fitter, input_, least_total()))
         result_.largest_input = {largest->inputs[0], largest->total()};
     }
@@ -286,7 +287,7 @@ class Planner {
   void add_advice() {
     const auto is_memory = [](const Finding& finding) { return finding.code == "out-of-memory"; };
     const bool dropped_scales = request_.question == Question::test_scales &&
-                                !job_.recipe.testing().one_scale && kept_scales_.size() < scales_.size();
+                                !job_.workload.testing().one_scale && kept_scales_.size() < scales_.size();
     const bool short_of_memory =
         dropped_scales || std::any_of(result_.findings.begin(), result_.findings.end(), is_memory);
     if (request_.advice == Request::Advice::never ||
@@ -319,12 +320,13 @@ Result answer(Job& job, const Request& request) { return Planner(job, request).r
 Findings check_test_scales(const Job& training_job, const Stated<std::vector<double>>& scales,
                            std::optional<Size> image) {
   Job job = training_job;
-  job.recipe.mode = Mode::infer;
-  const Testing& testing = job.recipe.testing();
-  const Size native = image.value_or(testing.image.value_or(job.recipe.training().input));
-  Schedules schedules(job.recipe);
+  job.workload.mode = Mode::infer;
+  const Testing& testing = job.workload.testing();
+  const Size native = image.value_or(testing.image.value_or(job.workload.training().input));
+  Schedules schedules(job.workload);
   Result result;
-  check_memory(job, schedules, test_setting(job, native, scales.value, testing.batch), scales.where, result);
+  check_memory(job, schedules, test_placement(job, native, scales.value, testing.batch), scales.where,
+               result);
   for (Finding& finding : result.findings) {
     finding.message = strf("with these test scales on {} images, {}", format_size(native), finding.message);
   }

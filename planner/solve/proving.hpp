@@ -14,10 +14,10 @@ class Prover {
 
   // Runs each distinct layer that has not run yet, and updates the job's overheads. True if anything was
   // learnt. With `gently`, no layer takes more than half of the free memory.
-  bool measure(Job& job, Schedules& schedules, const Setting& setting, bool gently);
+  bool measure(Job& job, Schedules& schedules, const Placement& setting, bool gently);
 
   // One for each of the setting's GPUs, up to the first that fails; GPUs that are alike share one.
-  std::vector<Rehearsal> rehearse(const Job& job, Schedules& schedules, const Setting& setting);
+  std::vector<Rehearsal> rehearse(const Job& job, Schedules& schedules, const Placement& setting);
 
  private:
   Machine& machine_;

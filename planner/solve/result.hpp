@@ -73,10 +73,10 @@ struct Result {
 
   Question question = Question::estimate;
   bool fits = false;
-  Recipe recipe;
+  Workload workload;
   Margin margin;
   std::string framework_reason;
-  Setting setting;
+  Placement setting;
   std::vector<GpuResult> gpus;
   Findings findings;
 

@@ -27,7 +27,7 @@ Headroom skipping_rejected_sizes(Headroom headroom) {
 }
 
 bool test_fits(Fitter& fitter, Size image, const std::vector<double>& scales, int64_t batch) {
-  return fitter.fits(0, share_of(fitter.job, test_setting(fitter.job, image, scales, batch), 0));
+  return fitter.fits(0, gpu_share(fitter.job, test_placement(fitter.job, image, scales, batch), 0));
 }
 
 }  // namespace
@@ -42,9 +42,9 @@ Size input_at(const SizeRule& rule, Size like, int64_t index) {
   return like.height >= like.width ? Size{longer, shorter} : Size{shorter, longer};
 }
 
-std::optional<Setting> largest_input(Fitter& fitter, Size like, int64_t total) {
+std::optional<Placement> largest_input(Fitter& fitter, Size like, int64_t total) {
   const Job& job = fitter.job;
-  const SizeRule& rule = job.recipe.model.trainer.sizes;
+  const SizeRule& rule = job.workload.model.trainer.sizes;
   const auto split_at = [&](Size input) { return BatchSearch(fitter, {{}, {}, {input}}).split(total); };
   if (rule.fixed) return split_at(like);
   // However the batch is split, some GPU takes at least this much, and none has more room than the roomiest.
@@ -53,13 +53,13 @@ std::optional<Setting> largest_input(Fitter& fitter, Size like, int64_t total) {
     return a.free_bytes < b.free_bytes;
   });
   const Headroom headroom = [&](int64_t index) {
-    const Setting shape{std::vector<int>(gpus), {}, {input_at(rule, like, index)}};
+    const Placement shape{std::vector<int>(gpus), {}, {input_at(rule, like, index)}};
     return fitter.headroom(static_cast<int>(roomiest - job.gpus.begin()),
-                           share_of(job, shape, static_cast<int>(gpus) - 1, ceil_div(total, gpus), total));
+                           gpu_share(job, shape, static_cast<int>(gpus) - 1, ceil_div(total, gpus), total));
   };
   const int64_t bound =
       last_with_headroom(1, rule.index_at_most(limits::kSide), skipping_rejected_sizes(headroom));
-  std::optional<Setting> best;
+  std::optional<Placement> best;
   constexpr int64_t kExactIndex = 512;
   largest_fitting(1, bound, kExactIndex, [&](int64_t index) {
     try {
@@ -74,21 +74,21 @@ std::optional<Setting> largest_input(Fitter& fitter, Size like, int64_t total) {
 
 std::vector<FrontierPoint> frontier(Fitter& fitter, Size like, int64_t least_total) {
   constexpr double kSideRatio = 1.19;  // Between points, so that every second one halves the batch.
-  const SizeRule& rule = fitter.job.recipe.model.trainer.sizes;
-  const std::optional<Setting> top = largest_input(fitter, like, least_total);
+  const SizeRule& rule = fitter.job.workload.model.trainer.sizes;
+  const std::optional<Placement> top = largest_input(fitter, like, least_total);
   if (!top) return {};
   const auto index_of = [&](Size size) { return rule.index_at_most(std::max(size.height, size.width)); };
   const int64_t last = index_of(top->inputs[0]);
   std::set<Size> inputs = {top->inputs[0]};
   if (index_of(like) < last) inputs.insert(like);
   for (int64_t index = std::max<int64_t>(std::min(index_of(like), last) / 4, 1); index < last && !rule.fixed;
-       index = std::max(index + 1, share_of(index, kSideRatio))) {
+       index = std::max(index + 1, scaled_by(index, kSideRatio))) {
     inputs.insert(input_at(rule, like, index));
   }
   std::vector<FrontierPoint> points;
   for (const Size input : inputs) {
     try {
-      const std::optional<Setting> setting = BatchSearch(fitter, {{}, {}, {input}}).largest();
+      const std::optional<Placement> setting = BatchSearch(fitter, {{}, {}, {input}}).largest();
       if (!setting) continue;
       while (!points.empty() && points.back().batch <= setting->total())
         points.pop_back();  // Beaten on both counts.
@@ -100,15 +100,15 @@ std::vector<FrontierPoint> frontier(Fitter& fitter, Size like, int64_t least_tot
   return points;
 }
 
-Setting test_setting(const Job& job, Size image, const std::vector<double>& scales, int64_t batch) {
-  Setting setting{{0}, {batch}, {}, image};
-  for (const double scale : scales) setting.inputs.push_back(test_input(job.recipe.model, image, scale));
+Placement test_placement(const Job& job, Size image, const std::vector<double>& scales, int64_t batch) {
+  Placement setting{{0}, {batch}, {}, image};
+  for (const double scale : scales) setting.inputs.push_back(test_input(job.workload.model, image, scale));
   return setting;
 }
 
 std::vector<double> fitting_scales(Fitter& fitter, Size image, std::vector<double> candidates,
                                    int64_t batch) {
-  const std::optional<double> required = fitter.job.recipe.testing().required_scale;
+  const std::optional<double> required = fitter.job.workload.testing().required_scale;
   if (test_fits(fitter, image, candidates, batch)) return candidates;
   std::erase_if(candidates, [&](double scale) { return !test_fits(fitter, image, {scale}, batch); });
   while (!candidates.empty() && !test_fits(fitter, image, candidates, batch)) {
@@ -124,12 +124,12 @@ std::vector<double> fitting_scales(Fitter& fitter, Size image, std::vector<doubl
 LargestScale largest_scale(Fitter& fitter, Size image, int64_t batch, const std::vector<double>& earlier,
                            std::optional<double> below) {
   const Job& job = fitter.job;
-  const bool pixels = job.recipe.testing().unit == ScaleUnit::pixels;
+  const bool pixels = job.workload.testing().unit == ScaleUnit::pixels;
   const auto scale_at = [&](int64_t index) { return static_cast<double>(index) / (pixels ? 1 : 100); };
-  const auto setting_at = [&](int64_t index) { return test_setting(job, image, {scale_at(index)}, batch); };
+  const auto setting_at = [&](int64_t index) { return test_placement(job, image, {scale_at(index)}, batch); };
   const int64_t most = pixels ? limits::kSide : 100 * limits::kSide / std::max(image.height, image.width);
   const Headroom headroom = [&](int64_t index) {
-    return fitter.headroom(0, share_of(job, setting_at(index), 0));
+    return fitter.headroom(0, gpu_share(job, setting_at(index), 0));
   };
   int64_t bound = last_with_headroom(1, most, skipping_rejected_sizes(headroom));
   while (below && bound > 0 && scale_at(bound) >= *below) --bound;

@@ -8,7 +8,7 @@ namespace plan {
 Size input_at(const SizeRule& rule, Size like, int64_t index);
 
 // The largest legal input, in the proportions of `like`, at which this total batch fits.
-std::optional<Setting> largest_input(Fitter& fitter, Size like, int64_t total);
+std::optional<Placement> largest_input(Fitter& fitter, Size like, int64_t total);
 
 struct FrontierPoint {
   Size input;
@@ -18,7 +18,7 @@ struct FrontierPoint {
 std::vector<FrontierPoint> frontier(Fitter& fitter, Size like, int64_t least_total);
 
 // Test scales run in turn on the first GPU.
-Setting test_setting(const Job& job, Size image, const std::vector<double>& scales, int64_t batch);
+Placement test_placement(const Job& job, Size image, const std::vector<double>& scales, int64_t batch);
 
 // The candidates that fit when run in turn, in their own order. None if a scale the trainer requires does not
 // fit.

@@ -21,8 +21,10 @@ TEST_CASE("text comes back in the encoding it was read in") {
     CHECK(decode_text(bytes, "f").content == utf8);
     CHECK(encode_text(decode_text(bytes, "f")) == bytes);
   }
-  CHECK(has_text(error_of([] { decode_text(std::string("a\0b\0", 4), "f"); }),
-                 "UTF-16 without a byte-order mark"));
+  CHECK(has_text(error_of([&] { decode_text(little.substr(0, 8), "f"); }), "damaged or cut short"));
+  const Scratch folder;
+  write_atomically(folder / "f", little.substr(2));
+  CHECK(has_text(error_of([&] { read_text(folder / "f"); }), "UTF-16 without a byte-order mark"));
 }
 
 TEST_CASE("writing goes through a symbolic link and keeps the permissions") {
@@ -67,6 +69,11 @@ TEST_CASE("a full disk or a kill in the middle of a write loses nothing") {
     CHECK(read_bytes(folder / "f") == "old");
     if (!killed) CHECK(entries_starting_with(folder / "", "f").size() == 1);
   }
+}
+
+TEST_CASE("only whole characters that cannot drive a terminal are printed") {
+  CHECK(printable("caf\xC3\xA9 \xF0\x9F\x98\x80\n") == "caf\xC3\xA9 \xF0\x9F\x98\x80\n");
+  CHECK(printable("caf\xE9 \x1B[2J \xF0\x9F") == "caf? ?[2J ??");
 }
 
 TEST_CASE("any text is one word to the shell") {

@@ -1,5 +1,5 @@
+#include "config/bound_config.hpp"
 #include "config/child_config.hpp"
-#include "config/settings.hpp"
 #include "support/support.hpp"
 
 namespace plan::test {
@@ -42,7 +42,7 @@ std::string edited(const char* file, const std::string& text, const char* key, c
 
 std::string lookup_error(const char* file, const std::string& text) {
   return error_of([&] {
-    Settings(Config(parse_document(file, {text})), {}, {{"batch", "n"}}).batch_claims(1);
+    BoundConfig(Config(parse_document(file, {text})), {}, {{"batch", "n"}}).batch_claims(1);
   });
 }
 

@@ -9,9 +9,9 @@ namespace {
 
 void run_description(const std::string& text) {
   if (has_text(text, "include")) return;  // It would read whatever file the bytes name.
-  Recipe recipe{instantiate(parse_description(text, "fuzz.yaml")), newest_framework()};
-  recipe.precision = static_cast<Precision>(text.size() % 2);
-  build_schedule(recipe, {}, {2, 2, 1, true, {{64, 64}}});
+  Workload workload{instantiate(parse_description(text, "fuzz.yaml")), newest_framework()};
+  workload.precision = static_cast<Precision>(text.size() % 2);
+  build_schedule(workload, {}, {2, 2, 1, true, {{64, 64}}});
 }
 
 // Every number and list must also take an edit, after which the file must still parse.
@@ -41,6 +41,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
              {"json", "yaml", "python", "shell", "ini", "description", "log", "profile"});
   try {
     const std::string text = decode_text({reinterpret_cast<const char*>(data), size}, "fuzz").content;
+    if (text.find('\0') != std::string::npos) return 0;  // read_text refuses these.
     if (parser < 5) edit_config(text, static_cast<Syntax>(parser));
     if (parser == 5) run_description(text);
     if (parser == 6) diagnose(text);

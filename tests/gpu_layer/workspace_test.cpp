@@ -5,21 +5,18 @@
 namespace plan::test {
 namespace {
 
-Problem convolution(const Dims& input, const Dims& filter, int64_t stride, int64_t padding,
-                    int64_t dilation) {
+CudnnOperation convolution(const Dims& input, const Dims& filter, int64_t stride, int64_t padding,
+                           int64_t dilation) {
   const auto side = [&](int axis) {
     return (input[axis] + 2 * padding - dilation * (filter[axis] - 1) - 1) / stride + 1;
   };
-  return {Problem::Kind::forward,
-          DType::float32,
-          false,
-          true,
-          input,
-          filter,
-          {input[0], filter[0], side(2), side(3)},
-          {stride, stride},
-          {padding, padding},
-          {dilation, dilation}};
+  return {.tf32 = true,
+          .input = input,
+          .filter = filter,
+          .output = {input[0], filter[0], side(2), side(3)},
+          .stride = {stride, stride},
+          .padding = {padding, padding},
+          .dilation = {dilation, dilation}};
 }
 
 // scripts/setup --dev puts both builds here.
@@ -31,23 +28,22 @@ std::string cudnn_of(const std::string& version) {
 }  // namespace
 
 TEST_CASE("the real cuDNN gives the known workspaces without a device") {
+  SKIP_WITHOUT(cudnn_of("91002"))
+  SKIP_WITHOUT(cudnn_of("91900"))
   std::map<std::string, std::unique_ptr<CudnnBuild>> builds;
   for (const Row& row : read_table("tests/data/cudnn9_workspace.csv")) {
     const std::string& version = row.at("cudnn");
     auto& build = builds[version];
     if (build == nullptr) build = std::make_unique<CudnnBuild>(cudnn_of(version), Cudnn::Blas::refusing_shim);
-    if (!is_file(build->path)) {
-      WARN("skipped: run scripts/setup --dev to get " << build->path);
-      return;
-    }
     const auto n = [&](const char* column) { return number(row, column); };
-    Problem problem = convolution({n("batch"), n("in_channels"), n("height"), n("width")},
-                                  {n("out_channels"), n("in_channels"), n("kernel"), n("kernel")},
-                                  n("stride"), n("padding"), n("dilation"));
-    for (const Problem::Kind kind : {Problem::Kind::forward, Problem::Kind::dgrad, Problem::Kind::wgrad}) {
-      problem.kind = kind;
-      INFO(version << " " << row.at("gpu") << " " << problem.key());
-      CHECK(build->query(device_description(find_card(row.at("gpu"))), problem, false)
+    CudnnOperation operation = convolution({n("batch"), n("in_channels"), n("height"), n("width")},
+                                           {n("out_channels"), n("in_channels"), n("kernel"), n("kernel")},
+                                           n("stride"), n("padding"), n("dilation"));
+    for (const CudnnOperation::Kind kind :
+         {CudnnOperation::Kind::forward, CudnnOperation::Kind::dgrad, CudnnOperation::Kind::wgrad}) {
+      operation.kind = kind;
+      INFO(version << " " << row.at("gpu") << " " << operation.key());
+      CHECK(build->query(device_description(find_card(row.at("gpu"))), operation, false)
                 .list.at(0)
                 .workspace_bytes == number(row, name_of(kind) + "_bytes"));
     }
@@ -57,35 +53,63 @@ TEST_CASE("the real cuDNN gives the known workspaces without a device") {
 }
 
 TEST_CASE("the shim only adds engines, and leaves the others in their order") {
-  if (!is_file(cudnn_of("91002"))) return;
-  const Problem problem = convolution({16, 256, 64, 64}, {128, 256, 1, 1}, 1, 0, 1);
-  const auto ranked = [&](Cudnn::Blas blas) {
-    std::vector<std::pair<int, Bytes>> list;
-    for (const Engine& engine : CudnnBuild(cudnn_of("91002"), blas)
-                                    .query(device_description(find_card("a100")), problem, true)
-                                    .list) {
-      list.emplace_back(engine.id, engine.workspace_bytes);
-    }
-    return list;
+  SKIP_WITHOUT(cudnn_of("91002"))
+  SKIP_WITHOUT(cudnn_of("91900"))
+  const CudnnOperation operation = convolution({16, 256, 64, 64}, {128, 256, 1, 1}, 1, 0, 1);
+  for (const std::string version : {"91002", "91900"}) {
+    INFO(version);
+    const auto ranked = [&](Cudnn::Blas blas) {
+      CudnnBuild build(cudnn_of(version), blas);
+      std::vector<std::pair<int, Bytes>> list;
+      for (const Engine& engine : build.query(device_description(find_card("a100")), operation, true).list)
+        list.emplace_back(engine.id, engine.workspace_bytes);
+      return list;
+    };
+    const auto plain = ranked(Cudnn::Blas::refusing_shim);
+    // scripts/setup installs the real cuBLASLt only for this one.
+    if (version == "91002") CHECK(ranked(Cudnn::Blas::real) == plain);
+    auto restored = ranked(Cudnn::Blas::shim);
+    CHECK(restored.size() > plain.size());
+    CHECK(restored[0].second == 0);  // A 1x1 convolution as one matrix product.
+    std::erase_if(restored, [&](const auto& engine) { return !has_item(plain, engine); });
+    CHECK(restored == plain);
+  }
+}
+
+TEST_CASE("answers that were cached without naming the shim are not used") {
+  SKIP_WITHOUT(cudnn_of("91900"))
+  const Scratch folder;
+  ::setenv("XDG_CACHE_HOME", (folder / "").c_str(), 1);
+  const Card& card = find_card("a100");
+  const CudnnOperation operation = convolution({16, 256, 64, 64}, {128, 256, 1, 1}, 1, 0, 1);
+  const auto answer_after_caching_under = [&](const std::string& identity) {
+    const Engines planted{.list = {{.workspace_bytes = 12345}}, .source = Source::queried};
+    Cache(strf("queried {} {}", identity, device_description(card)), true)
+        .store(operation.key(), encode(planted));
+    PythonEnvironment python("");
+    CudnnBuilds builds(cudnn_of("91900"), python, true);
+    return Workspaces(card, CudnnApi::engines, builds, true)
+        .engines(operation, false)
+        .list[0]
+        .workspace_bytes;
   };
-  const auto plain = ranked(Cudnn::Blas::real);
-  auto restored = ranked(Cudnn::Blas::shim);
-  CHECK(ranked(Cudnn::Blas::refusing_shim) == plain);
-  CHECK(restored[0].second == 0);  // A 1x1 convolution as one matrix product.
-  std::erase_if(restored, [&](const auto& engine) { return !has_item(plain, engine); });
-  CHECK(restored == plain);
+  CHECK(answer_after_caching_under(file_identity(cudnn_of("91900"))) == 0);  // As release 4f2bb14 filed them.
+  CHECK(answer_after_caching_under(CudnnBuild(cudnn_of("91900")).identity) == 12345);
+  ::unsetenv("XDG_CACHE_HOME");
 }
 
 TEST_CASE("the cuDNN 7 formulas hold against measured sizes") {
-  const std::vector<Row> rows = read_table("../shared/reference/traces/cudnn7_fwd_workspace.csv");
+  const std::string table = "../shared/reference/traces/cudnn7_fwd_workspace.csv";
+  SKIP_WITHOUT(table)
+  const std::vector<Row> rows = read_table(table);
   std::map<std::string, std::pair<int, int>> tally;  // Within 1%, and in all.
   for (const Row& row : rows) {
     const auto n = [&](const char* column) { return number(row, column); };
     if (row.at("dtype") != "f32" || n("groups") != 1 || n("pad_h") != n("pad_w") ||
         has_text(row.at("gpu"), "K"))
       continue;
-    const Problem p = convolution({n("n"), n("c"), n("h"), n("w")}, {n("k"), n("c"), n("r"), n("s")},
-                                  n("stride_h"), n("pad_h"), n("dil_h"));
+    const CudnnOperation p = convolution({n("n"), n("c"), n("h"), n("w")}, {n("k"), n("c"), n("r"), n("s")},
+                                         n("stride_h"), n("pad_h"), n("dil_h"));
     const auto compare = [&](const std::string& algorithm, Bytes bytes) {
       const std::string& measured = row.at(algorithm + "_bytes");
       if (measured.empty()) return;
@@ -112,8 +136,6 @@ TEST_CASE("cards go by the names people type") {
     CHECK(find_card(card.name).name == card.name);
     CHECK(find_card(short_name(card)).name == card.name);
   }
-  for (const Row& row : read_table("../shared/reference/gpus.csv"))
-    CHECK(find_card(row.at("name")).total_bytes / kMiB == number(row, "cuda_total_mib"));
   CHECK(find_card("NVIDIA GeForce RTX 3090").name == "RTX 3090");
   CHECK(find_card("Tesla V100-SXM2-32GB").name == "Tesla V100 SXM2 32GB");
   CHECK(find_card("v100").name == "Tesla V100 SXM2 16GB");
@@ -124,6 +146,13 @@ TEST_CASE("cards go by the names people type") {
   const CardRequest request = parse_card_request("4x2080ti:9GiB");
   CHECK(std::tuple(request.count, request.card.name, request.free_bytes) ==
         std::tuple(4, std::string("RTX 2080 Ti"), 9 * kGiB));
+}
+
+TEST_CASE("the catalogue has the memory that its sources give") {
+  const std::string table = "../shared/reference/gpus.csv";
+  SKIP_WITHOUT(table)
+  for (const Row& row : read_table(table))
+    CHECK(find_card(row.at("name")).total_bytes / kMiB == number(row, "cuda_total_mib"));
 }
 
 TEST_CASE("a damaged line of the cache is not there, and the others are") {

@@ -1,5 +1,7 @@
 #include "memory/allocator.hpp"
 
+#include <set>
+
 #include "support/support.hpp"
 
 namespace plan::test {
@@ -53,11 +55,11 @@ void follow_recording(const std::vector<Row>& rows) {
 }  // namespace
 
 TEST_CASE("the allocator reproduces every address and segment of seven real traces") {
+  SKIP_WITHOUT("../shared/reference/traces/alloc_finetune.csv")
   for (const char* name : {"finetune", "linear_forward", "small_cnn", "small_fresh", "transformer_autocast",
                            "transformer_release", "transformer_step"}) {
     INFO(name);
-    const std::vector<Row> rows = read_table(strf("../shared/reference/traces/alloc_{}.csv", name));
-    if (!rows.empty()) follow_recording(rows);
+    follow_recording(read_table(strf("../shared/reference/traces/alloc_{}.csv", name)));
   }
 }
 

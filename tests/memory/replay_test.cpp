@@ -6,13 +6,13 @@ namespace {
 // One convolution in inference. Its tensors take one small segment of 2 MiB.
 Replay one_layer(const std::vector<Bytes>& workspaces, Bytes capacity, const char* framework, bool autotune,
                  bool first_choice_only = false) {
-  Recipe recipe = recipe_from("network:\n  - return conv(x, 8, 3)");
-  recipe.mode = Mode::infer;
-  recipe.framework = parse_framework(framework);
-  recipe.model.trainer.testing.autotune = autotune;
-  ScriptedEngines engines([&](const Problem& /*problem*/) { return workspaces; });
+  Workload workload = workload_from("network:\n  - return conv(x, 8, 3)");
+  workload.mode = Mode::infer;
+  workload.framework = parse_framework(framework);
+  workload.model.trainer.testing.autotune = autotune;
+  ScriptedEngines engines([&](const CudnnOperation& /*operation*/) { return workspaces; });
   PaperDevice device(capacity);
-  return replay(schedule_of(recipe, 1, {16, 16}), recipe, engines, device, {first_choice_only, true});
+  return replay(schedule_of(workload, 1, {16, 16}), workload, engines, device, {first_choice_only, true});
 }
 
 }  // namespace

@@ -52,73 +52,75 @@ std::vector<Bytes> last_step(const Trace& trace) {
 }  // namespace
 
 TEST_CASE("what is kept for backward depends on the version, by hand") {
-  Recipe recipe = recipe_from(kTwoLayers);
-  CHECK(schedule_of(recipe, 2, {16, 16}).saved_bytes == kInput + kMap);
-  recipe.framework = parse_framework("pytorch-1.5");  // ReLU keeps its input, and the next layer its output.
-  CHECK(schedule_of(recipe, 2, {16, 16}).saved_bytes == kInput + 2 * kMap);
+  Workload workload = workload_from(kTwoLayers);
+  CHECK(schedule_of(workload, 2, {16, 16}).saved_bytes == kInput + kMap);
+  workload.framework =
+      parse_framework("pytorch-1.5");  // ReLU keeps its input, and the next layer its output.
+  CHECK(schedule_of(workload, 2, {16, 16}).saved_bytes == kInput + 2 * kMap);
 }
 
 TEST_CASE("mixed precision keeps half-size copies of the input, the map and the weights") {
-  Recipe recipe = recipe_from(kTwoLayers);
-  recipe.precision = Precision::amp_fp16;
-  CHECK(schedule_of(recipe, 2, {16, 16}).saved_bytes == (kInput + kMap + kWeights) / 2);
-  recipe.precision = Precision::bf16;
-  CHECK(schedule_of(recipe, 2, {16, 16}).saved_bytes == (kInput + kMap) / 2);
+  Workload workload = workload_from(kTwoLayers);
+  workload.precision = Precision::amp_fp16;
+  CHECK(schedule_of(workload, 2, {16, 16}).saved_bytes == (kInput + kMap + kWeights) / 2);
+  workload.precision = Precision::bf16;
+  CHECK(schedule_of(workload, 2, {16, 16}).saved_bytes == (kInput + kMap) / 2);
 }
 
 TEST_CASE("inference holds a layer's input and output, and a variable keeps its tensor alive") {
   const auto peak = [](const char* steps) {
-    Recipe recipe = recipe_from(strf("network:\n{}", steps));
-    recipe.mode = Mode::infer;
-    return schedule_of(recipe, 2, {16, 16}).peak_tensor_bytes;
+    Workload workload = workload_from(strf("network:\n{}", steps));
+    workload.mode = Mode::infer;
+    return schedule_of(workload, 2, {16, 16}).peak_tensor_bytes;
   };
   CHECK(peak("  - return x -> conv(8) -> relu -> conv(8)") == kWeights + kInput + 2 * kMap);
   CHECK(peak("  - y = conv(x, 8)\n  - return y -> relu -> conv(8)") == kWeights + kInput + 3 * kMap);
 }
 
 TEST_CASE("Torch7 keeps every module's output and input gradient") {
-  Recipe recipe = recipe_from(kTwoLayers);
-  recipe.framework = parse_framework("torch7");
-  const Schedule schedule = schedule_of(recipe, 2, {16, 16});
+  Workload workload = workload_from(kTwoLayers);
+  workload.framework = parse_framework("torch7");
+  const Schedule schedule = schedule_of(workload, 2, {16, 16});
   CHECK(bytes_ever_in(schedule, Category::activations) == 3 * kMap + 4);
   CHECK(bytes_ever_in(schedule, Category::gradients) == 2 * kMap + 4);
 }
 
 TEST_CASE("MXNet's plan reuses a buffer once its last reader has run") {
-  Recipe recipe = recipe_from("network:\n  - return x -> conv(8) -> conv(8) -> conv(16) -> conv(8)");
-  recipe.framework = parse_framework("mxnet-1.0");
-  recipe.mode = Mode::infer;
-  CHECK(bytes_ever_in(schedule_of(recipe, 2, {16, 16}), Category::activations) ==
+  Workload workload = workload_from("network:\n  - return x -> conv(8) -> conv(8) -> conv(16) -> conv(8)");
+  workload.framework = parse_framework("mxnet-1.0");
+  workload.mode = Mode::infer;
+  CHECK(bytes_ever_in(schedule_of(workload, 2, {16, 16}), Category::activations) ==
         2 * kMap + kMap);  // The first grew.
 }
 
 TEST_CASE("under DataParallel only the first GPU has optimizer state and the whole batch") {
-  const Recipe recipe = recipe_from(strf(
+  const Workload workload = workload_from(strf(
       "{}training: {{optimizer: sgd-momentum, parallel: dp, whole_batch_on_first: always, validation: none}}",
       kTwoLayers));
-  const Schedule first = build_schedule(recipe, {}, {2, 8, 4, true, {{16, 16}}});
-  const Schedule other = build_schedule(recipe, {}, {2, 8, 4, false, {{16, 16}}});
+  const Schedule first = build_schedule(workload, {}, {2, 8, 4, true, {{16, 16}}});
+  const Schedule other = build_schedule(workload, {}, {2, 8, 4, false, {{16, 16}}});
   CHECK(bytes_ever_in(first, Category::optimizer) == kWeights);
   CHECK(bytes_ever_in(other, Category::optimizer) == 0);
   CHECK(bytes_ever_in(first, Category::inputs) == 4 * bytes_ever_in(other, Category::inputs));
 }
 
 TEST_CASE("DistributedDataParallel's buckets are one more copy of the gradients") {
-  const Recipe recipe = recipe_from(kTwoLayers);
-  CHECK(build_schedule(recipe, {}, {2, 8, 4, true, {{16, 16}}}).floor_bytes ==
-        schedule_of(recipe, 2, {16, 16}).floor_bytes + kWeights);
+  const Workload workload = workload_from(kTwoLayers);
+  CHECK(build_schedule(workload, {}, {2, 8, 4, true, {{16, 16}}}).floor_bytes ==
+        schedule_of(workload, 2, {16, 16}).floor_bytes + kWeights);
 }
 
 TEST_CASE("the floor from one step is never above what all the steps need") {
   for (const char* name : {"hourglass", "cornernet", "improved-body-parts", "pspnet"}) {
     for (const char* framework : {"pytorch-2.10", "pytorch-1.5"}) {
-      const Recipe recipe{instantiate(load_builtin(name)), parse_framework(framework)};
-      for (const Share& share : {Share{2, 2, 1, true, {{256, 256}}}, Share{2, 8, 4, true, {{256, 256}}},
-                                 Share{2, 8, 4, false, {{256, 256}}}}) {
+      const Workload workload{instantiate(load_builtin(name)), parse_framework(framework)};
+      for (const GpuShare& share :
+           {GpuShare{2, 2, 1, true, {{256, 256}}}, GpuShare{2, 8, 4, true, {{256, 256}}},
+            GpuShare{2, 8, 4, false, {{256, 256}}}}) {
         INFO(name << " " << framework << " " << share.gpus << " " << share.first);
-        const Bytes needed = build_schedule(recipe, {}, share).floor_bytes;
-        CHECK(tensor_floor(recipe, share) <= needed);
-        CHECK(tensor_floor(recipe, share) > needed / 4);
+        const Bytes needed = build_schedule(workload, {}, share).floor_bytes;
+        CHECK(tensor_floor(workload, share) <= needed);
+        CHECK(tensor_floor(workload, share) > needed / 4);
       }
     }
   }
@@ -126,7 +128,7 @@ TEST_CASE("the floor from one step is never above what all the steps need") {
 
 TEST_CASE("limits that are not memory are found") {
   const auto broken = [](const char* steps, int64_t batch, int64_t side) {
-    return schedule_of(recipe_from(strf("network:\n  - return {}", steps)), batch, {side, side})
+    return schedule_of(workload_from(strf("network:\n  - return {}", steps)), batch, {side, side})
         .trace.broken_limits.size();
   };
   CHECK(broken("x -> adaptive_avg_pool(1) -> batch_norm", 1, 8) == 1);
@@ -136,8 +138,9 @@ TEST_CASE("limits that are not memory are found") {
 }
 
 TEST_CASE("a ResNet-50 step allocates and frees in the order of one recorded on a V100") {
-  const std::vector<Row> rows = read_table("../shared/reference/traces/resnet50_v100_step.csv");
-  if (rows.empty()) return;
+  const std::string trace = "../shared/reference/traces/resnet50_v100_step.csv";
+  SKIP_WITHOUT(trace)
+  const std::vector<Row> rows = read_table(trace);
   std::vector<Bytes> recorded;
   for (size_t i = 0; i < rows.size(); ++i) {
     const Bytes bytes = number(rows[i], "block_bytes");
@@ -146,9 +149,9 @@ TEST_CASE("a ResNet-50 step allocates and frees in the order of one recorded on 
     if (is_workspace) recorded.pop_back();
     if (!is_workspace) recorded.push_back(bytes);
   }
-  Recipe recipe = recipe_from(kResNet50);
-  recipe.framework = parse_framework("pytorch-1.9");
-  const std::vector<Bytes> predicted = last_step(schedule_of(recipe, 32, {224, 224}).trace);
+  Workload workload = workload_from(kResNet50);
+  workload.framework = parse_framework("pytorch-1.9");
+  const std::vector<Bytes> predicted = last_step(schedule_of(workload, 32, {224, 224}).trace);
   REQUIRE(predicted.size() ==
           recorded.size() + 4);  // The loop's input, labels, output and loss go when it ends.
   // A block is its request rounded up, with up to 1 MiB that was not worth splitting off.

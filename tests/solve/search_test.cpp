@@ -7,8 +7,8 @@
 namespace plan::test {
 namespace {
 
-std::vector<Bytes> erratic_workspaces(const Problem& problem) {
-  Dice dice(ProblemHash()(problem));
+std::vector<Bytes> erratic_workspaces(const CudnnOperation& operation) {
+  Dice dice(CudnnOperationHash()(operation));
   const Bytes first = dice.roll(0, 3) == 0 ? dice.roll(1, 60) * kMiB : 0;
   return dice.roll(0, 5) == 0 ? std::vector<Bytes>{first} : std::vector<Bytes>{first, 0};
 }
@@ -20,7 +20,7 @@ struct RandomCase {
       steps += strf("  - x = x -> conv({}, 3) -> {}\n", 8 * dice.roll(2, 6),
                     dice.pick({"relu", "batch_norm", "sigmoid", "dropout"}));
     }
-    job.recipe = recipe_from(
+    job.workload = workload_from(
         strf("network:\n{}  - return x\nloss:\n  - return mean(outputs)\nsizes: {{multiple: 16}}\n"
              "training: {{parallel: dp, split: {}, least_chunk: {}, autotune: {}, whole_batch_on_first: {}, "
              "validation: none}}",
@@ -32,21 +32,21 @@ struct RandomCase {
   }
 
   // The design's definition, written out here so that it shares nothing with the searches.
-  bool passes(const Setting& setting, int position) {
-    const Share share = share_of(job, setting, position);
+  bool passes(const Placement& setting, int position) {
+    const GpuShare share = gpu_share(job, setting, position);
     const auto [entry, added] = known.try_emplace({position, share}, share.chunk >= job.least_chunk());
     if (!added) return entry->second;
     const Bytes budget = job.gpus[position].free_bytes;
-    const Schedule schedule = build_schedule(job.recipe, job.gpus[position].card.hardware(), share);
+    const Schedule schedule = build_schedule(job.workload, job.gpus[position].card.hardware(), share);
     for (int quarters = 0; quarters <= 4 && entry->second; ++quarters) {
       PaperDevice device(budget - job.margin.of(budget) * quarters / 4);
-      entry->second = !replay(schedule, job.recipe, engines, device).failure;
+      entry->second = !replay(schedule, job.workload, engines, device).failure;
     }
     return entry->second;
   }
 
   bool passes(const std::vector<int64_t>& chunks, Size input) {
-    const Setting setting{std::vector<int>(chunks.size()), chunks, {input}};
+    const Placement setting{std::vector<int>(chunks.size()), chunks, {input}};
     for (int position = 0; position < std::ssize(chunks); ++position) {
       if (!passes(setting, position)) return false;
     }
@@ -56,7 +56,7 @@ struct RandomCase {
   Dice dice;
   ScriptedEngines engines{erratic_workspaces};
   Job job;
-  std::map<std::pair<int, Share>, bool> known;
+  std::map<std::pair<int, GpuShare>, bool> known;
 };
 
 constexpr Size kSide{128, 128};
@@ -79,10 +79,10 @@ TEST_CASE("the largest batch equals trying every batch", "[exhaustive]") {
       failed_below = failed_below || !passed;
     }
     not_monotone += has_hole ? 1 : 0;
-    Schedules schedules(random.job.recipe);
+    Schedules schedules(random.job.workload);
     Fitter fitter(random.job, schedules);
     INFO("seed " << seed);
-    CHECK(BatchSearch(fitter, {{}, {}, {kSide}}).largest().value_or(Setting()).total() == largest);
+    CHECK(BatchSearch(fitter, {{}, {}, {kSide}}).largest().value_or(Placement()).total() == largest);
   }
   CHECK(not_monotone > 5);  // Otherwise bisection would have passed too.
 }
@@ -91,7 +91,7 @@ TEST_CASE("the split over three unlike GPUs equals trying every split", "[exhaus
   for (uint64_t seed = 0; seed < 24; ++seed) {
     const char* kind = std::array{"free", "even", "first-plus-even"}[seed % 3];
     RandomCase random(seed, 3, kind, 150);
-    Schedules schedules(random.job.recipe);
+    Schedules schedules(random.job.workload);
     Fitter fitter(random.job, schedules);
     const Size input{160, 160};
     std::map<int64_t, int64_t> least_largest_chunk;  // By total.
@@ -100,7 +100,7 @@ TEST_CASE("the split over three unlike GPUs equals trying every split", "[exhaus
       const std::vector<int64_t> c = {code % kMost + 1, code / kMost % kMost + 1, code / kMost / kMost + 1};
       const bool expressible =
           seed % 3 == 0 || (seed % 3 == 1 ? c[0] == c[1] && c[1] == c[2] : c[1] == c[2] || c[1] == c[2] + 1);
-      const Setting setting{{0, 1, 2}, c, {input}};
+      const Placement setting{{0, 1, 2}, c, {input}};
       if (!expressible || !random.passes(setting, 2) || !random.passes(setting, 1) ||
           !random.passes(setting, 0))
         continue;
@@ -109,11 +109,11 @@ TEST_CASE("the split over three unlike GPUs equals trying every split", "[exhaus
     }
     if (least_largest_chunk.empty()) continue;
     INFO("seed " << seed << ", " << kind);
-    const Setting found = BatchSearch(fitter, {{}, {}, {input}}).largest().value_or(Setting());
+    const Placement found = BatchSearch(fitter, {{}, {}, {input}}).largest().value_or(Placement());
     CHECK(found.total() == least_largest_chunk.rbegin()->first);
     CHECK(random.passes(found.chunks, input));
     for (const auto& [total, largest_chunk] : least_largest_chunk) {
-      const Setting given = BatchSearch(fitter, {{}, {}, {input}}).split(total).value_or(Setting());
+      const Placement given = BatchSearch(fitter, {{}, {}, {input}}).split(total).value_or(Placement());
       CHECK(given.total() == total);
       CHECK(random.passes(given.chunks, input));
       // Evenness is by squares, which around a hole can cost the largest chunk one image.
@@ -129,19 +129,19 @@ TEST_CASE("the largest input and test scale equal trying every one", "[exhaustiv
     Size largest;
     for (int64_t side = 16; side <= 1200; side += 16)
       largest = random.passes({2}, {side, side}) ? Size{side, side} : largest;
-    Schedules schedules(random.job.recipe);
+    Schedules schedules(random.job.workload);
     Fitter fitter(random.job, schedules);
     INFO("seed " << seed);
-    CHECK(largest_input(fitter, kSide, 2).value_or(Setting{{}, {}, {Size()}}).inputs[0] == largest);
+    CHECK(largest_input(fitter, kSide, 2).value_or(Placement{{}, {}, {Size()}}).inputs[0] == largest);
 
-    random.job.recipe.mode = Mode::infer;
+    random.job.workload.mode = Mode::infer;
     random.known.clear();
     int64_t hundredths = 0;
     for (int64_t n = 1; n <= 400; ++n) {
       const int64_t side = round_up(4 * n, 16);
       if (random.passes({1}, {side, side})) hundredths = n;
     }
-    Schedules test_schedules(random.job.recipe);
+    Schedules test_schedules(random.job.workload);
     Fitter test_fitter(random.job, test_schedules);
     CHECK(largest_scale(test_fitter, {400, 400}, 1).scale == static_cast<double>(hundredths) / 100);
   }
@@ -170,7 +170,7 @@ TEST_CASE("the checker names each rule that a setting breaks") {
   CHECK(codes(2, {2}, 415, 104) == "input-size");
   CHECK(codes(2, {2}, 1023, 128) == "output-size");
   job.gpus = Machine::named({"2x3090"});
-  job.recipe.model.trainer.training.split = Split::even;
+  job.workload.model.trainer.training.split = Split::even;
   CHECK(codes(6, {2, 4}, 511, 128) == "chunk-split");
 }
 

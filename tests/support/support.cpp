@@ -6,15 +6,12 @@
 
 namespace plan::test {
 
+std::string in_repository(const std::string& path) { return std::filesystem::path(PLAN_SOURCE_DIR) / path; }
+
 std::vector<Row> read_table(const std::string& path) {
-  const std::string full = strf("{}/{}", PLAN_SOURCE_DIR, path);
-  if (!is_file(full)) {
-    WARN("skipped: " << path << " is other people's data, and is not there");
-    return {};
-  }
   Strings columns;
   std::vector<Row> rows;
-  for (const std::string& line : split(read_bytes(full), '\n')) {
+  for (const std::string& line : split(read_bytes(in_repository(path)), '\n')) {
     if (trim(line).empty() || line[0] == '#') continue;
     const Strings fields = split(trim(line), ',');
     if (columns.empty()) {
@@ -27,14 +24,14 @@ std::vector<Row> read_table(const std::string& path) {
   return rows;
 }
 
-Recipe recipe_from(const std::string& text) {
+Workload workload_from(const std::string& text) {
   return {instantiate(parse_description(
               "format: 1\ninputs: {x: 'tensor([batch, 3, height, width])'}\n" + text, "net.yaml")),
           newest_framework()};
 }
 
-Schedule schedule_of(const Recipe& recipe, int64_t batch, Size input) {
-  return build_schedule(recipe, {}, {batch, batch, 1, true, {input}});
+Schedule schedule_of(const Workload& workload, int64_t batch, Size input) {
+  return build_schedule(workload, {}, {batch, batch, 1, true, {input}});
 }
 
 std::string error_of(const std::function<void()>& action) {
@@ -46,10 +43,10 @@ std::string error_of(const std::function<void()>& action) {
   return "";
 }
 
-const Engines& ScriptedEngines::engines(const Problem& problem, bool /*all*/) {
-  Engines& engines = known_[problem];
+const Engines& ScriptedEngines::engines(const CudnnOperation& operation, bool /*all*/) {
+  Engines& engines = known_[operation];
   if (!engines.list.empty()) return engines;
-  for (const Bytes bytes : problem.is_convolution() ? rule_(problem) : std::vector<Bytes>{0}) {
+  for (const Bytes bytes : operation.is_convolution() ? rule_(operation) : std::vector<Bytes>{0}) {
     const auto position = static_cast<int>(engines.list.size());
     engines.list.push_back({position, position, bytes});
   }

@@ -2,20 +2,30 @@
 
 #include <random>
 
+#include "base/files.hpp"
 #include "solve/job.hpp"
 #include "support/catch.hpp"
+
+// Ends the test when a file from outside the repository is absent, and has CTest report it as skipped. It
+// must come before the test's first assertion. Catch2 version 2 has no SKIP of its own.
+#define SKIP_WITHOUT(path)                                      \
+  if (!::plan::is_file(::plan::test::in_repository(path))) {    \
+    WARN("skipped, since this file is not there:\n" << (path)); \
+    return;                                                     \
+  }
 
 namespace plan::test {
 
 using Row = std::map<std::string, std::string>;
 
-// `path` is below the repository. A missing file gives no rows and a warning that says the test is skipped.
+// A relative path is taken from the top of the repository.
+std::string in_repository(const std::string& path);
 std::vector<Row> read_table(const std::string& path);
 inline int64_t number(const Row& row, const std::string& column) { return std::stoll(row.at(column)); }
 
 // A description with one image input, whose text goes on from line 3.
-Recipe recipe_from(const std::string& text);
-Schedule schedule_of(const Recipe& recipe, int64_t batch, Size input);
+Workload workload_from(const std::string& text);
+Schedule schedule_of(const Workload& workload, int64_t batch, Size input);
 
 // The message of the InputError that `action` throws; empty if it throws none.
 std::string error_of(const std::function<void()>& action);
@@ -38,13 +48,14 @@ class Dice {
 // Gives each convolution the workspaces that `rule` names, best first.
 class ScriptedEngines : public EngineSource, public EngineSources {
  public:
-  explicit ScriptedEngines(std::function<std::vector<Bytes>(const Problem&)> rule) : rule_(std::move(rule)) {}
-  const Engines& engines(const Problem& problem, bool all) override;
-  EngineSource& of(const Card& /*card*/, Behaviours::Search /*search*/) override { return *this; }
+  explicit ScriptedEngines(std::function<std::vector<Bytes>(const CudnnOperation&)> rule)
+      : rule_(std::move(rule)) {}
+  const Engines& engines(const CudnnOperation& operation, bool all) override;
+  EngineSource& of(const Card& /*card*/, CudnnApi /*api*/) override { return *this; }
 
  private:
-  std::function<std::vector<Bytes>(const Problem&)> rule_;
-  std::unordered_map<Problem, Engines, ProblemHash> known_;
+  std::function<std::vector<Bytes>(const CudnnOperation&)> rule_;
+  std::unordered_map<CudnnOperation, Engines, CudnnOperationHash> known_;
 };
 
 // A folder that is removed at the end of the scope.

@@ -5,13 +5,13 @@ namespace plan::ops {
 namespace {
 
 struct Convolution {
-  Problem problem;
+  CudnnOperation operation;
   bool transposed = false;
   bool uses_cudnn = true;
 };
 
 // In half precision PyTorch gives some NCHW depthwise shapes to cuDNN (its rule for cuDNN 8.2 and later).
-bool half_depthwise_goes_to_cudnn(const Problem& p) {
+bool half_depthwise_goes_to_cudnn(const CudnnOperation& p) {
   if (p.dtype != DType::float16 || p.input.size() != 4 || p.input[1] < 32 || p.stride[0] != p.stride[1] ||
       p.dilation.product() != 1) {
     return false;
@@ -28,7 +28,7 @@ bool half_depthwise_goes_to_cudnn(const Problem& p) {
   return channels >= 512 || (channels >= 256 && width >= 28);
 }
 
-Dims output_sides(const Call& call, const Dims& sides, const Dims& kernel, const Problem& p,
+Dims output_sides(const Call& call, const Dims& sides, const Dims& kernel, const CudnnOperation& p,
                   bool transposed) {
   const Dims extra = call.per_axis("output_padding", sides.size(), 0);
   Dims result = sides;
@@ -48,7 +48,7 @@ Dims output_sides(const Call& call, const Dims& sides, const Dims& kernel, const
 }
 
 // cuDNN has no one-axis convolution, so PyTorch adds a height of 1.
-void add_height(Problem& p) {
+void add_height(CudnnOperation& p) {
   for (Dims* shape : {&p.input, &p.filter, &p.output}) *shape = {(*shape)[0], (*shape)[1], 1, (*shape)[2]};
   p.stride = {1, p.stride[0]};
   p.padding = {0, p.padding[0]};
@@ -56,20 +56,21 @@ void add_height(Problem& p) {
 }
 
 // `near` is the layer's input or its gradient, and `far` its output or that gradient.
-void launch(Tape& tape, const Convolution& conv, Problem::Kind kind, const Tensor& near, const Tensor& filter,
-            const Tensor& far) {
+void launch(Tape& tape, const Convolution& conv, CudnnOperation::Kind kind, const Tensor& near,
+            const Tensor& filter, const Tensor& far) {
   if (!conv.uses_cudnn || far.elements() == 0) return;
-  Problem problem = conv.problem;
-  problem.kind = kind;
-  if (conv.transposed && kind != Problem::Kind::wgrad) {
-    problem.kind = kind == Problem::Kind::forward ? Problem::Kind::dgrad : Problem::Kind::forward;
+  CudnnOperation operation = conv.operation;
+  operation.kind = kind;
+  if (conv.transposed && kind != CudnnOperation::Kind::wgrad) {
+    operation.kind =
+        kind == CudnnOperation::Kind::forward ? CudnnOperation::Kind::dgrad : CudnnOperation::Kind::forward;
   }
-  tape.call_library(problem, {conv.transposed ? &far : &near, &filter, conv.transposed ? &near : &far});
+  tape.call_library(operation, {conv.transposed ? &far : &near, &filter, conv.transposed ? &near : &far});
 }
 
 void convolution_backward(Backward& pass, const Convolution& conv) {
   Tape& tape = pass.tape;
-  const bool channels_last = conv.problem.channels_last;
+  const bool channels_last = conv.operation.channels_last;
   const Tensor weight = tape.packed_scratch(pass.saved(1), channels_last);
   const Tensor input = tape.packed_scratch(pass.saved(0), channels_last);
   // A gradient in the other layout is converted once; one that merely has gaps, once for each direction.
@@ -78,12 +79,12 @@ void convolution_backward(Backward& pass, const Convolution& conv) {
   if (pass.needs(0)) {
     const Tensor whole = tape.packed_scratch(grad, channels_last);
     pass.results[0] = tape.allocate(packed(input.shape, input.dtype, channels_last));
-    launch(tape, conv, Problem::Kind::dgrad, pass.results[0], weight, whole);
+    launch(tape, conv, CudnnOperation::Kind::dgrad, pass.results[0], weight, whole);
   }
   if (pass.needs(1)) {
     const Tensor whole = tape.packed_scratch(grad, channels_last);
     pass.results[1] = tape.allocate(packed(weight.shape, weight.dtype, channels_last));
-    launch(tape, conv, Problem::Kind::wgrad, input, pass.results[1], whole);
+    launch(tape, conv, CudnnOperation::Kind::wgrad, input, pass.results[1], whole);
   }
   if (pass.needs(2)) {
     Dims per_channel = Dims::filled(grad.rank(), 1);
@@ -118,7 +119,7 @@ Tensor convolution(Call& call) {
   const int axes = call.tensor("x").rank() - 2;
   const int64_t groups = call.integer("groups", 1);
   Convolution conv{{}, call.flag("transposed")};
-  Problem& p = conv.problem;
+  CudnnOperation& p = conv.operation;
   p.filter = filter_shape(call, call.tensor("x"), groups, conv.transposed);
   const int64_t channels = conv.transposed ? checked_mul(p.filter[1], groups) : p.filter[0];
   const Tensor own_weight = call.weight("weight", p.filter);
@@ -153,7 +154,7 @@ Tensor convolution(Call& call) {
   const int64_t pieces = conv.uses_cudnn && tape.behaviours.splits_large_convolutions ? x.shape[0] : 1;
   if (largest / std::max<int64_t>(pieces, 1) > kMostIndexed)
     tape.break_limit(BrokenLimit::Kind::too_many_elements);
-  launch(tape, conv, Problem::Kind::forward, input, filter, y);
+  launch(tape, conv, CudnnOperation::Kind::forward, input, filter, y);
   if (tape.grad_enabled) {
     tape.record({&y}, {&x, &weight, &bias}, {&x, &weight},
                 [conv](Backward& pass) { convolution_backward(pass, conv); });

@@ -7,7 +7,7 @@ constexpr int64_t kLargestCudnnNormBatch = 880'801;  // PyTorch's Normalization.
 
 Tensor statistics(Tape& tape, int64_t count) { return tape.allocate(packed({count}, DType::float32)); }
 
-void batch_norm_backward(Backward& pass, const std::optional<Problem>& cudnn) {
+void batch_norm_backward(Backward& pass, const std::optional<CudnnOperation>& cudnn) {
   Tape& tape = pass.tape;
   const bool channels_last = pass.saved(0).suggests_channels_last();
   const Tensor grad = cudnn ? tape.packed_scratch(pass.grad(), channels_last) : pass.grad();
@@ -17,9 +17,9 @@ void batch_norm_backward(Backward& pass, const std::optional<Problem>& cudnn) {
     if (pass.needs(i)) pass.results[i] = tape.allocate_like(pass.input(i));
   }
   if (!cudnn) return;
-  Problem problem = *cudnn;
-  problem.kind = Problem::Kind::norm_backward;
-  tape.call_library(problem, {&input, &pass.results[0], &grad}, &pass.saved(3));
+  CudnnOperation operation = *cudnn;
+  operation.kind = CudnnOperation::Kind::norm_backward;
+  tape.call_library(operation, {&input, &pass.results[0], &grad}, &pass.saved(3));
 }
 
 // Synchronised batch norm gathers every GPU's mean, inverse deviation and count.
@@ -46,21 +46,21 @@ Tensor normalize_channels(Tape& tape, const Tensor& x, const Tensor& weight, con
   Tensor mean;
   Tensor inverse_deviation;
   Tensor reserve;
-  std::optional<Problem> problem;
+  std::optional<CudnnOperation> operation;
   if (own_statistics) {
     mean = statistics(tape, channels);
     inverse_deviation = statistics(tape, channels);
     if (replicas > 1) exchange_statistics(tape, channels);
   }
   if (own_statistics && cudnn) {
-    problem =
-        Problem{Problem::Kind::norm_forward, x.dtype, channels_last, false, x.shape, {}, {}, {}, {}, {}};
+    operation = CudnnOperation{
+        CudnnOperation::Kind::norm_forward, x.dtype, channels_last, false, x.shape, {}, {}, {}, {}, {}};
     reserve = tape.allocate_bytes(0, Category::activations);
-    tape.call_library(*problem, {&input, &input, &y}, &reserve);
+    tape.call_library(*operation, {&input, &input, &y}, &reserve);
   }
   if (tape.grad_enabled) {
     tape.record({&y}, {&input, &weight, &bias}, {&input, &mean, &inverse_deviation, &reserve, &weight},
-                [problem](Backward& pass) { batch_norm_backward(pass, problem); });
+                [operation](Backward& pass) { batch_norm_backward(pass, operation); });
   }
   return y;
 }

@@ -31,7 +31,7 @@ Tensors custom_function(Call& call) {
   for (const Tensor& tensor : inputs) largest = std::max(largest, tensor.bytes());
   for (const Tensor& tensor : results) largest = std::max(largest, tensor.bytes());
   call.tape.record(outputs, pointers_to(inputs), pointers_to(saved),
-                   [bytes = share_of(largest, extra)](Backward& pass) {
+                   [bytes = scaled_by(largest, extra)](Backward& pass) {
                      const Tensor temporaries = pass.tape.allocate_bytes(bytes, Category::gradients);
                      fresh_gradients(pass);
                    });

@@ -6,6 +6,9 @@
 
 namespace plan {
 
+// A short name for these bytes, which is the same in every build.
+std::string digest_of(std::string_view bytes);
+
 // Lines of text kept between runs under $XDG_CACHE_HOME/plan. Each line is appended whole and carries a
 // checksum, so runs may share a file, and a damaged line is simply not there. Failing to read or write is
 // never an error.

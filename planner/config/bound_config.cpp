@@ -1,4 +1,4 @@
-#include "config/settings.hpp"
+#include "config/bound_config.hpp"
 
 #include <cmath>
 #include <numeric>
@@ -65,7 +65,7 @@ std::vector<double> numbers_in(const Entry& entry) {
   return numbers;
 }
 
-Settings::Settings(Config source, ConfigRule bindings, const std::map<std::string, std::string>& bound)
+BoundConfig::BoundConfig(Config source, ConfigRule bindings, const std::map<std::string, std::string>& bound)
     : config(std::move(source)), rule(with_overrides(config, std::move(bindings), bound)) {
   for (const auto& entry : rule.settings)
     all_keys_.insert(all_keys_.end(), entry.second.keys.begin(), entry.second.keys.end());
@@ -74,7 +74,7 @@ Settings::Settings(Config source, ConfigRule bindings, const std::map<std::strin
   }
 }
 
-void Settings::fail_missing(const std::string& setting) const {
+void BoundConfig::fail_missing(const std::string& setting) const {
   const auto binding = rule.settings.find(setting);
   const Location where{config.document().path, 1};
   if (binding == rule.settings.end())
@@ -95,7 +95,7 @@ void Settings::fail_missing(const std::string& setting) const {
                   near.empty() ? "" : strf("; it has {} (letter case matters)", in_quotes(near)), setting));
 }
 
-std::vector<const Entry*> Settings::entries(const std::string& setting) const {
+std::vector<const Entry*> BoundConfig::entries(const std::string& setting) const {
   std::vector<const Entry*> found;
   const auto binding = rule.settings.find(setting);
   if (binding == rule.settings.end()) return found;
@@ -106,13 +106,13 @@ std::vector<const Entry*> Settings::entries(const std::string& setting) const {
   return found;
 }
 
-bool Settings::has_place_for(const std::string& setting) const {
+bool BoundConfig::has_place_for(const std::string& setting) const {
   const auto binding = rule.settings.find(setting);
   return binding != rule.settings.end() &&
          (has(setting) || config.inherits() || config.command_for(binding->second.keys[0]) != nullptr);
 }
 
-const Entry* Settings::find(const std::string& setting) const {
+const Entry* BoundConfig::find(const std::string& setting) const {
   const std::vector<const Entry*> found = entries(setting);
   if (found.size() > 1) fail_repeated(found);
   if (found.empty()) return nullptr;
@@ -120,7 +120,7 @@ const Entry* Settings::find(const std::string& setting) const {
   return found[0];
 }
 
-std::optional<Stated<std::string>> Settings::word(const std::string& setting) const {
+std::optional<Stated<std::string>> BoundConfig::word(const std::string& setting) const {
   const std::vector<const Entry*> found = entries(setting);
   if (found.empty() || found[0]->value.kind == Literal::Kind::null) return std::nullopt;
   for (const Entry* entry : found) {
@@ -135,8 +135,8 @@ std::optional<Stated<std::string>> Settings::word(const std::string& setting) co
   return {{text, found[0]->where}};
 }
 
-std::optional<Stated<std::vector<int64_t>>> Settings::whole_numbers(const std::string& setting, int64_t least,
-                                                                    int64_t most) const {
+std::optional<Stated<std::vector<int64_t>>> BoundConfig::whole_numbers(const std::string& setting,
+                                                                       int64_t least, int64_t most) const {
   const Entry* entry = find(setting);
   if (entry == nullptr || entry->value.kind == Literal::Kind::null) return std::nullopt;
   Stated<std::vector<int64_t>> result{{}, entry->where};
@@ -152,7 +152,7 @@ std::optional<Stated<std::vector<int64_t>>> Settings::whole_numbers(const std::s
   return result;
 }
 
-std::optional<Stated<int64_t>> Settings::whole_number(const std::string& setting, int64_t most) const {
+std::optional<Stated<int64_t>> BoundConfig::whole_number(const std::string& setting, int64_t most) const {
   // argparse scripts write -1 for "not set".
   const auto numbers = whole_numbers(setting, setting.starts_with("batch") ? 1 : -1, most);
   if (!numbers || numbers->value[0] < 1) return std::nullopt;
@@ -160,7 +160,7 @@ std::optional<Stated<int64_t>> Settings::whole_number(const std::string& setting
   return {{numbers->value[0], numbers->where}};
 }
 
-Claims Settings::batch_claims(int gpus) const {
+Claims BoundConfig::batch_claims(int gpus) const {
   Claims claims;
   claims.gpu_numbers = whole_numbers("gpu_list", 0, limits::kGpus);
   if (const auto count = whole_number("gpu_count", limits::kGpus)) {
@@ -182,7 +182,7 @@ Claims Settings::batch_claims(int gpus) const {
   return claims;
 }
 
-std::optional<Stated<Size>> Settings::sides(const std::string& setting) const {
+std::optional<Stated<Size>> BoundConfig::sides(const std::string& setting) const {
   const auto numbers = whole_numbers(setting, 1, limits::kSide);
   if (!numbers) return std::nullopt;
   if (numbers->value.size() > 2)
@@ -190,7 +190,7 @@ std::optional<Stated<Size>> Settings::sides(const std::string& setting) const {
   return {{{numbers->value.front(), numbers->value.back()}, numbers->where}};
 }
 
-std::optional<Stated<Size>> Settings::input(Size usual) const {
+std::optional<Stated<Size>> BoundConfig::input(Size usual) const {
   std::optional<Stated<Size>> size = sides("input_size");
   if (const auto swapped = sides("input_size_wh"))
     size = {{swapped->value.width, swapped->value.height}, swapped->where};
@@ -204,9 +204,9 @@ std::optional<Stated<Size>> Settings::input(Size usual) const {
   return size;
 }
 
-std::optional<Stated<Size>> Settings::output() const { return sides("output_size"); }
+std::optional<Stated<Size>> BoundConfig::output() const { return sides("output_size"); }
 
-std::optional<Stated<std::vector<double>>> Settings::scales() const {
+std::optional<Stated<std::vector<double>>> BoundConfig::scales() const {
   const Entry* entry = find("test_scales");
   if (entry == nullptr || entry->value.kind == Literal::Kind::null) return std::nullopt;
   const std::vector<double> numbers = numbers_in(*entry);

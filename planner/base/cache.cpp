@@ -1,4 +1,4 @@
-#include "gpu/cache.hpp"
+#include "base/cache.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -31,6 +31,8 @@ std::string cache_folder() {
 }
 
 }  // namespace
+
+std::string digest_of(std::string_view bytes) { return checksum("", bytes); }
 
 Cache::Cache(const std::string& identity, bool enabled) : identity_(strf("{} {}", kCacheVersion, identity)) {
   const std::string folder = cache_folder();

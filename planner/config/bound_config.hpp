@@ -6,11 +6,11 @@
 namespace plan {
 
 // A config seen through the bindings of a description.
-class Settings {
+class BoundConfig {
  public:
   // `bound` is --bind, which overrides the description. A file that plan wrote itself brings its own
   // bindings.
-  Settings(Config source, ConfigRule bindings, const std::map<std::string, std::string>& bound);
+  BoundConfig(Config source, ConfigRule bindings, const std::map<std::string, std::string>& bound);
 
   // The entry that holds a setting; null if there is none. Throws InputError when it is computed or set
   // twice.

@@ -1,0 +1,43 @@
+# For pip's builds only, which cannot ask for root: unpacks the Debian or Ubuntu packages of missing libraries into the
+# build folder. With package lists of its own, apt changes nothing outside that folder.
+set(unpacked ${PROJECT_BINARY_DIR}/libraries)
+list(APPEND CMAKE_PREFIX_PATH ${unpacked}/usr)
+
+set(libraries CLI11 Eigen3 fmt nlohmann_json yaml-cpp)
+set(packages libcli11-dev libeigen3-dev libfmt-dev nlohmann-json3-dev libyaml-cpp-dev)
+set(missing)
+foreach(library package IN ZIP_LISTS libraries packages)
+  find_package(${library} CONFIG QUIET)
+  if(NOT ${library}_FOUND)
+    list(APPEND missing ${package})
+  endif()
+endforeach()
+
+find_program(APT_GET apt-get)
+if(NOT missing OR NOT APT_GET)
+  return()
+endif()
+
+function(run_in_unpacked)
+  execute_process(COMMAND ${ARGN} WORKING_DIRECTORY ${unpacked} RESULT_VARIABLE status OUTPUT_VARIABLE output)
+  if(NOT status EQUAL 0)
+    list(JOIN missing " " names)
+    list(JOIN ARGN " " command)
+    message(FATAL_ERROR "Could not unpack the missing libraries. Install them and try again: ${names}\nFailed: ${command}")
+  endif()
+  set(output "${output}" PARENT_SCOPE)
+endfunction()
+
+message(STATUS "Unpacking ${missing} into ${unpacked}")
+file(MAKE_DIRECTORY ${unpacked}/lists/partial)
+set(private -o Dir::State::Lists=${unpacked}/lists -o Dir::Cache=${unpacked} -o Debug::NoLocking=1)
+run_in_unpacked(${APT_GET} -qq ${private} update)
+# The CMake files of fmt and yaml-cpp insist on their shared libraries, whose packages carry a version in the name.
+run_in_unpacked(apt-cache ${private} depends --important ${missing})
+string(REGEX MATCHALL "lib(fmt|yaml-cpp)[0-9][0-9.a-z]*" shared "${output}")
+run_in_unpacked(${APT_GET} -qq ${private} download ${missing} ${shared})
+file(GLOB archives ${unpacked}/*.deb)
+foreach(archive IN LISTS archives)
+  run_in_unpacked(dpkg-deb --extract ${archive} ${unpacked})
+endforeach()
+file(REMOVE_RECURSE ${unpacked}/lists)

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "gpu/engines.hpp"
+
+namespace plan {
+
+// Which engines, with what workspace, does this layer have?
+class EngineSource {
+ public:
+  virtual ~EngineSource() = default;
+  // Never empty. Without `all`, only the first engine is sure to be there. The reference stays valid, but a
+  // later call may lengthen the list.
+  virtual const Engines& engines(const CudnnOperation& operation, bool all) = 0;
+  // Equal in two runs only if the answers are. Empty where that cannot be promised.
+  virtual std::string identity() { return ""; }
+  // Of the answers so far; empty when none came from cuDNN.
+  virtual std::string cudnn_version() const { return ""; }
+};
+
+// Gives the source of engine lists for each kind of card. Identical cards share one.
+class EngineSources {
+ public:
+  virtual ~EngineSources() = default;
+  virtual EngineSource& of(const Card& card, CudnnApi api) = 0;
+};
+
+}  // namespace plan
