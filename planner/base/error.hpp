@@ -18,6 +18,13 @@ struct Location {
   }
 };
 
+// A value, and where the user's file states it. A flag's value has no place.
+template <class T>
+struct Stated {
+  T value;
+  Location where;
+};
+
 // Something the user gave is wrong. Exit status 2.
 class InputError : public std::runtime_error {
  public:

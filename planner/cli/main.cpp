@@ -1,23 +1,54 @@
 #include <csignal>
 
-#include "cli/commands.hpp"
+#include "cli/printing.hpp"
+#include "report/report.hpp"
+
+namespace plan {
+namespace {
+
+int exit_status(Ending ending) {
+  switch (ending) {
+    case Ending::done: return 0;
+    case Ending::does_not_fit: return 1;
+    case Ending::bad_input: return 2;
+    case Ending::machine_failed: break;
+  }
+  return 3;
+}
+
+Ending run(const Strings& arguments) {
+  const std::variant<CommandLine, std::string> parsed = parse_command_line(arguments);
+  if (const auto* help = std::get_if<std::string>(&parsed)) {
+    print_result(*help);
+    return Ending::done;
+  }
+  const auto& command_line = std::get<CommandLine>(parsed);
+  print_preamble(command_line);
+  const Outcome outcome =
+      respond(command_line.question, {.progress = progress_printer(), .page = html_report});
+  print_outcome(outcome, command_line.printing);
+  return ending_of(outcome);
+}
+
+int fail(Ending ending, const std::string& message) {
+  print_message(text_error(message));
+  return exit_status(ending);
+}
+
+}  // namespace
+}  // namespace plan
 
 int main(int count, char** arguments) {
   using namespace plan;
-  std::signal(SIGXFSZ,
-              SIG_IGN);  // So that a file-size limit is an error to report rather than a death mid-write.
-  const auto fail = [](ExitStatus status, const std::string& message) {
-    print_message(strf("error: {}\n", printable(message)));
-    return status;
-  };
+  // So that a file-size limit is an error to report rather than a death mid-write.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
-    const std::optional<Options> options = parse_options(count, arguments);
-    return options ? run_command(*options) : kDone;
+    return exit_status(run({arguments + 1, arguments + count}));
   } catch (const InputError& error) {
-    return fail(kBadInput, error.what());
+    return fail(Ending::bad_input, error.what());
   } catch (const std::bad_alloc&) {
-    return fail(kMachineFailed, "this machine ran out of memory");
+    return fail(Ending::machine_failed, "this machine ran out of memory");
   } catch (const std::exception& error) {
-    return fail(kMachineFailed, error.what());
+    return fail(Ending::machine_failed, error.what());
   }
 }

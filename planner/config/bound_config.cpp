@@ -3,15 +3,15 @@
 #include <cmath>
 #include <numeric>
 
+#include "config/plan_file.hpp"
+
 namespace plan {
 namespace {
 
 ConfigRule with_overrides(const Config& config, ConfigRule rule,
                           const std::map<std::string, std::string>& bound) {
-  const bool own_format = config.document().syntax == Syntax::yaml && !config.matches("format").empty() &&
-                          !config.matches("model").empty() && !config.matches("chunk_sizes").empty();
   // Keys that suit another file than the trainer's own say nothing about this one.
-  if (own_format || rule.settings.empty()) {
+  if (is_plan_file(config.document()) || rule.settings.empty()) {
     rule = {{{"batch", {{"batch_size"}}},
              {"chunks", {{"chunk_sizes"}}},
              {"input_size", {{"input_size"}}},

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/config.hpp"
-#include "solve/checker.hpp"
+#include "solve/goal.hpp"
 
 namespace plan {
 
@@ -21,6 +21,10 @@ class BoundConfig {
   std::vector<const Entry*> entries(const std::string& setting) const;
   bool has(const std::string& setting) const { return !entries(setting).empty(); }
   bool has_place_for(const std::string& setting) const;  // It is there, or can be added.
+  // The one of `batch` and `batch_per_gpu` that this trainer's config has.
+  const char* batch_setting() const {
+    return rule.settings.contains("batch_per_gpu") ? "batch_per_gpu" : "batch";
+  }
   bool has_batch() const { return has("batch") || has("batch_per_gpu"); }
 
   // These throw InputError with the line. `gpus` is the number to assume where the config does not say.

@@ -12,6 +12,7 @@ class Config {
   explicit Config(Document document);
 
   const Document& document() const { return documents_.front(); }
+  const std::vector<Document>& documents() const { return documents_; }
   bool inherits() const { return inherits_; }
   const Strings& missing_bases() const { return missing_bases_; }
 

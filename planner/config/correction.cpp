@@ -1,6 +1,5 @@
 #include "config/correction.hpp"
 
-#include <cmath>
 #include <filesystem>
 
 #include "config/child_config.hpp"
@@ -18,29 +17,27 @@ struct Wanted {
 Datum number(int64_t value) { return {static_cast<double>(value), std::nullopt}; }
 Datum pair_of(int64_t first, int64_t second) { return Datum::list_of(std::vector{first, second}); }
 
-void want_batch(const Result& result, std::vector<Wanted>& wanted) {
-  const std::vector<int64_t>& chunks = result.setting.chunks;
+void want_batch(const Answer& answer, std::vector<Wanted>& wanted) {
+  const std::vector<int64_t>& chunks = answer.placement.chunks;
   const int64_t gpus = std::ssize(chunks);
-  const bool level =
-      std::all_of(chunks.begin(), chunks.end(), [&](int64_t chunk) { return chunk == chunks[0]; });
   std::vector<int64_t> numbers;
-  for (const GpuResult& gpu : result.gpus)
+  for (const GpuAnswer& gpu : answer.gpus)
     numbers.push_back(to_integer(gpu.gpu.entry).value_or(gpu.gpu.ordinal.value_or(0)));
-  wanted.push_back({"batch", number(result.setting.total()), true});
+  wanted.push_back({"batch", number(answer.placement.total()), true});
   wanted.push_back({"batch_per_gpu", number(chunks[0]), true});
-  wanted.push_back({"chunks", Datum::list_of(chunks), !level});
-  wanted.push_back({"first_chunk", number(chunks[0]), chunks[0] != result.setting.total() / gpus});
+  wanted.push_back({"chunks", Datum::list_of(chunks), !answer.placement.is_level()});
+  wanted.push_back({"first_chunk", number(chunks[0]), chunks[0] != answer.placement.total() / gpus});
   wanted.push_back({"gpu_list", Datum::list_of(numbers), gpus > 1});
   wanted.push_back({"gpu_count", number(gpus), gpus > 1});
 }
 
-std::vector<Wanted> wanted_values(const Result& result) {
+std::vector<Wanted> wanted_values(const Trainer& trainer, const Answer& answer) {
   std::vector<Wanted> wanted;
-  if (result.scales) return {{"test_scales", Datum::list_of(*result.scales), true}};
-  want_batch(result, wanted);
-  const Size input = result.setting.inputs[0];
-  const Size output = output_size_for(result.workload.model.trainer.sizes, input);
-  const bool unusual = input != result.workload.training().input;
+  if (answer.scales) return {{"test_scales", Datum::list_of(answer.scales->kept), true}};
+  want_batch(answer, wanted);
+  const Size input = answer.placement.inputs[0];
+  const Size output = trainer.sizes.output_for(input);
+  const bool unusual = input != trainer.training.input;
   wanted.push_back({"input_size", pair_of(input.height, input.width), unusual});
   wanted.push_back({"input_size_wh", pair_of(input.width, input.height), unusual});
   wanted.push_back({"input_height", number(input.height), unusual});
@@ -63,36 +60,24 @@ Datum in_form_of(const Literal& literal, const Datum& size) {
   return !literal.items.empty() && literal.items[0].kind == Literal::Kind::list ? Datum{0, {{size}}} : size;
 }
 
-// Six digits, so that the file does not fill with rounding noise.
-double rescaled(double value, double factor, bool whole) {
-  return whole ? std::max(std::round(value / factor), 1.0)
-               : to_number(strf("{:.6g}", value * factor)).value_or(value);
-}
-
-Datum rescaled_entry(const Entry& entry, double factor, bool whole) {
-  std::vector<double> numbers = numbers_in(entry);
-  for (double& value : numbers) value = rescaled(value, factor, whole);
-  return entry.value.kind == Literal::Kind::list ? Datum::list_of(numbers) : Datum{numbers[0], std::nullopt};
-}
-
 class Corrector {
  public:
-  Corrector(const BoundConfig& settings, const Result& result, const std::string& path)
-      : settings_(settings),
-        result_(result),
-        source_(settings.config.document()),
+  Corrector(const BoundConfig& bound, const Trainer& trainer, const Answer& answer, const std::string& path)
+      : bound_(bound),
+        trainer_(trainer),
+        answer_(answer),
+        source_(bound.config.document()),
         path_(path),
-        makes_child_(settings.config.inherits() && !same_file(path, source_.path)) {}
+        makes_child_(bound.config.inherits() && !same_file(path, source_.path)) {}
 
-  Correction run(std::optional<double> rescale) {
-    for (const Wanted& wanted : wanted_values(result_)) {
-      if (settings_.rule.settings.contains(wanted.setting)) guarded(wanted.datum, [&] { apply(wanted); });
+  Correction run(const std::optional<BatchChange>& rescale) {
+    for (const Wanted& wanted : wanted_values(trainer_, answer_)) {
+      if (bound_.rule.settings.contains(wanted.setting)) guarded(wanted.datum, [&] { apply(wanted); });
     }
     keep_required_scale();
-    for (const bool schedule : {false, true}) {
-      for (const Entry* entry : settings_.entries(schedule ? "schedule" : "learning_rate")) {
-        if (rescale) guarded(std::nullopt, [&] { set(*entry, rescaled_entry(*entry, *rescale, schedule)); });
-      }
+    if (rescale) {
+      rescale_all("learning_rate", [&](double rate) { return rescale->rescaled_rate(rate); });
+      rescale_all("schedule", [&](double iterations) { return rescale->rescaled_iterations(iterations); });
     }
     const Text text = corrected_text();
     const bool is_new_child = makes_child_ && text.content != source_.text.content;
@@ -106,24 +91,35 @@ class Corrector {
     try {
       action();
     } catch (const InputError& error) {
-      correction_.by_hand.push_back({"manual-edit", datum ? strf("{}. Type {} there yourself", error.what(),
-                                                                 spelled(*datum, source_.syntax))
-                                                          : strf("{}. Rescale it yourself", error.what())});
+      correction_.by_hand.push_back(
+          {FindingCode::manual_edit,
+           datum ? strf("{}. Type {} there yourself", error.what(), spelled(*datum, source_.syntax))
+                 : strf("{}. Rescale it yourself", error.what())});
+    }
+  }
+
+  void rescale_all(const char* setting, const std::function<double(double)>& rescaled) {
+    for (const Entry* entry : bound_.entries(setting)) {
+      guarded(std::nullopt, [&] {
+        std::vector<double> numbers = numbers_in(*entry);
+        for (double& value : numbers) value = rescaled(value);
+        set(*entry, entry->value.kind == Literal::Kind::list ? Datum::list_of(numbers) : Datum{numbers[0]});
+      });
     }
   }
 
   // A list of the right length names GPUs that only the user knows, unless plan has seen or rearranged them.
   bool gpu_list_stands(const Entry& entry) const {
-    return !result_.gpus[0].gpu.ordinal && result_.visible_devices.empty() &&
-           numbers_in(entry).size() == result_.gpus.size();
+    return !answer_.gpus[0].gpu.ordinal && answer_.visible_devices.empty() &&
+           numbers_in(entry).size() == answer_.gpus.size();
   }
 
-  bool sides_are_separate() const { return settings_.has("input_height") && settings_.has("input_width"); }
+  bool sides_are_separate() const { return bound_.has("input_height") && bound_.has("input_width"); }
 
   void apply(const Wanted& wanted) {
     const Entry* entry = nullptr;
     try {
-      entry = settings_.find(wanted.setting);
+      entry = bound_.find(wanted.setting);
     } catch (const InputError&) {
       // The user has said on the command line what a computed size comes to.
       if (!wanted.required && (is_size(wanted) || wanted.setting.starts_with("input_"))) return;
@@ -134,7 +130,7 @@ class Corrector {
     if (wanted.setting == "gpu_list" && gpu_list_stands(*entry)) return;
     if (wanted.setting == "first_chunk" && entry->value.text == "-1" && !wanted.required) return;
     if (is_size(wanted) && entry->value.kind == Literal::Kind::scalar && !is_square(wanted.datum)) {
-      if (settings_.rule.settings.contains("input_height")) return;
+      if (bound_.rule.settings.contains("input_height")) return;
       throw InputError(entry->where,
                        strf("{} holds one side, but the size is not square", in_quotes(entry->key)));
     }
@@ -142,21 +138,21 @@ class Corrector {
   }
 
   void add_missing(const Wanted& wanted) {
-    const std::string& key = settings_.rule.settings.at(wanted.setting).keys[0];
-    const Size input = result_.setting.inputs[0];
-    const bool by_sides = settings_.rule.settings.contains("input_height") &&
+    const std::string& key = bound_.rule.settings.at(wanted.setting).keys[0];
+    const Size input = answer_.placement.inputs[0];
+    const bool by_sides = bound_.rule.settings.contains("input_height") &&
                           (input.height != input.width || sides_are_separate());
     const bool is_side = wanted.setting == "input_height" || wanted.setting == "input_width";
     const bool is_flag = last_word(key).starts_with('-');
     if (!wanted.required || is_flag != (source_.syntax == Syntax::shell)) return;
-    if (settings_.rule.settings.contains("input_size") && (is_side ? !by_sides : is_size(wanted) && by_sides))
+    if (bound_.rule.settings.contains("input_size") && (is_side ? !by_sides : is_size(wanted) && by_sides))
       return;
     const Datum datum =
         is_flag && is_size(wanted) ? in_form_of({Literal::Kind::scalar}, wanted.datum) : wanted.datum;
     const std::string text = spelled(datum, source_.syntax);
-    if (settings_.config.inherits()) {
+    if (bound_.config.inherits()) {
       overrides_.emplace_back(key, text);
-    } else if (const ShellCommand* command = settings_.config.command_for(key)) {
+    } else if (const ShellCommand* command = bound_.config.command_for(key)) {
       splices_.push_back({command->end, command->end, strf(" {} {}", last_word(key), text)});
     } else {
       throw InputError({source_.path}, strf("{} is not in the file, and its default would not do; add it",
@@ -166,9 +162,9 @@ class Corrector {
   }
 
   void set(const Entry& entry, const Datum& datum) {
-    const bool own = settings_.config.is_own(entry);
-    const Document& holder = settings_.config.document_of(entry);
-    std::vector<Splice> splices = splices_for(holder, entry.value, datum, settings_.rule.list_needs_comma);
+    const bool own = bound_.config.is_own(entry);
+    const Document& holder = bound_.config.document_of(entry);
+    std::vector<Splice> splices = splices_for(holder, entry.value, datum, bound_.rule.list_needs_comma);
     if (splices.empty()) return;
     if (entry.value.begin == entry.value.end)
       throw InputError(entry.where, strf("{} has no value", in_quotes(entry.key)));
@@ -191,7 +187,7 @@ class Corrector {
 
   // mmengine merges dicts but replaces lists, so a value inside a list takes the whole list along.
   void override_in_child(const Entry& entry, const std::string& after, const std::vector<Splice>& splices) {
-    for (const Entry& outer : settings_.config.document_of(entry).entries) {
+    for (const Entry& outer : bound_.config.document_of(entry).entries) {
       if (outer.value.kind != Literal::Kind::list || !entry.key.starts_with(outer.key + ".")) continue;
       std::vector<Splice>& inside = list_splices_[&outer];
       inside.insert(inside.end(), splices.begin(), splices.end());
@@ -201,14 +197,14 @@ class Corrector {
   }
 
   void keep_required_scale() {
-    const std::optional<double> required = result_.workload.testing().required_scale;
-    if (!required || result_.scales) return;
+    const std::optional<double> required = trainer_.testing.required_scale;
+    if (!required || answer_.scales) return;
     guarded(std::nullopt, [&] {
-      auto scales = settings_.scales();
+      auto scales = bound_.scales();
       if (!scales || has_item(scales->value, *required)) return;
       scales->value.insert(std::lower_bound(scales->value.begin(), scales->value.end(), *required),
                            *required);
-      set(*settings_.find("test_scales"), Datum::list_of(scales->value));
+      set(*bound_.find("test_scales"), Datum::list_of(scales->value));
     });
   }
 
@@ -218,7 +214,7 @@ class Corrector {
     const auto folder = [](const std::string& path) {
       return std::filesystem::absolute(path).parent_path().string();
     };
-    const std::string assignments = child_assignments(settings_.config, overrides_);
+    const std::string assignments = child_assignments(bound_.config, overrides_);
     if (makes_child_ && (!overrides_.empty() || !same_file(folder(path_), folder(source_.path)))) {
       return {base_line(source_.path, path_) + assignments};
     }
@@ -228,7 +224,7 @@ class Corrector {
       const auto is_it = [&](const Entry& entry) { return entry.key == variable; };
       if (std::any_of(source_.entries.begin(), source_.entries.end(), is_it)) {
         correction_.by_hand.push_back(
-            {"manual-edit",
+            {FindingCode::manual_edit,
              strf("{}: an inherited part of {} has to change. Use --output to write a child config",
                   source_.path, in_quotes(variable))});
       }
@@ -240,8 +236,9 @@ class Corrector {
     return text;
   }
 
-  const BoundConfig& settings_;
-  const Result& result_;
+  const BoundConfig& bound_;
+  const Trainer& trainer_;
+  const Answer& answer_;
   const Document& source_;
   const std::string& path_;
   const bool makes_child_;
@@ -253,17 +250,17 @@ class Corrector {
 
 }  // namespace
 
-Correction correct(const BoundConfig& settings, const Result& result, const std::string& path,
-                   std::optional<double> rescale) {
-  return Corrector(settings, result, path).run(rescale);
+Correction correct(const BoundConfig& config, const Trainer& trainer, const Answer& answer,
+                   const std::string& path, const std::optional<BatchChange>& rescale) {
+  return Corrector(config, trainer, answer, path).run(rescale);
 }
 
-std::string flags_for(const Result& result) {
-  const ConfigRule& rule = result.workload.model.trainer.config;
-  const Size input = result.setting.inputs[0];
+std::string flags_for(const Trainer& trainer, const Answer& answer) {
+  const ConfigRule& rule = trainer.config;
+  const Size input = answer.placement.inputs[0];
   const bool by_sides = input.height != input.width;
   Strings flags;
-  for (const Wanted& wanted : wanted_values(result)) {
+  for (const Wanted& wanted : wanted_values(trainer, answer)) {
     const auto binding = rule.settings.find(wanted.setting);
     const bool always = wanted.setting.starts_with("gpu_");
     if (!rule.prints_flags || binding == rule.settings.end() || !(wanted.required || always)) continue;
@@ -273,49 +270,6 @@ std::string flags_for(const Result& result) {
         strf("{} {}", shell_word(last_word(binding->second.keys[0])), spelled(datum, Syntax::shell)));
   }
   return join(flags, " ");
-}
-
-std::string plan_as_yaml(const Result& result) {
-  const Size input = *std::max_element(result.setting.inputs.begin(), result.setting.inputs.end());
-  const auto quoted = [](const std::string& text) {
-    return "'" + replace_all(replace_all(printable(text), "\n", " "), "'", "''") + "'";
-  };
-  std::string text =
-      strf("format: 1\nmodel: {}\nframework: {}\nbatch_size: {}\nchunk_sizes: [{}]\ninput_size: [{}, {}]\n",
-           quoted(result.workload.model.description->name), result.workload.framework.name(),
-           result.setting.total(), join(result.setting.chunks, ", "), input.height, input.width);
-  if (result.scales) text += strf("scales: {}\n", spelled(Datum::list_of(*result.scales), Syntax::yaml));
-  if (!result.visible_devices.empty())
-    text += strf("cuda_visible_devices: {}\n", quoted(result.visible_devices));
-  return text;
-}
-
-Finding batch_change_note(const BoundConfig* settings, const Result& result, int64_t old_batch, double factor,
-                          bool written) {
-  Strings figures;
-  for (const bool schedule : {false, true}) {
-    for (const Entry* entry : settings != nullptr ? settings->entries(schedule ? "schedule" : "learning_rate")
-                                                  : std::vector<const Entry*>()) {
-      if (const auto value = number_in(entry->value)) {
-        figures.push_back(
-            strf("{} {}", printable(entry->key), format_number(rescaled(*value, factor, schedule))));
-      }
-    }
-  }
-  const std::optional<double> rate = result.workload.training().learning_rate;
-  if (settings == nullptr && rate)
-    figures.push_back("a rate of " + format_number(rescaled(*rate, factor, false)));
-  return {"batch-changed",
-          strf("going from a batch of {} to {} changes training. The linear rule multiplies the learning "
-               "rate by {:.3g} and a "
-               "schedule counted in iterations by {:.3g}{}{}",
-               old_batch, result.setting.total(), factor,
-               static_cast<double>(old_batch) / static_cast<double>(result.setting.total()),
-               figures.empty() ? "" : ": " + join(figures, ", "),
-               settings == nullptr ? ""
-               : written           ? ". These are in the corrected config"
-                                   : ". Add --rescale to write these"),
-          Finding::Severity::note};
 }
 
 }  // namespace plan

@@ -9,11 +9,7 @@ namespace plan {
 namespace {
 
 Syntax guess_syntax(const std::string& path, const std::string& text) {
-  static const std::map<std::string, Syntax> by_extension = {
-      {".json", Syntax::json}, {".yaml", Syntax::yaml},  {".yml", Syntax::yaml}, {".py", Syntax::python},
-      {".sh", Syntax::shell},  {".bash", Syntax::shell}, {".ini", Syntax::ini},  {".slurm", Syntax::shell}};
-  const auto known = by_extension.find(lower(std::filesystem::path(path).extension().string()));
-  if (known != by_extension.end()) return known->second;
+  if (const std::optional<Syntax> named = syntax_named_by(path)) return *named;
   if (text.starts_with("#!"))
     return has_text(text.substr(0, text.find('\n')), "python") ? Syntax::python : Syntax::shell;
   for (const std::string& raw : split(text, '\n')) {
@@ -87,6 +83,14 @@ void add_yaml_entries(Document& document, const Yaml& node, const std::string& p
 }
 
 }  // namespace
+
+std::optional<Syntax> syntax_named_by(const std::string& path) {
+  static const std::map<std::string, Syntax> by_extension = {
+      {".json", Syntax::json}, {".yaml", Syntax::yaml},  {".yml", Syntax::yaml}, {".py", Syntax::python},
+      {".sh", Syntax::shell},  {".bash", Syntax::shell}, {".ini", Syntax::ini},  {".slurm", Syntax::shell}};
+  const auto known = by_extension.find(lower(std::filesystem::path(path).extension().string()));
+  return known == by_extension.end() ? std::nullopt : std::optional(known->second);
+}
 
 LineIndex::LineIndex(const Document& document) : path_(document.path) {
   const std::string& text = document.text.content;

@@ -10,6 +10,9 @@
 namespace plan {
 
 enum class Syntax { json, yaml, python, shell, ini };
+PLAN_ENUM_NAMES(Syntax, "JSON", "YAML", "Python", "shell", "INI")
+
+std::optional<Syntax> syntax_named_by(const std::string& path);  // By its extension.
 
 struct Literal {
   enum class Kind { scalar, null, list, map, computed };

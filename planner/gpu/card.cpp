@@ -50,8 +50,16 @@ const std::vector<Card>& catalogue() {
       if (line.empty() || line[0] == '#') continue;
       const Strings fields = split(line, ',');
       const auto small = [&](size_t at) { return std::stoi(fields[at]); };
-      all.push_back({fields[0], small(1), small(2), std::stoll(fields[3]), small(4) * kMiB, small(5),
-                     small(6), small(7), small(8) * 1000, small(9) * 1000});
+      all.push_back({.name = fields[0],
+                     .capability = small(1),
+                     .multiprocessors = small(2),
+                     .total_bytes = std::stoll(fields[3]),
+                     .nominal_bytes = small(4) * kMiB,
+                     .l2_bytes = small(5),
+                     .shared_per_block_bytes = small(6),
+                     .threads_per_multiprocessor = small(7),
+                     .clock_khz = small(8) * 1000,
+                     .memory_clock_khz = small(9) * 1000});
     }
     return all;
   }();
@@ -102,6 +110,14 @@ CardRequest parse_card_request(std::string_view text) {
   return request;
 }
 
+void add_absent_gpus(std::vector<Gpu>& gpus, const CardRequest& request) {
+  if (std::ssize(gpus) + request.count > limits::kGpus)
+    throw InputError(strf("that is past the limit of {} GPUs", limits::kGpus));
+  for (int i = 0; i < request.count; ++i)
+    gpus.push_back(
+        {.card = request.card, .free_bytes = request.free_bytes, .entry = std::to_string(gpus.size())});
+}
+
 // The driver sets aside local memory for every thread that can be resident, on top of the libraries' own code
 // and handles. The two constants are a line through the contexts in public PyTorch logs of eight cards; from
 // Hopper on, those logs show a further step. docs/accuracy.md compares the result with published runs.
@@ -111,6 +127,11 @@ Bytes estimated_context_bytes(const Card& card, const Behaviours& behaviours) {
   constexpr Bytes kFromHopperBytes = 208 * kMiB;
   return kFixedBytes + kBytesPerThread * card.multiprocessors * card.threads_per_multiprocessor +
          (card.capability >= 90 ? kFromHopperBytes : 0) + behaviours.eager_kernel_bytes;
+}
+
+std::string how_to_get_cudnn(const Card& card) {
+  if (card.capability < kOldestCapabilityOfCudnn9) return "No cuDNN 9 supports this card";
+  return "To get a cuDNN for it: pip install --target ~/.local/share/plan nvidia-cudnn-cu12==9.10.2.21";
 }
 
 std::string device_description(const Card& card) {

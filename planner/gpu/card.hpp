@@ -53,8 +53,14 @@ struct CardRequest {
 // What --gpu takes: "[COUNTx]NAME[:FREE]".
 CardRequest parse_card_request(std::string_view text);
 
+// Numbers them after those that are there. Throws InputError past the limit.
+void add_absent_gpus(std::vector<Gpu>& gpus, const CardRequest& request);
+
 // Memory that a process takes on this card outside its allocator, before any NCCL communicator.
 Bytes estimated_context_bytes(const Card& card, const Behaviours& behaviours);
+
+inline constexpr int kOldestCapabilityOfCudnn9 = 50;
+std::string how_to_get_cudnn(const Card& card);  // A sentence.
 
 // The JSON that cuDNN 9.8 and later accept in place of a device.
 std::string device_description(const Card& card);

@@ -16,7 +16,6 @@ namespace {
 
 constexpr int kFirstDeviceless = 90800;
 constexpr int kFirstWithoutVolta = 91100;
-constexpr int kOldestCapability = 50;  // Of any cuDNN 9.
 
 std::string library_in(const std::string& folder) {
   for (const char* below :
@@ -41,7 +40,7 @@ Strings system_folders() {
   return folders;
 }
 
-// Where the set-up script and how_to_get_one put the build that knows the older cards.
+// Where the set-up script and how_to_get_cudnn put the build that knows the older cards.
 Strings own_folders() {
   Strings folders = {environment("PLAN_CUDNN_FOLDER"), environment("HOME") + "/.local/share/plan"};
   if (const passwd* user = ::getpwuid(::getuid()))
@@ -107,7 +106,7 @@ void CudnnBuild::identify(Cache& probes) {
 // From cuDNN's support matrix.
 std::string CudnnBuild::objection(const Card& card, bool present) const {
   if (!trouble.empty()) return trouble;
-  const int oldest = cuda_version >= 13000 || version >= kFirstWithoutVolta ? 75 : kOldestCapability;
+  const int oldest = cuda_version >= 13000 || version >= kFirstWithoutVolta ? 75 : kOldestCapabilityOfCudnn9;
   if (card.capability < oldest || (card.capability >= 100 && cuda_version < 12080)) {
     return strf("this build ({}, CUDA {}) does not support the {}", format_cudnn_version(version),
                 cuda_version / 1000, card.name);
@@ -175,11 +174,6 @@ CudnnBuild* CudnnBuilds::first(const Card& card, bool present, const std::functi
             : requested_.empty() ? "no cuDNN was found"
                                  : "--cudnn none was given";
   return nullptr;
-}
-
-std::string CudnnBuilds::how_to_get_one(const Card& card) {
-  if (card.capability < kOldestCapability) return "No cuDNN 9 supports this card";
-  return "To get a cuDNN for it: pip install --target ~/.local/share/plan nvidia-cudnn-cu12==9.10.2.21";
 }
 
 }  // namespace plan

@@ -48,8 +48,6 @@ class CudnnBuilds {
   CudnnBuild* first(const Card& card, bool present, const std::function<void(CudnnBuild&)>& accept,
                     std::string& why_not);
 
-  static std::string how_to_get_one(const Card& card);
-
  private:
   void search();
 

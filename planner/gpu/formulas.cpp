@@ -64,8 +64,11 @@ Engines estimate_engines(const CudnnOperation& operation, const Card& card, Cudn
   constexpr int64_t kLargestTransform = 256;  // cuDNN's manual, for the FFT algorithm.
   Engines engines;
   const auto add = [&](int id, Bytes bytes, bool rarely_wins = false, bool fourier = false) {
-    engines.list.push_back({id, static_cast<int>(engines.list.size()), std::min(bytes, limits::kTensorBytes),
-                            0, 0, fourier, rarely_wins});
+    engines.list.push_back({.id = id,
+                            .position = static_cast<int>(engines.list.size()),
+                            .workspace_bytes = std::min(bytes, limits::kTensorBytes),
+                            .fourier = fourier,
+                            .rarely_wins = rarely_wins});
   };
   if (operation.is_convolution()) {
     const bool tensor_cores =

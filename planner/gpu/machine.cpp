@@ -3,15 +3,6 @@
 #include "base/files.hpp"
 
 namespace plan {
-namespace {
-
-void add_absent(std::vector<Gpu>& gpus, const Card& card, Bytes free_bytes, Bytes overhead_bytes) {
-  if (gpus.size() == limits::kGpus)
-    throw InputError(strf("that is past the limit of {} GPUs", limits::kGpus));
-  gpus.push_back({card, free_bytes, std::to_string(gpus.size()), std::nullopt, overhead_bytes});
-}
-
-}  // namespace
 
 Workspaces& Machine::of(const Card& card, CudnnApi api) {
   for (const Entry& entry : entries_) {
@@ -21,22 +12,12 @@ Workspaces& Machine::of(const Card& card, CudnnApi api) {
   return *entries_.back().workspaces;
 }
 
-std::vector<Gpu> Machine::named(const Strings& requests) {
-  std::vector<Gpu> gpus;
-  for (const std::string& list : requests) {
-    for (const std::string& text : split(list, ',')) {
-      const CardRequest request = parse_card_request(text);
-      for (int i = 0; i < request.count; ++i) add_absent(gpus, request.card, request.free_bytes, 0);
-    }
-  }
-  return gpus;
-}
-
 std::vector<Gpu> Machine::from_profiles(const Strings& paths) {
   std::vector<Gpu> gpus;
   for (const std::string& path : paths) {
     for (ProfiledGpu& gpu : read_profile(read_text(path, limits::kLogOrProfileBytes).content, path)) {
-      add_absent(gpus, gpu.card, gpu.free_bytes, gpu.recording.overhead_bytes);
+      add_absent_gpus(gpus, {.card = gpu.card, .free_bytes = gpu.free_bytes});
+      gpus.back().measured_overhead_bytes = gpu.recording.overhead_bytes;
       Workspaces& workspaces = of(gpu.card);
       EngineTable earlier = workspaces.recording().layers;
       gpu.recording.layers.merge(earlier);
@@ -62,7 +43,7 @@ std::vector<Gpu> Machine::visible(const std::vector<int>& devices) {
                                   visible_.gpus.size() - 1));
     }
     const VisibleGpu& gpu = visible_.gpus[ordinal];
-    gpus.push_back({gpu.card, gpu.free_bytes, gpu.entry, ordinal, 0});
+    gpus.push_back({.card = gpu.card, .free_bytes = gpu.free_bytes, .entry = gpu.entry, .ordinal = ordinal});
   }
   return gpus;
 }

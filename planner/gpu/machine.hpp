@@ -14,7 +14,6 @@ class Machine : public EngineSources {
   Workspaces& of(const Card& card) { return of(card, CudnnApi::engines); }
 
   // These throw InputError.
-  static std::vector<Gpu> named(const Strings& requests);
   std::vector<Gpu> from_profiles(const Strings& paths);
   std::vector<Gpu> visible(const std::vector<int>& devices);  // All of them when `devices` is empty.
 

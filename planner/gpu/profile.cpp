@@ -63,16 +63,21 @@ ProfiledGpu gpu_from_json(const Document& json) {
   constexpr int kMostUnits = 1 << 16;
   const Document& c = json.at("card");
   ProfiledGpu gpu{
-      {c.at("name"), count_at(c, "capability", 1, kMostUnits), count_at(c, "multiprocessors", 1, kMostUnits),
-       size_at(c, "total_bytes"), size_at(c, "total_bytes"), size_at(c, "l2_bytes"),
-       size_at(c, "shared_per_block_bytes"), count_at(c, "threads_per_multiprocessor", 512, 1 << 14),
-       count_at(c, "clock_khz", 0), count_at(c, "memory_clock_khz", 0)},
-      size_at(json, "free_bytes"),
-      {count_at(json, "driver_version", 0),
-       count_at(json, "cudnn_version", 0),
-       json.at("device_description"),
-       size_at(json, "overhead_bytes"),
-       {}}};
+      .card = {.name = c.at("name"),
+               .capability = count_at(c, "capability", 1, kMostUnits),
+               .multiprocessors = count_at(c, "multiprocessors", 1, kMostUnits),
+               .total_bytes = size_at(c, "total_bytes"),
+               .nominal_bytes = size_at(c, "total_bytes"),
+               .l2_bytes = size_at(c, "l2_bytes"),
+               .shared_per_block_bytes = size_at(c, "shared_per_block_bytes"),
+               .threads_per_multiprocessor = count_at(c, "threads_per_multiprocessor", 512, 1 << 14),
+               .clock_khz = count_at(c, "clock_khz", 0),
+               .memory_clock_khz = count_at(c, "memory_clock_khz", 0)},
+      .free_bytes = size_at(json, "free_bytes"),
+      .recording = {.driver_version = count_at(json, "driver_version", 0),
+                    .cudnn_version = count_at(json, "cudnn_version", 0),
+                    .device_description = json.at("device_description"),
+                    .overhead_bytes = size_at(json, "overhead_bytes")}};
   for (const auto& [key, layer] : json.at("layers").get_ref<const Document::object_t&>()) {
     gpu.recording.layers[key] = layer_from_json(layer);
   }

@@ -17,16 +17,16 @@ Json card_to_json(const Card& card) {
 }
 
 Card card_from_json(const Json& json) {
-  return {json.at("name"),
-          json.at("capability"),
-          json.at("multiprocessors"),
-          json.at("total_bytes"),
-          json.at("total_bytes"),
-          json.at("l2_bytes"),
-          json.at("shared_per_block_bytes"),
-          json.at("threads_per_multiprocessor"),
-          json.at("clock_khz"),
-          json.at("memory_clock_khz")};
+  return {.name = json.at("name"),
+          .capability = json.at("capability"),
+          .multiprocessors = json.at("multiprocessors"),
+          .total_bytes = json.at("total_bytes"),
+          .nominal_bytes = json.at("total_bytes"),
+          .l2_bytes = json.at("l2_bytes"),
+          .shared_per_block_bytes = json.at("shared_per_block_bytes"),
+          .threads_per_multiprocessor = json.at("threads_per_multiprocessor"),
+          .clock_khz = json.at("clock_khz"),
+          .memory_clock_khz = json.at("memory_clock_khz")};
 }
 
 Json operation_to_json(const CudnnOperation& p) {

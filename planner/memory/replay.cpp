@@ -16,7 +16,7 @@ Bytes driver_bytes(Bytes bytes) { return bytes > kMiB ? round_up(bytes, 2 * kMiB
 AllocatorRules rules_of(const Workload& workload) {
   if (workload.framework.behaviours.memory != Behaviours::Memory::caching) return AllocatorRules::of_2018();
   AllocatorRules rules;
-  rules.expandable = workload.allocator == AllocatorKind::expandable;
+  rules.expandable = workload.options.allocator == AllocatorKind::expandable;
   return rules;
 }
 
@@ -211,7 +211,7 @@ class Replayer {
 
   std::optional<Choice> choose(const LibraryCall& call) {
     const CudnnOperation& operation = trace_.operations[call.operation];
-    const bool searches = workload_.autotunes() && operation.is_convolution();
+    const bool searches = workload_.options.autotune && operation.is_convolution();
     const bool ask_all = searches || behaviours_.keeps_one_workspace;
     const Engines* engines = &engines_.engines(operation, ask_all);
     const auto chosen = [&](const Engine& engine, bool fell_back) {
@@ -255,7 +255,7 @@ class Replayer {
     if (operation.is_convolution())
       result_.source = std::max(result_.source.value_or(choice->source), choice->source);
     if (!options_.detailed) return;
-    Replay::LayerUse& use = result_.layers[layer_];
+    LayerWorkspace& use = result_.layers[layer_];
     const size_t direction = now_.phase != Phase::backward                   ? 0
                              : operation.kind == CudnnOperation::Kind::wgrad ? 2
                                                                              : 1;
@@ -279,7 +279,7 @@ class Replayer {
   size_t position_ = 0;
   size_t last_stretch_ = 0;
   int layer_ = kNone;
-  Replay::Sample now_;
+  MemorySample now_;
   Bytes peak_bytes_ = 0;
   Replay result_;
 };

@@ -3,6 +3,7 @@
 #include "gpu/engine_source.hpp"
 #include "gpu/layer_run.hpp"
 #include "memory/allocator.hpp"
+#include "memory/samples.hpp"
 #include "schedule/schedule.hpp"
 
 namespace plan {
@@ -55,28 +56,18 @@ struct Replay {
     Bytes candidate_bytes = 0;
     Bytes free_bytes = 0;
   };
-  struct LayerUse {
-    std::array<Bytes, 3> workspace_bytes{};  // Forward, dgrad, wgrad, as the layer sees them.
-    std::optional<Source> source;
-    Bytes taken_bytes = 0;
-  };
-  struct Sample {
-    CategoryBytes allocated{};
-    Bytes reserved = 0;
-    Phase phase = Phase::setup;
-  };
 
   std::optional<Failure> failure;
   Bytes peak_allocated_bytes = 0;
   Bytes peak_reserved_bytes = 0;
-  Sample peak;        // The fullest moment, trials of the algorithm search aside.
+  MemorySample peak;  // The fullest moment, trials of the algorithm search aside.
   int fallbacks = 0;  // Calls that did not get their first choice of engine.
   int first_fallback_layer = kNone;
   std::optional<SearchRisk> risk;
   bool trials_cut = false;       // The search left out an engine for want of room.
   std::optional<Source> source;  // The least direct one that any convolution used.
-  std::vector<LayerUse> layers;
-  std::vector<Sample> timeline;
+  std::vector<LayerWorkspace> layers;
+  std::vector<MemorySample> timeline;
 };
 
 Replay replay(const Schedule& schedule, const Workload& workload, EngineSource& engines, Device& device,

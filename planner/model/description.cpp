@@ -45,6 +45,7 @@ Signature block_signature(const Yaml& item) {
 class DescriptionReader {
  public:
   void read(const std::string& text, const std::string& file, bool builtin) {
+    if (!builtin) result.files.push_back(file);
     result.digest = 31 * result.digest + std::hash<std::string>()(text);
     Yaml root = parse_yaml(text, file);
     refuse_repeated_keys(root);
@@ -194,10 +195,12 @@ std::shared_ptr<const Description> load_description(const std::string& source) {
 }
 
 Model instantiate(const std::shared_ptr<const Description>& description,
-                  const std::map<std::string, std::string>& settings) {
-  Model model{description, description->parameters, {}, std::make_shared<RecentGraphs>()};
+                  const std::map<std::string, std::string>& overrides) {
+  Model model{.description = description,
+              .parameters = description->parameters,
+              .recent_graphs = std::make_shared<RecentGraphs>()};
   const Strings names = keys_of(model.parameters);
-  for (const auto& [name, text] : settings) {
+  for (const auto& [name, text] : overrides) {
     if (!has_item(names, name)) {
       throw InputError(strf("{}: {}", printable(description->name), unknown_name("parameter", name, names)));
     }

@@ -9,6 +9,7 @@ struct Description {
   std::string name;
   std::string about;
   size_t digest = 0;     // Of its text and all that it includes.
+  Strings files;         // Those on disk that it was read from.
   Variables parameters;  // The defaults.
   std::map<std::string, Block, std::less<>> blocks;
   std::vector<Block> inputs;  // Formulas, each named as its variable.
@@ -42,8 +43,8 @@ std::shared_ptr<const Description> load_builtin(const std::string& name);
 std::shared_ptr<const Description> load_description(const std::string& source);
 std::shared_ptr<const Description> parse_description(const std::string& text, const std::string& file);
 
-// `settings` overrides parameters, by name, with text as the user typed it.
+// `overrides` sets parameters, by name, with text as the user typed it.
 Model instantiate(const std::shared_ptr<const Description>& description,
-                  const std::map<std::string, std::string>& settings = {});
+                  const std::map<std::string, std::string>& overrides = {});
 
 }  // namespace plan

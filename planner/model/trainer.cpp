@@ -6,8 +6,9 @@ namespace plan {
 namespace {
 
 using Reader = std::function<void(const Yaml&)>;
+using Readers = std::map<std::string, Reader>;
 
-void read_keys(const Yaml* section, const std::map<std::string, Reader>& readers) {
+void read_keys(const Yaml* section, const Readers& readers) {
   if (section == nullptr) return;
   section->allow_keys(keys_of(readers));
   for (const Yaml& item : section->map()) readers.at(item.key)(item);
@@ -53,27 +54,32 @@ Reader formula(std::optional<Block>& field) {
   return [&field](const Yaml& item) { field = parse_formula(item); };
 }
 
+Reader choice(RunChoices& run, const RunOption& option) {
+  return [&run, &option](const Yaml& item) {
+    item.parsed([&](const std::string& text) { run.choose(option, text, item.key); });
+  };
+}
+
+Readers with_run_options(RunChoices& run, Readers readers) {
+  for (const RunOption& option : run_option_table()) readers.try_emplace(option.name, choice(run, option));
+  return readers;
+}
+
 void read_training(const Yaml* section, Training& t) {
-  read_keys(section, {{"batch", count(t.batch)},
-                      {"input", sides(t.input)},
-                      {"learning_rate", positive(t.learning_rate)},
-                      {"optimizer", word(t.optimizer)},
-                      {"weight_decay", flag(t.weight_decay)},
-                      {"zero_grad", word(t.zero_grad)},
-                      {"autotune", flag(t.autotune)},
-                      {"framework", [&](const Yaml& item) { t.framework = item.scalar(); }},
-                      {"validation", word(t.validation)},
-                      {"holds", word(t.holds)},
-                      {"frees_at_last_use", flag(t.frees_at_last_use)},
-                      {"shares_gradients", flag(t.shares_gradients)},
-                      {"workspace_limit", bytes(t.workspace_limit)},
-                      {"parallel", word(t.parallel)},
-                      {"distributed_alone", flag(t.distributed_alone)},
-                      {"sync_norm", flag(t.sync_norm)},
-                      {"split", word(t.split)},
-                      {"least_chunk", count(t.least_chunk)},
-                      {"whole_batch_on_first", word(t.whole_batch_on_first)},
-                      {"loss_on_first", flag(t.loss_on_first)}});
+  const Readers own = {{"batch", count(t.batch)},
+                       {"input", sides(t.input)},
+                       {"learning_rate", positive(t.learning_rate)},
+                       {"weight_decay", flag(t.weight_decay)},
+                       {"framework", [&](const Yaml& item) { t.framework = item.scalar(); }},
+                       {"holds", word(t.holds)},
+                       {"frees_at_last_use", flag(t.frees_at_last_use)},
+                       {"workspace_limit", bytes(t.workspace_limit)},
+                       {"sync_norm", flag(t.sync_norm)},
+                       {"split", word(t.split)},
+                       {"least_chunk", count(t.least_chunk)},
+                       {"whole_batch_on_first", word(t.whole_batch_on_first)},
+                       {"loss_on_first", flag(t.loss_on_first)}};
+  read_keys(section, with_run_options(t.run, own));
 }
 
 void read_sizes(const Yaml* section, SizeRule& rule) {
@@ -96,7 +102,10 @@ void read_sizes(const Yaml* section, SizeRule& rule) {
   }
 }
 
-void read_testing(const Yaml* section, Testing& t) {
+void read_testing(const Yaml* section, Trainer& trainer) {
+  Testing& t = trainer.testing;
+  // Validation that runs as the test does needs this too.
+  const Reader read_batch = choice(trainer.training.run, run_option("test_batch"));
   const auto read_scales = [&](const Yaml& item) {
     t.scales.clear();
     for (const Yaml& scale : item.list()) t.scales.push_back(scale.parsed(parse_scale));
@@ -104,18 +113,19 @@ void read_testing(const Yaml* section, Testing& t) {
       throw InputError(item.where, strf("'scales' takes from 1 to the limit of {} values", limits::kScales));
     }
   };
-  read_keys(section, {{"unit", word(t.unit)},
-                      {"image", sides(t.image)},
-                      {"scales", read_scales},
-                      {"required_scale", positive(t.required_scale)},
-                      {"one_scale", flag(t.one_scale)},
-                      {"batch", count(t.batch)},
-                      {"autotune", flag(t.autotune)},
-                      {"autograd", flag(t.autograd)},
-                      {"workspace_limit", bytes(t.workspace_limit)},
-                      {"height", formula(t.height)},
-                      {"width", formula(t.width)},
-                      {"accumulates", formula(t.accumulates)}});
+  const Readers own = {{"unit", word(t.unit)},
+                       {"image", sides(t.image)},
+                       {"scales", read_scales},
+                       {"required_scale", positive(t.required_scale)},
+                       {"one_scale", flag(t.one_scale)},
+                       {"batch", read_batch},
+                       {"test_batch", read_batch},
+                       {"autograd", flag(t.autograd)},
+                       {"workspace_limit", bytes(t.workspace_limit)},
+                       {"height", formula(t.height)},
+                       {"width", formula(t.width)},
+                       {"accumulates", formula(t.accumulates)}};
+  read_keys(section, with_run_options(t.run, own));
 }
 
 void read_bindings(const Yaml& section, Strings names, std::map<std::string, Binding>& settings) {
@@ -149,6 +159,20 @@ int64_t SizeRule::side_at(int64_t index) const { return index * search_step(*thi
 
 int64_t SizeRule::index_at_most(int64_t side) const { return (side - offsets[0]) / search_step(*this); }
 
+Size SizeRule::output_for(Size input) const {
+  return {ceil_div(input.height, output_stride), ceil_div(input.width, output_stride)};
+}
+
+RunOptions Trainer::usual_options(Mode mode) const {
+  RunOptions options;
+  training.run.apply_to(options);
+  if (mode == Mode::infer) {
+    options.autotune = false;
+    testing.run.apply_to(options);
+  }
+  return options;
+}
+
 double parse_scale(std::string_view text) {
   const auto number = to_number(text);
   if (!number || *number <= 0 || *number > limits::kSide) {
@@ -159,17 +183,20 @@ double parse_scale(std::string_view text) {
 }
 
 const Strings& setting_names() {
-  static const Strings names = {
-      "batch",         "batch_per_gpu", "chunks",       "first_chunk", "gpu_list",    "gpu_count",
-      "input_size",    "input_size_wh", "input_height", "input_width", "output_size", "test_scales",
-      "learning_rate", "schedule",      "optimizer",    "autotune",    "test_batch",  "shares_gradients"};
+  static const Strings names = [] {
+    Strings all = {"batch",       "batch_per_gpu", "chunks",        "first_chunk",  "gpu_list",
+                   "gpu_count",   "input_size",    "input_size_wh", "input_height", "input_width",
+                   "output_size", "test_scales",   "learning_rate", "schedule"};
+    for (const RunOption& option : run_option_table()) all.push_back(option.name);
+    return all;
+  }();
   return names;
 }
 
 void read_trainer(const Yaml& sections, const Strings& parameter_names, Trainer& trainer) {
   read_training(sections.find("training"), trainer.training);
   read_sizes(sections.find("sizes"), trainer.sizes);
-  read_testing(sections.find("testing"), trainer.testing);
+  read_testing(sections.find("testing"), trainer);
   ConfigRule& config = trainer.config;
   read_keys(sections.find("config"),
             {{"settings", [&](const Yaml& item) { read_bindings(item, parameter_names, config.settings); }},

@@ -1,25 +1,14 @@
 #pragma once
 
+#include "model/run_options.hpp"
 #include "model/syntax.hpp"
 
 // What a description says about the program that trains and tests the network. docs/descriptions.md has the
 // keys.
 namespace plan {
 
-enum class Optimizer { sgd, sgd_momentum, adam, adamw, rmsprop, adagrad };
-PLAN_ENUM_NAMES(Optimizer, "sgd", "sgd-momentum", "adam", "adamw", "rmsprop", "adagrad")
-
-enum class ZeroGrad { before_forward, before_backward, after_step };
-PLAN_ENUM_NAMES(ZeroGrad, "before-forward", "before-backward", "after-step")
-
-enum class Parallel { dp, ddp };
-PLAN_ENUM_NAMES(Parallel, "dp", "ddp")
-
 enum class Split { even, free, first_plus_even };
 PLAN_ENUM_NAMES(Split, "even", "free", "first-plus-even")
-
-enum class Validation { none, no_grad, autograd, as_test };
-PLAN_ENUM_NAMES(Validation, "none", "no-grad", "autograd", "as-test")
 
 enum class WholeBatch { never, in_validation, always };
 PLAN_ENUM_NAMES(WholeBatch, "never", "in-validation", "always")
@@ -35,19 +24,13 @@ struct Training {
   std::optional<int64_t> batch;  // The total its learning rate and schedule were written for.
   Size input{224, 224};
   std::optional<double> learning_rate;
-  Optimizer optimizer = Optimizer::sgd_momentum;
+  RunChoices run;
   bool weight_decay = false;
-  ZeroGrad zero_grad = ZeroGrad::before_forward;
-  bool autotune = false;
   std::string framework;  // The version it pins, if any.
-  Validation validation = Validation::no_grad;
   Holding holds = Holding::until_next_step;
   bool frees_at_last_use = false;
-  bool shares_gradients = false;  // Torch7's shareGradInput.
   std::optional<Bytes> workspace_limit;
 
-  Parallel parallel = Parallel::ddp;
-  bool distributed_alone = false;  // It wraps the model in DistributedDataParallel even on one GPU.
   bool sync_norm = false;
   Split split = Split::even;
   int64_t least_chunk = 1;
@@ -67,6 +50,7 @@ struct SizeRule {
   // The sides that searches try, in rising order from index 1.
   int64_t side_at(int64_t index) const;
   int64_t index_at_most(int64_t side) const;
+  Size output_for(Size input) const;
 };
 
 struct Testing {
@@ -75,8 +59,7 @@ struct Testing {
   std::vector<double> scales{1};
   std::optional<double> required_scale;
   bool one_scale = false;
-  int64_t batch = 1;
-  bool autotune = false;
+  RunChoices run;  // Where testing differs from training.
   bool autograd = false;
   std::optional<Bytes> workspace_limit;
   // Formulas in image_height, image_width and scale.
@@ -107,6 +90,9 @@ struct Trainer {
   SizeRule sizes;
   Testing testing;
   ConfigRule config;
+
+  // Before any config or flag. Testing runs as training does, but autotunes only where it says so itself.
+  RunOptions usual_options(Mode mode) const;
 };
 
 // Applies the `training`, `sizes`, `testing` and `config` keys of `sections` on top of `trainer`.

@@ -2,6 +2,8 @@
 
 #include "gpu/live_device.hpp"
 #include "gpu/wire.hpp"
+#include "gpu/workspaces.hpp"
+#include "memory/replay.hpp"
 
 namespace plan {
 namespace {
@@ -67,7 +69,7 @@ Rehearsal rehearse(int ordinal, const Schedule& schedule, const Workload& worklo
   KnownEngines engines(schedule.trace, workspaces);
   // Expandable segments are rehearsed as separate pages, in which a layer cannot run.
   const bool runs_layers = workspaces.measurer() != nullptr &&
-                           workload.allocator == AllocatorKind::standard &&
+                           workload.options.allocator == AllocatorKind::standard &&
                            workload.framework.behaviours.cudnn_api == CudnnApi::engines;
   if (workspaces.measurer() != nullptr) workspaces.measurer()->stop();
 
@@ -99,8 +101,11 @@ Rehearsal rehearse(int ordinal, const Schedule& schedule, const Workload& worklo
     for (size_t calls = 0;; ++calls) {
       const Json reply = await_reply(child, device_patience());
       if (reply.contains("passed")) {
-        return {reply["passed"], runs_layers, reply["spare"], schedule.layer_name(reply["failed_layer"]),
-                reply["obtainable"]};
+        return {.passed = reply["passed"],
+                .ran_layers = runs_layers,
+                .spare_bytes = reply["spare"],
+                .layer = schedule.layer_name(reply["failed_layer"]),
+                .obtainable_bytes = reply["obtainable"]};
       }
       last = reply;
       progress(std::min(1.0, static_cast<double>(calls) / static_cast<double>(schedule.trace.calls.size())));

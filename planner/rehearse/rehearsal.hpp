@@ -1,9 +1,15 @@
 #pragma once
 
-#include "gpu/workspaces.hpp"
-#include "memory/replay.hpp"
+#include <functional>
+#include <string>
+
+#include "base/numbers.hpp"
 
 namespace plan {
+
+struct Schedule;
+struct Workload;
+class Workspaces;
 
 struct Rehearsal {
   bool passed = false;

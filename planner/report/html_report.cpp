@@ -44,11 +44,10 @@ std::string swatch(size_t index, const std::string& words) {
   return strf("<span><i class=\"c{}\"></i>{}</span>", index, escaped(words));
 }
 
-std::string timeline(const Assessment& a) {
-  const std::vector<Replay::Sample>& samples = a.replay.timeline;
+std::string timeline(const MemoryUse& memory, const std::vector<MemorySample>& samples) {
   if (samples.size() < 2) return "";
-  const Bytes context = a.budget.includes_context ? a.budget.context_bytes : 0;
-  const Bytes most = scaled_by(std::max(a.budget.bytes, a.replay.peak_reserved_bytes + context), 1.06);
+  const Bytes context = memory.budget.includes_context ? memory.budget.context_bytes : 0;
+  const Bytes most = scaled_by(std::max(memory.budget.bytes, memory.peak_reserved_bytes + context), 1.06);
   const auto x = [&](size_t i) {
     return kLeft + (kRight - kLeft) * static_cast<double>(i) / static_cast<double>(samples.size() - 1);
   };
@@ -56,28 +55,28 @@ std::string timeline(const Assessment& a) {
     return kBottom - (kBottom - kTop) * static_cast<double>(bytes) / static_cast<double>(most);
   };
   std::string svg;
-  const auto area = [&](size_t colour, const std::function<Bytes(const Replay::Sample&)>& height) {
+  const auto area = [&](size_t colour, const std::function<Bytes(const MemorySample&)>& height) {
     std::string points = strf("{},{} {},{}", kRight, kBottom, kLeft, kBottom);
     for (size_t i = 0; i < samples.size(); ++i)
       points += strf(" {:.1f},{:.1f}", x(i), y(context + height(samples[i])));
     svg += strf("<polygon class=\"c{}\" points=\"{}\"/>\n", colour, points);
   };
   // From the top of the stack down, each area covering the foot of the one before.
-  area(kCategories, [](const Replay::Sample& sample) { return sample.reserved; });
+  area(kCategories, [](const MemorySample& sample) { return sample.reserved; });
   for (size_t top = kCategories; top-- > 0;) {
-    area(top, [&](const Replay::Sample& sample) {
+    area(top, [&](const MemorySample& sample) {
       return std::accumulate(sample.allocated.begin(), sample.allocated.begin() + top + 1, Bytes{0});
     });
   }
-  area(kCategories + 1, [](const Replay::Sample& /*sample*/) { return 0; });
+  area(kCategories + 1, [](const MemorySample& /*sample*/) { return 0; });
   Bytes tick = kMiB;
   while (most / tick > 6) tick *= 2;
   for (Bytes bytes = 0; bytes < most; bytes += tick)
     svg += level_line(y(bytes), "grid") + chart_text(kLeft - 6, y(bytes) + 4, "end", format_bytes(bytes));
-  svg += level_line(y(a.budget.bytes), "budget") +
-         level_line(y(a.budget.bytes - a.budget.margin_bytes), "margin");
-  svg += chart_text(kLeft + 4, y(a.budget.bytes) - 4, "start",
-                    strf("budget {}; dashed, less the margin", format_bytes(a.budget.bytes)));
+  svg += level_line(y(memory.budget.bytes), "budget") +
+         level_line(y(memory.budget.bytes - memory.budget.margin_bytes), "margin");
+  svg += chart_text(kLeft + 4, y(memory.budget.bytes) - 4, "start",
+                    strf("budget {}; dashed, less the margin", format_bytes(memory.budget.bytes)));
   constexpr double kLabelWidth = 50;
   for (size_t first = 0, end = 0; first < samples.size(); first = end) {
     while (end < samples.size() && samples[end].phase == samples[first].phase) ++end;
@@ -85,18 +84,18 @@ std::string timeline(const Assessment& a) {
       svg += chart_text((x(first) + x(end)) / 2, kBottom + 18, "middle", name_of(samples[first].phase));
   }
   std::string legend;
-  const std::vector<MemoryPart> parts = memory_parts(a);
+  const std::vector<MemoryPart> parts = memory_parts(memory);
   for (size_t i = 0; i < parts.size(); ++i) legend += swatch(i, parts[i].name);
   return chart("Memory over the first steps", svg) + strf("<p class=\"legend\">{}</p>\n", legend);
 }
 
-std::string breakdowns(const Result& result) {
+std::string breakdowns(const Answer& answer) {
   std::string html;
-  for (const GpuGroup& group : gpu_groups(result)) {
-    const Assessment& a = *group.gpu->assessment;
+  for (const GpuGroup& group : gpu_groups(answer)) {
+    const MemoryUse& memory = group.gpu->memory;
     const auto whole =
-        static_cast<double>(std::max({group.gpu->gpu.free_bytes, a.expected_bytes(), Bytes{1}}));
-    const std::vector<MemoryPart> parts = memory_parts(a);
+        static_cast<double>(std::max({group.gpu->gpu.free_bytes, memory.expected_bytes(), Bytes{1}}));
+    const std::vector<MemoryPart> parts = memory_parts(memory);
     std::string bar;
     std::string legend;
     for (size_t i = 0; i < parts.size(); ++i) {
@@ -105,20 +104,20 @@ std::string breakdowns(const Result& result) {
                   100 * static_cast<double>(parts[i].bytes) / whole, parts[i].name);
       legend += swatch(i, strf("{} {}", parts[i].name, format_bytes(parts[i].bytes)));
     }
-    const auto [low, high] = likely_range(a);
     html += strf(
         "<h3>{}: {}, batch {}</h3>\n<p>{} of {} at the peak ({}); likely {} to {}.</p>\n<div "
         "class=\"bar\">{}</div><p class=\"legend\">{}</p>\n",
         escaped(group.label), escaped(group.gpu->gpu.card.name), group.gpu->chunk,
-        format_bytes(a.expected_bytes()), format_bytes(group.gpu->gpu.free_bytes),
-        name_of(a.replay.peak.phase), format_bytes(low), format_bytes(high), bar, legend);
+        format_bytes(memory.expected_bytes()), format_bytes(group.gpu->gpu.free_bytes),
+        name_of(memory.peak.phase), format_bytes(memory.likely_least_bytes),
+        format_bytes(memory.likely_most_bytes), bar, legend);
   }
   return html;
 }
 
 // One column for each size, as high as its largest batch on a logarithmic scale.
-std::string size_map(const Result& result) {
-  const std::vector<FrontierPoint>& points = result.frontier;
+std::string size_map(const Answer& answer) {
+  const std::vector<FrontierPoint>& points = answer.frontier;
   if (points.empty()) return "";
   const double width = (kRight - kLeft) / static_cast<double>(points.size());
   const double tallest = std::log2(static_cast<double>(points[0].batch) + 1);
@@ -128,7 +127,7 @@ std::string size_map(const Result& result) {
         (kBottom - kTop - 12) * std::log2(static_cast<double>(points[i].batch) + 1) / tallest;
     const double middle = kLeft + width * (static_cast<double>(i) + 0.5);
     svg += strf("<rect class=\"{}\" x=\"{:.1f}\" y=\"{:.1f}\" width=\"{:.1f}\" height=\"{:.1f}\"/>\n",
-                points[i].input == result.setting.inputs[0] ? "c4" : "c9", middle - 0.45 * width,
+                points[i].input == answer.placement.inputs[0] ? "c4" : "c9", middle - 0.45 * width,
                 kBottom - height, 0.9 * width, height);
     svg += chart_text(middle, kBottom - height - 4, "middle", std::to_string(points[i].batch));
     svg += chart_text(middle, kBottom + (i % 2 == 0 ? 16 : 32), "middle", format_size(points[i].input));
@@ -136,7 +135,7 @@ std::string size_map(const Result& result) {
   return chart("Largest batch at each input size, on a log scale", svg);
 }
 
-std::string layer_table(const Result& result) {
+std::string layer_table(const Answer& answer) {
   std::string html = "<div class=\"scroll\"><table><thead><tr>";
   for (const char* title : {"#", "Layer", "Operator", "Activation", "Forward workspace", "Dgrad workspace",
                             "Wgrad workspace", "Source"}) {
@@ -147,58 +146,60 @@ std::string layer_table(const Result& result) {
     return strf("<td data-number=\"{}\">{}</td>", bytes, bytes > 0 ? format_bytes(bytes) : "");
   };
   int number = 0;
-  for (const LayerRow& row : layer_rows(result)) {
+  for (const LayerMemory& row : answer.first_gpu.layers) {
     html += strf("<tr><td data-number=\"{0}\">{0}</td><td>{1}</td><td>{2}</td>{3}", ++number,
                  escaped(row.name), row.op, cell(row.activation_bytes));
-    for (const Bytes bytes : row.use.workspace_bytes) html += cell(bytes);
-    html += strf("<td>{}</td></tr>\n", row.use.source ? name_of(*row.use.source) : "");
+    for (const Bytes bytes : row.cudnn.workspace_bytes) html += cell(bytes);
+    html += strf("<td>{}</td></tr>\n", row.cudnn.source ? name_of(*row.cudnn.source) : "");
   }
   return html + "</tbody></table></div>\n";
 }
 
-std::string config_changes(const Result& result) {
+std::string config_changes(const ConfigChanges& config) {
   std::string html;
-  for (const std::string& line : result.diff.empty() ? Strings() : split(trim(result.diff), '\n')) {
+  for (const std::string& line : config.diff.empty() ? Strings() : split(trim(config.diff), '\n')) {
     html += strf("<span class=\"{}\">{}</span>",
                  line.starts_with('-')   ? "removed"
                  : line.starts_with('+') ? "added"
                                          : "place",
                  escaped(line));
   }
-  html += escaped(result.flags);
+  html += escaped(config.flags);
   return html.empty() ? "" : strf("<pre>{}</pre>\n", html);
 }
 
 }  // namespace
 
-std::string html_report(const Result& result) {
+std::string html_report(const PlanOutcome& outcome) {
+  const Answer& answer = outcome.answer;
   std::string body =
-      strf("<h1 class=\"{}\">{}</h1>\n", result.fits ? "fits" : "fails", escaped(headline(result)));
-  body += strf("<p>{}</p>\n", escaped(join(further_answers(result), " ")));
-  for (const Finding& f : result.findings) {
-    body += strf("<p class=\"finding {}\"><b>{}</b> {}.</p>\n", name_of(f.severity), f.code,
+      strf("<h1 class=\"{}\">{}</h1>\n", outcome.fits ? "fits" : "fails", escaped(headline(outcome)));
+  body += strf("<p>{}</p>\n", escaped(join(further_answers(outcome), " ")));
+  for (const Finding& f : outcome.findings) {
+    body += strf("<p class=\"finding {}\"><b>{}</b> {}.</p>\n", name_of(f.severity), name_of(f.code),
                  escaped(f.where.prefix() + f.message));
   }
   std::string remedies;
-  for (const Remedy& r : result.remedies) {
+  for (const Remedy& r : answer.advice.value_or(std::vector<Remedy>())) {
     remedies += strf("<li><b>{}</b>: {}. Cost: {}.<br><code>{}</code></li>\n", r.title, escaped(r.gain),
                      escaped(r.cost), escaped(r.line));
   }
   std::string assumed;
-  for (const auto& [name, value] : assumptions(result))
+  for (const auto& [name, value] : assumptions(outcome))
     assumed += strf("<dt>{}</dt><dd>{}</dd>\n", name, escaped(value));
-  body += section("timeline", "Memory on the first GPU, step by step", timeline(*result.gpus[0].assessment));
-  body += section("gpus", "Where the memory goes", breakdowns(result));
-  body += section("config", "Changes to the config", config_changes(result));
+  body += section("timeline", "Memory on the first GPU, step by step",
+                  timeline(answer.gpus[0].memory, answer.first_gpu.timeline));
+  body += section("gpus", "Where the memory goes", breakdowns(answer));
+  body += section("config", "Changes to the config", config_changes(outcome.config));
   body += section("advice", "Ways out, best first", remedies.empty() ? "" : strf("<ol>{}</ol>", remedies));
-  body += section("map", "Largest batch at each input size, on a log scale", size_map(result));
+  body += section("map", "Largest batch at each input size, on a log scale", size_map(answer));
   body += section("assumed", "Assumed", strf("<dl>{}</dl>", assumed));
-  body += section("layers", "Layers", layer_table(result));
+  body += section("layers", "Layers", layer_table(answer));
   return strf(
       "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><meta name=\"viewport\" "
       "content=\"width=device-width\">\n"
       "<title>plan: {}</title>\n<style>\n{}</style></head>\n<body>\n{}<script>\n{}</script></body></html>\n",
-      escaped(result.workload.model.description->name), embedded_files().at("data/report.css"), body,
+      escaped(answer.assumed.model), embedded_files().at("data/report.css"), body,
       embedded_files().at("data/report.js"));
 }
 

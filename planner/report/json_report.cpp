@@ -7,10 +7,6 @@ namespace {
 
 constexpr int kReportFormat = 1;
 
-std::string printed(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-}
-
 template <class T>
 Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
@@ -30,7 +26,7 @@ Json scale_json(const std::optional<double>& scale) {
 }
 
 Json finding_json(const Finding& finding) {
-  return {{"code", finding.code},
+  return {{"code", name_of(finding.code)},
           {"message", finding.where.prefix() + finding.message},
           {"severity", name_of(finding.severity)},
           {"file", text_or_null(finding.where.file)},
@@ -44,57 +40,47 @@ Json array_of(const Range& range, Convert convert) {
   return array;
 }
 
-Json gpu_json(const GpuResult& gpu) {
-  const Assessment& a = *gpu.assessment;
-  const auto [low, high] = likely_range(a);
+Json gpu_json(const GpuAnswer& gpu) {
+  const MemoryUse& memory = gpu.memory;
   Json breakdown;
-  for (const MemoryPart& part : memory_parts(a)) breakdown[replace_all(part.name, " ", "_")] = part.bytes;
-  Json rehearsal;
-  if (gpu.rehearsal)
-    rehearsal = {{"spare_bytes", gpu.rehearsal->spare_bytes}, {"ran_layers", gpu.rehearsal->ran_layers}};
+  for (const MemoryPart& part : memory_parts(memory))
+    breakdown[replace_all(part.name, " ", "_")] = part.bytes;
   return {{"name", gpu.gpu.card.name},
           {"device", gpu.gpu.entry},
           {"chunk", gpu.chunk},
-          {"budget_bytes", a.budget.bytes},
-          {"margin_bytes", a.budget.margin_bytes},
-          {"context_bytes", a.budget.context_bytes},
-          {"saved_bytes", a.schedule->saved_bytes},
-          {"peak_tensor_bytes", a.schedule->peak_tensor_bytes},
-          {"peak_allocated_bytes", a.replay.peak_allocated_bytes},
-          {"peak_reserved_bytes", a.replay.peak_reserved_bytes},
-          {"expected_bytes", a.expected_bytes()},
-          {"likely_range_bytes", {low, high}},
-          {"missing_bytes", a.missing_bytes},
-          {"peak_phase", name_of(a.replay.peak.phase)},
-          {"workspace_source", name_of(gpu.source)},
+          {"budget_bytes", memory.budget.bytes},
+          {"margin_bytes", memory.budget.margin_bytes},
+          {"context_bytes", memory.budget.context_bytes},
+          {"saved_bytes", memory.saved_bytes},
+          {"peak_tensor_bytes", memory.peak_tensor_bytes},
+          {"peak_allocated_bytes", memory.peak_allocated_bytes},
+          {"peak_reserved_bytes", memory.peak_reserved_bytes},
+          {"expected_bytes", memory.expected_bytes()},
+          {"likely_range_bytes", {memory.likely_least_bytes, memory.likely_most_bytes}},
+          {"missing_bytes", memory.missing_bytes},
+          {"peak_phase", name_of(memory.peak.phase)},
+          {"workspace_source", name_of(gpu.workspace_source())},
           {"cudnn_version", text_or_null(gpu.cudnn_version)},
           {"breakdown_bytes", breakdown},
-          {"rehearsal", rehearsal}};
+          {"rehearsal", nullptr}};
 }
 
-Json layer_json(const LayerRow& row) {
-  const auto& [forward, dgrad, wgrad] = row.use.workspace_bytes;
-  Json json = {{"name", row.name},
-               {"op", row.op},
-               {"activation_bytes", row.activation_bytes},
+Json layer_json(const LayerMemory& layer) {
+  const auto& [forward, dgrad, wgrad] = layer.cudnn.workspace_bytes;
+  Json json = {{"name", layer.name},
+               {"op", layer.op},
+               {"activation_bytes", layer.activation_bytes},
                {"workspace_bytes", {{"forward", forward}, {"dgrad", dgrad}, {"wgrad", wgrad}}}};
-  if (row.use.source) json["workspace_source"] = name_of(*row.use.source);
-  if (row.use.taken_bytes > 0) json["measured_bytes"] = row.use.taken_bytes;
+  if (layer.cudnn.source) json["workspace_source"] = name_of(*layer.cudnn.source);
+  if (layer.cudnn.taken_bytes > 0) json["measured_bytes"] = layer.cudnn.taken_bytes;
   return json;
 }
 
-Json assumed_json(const Result& result) {
-  const Workload& workload = result.workload;
-  return {{"mode", name_of(workload.mode)},
-          {"precision", name_of(workload.precision)},
-          {"layout", name_of(workload.format)},
-          {"optimizer", name_of(workload.training().optimizer)},
-          {"zero_grad", name_of(workload.training().zero_grad)},
-          {"validation", name_of(workload.training().validation)},
-          {"autotune", workload.autotunes()},
-          {"tf32", workload.tf32},
-          {"parallel", name_of(workload.training().parallel)},
-          {"allocator", name_of(workload.allocator)}};
+Json assumed_json(const RunSituation& run) {
+  Json json = {{"mode", name_of(run.mode)}};
+  for (const RunOption& option : run_option_table())
+    json[option.name] = std::visit([](const auto& value) { return Json(value); }, option.value(run.options));
+  return json;
 }
 
 Json remedy_json(const Remedy& r) {
@@ -115,41 +101,53 @@ Json change_json(const Change& c) {
           {"line", c.where.line}};
 }
 
-Json result_json(const Result& result) {
-  const Placement& setting = result.setting;
-  const bool level = std::all_of(setting.chunks.begin(), setting.chunks.end(),
-                                 [&](int64_t chunk) { return chunk == setting.chunks[0]; });
-  Json json = {{"format", kReportFormat},
-               {"fits", result.fits},
-               {"model",
-                {{"name", result.workload.model.description->name},
-                 {"parameters", result.gpus[0].assessment->schedule->graphs[0]->parameter_count()}}},
-               {"framework", result.workload.framework.name()},
-               {"batch_size", setting.total()},
-               {"chunk_sizes", setting.chunks},
-               {"batch_per_gpu", level ? Json(setting.chunks[0]) : Json()},
-               {"input_size", size_json(*std::max_element(setting.inputs.begin(), setting.inputs.end()))}};
-  if (result.scales) {
-    json["scales"] = array_of(*result.scales, scale_json);
-    json["largest_scale"] = scale_json(result.largest_scale.scale);
+Json written_json(const PlanOutcome& outcome) {
+  Json files = Json::array();
+  for (const std::optional<WrittenFile>& file : {outcome.output, outcome.page}) {
+    if (file) files.push_back({{"path", file->path}, {"backup", text_or_null(file->backup)}});
   }
-  if (const auto& without = result.largest_scale_without_autotune)
-    json["largest_scale_without_autotune"] = scale_json(without->scale);
-  json["batch_without_fallback"] = or_null(result.batch_without_fallback);
-  json["fixed_bytes"] = result.cost ? Json(result.cost->fixed_bytes) : Json();
-  json["per_image_bytes"] = result.cost ? Json(result.cost->per_image_bytes) : Json();
-  json["largest_input"] = result.largest_input ? point_json(*result.largest_input) : Json();
-  json["frontier"] = array_of(result.frontier, point_json);
-  json["cuda_visible_devices"] = text_or_null(result.visible_devices);
-  json["assumed"] = assumed_json(result);
-  json["findings"] = array_of(result.findings, finding_json);
-  json["advice"] = array_of(result.remedies, remedy_json);
-  json["changes"] = array_of(result.changes, change_json);
-  json["flags"] = text_or_null(result.flags);
-  json["written"] = text_or_null(result.written);
-  json["gpus"] = array_of(result.gpus, gpu_json);
-  json["layers"] = array_of(layer_rows(result), layer_json);
-  for (const auto& [key, engines] : result.engines) {
+  return files;
+}
+
+Json json_of(const PlanOutcome& outcome) {
+  const Answer& answer = outcome.answer;
+  const Placement& placement = answer.placement;
+  Json json = {{"format", kReportFormat},
+               {"fits", outcome.fits},
+               {"obstacle", answer.fits() ? Json() : Json(name_of(answer.obstacle))},
+               {"model", {{"name", answer.assumed.model}, {"parameters", answer.first_gpu.parameter_count}}},
+               {"framework", answer.assumed.framework},
+               {"batch_size", placement.total()},
+               {"chunk_sizes", placement.chunks},
+               {"batch_per_gpu", placement.is_level() ? Json(placement.chunks[0]) : Json()},
+               {"input_size", size_json(placement.largest_input())}};
+  if (answer.scales) {
+    json["scales"] = array_of(answer.scales->kept, scale_json);
+    json["largest_scale"] = scale_json(answer.scales->largest.scale);
+    if (const auto& without = answer.scales->largest_without_autotune)
+      json["largest_scale_without_autotune"] = scale_json(without->scale);
+  }
+  json["batch_without_fallback"] = or_null(answer.batch_without_fallback);
+  json["fixed_bytes"] = answer.cost ? Json(answer.cost->fixed_bytes) : Json();
+  json["per_image_bytes"] = answer.cost ? Json(answer.cost->per_image_bytes) : Json();
+  json["largest_input"] = answer.largest_input ? point_json(*answer.largest_input) : Json();
+  json["frontier"] = array_of(answer.frontier, point_json);
+  json["cuda_visible_devices"] = text_or_null(answer.visible_devices);
+  json["assumed"] = assumed_json(answer.assumed.run);
+  json["findings"] = array_of(outcome.findings, finding_json);
+  json["advice"] = array_of(answer.advice.value_or(std::vector<Remedy>()), remedy_json);
+  json["changes"] = array_of(outcome.config.changes, change_json);
+  json["flags"] = text_or_null(outcome.config.flags);
+  json["written"] = outcome.output ? Json(outcome.output->path) : Json();
+  json["files"] = written_json(outcome);
+  json["gpus"] = array_of(answer.gpus, gpu_json);
+  for (size_t i = 0; i < outcome.rehearsals.size(); ++i) {
+    const Rehearsal& rehearsal = outcome.rehearsals[i];
+    json["gpus"][i]["rehearsal"] = {{"spare_bytes", rehearsal.spare_bytes},
+                                    {"ran_layers", rehearsal.ran_layers}};
+  }
+  json["layers"] = array_of(answer.first_gpu.layers, layer_json);
+  for (const auto& [key, engines] : answer.first_gpu.engines) {
     json["engines"][key] = array_of(engines.list, [](const Engine& e) {
       return Json{e.id, e.workspace_bytes};
     });
@@ -157,18 +155,16 @@ Json result_json(const Result& result) {
   return json;
 }
 
-}  // namespace
-
-std::string json_report(const Result& result) { return printed(result_json(result)); }
-
-std::string json_report(const Survey& survey) {
-  return printed({{"format", kReportFormat},
-                  {"no_gpu", survey.why_no_gpu},
-                  {"findings", array_of(survey.findings, finding_json)},
-                  {"cards", array_of(survey.cards, result_json)}});
+Json json_of(const Survey& survey) {
+  return {{"format", kReportFormat},
+          {"no_gpu", survey.why_no_gpu},
+          {"findings", array_of(survey.findings, finding_json)},
+          {"cards", array_of(survey.cards, [](const PlanOutcome& card) { return json_of(card); })}};
 }
 
-std::string json_report(const Diagnosis& diagnosis) {
+Json json_of(const ImportOutcome& /*outcome*/) { throw std::logic_error("plan import has no --json"); }
+
+Json json_of(const Diagnosis& diagnosis) {
   Json figures = Json::object();
   for (const auto& [name, value] : diagnosis.figures) figures[replace_all(name, " ", "_")] = value;
   const auto cause_json = [](const Diagnosis::Cause& cause) {
@@ -177,13 +173,13 @@ std::string json_report(const Diagnosis& diagnosis) {
     json["memory"] = lower(cause.memory);
     return json;
   };
-  return printed({{"format", kReportFormat},
-                  {"findings", array_of(diagnosis.causes, cause_json)},
-                  {"figures", figures},
-                  {"next_command", diagnosis.next_command}});
+  return {{"format", kReportFormat},
+          {"findings", array_of(diagnosis.causes, cause_json)},
+          {"figures", figures},
+          {"next_command", diagnosis.next_command}};
 }
 
-std::string json_gpu_list(const VisibleGpus& visible) {
+Json json_of(const VisibleGpus& visible) {
   const auto visible_json = [](const VisibleGpu& gpu) {
     Json json = card_to_json(gpu.card);
     json.update({{"device", gpu.ordinal}, {"uuid", gpu.uuid}, {"free_bytes", gpu.free_bytes}});
@@ -194,13 +190,13 @@ std::string json_gpu_list(const VisibleGpus& visible) {
     json["short_name"] = short_name(card);
     return json;
   };
-  return printed({{"format", kReportFormat},
-                  {"visible", array_of(visible.gpus, visible_json)},
-                  {"no_gpu", text_or_null(visible.why_none)},
-                  {"catalogue", array_of(catalogue(), known_json)}});
+  return {{"format", kReportFormat},
+          {"visible", array_of(visible.gpus, visible_json)},
+          {"no_gpu", text_or_null(visible.why_none)},
+          {"catalogue", array_of(catalogue(), known_json)}};
 }
 
-std::string json_model_list(const std::vector<Model>& models) {
+Json json_of(const ModelList& list) {
   const auto model_json = [](const Model& model) -> Json {
     Json parameters = Json::object();
     for (const auto& [name, value] : model.parameters)
@@ -208,7 +204,14 @@ std::string json_model_list(const std::vector<Model>& models) {
     return {
         {"name", model.description->name}, {"about", model.description->about}, {"parameters", parameters}};
   };
-  return printed({{"format", kReportFormat}, {"models", array_of(models, model_json)}});
+  return {{"format", kReportFormat}, {"models", array_of(list.models, model_json)}};
+}
+
+}  // namespace
+
+std::string json_report(const Outcome& outcome) {
+  const Json json = std::visit([](const auto& kind) { return json_of(kind); }, outcome);
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace plan

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "report/diagnosis.hpp"
-#include "solve/result.hpp"
+#include "workflow/outcome.hpp"
 
 namespace plan {
 
@@ -11,29 +10,15 @@ struct TextStyle {
   bool all_layers = false;
 };
 
-// With no GPU to plan for: one result for each of a few common cards, and the faults that need no GPU.
-struct Survey {
-  std::string why_no_gpu;
-  Findings findings;
-  std::vector<Result> cards;
-};
-
-// The text fits 80 columns. Warnings are left out of it, since they go to standard error.
-std::string text_report(const Result& result, const TextStyle& style);
-std::string text_report(const Survey& survey, const TextStyle& style);
-std::string text_report(const Diagnosis& diagnosis, const TextStyle& style);
-std::string text_gpu_list(const VisibleGpus& visible);
-std::string text_model_list(const std::vector<Model>& models);
-std::string text_warning(const std::string& message);
-bool is_warning(const Finding& finding);
-
-std::string json_report(const Result& result);
-std::string json_report(const Survey& survey);
-std::string json_report(const Diagnosis& diagnosis);
-std::string json_gpu_list(const VisibleGpus& visible);
-std::string json_model_list(const std::vector<Model>& models);
-
+// The text fits 80 columns. Warnings and errors are left out of it.
+std::string text_report(const Outcome& outcome, const TextStyle& style);
+std::string json_report(const Outcome& outcome);
 // One page that needs no other file.
-std::string html_report(const Result& result);
+std::string html_report(const PlanOutcome& outcome);
+
+// The outcome's errors and warnings, for standard error.
+std::string text_messages(const Outcome& outcome);
+std::string text_warning(const std::string& message);
+std::string text_error(const std::string& message);
 
 }  // namespace plan

@@ -39,6 +39,15 @@ std::string wrapped(const std::string& lead, const std::string& text, bool comma
   return lead + join(lines, (command ? " \\\n" : "\n") + std::string(lead.size(), ' ')) + "\n";
 }
 
+// A path is never cut or broken, so that it can be copied.
+std::string wrote(const std::optional<WrittenFile>& file) {
+  if (!file) return "";
+  const std::string first = "Wrote " + printable(file->path);
+  if (file->backup.empty()) return first + ".\n";
+  const std::string second = strf("the old one is {}.\n", printable(file->backup));
+  return first + (first.size() + second.size() < kColumns ? "; " : ";\n") + second;
+}
+
 class Page {
  public:
   explicit Page(const TextStyle& style) : style_(style) {}
@@ -50,12 +59,10 @@ class Page {
 
   void findings(const Findings& all) {
     for (const Finding& finding : all) {
-      if (is_warning(finding)) continue;
-      const bool fault = finding.severity == Finding::Severity::fault;
-      const Ink ink = fault                                         ? Ink::red
-                      : finding.severity == Finding::Severity::risk ? Ink::yellow
-                                                                    : Ink::blue;
-      text += "\n" + inked(ink, strf("{} [{}]", name_of(finding.severity), finding.code));
+      if (is_warning(finding.code)) continue;
+      const bool fault = finding.severity == Severity::fault;
+      const Ink ink = fault ? Ink::red : finding.severity == Severity::risk ? Ink::yellow : Ink::blue;
+      text += "\n" + inked(ink, strf("{} [{}]", name_of(finding.severity), name_of(finding.code)));
       // The place stays in one piece, for editors that follow it.
       const std::string place = printable(finding.where.prefix());
       text +=
@@ -75,31 +82,30 @@ class Page {
   }
 
   void memory(const GpuGroup& group) {
-    const Assessment& a = *group.gpu->assessment;
+    const MemoryUse& use = group.gpu->memory;
     heading(strf("{}: {}, batch {}, at the peak ({})", group.label, group.gpu->gpu.card.name,
-                 group.gpu->chunk, name_of(a.replay.peak.phase)));
-    const Bytes whole = std::max(a.budget.bytes, a.expected_bytes());
-    for (const MemoryPart& part : memory_parts(a)) {
+                 group.gpu->chunk, name_of(use.peak.phase)));
+    const Bytes whole = std::max(use.budget.bytes, use.expected_bytes());
+    for (const MemoryPart& part : memory_parts(use)) {
       if (part.bytes > 0) bar(part.name, part.bytes, whole);
     }
-    const auto [low, high] = likely_range(a);
-    text += strf("  {:<21}{:>10}  of {} (likely {}-{})\n", a.failure ? "would take" : "nvidia-smi will show",
-                 format_bytes(a.expected_bytes()), format_bytes(group.gpu->gpu.free_bytes), format_bytes(low),
-                 format_bytes(high));
+    text += strf("  {:<21}{:>10}  of {} (likely {}-{})\n",
+                 use.missing_bytes > 0 ? "would take" : "nvidia-smi will show",
+                 format_bytes(use.expected_bytes()), format_bytes(group.gpu->gpu.free_bytes),
+                 format_bytes(use.likely_least_bytes), format_bytes(use.likely_most_bytes));
   }
 
-  void layers(const Result& result) {
+  void layers(std::vector<LayerMemory> rows) {
     constexpr size_t kMostRows = 20;
     constexpr size_t kNameColumns = 34;
-    std::vector<LayerRow> rows = layer_rows(result);
     const size_t count = rows.size();
     if (!style_.all_layers && count > kMostRows) {
-      const auto weight = [](const LayerRow& row) {
+      const auto weight = [](const LayerMemory& row) {
         return row.activation_bytes +
-               *std::max_element(row.use.workspace_bytes.begin(), row.use.workspace_bytes.end());
+               *std::max_element(row.cudnn.workspace_bytes.begin(), row.cudnn.workspace_bytes.end());
       };
       std::stable_sort(rows.begin(), rows.end(),
-                       [&](const LayerRow& a, const LayerRow& b) { return weight(a) > weight(b); });
+                       [&](const LayerMemory& a, const LayerMemory& b) { return weight(a) > weight(b); });
       rows.resize(kMostRows);
     }
     heading(rows.size() < count
@@ -110,9 +116,9 @@ class Page {
       text += strf("  {:<34}{:>11}{:>11}{:>11}{:>11}\n", name, cells[0], cells[1], cells[2], cells[3]);
     };
     line("layer", {"activation", "forward", "dgrad", "wgrad"});
-    for (const LayerRow& row : rows) {
+    for (const LayerMemory& row : rows) {
       Strings cells = {format_bytes(row.activation_bytes)};
-      for (const Bytes bytes : row.use.workspace_bytes)
+      for (const Bytes bytes : row.cudnn.workspace_bytes)
         cells.push_back(bytes > 0 ? format_bytes(bytes) : "-");
       // The end of a long name tells more than its start.
       const size_t hidden =
@@ -132,21 +138,18 @@ class Page {
     }
   }
 
-  void config(const Result& result) {
-    if (!result.diff.empty()) heading("Changes to the config");
-    for (const std::string& line : result.diff.empty() ? Strings() : split(trim(result.diff), '\n')) {
+  void config(const ConfigChanges& config) {
+    if (!config.diff.empty()) heading("Changes to the config");
+    for (const std::string& line : config.diff.empty() ? Strings() : split(trim(config.diff), '\n')) {
       const Ink ink = line.starts_with('-') ? Ink::red : line.starts_with('+') ? Ink::green : Ink::blue;
       const std::string plain = printable(line);
       text += inked(ink, plain.size() <= kColumns - 2 ? strf("  {}\n", plain)
                                                       : wrapped("  " + plain.substr(0, 1), plain.substr(1)));
     }
-    if (!result.flags.empty()) {
+    if (!config.flags.empty()) {
       heading("Flags to paste");
-      text += wrapped("  ", result.flags, true);
+      text += wrapped("  ", config.flags, true);
     }
-    if (result.written.empty()) return;
-    text += "\n" + wrapped("", strf("Wrote {}{}.", result.written,
-                                    result.backup.empty() ? "" : "; the old one is " + result.backup));
   }
 
   void pairs(const std::vector<std::pair<std::string, std::string>>& rows) {
@@ -161,82 +164,101 @@ class Page {
   const TextStyle& style_;
 };
 
-std::string survey_answer(const Result& result) {
-  if (result.scales)
-    return result.largest_scale.unbounded ? "any"
-           : result.largest_scale.scale   ? format_number(*result.largest_scale.scale)
-                                          : "none";
-  if (result.question == Result::Question::largest_batch)
-    return result.fits ? std::to_string(result.setting.total()) : "none";
-  if (result.question == Result::Question::largest_input)
-    return result.fits ? format_size(result.setting.inputs[0]) : "none";
-  return result.fits ? "yes" : "no";
+std::string survey_answer(const Answer& answer) {
+  if (answer.scales) {
+    const LargestScale& largest = answer.scales->largest;
+    return largest.unbounded ? "any" : largest.scale ? format_number(*largest.scale) : "none";
+  }
+  if (answer.answers<LargestBatch>())
+    return answer.fits() ? std::to_string(answer.placement.total()) : "none";
+  if (answer.answers<LargestInput>()) return answer.fits() ? format_size(answer.placement.inputs[0]) : "none";
+  return answer.fits() ? "yes" : "no";
 }
 
-}  // namespace
-
-bool is_warning(const Finding& finding) {
-  return has_item(Strings{"config-renamed", "pinned-framework", "not-measured", "no-cudnn", "missing-base"},
-                  finding.code);
-}
-
-std::string text_warning(const std::string& message) { return "warning: " + printable(message) + "\n"; }
-
-std::string text_report(const Result& result, const TextStyle& style) {
+std::string text_of(const PlanOutcome& outcome, const TextStyle& style) {
+  const Answer& answer = outcome.answer;
   Page page(style);
-  page.text = page.inked(result.fits ? Ink::green : Ink::red, wrapped("", headline(result)));
-  for (const std::string& sentence : further_answers(result)) page.text += wrapped("", sentence);
-  page.findings(result.findings);
-  page.config(result);
-  if (result.advised) page.remedies(result.remedies);
-  if (!result.frontier.empty()) {
+  page.text = page.inked(outcome.fits ? Ink::green : Ink::red, wrapped("", headline(outcome)));
+  for (const std::string& sentence : further_answers(outcome)) page.text += wrapped("", sentence);
+  page.findings(outcome.findings);
+  page.config(outcome.config);
+  if (outcome.output || outcome.page) page.text += "\n" + wrote(outcome.output) + wrote(outcome.page);
+  if (answer.advice) page.remedies(*answer.advice);
+  if (!answer.frontier.empty()) {
     page.heading("Largest batch at each input size");
-    for (const FrontierPoint& point : result.frontier)
+    for (const FrontierPoint& point : answer.frontier)
       page.text += strf("  {:>13}  {}\n", format_size(point.input), point.batch);
   }
-  for (const GpuGroup& group : gpu_groups(result)) page.memory(group);
-  if (result.question == Result::Question::estimate || style.all_layers) page.layers(result);
+  for (const GpuGroup& group : gpu_groups(answer)) page.memory(group);
+  if (answer.answers<Estimate>() || style.all_layers) page.layers(answer.first_gpu.layers);
   page.heading("Assumed");
-  page.pairs(assumptions(result));
+  page.pairs(assumptions(outcome));
   return page.text;
 }
 
-std::string text_report(const Survey& survey, const TextStyle& style) {
+// Those of the survey itself, and each other kind from the first card that has it.
+Findings risks_of(const Survey& survey) {
+  Findings all = survey.findings;
+  for (const PlanOutcome& card : survey.cards) {
+    for (const Finding& finding : card.findings) {
+      const bool is_general = is_warning(finding.code) || finding.code == FindingCode::unsupported_card;
+      const auto says_it = [&](const Finding& known) {
+        return known.code == finding.code &&
+               (finding.code != FindingCode::unused_flag || known.message == finding.message);
+      };
+      if (is_general && std::none_of(all.begin(), all.end(), says_it)) all.push_back(finding);
+    }
+  }
+  return all;
+}
+
+std::string text_of(const Survey& survey, const TextStyle& style) {
   Page page(style);
-  const Result& first = survey.cards.at(0);
+  const Answer& first = survey.cards.at(0).answer;
   page.text =
       wrapped("", strf("No GPU is visible: {}. Here is {} on some common cards; name yours with --gpu.",
-                       survey.why_no_gpu, first.workload.model.description->name));
-  page.findings(survey.findings);
-  const char* question = first.scales                                        ? "largest scale"
-                         : first.question == Result::Question::largest_batch ? "largest batch"
-                         : first.question == Result::Question::largest_input ? "largest input"
-                                                                             : "fits";
+                       survey.why_no_gpu, first.assumed.model));
+  page.findings(risks_of(survey));
+  const char* question = first.scales                    ? "largest scale"
+                         : first.answers<LargestBatch>() ? "largest batch"
+                         : first.answers<LargestInput>() ? "largest input"
+                                                         : "fits";
   static constexpr const char* kRow = "  {:<19}{:>10}{:>15}{:>11}  {:<12} {}\n";
   page.text +=
       "\n" + page.inked(Ink::bold, strf(kRow, "card", "memory", question, "takes", "framework", "cuDNN"));
-  for (const Result& result : survey.cards) {
-    const GpuResult& gpu = result.gpus[0];
-    page.text += strf(kRow, gpu.gpu.card.name, format_bytes(gpu.gpu.free_bytes), survey_answer(result),
-                      format_bytes(gpu.assessment->expected_bytes()), result.workload.framework.name(),
-                      gpu.source == Source::estimated ? "formula" : gpu.cudnn_version);
+  for (const PlanOutcome& card : survey.cards) {
+    const GpuAnswer& gpu = card.answer.gpus[0];
+    page.text += strf(kRow, gpu.gpu.card.name, format_bytes(gpu.gpu.free_bytes), survey_answer(card.answer),
+                      format_bytes(gpu.memory.expected_bytes()), card.answer.assumed.framework,
+                      gpu.workspace_source() == Source::estimated ? "formula" : gpu.cudnn_version);
   }
+  if (style.all_layers) page.layers(first.first_gpu.layers);
   page.heading("Assumed");
-  auto rows = assumptions(first);
+  auto rows = assumptions(survey.cards.back());
   std::erase_if(rows, [](const auto& entry) { return entry.first != "model" && entry.first != "run"; });
-  if (!first.scales && first.question != Result::Question::largest_input)
-    rows.emplace_back("input", format_size(first.setting.inputs[0]));
-  rows.emplace_back("margin", first.margin.bytes ? format_bytes(*first.margin.bytes)
-                                                 : strf("{:g}% of each card", 100 * first.margin.share));
+  if (!first.scales && !first.answers<LargestInput>())
+    rows.emplace_back("input", format_size(first.placement.inputs[0]));
+  const Margin& margin = first.assumed.margin;
+  rows.emplace_back("margin", margin.bytes ? format_bytes(*margin.bytes)
+                                           : strf("{:g}% of each card", 100 * margin.fraction));
   page.pairs(rows);
   return page.text;
 }
 
-std::string text_report(const Diagnosis& diagnosis, const TextStyle& style) {
+std::string text_of(const ImportOutcome& outcome, const TextStyle& /*style*/) {
+  if (!outcome.output) return outcome.description;
+  const std::string& backup = outcome.output->backup;
+  return printable(strf("Wrote {}: {} parameters.{}\n", outcome.output->path,
+                        format_count(outcome.parameter_count),
+                        backup.empty() ? "" : strf(" The old one is {}.", backup)));
+}
+
+std::string text_of(const Diagnosis& diagnosis, const TextStyle& style) {
   Page page(style);
   for (const Diagnosis::Cause& cause : diagnosis.causes) {
-    page.text += (page.text.empty() ? "" : "\n") +
-                 page.inked(Ink::bold, wrapped("", strf("{} [{}]", cause.title, cause.finding.code)));
+    page.text +=
+        (page.text.empty() ? "" : "\n") +
+        page.inked(Ink::bold, wrapped("", strf("{} [{}]", cause.title, name_of(cause.finding.code))));
     page.text += wrapped("  ", cause.finding.message);
     page.text += wrapped(
         "  ",
@@ -250,7 +272,7 @@ std::string text_report(const Diagnosis& diagnosis, const TextStyle& style) {
   return page.text;
 }
 
-std::string text_gpu_list(const VisibleGpus& visible) {
+std::string text_of(const VisibleGpus& visible, const TextStyle& /*style*/) {
   std::string text = visible.gpus.empty() ? wrapped("", strf("No GPU is visible: {}.", visible.why_none))
                                           : "Visible, for --device:\n";
   for (const VisibleGpu& gpu : visible.gpus) {
@@ -265,14 +287,39 @@ std::string text_gpu_list(const VisibleGpus& visible) {
   return text;
 }
 
-std::string text_model_list(const std::vector<Model>& models) {
+std::string text_of(const ModelList& list, const TextStyle& /*style*/) {
   std::string text;
-  for (const Model& model : models) {
+  for (const Model& model : list.models) {
     Strings parameters;
     for (const auto& [name, value] : model.parameters)
       parameters.push_back(strf("{}={}", name, value.shown()));
     text += wrapped(strf("{:<21}", model.description->name), model.description->about);
     if (!parameters.empty()) text += wrapped(std::string(21, ' '), "--set " + join(parameters, " "));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string text_report(const Outcome& outcome, const TextStyle& style) {
+  return std::visit([&](const auto& kind) { return text_of(kind, style); }, outcome);
+}
+
+std::string text_warning(const std::string& message) { return strf("warning: {}\n", printable(message)); }
+
+std::string text_error(const std::string& message) { return strf("error: {}\n", printable(message)); }
+
+std::string text_messages(const Outcome& outcome) {
+  std::string text;
+  const auto warn_of = [&](const Findings& findings) {
+    for (const Finding& finding : findings)
+      text += is_warning(finding.code) ? text_warning(finding.message) : "";
+  };
+  if (const auto* survey = std::get_if<Survey>(&outcome)) warn_of(risks_of(*survey));
+  if (const auto* imported = std::get_if<ImportOutcome>(&outcome)) warn_of(imported->findings);
+  if (const auto* planned = std::get_if<PlanOutcome>(&outcome)) {
+    warn_of(planned->findings);
+    for (const std::string& error : planned->errors) text += text_error(error);
   }
   return text;
 }

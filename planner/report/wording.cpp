@@ -1,16 +1,60 @@
 #include "report/wording.hpp"
 
+#include "schedule/framework.hpp"
+
 namespace plan {
 namespace {
 
-using Question = Result::Question;
+std::string run_on_gpus(const Answer& answer, Size input) {
+  const Placement& placement = answer.placement;
+  return strf("{}{} at {} on {}, for {}{}", placement.total(),
+              placement.chunks.size() > 1 ? " as " + format_chunks(placement.chunks) : "", format_size(input),
+              describe_gpus(answer.gpus), answer.assumed.model,
+              answer.assumed.run.mode == Mode::infer ? " in inference" : "");
+}
 
-std::string batch_on_gpus(const Result& result) {
-  const Placement& setting = result.setting;
-  return strf("{}{} at {} on {}", setting.total(),
-              setting.chunks.size() > 1 ? " as " + format_chunks(setting.chunks) : "",
-              format_size(*std::max_element(setting.inputs.begin(), setting.inputs.end())),
-              describe_gpus(result.gpus));
+Size asked_input(const Answer& answer) {
+  const std::optional<Stated<Size>> stated = claims_of(answer.goal).input;
+  return stated ? stated->value : answer.placement.largest_input();
+}
+
+std::string check_headline(const PlanOutcome& outcome) {
+  const Answer& answer = outcome.answer;
+  const auto count_faults = [](const Findings& findings) {
+    return std::count_if(findings.begin(), findings.end(),
+                         [](const Finding& finding) { return finding.severity == Severity::fault; });
+  };
+  const auto faults = count_faults(outcome.findings);
+  const bool is_all = faults == count_faults(answer.findings);
+  if (is_all && answer.obstacle == Obstacle::margin)
+    return strf("This config should run {}, but it leaves less than the safety margin.",
+                answer.assumed.model);
+  if (is_all && answer.obstacle == Obstacle::validation)
+    return strf("This config trains {}, but it runs out of memory in validation.", answer.assumed.model);
+  return strf("This config will not run {}: {} fault{}.", answer.assumed.model, faults,
+              faults == 1 ? "" : "s");
+}
+
+std::string scales_headline(const Answer& answer, const std::vector<double>& kept) {
+  const std::string what =
+      strf("{} with {} images on {}", answer.assumed.model,
+           format_size(answer.placement.image.value_or(Size())), describe_gpus(answer.gpus));
+  if (!kept.empty()) return strf("Test scales that fit: {}, for {}.", format_scales(kept), what);
+  return strf("None of these test scales {} {}.",
+              answer.obstacle == Obstacle::margin ? "leaves the safety margin for" : "fits", what);
+}
+
+const char* verdict_on(const Answer& answer) {
+  switch (answer.obstacle) {
+    case Obstacle::none: return answer.answers<LargestInput>() ? "Largest input" : "Fits";
+    case Obstacle::margin: return "Leaves less than the safety margin";
+    case Obstacle::validation: return "Trains, but does not fit in validation";
+    case Obstacle::rule: return "Cannot run";
+    case Obstacle::input_size: return "Illegal input size";
+    case Obstacle::memory: break;
+  }
+  if (answer.answers<LargestInput>()) return "Does not fit at any input size";
+  return answer.answers<LargestBatch>() ? "Does not fit even at the least batch" : "Does not fit";
 }
 
 std::string format_largest(const LargestScale& largest) {
@@ -19,17 +63,25 @@ std::string format_largest(const LargestScale& largest) {
                            : "none";
 }
 
-std::string workspace_assumption(const Result& result) {
-  const GpuResult& gpu = result.gpus[0];
-  if (!gpu.assessment->replay.source) return "no layer runs in cuDNN";
-  if (gpu.source == Source::measured) return strf("measured on the card with cuDNN {}", gpu.cudnn_version);
-  if (gpu.source == Source::queried)
+std::string workspace_assumption(const Answer& answer) {
+  const GpuAnswer& gpu = answer.gpus[0];
+  if (!gpu.memory.workspace_source) return "no layer runs in cuDNN";
+  if (gpu.workspace_source() == Source::measured)
+    return strf("measured on the card with cuDNN {}", gpu.cudnn_version);
+  if (gpu.workspace_source() == Source::queried)
     return strf("queried from cuDNN {} without running on the card", gpu.cudnn_version);
-  if (result.workload.framework.behaviours.cudnn_api != CudnnApi::engines) {
+  if (answer.assumed.run.behaviours.cudnn_api != CudnnApi::engines)
     return "estimated by formula, since this framework uses cuDNN's older algorithms";
+  return "estimated by formula, since no cuDNN here answers for this card. " + how_to_get_cudnn(gpu.gpu.card);
+}
+
+std::string options_in_effect(const RunSituation& run) {
+  Strings options;
+  for (const RunOption& option : run_option_table()) {
+    if (option.why_unused(run) == nullptr)
+      options.push_back(strf("{} {}", option.name, option.print(run.options)));
   }
-  return "estimated by formula, since no cuDNN here answers for this card. " +
-         CudnnBuilds::how_to_get_one(gpu.gpu.card);
+  return join(options, ", ");
 }
 
 }  // namespace
@@ -52,111 +104,95 @@ std::string format_scales(const std::vector<double>& scales) {
   return join(texts, ", ");
 }
 
-std::string describe_gpus(const std::vector<GpuResult>& gpus) {
+std::string describe_gpus(const std::vector<GpuAnswer>& gpus) {
   Strings names;
   std::map<std::string, int> counts;
-  for (const GpuResult& gpu : gpus) {
+  for (const GpuAnswer& gpu : gpus) {
     if (counts[gpu.gpu.card.name]++ == 0) names.push_back(gpu.gpu.card.name);
   }
   for (std::string& name : names) name = strf("{} x {}", counts[name], name);
   return join(names, " + ");
 }
 
-std::string headline(const Result& result) {
-  const std::string& model = result.workload.model.description->name;
-  if (result.question == Question::check && !result.fits) {
-    const auto faults =
-        std::count_if(result.findings.begin(), result.findings.end(),
-                      [](const Finding& finding) { return finding.severity == Finding::Severity::fault; });
-    return strf("This config will not run {}: {} fault{}.", model, faults, faults == 1 ? "" : "s");
-  }
-  if (result.scales) {
-    const std::string where = strf("{} images on {}", format_size(result.setting.image.value_or(Size())),
-                                   describe_gpus(result.gpus));
-    if (result.scales->empty()) return strf("None of these test scales fits {} with {}.", model, where);
-    return strf("Test scales that fit: {}, for {} with {}.", format_scales(*result.scales), model, where);
-  }
-  const char* verdict = !result.fits                                 ? "Does not fit: batch"
-                        : result.question == Question::largest_batch ? "Largest batch:"
-                        : result.question == Question::largest_input ? "Largest input: batch"
-                                                                     : "Fits: batch";
-  return strf("{} {}, for {}{}.", verdict, batch_on_gpus(result), model,
-              result.workload.mode == Mode::infer ? " in inference" : "");
+std::string headline(const PlanOutcome& outcome) {
+  const Answer& answer = outcome.answer;
+  const std::string run = run_on_gpus(answer, asked_input(answer));
+  if (has_code(outcome.findings, FindingCode::device_fault))
+    return strf("Failed on the card: batch {}.", run);
+  if (answer.answers<Check>() && !outcome.fits) return check_headline(outcome);
+  if (answer.scales) return scales_headline(answer, answer.scales->kept);
+  if (answer.answers<LargestBatch>() && answer.fits()) return strf("Largest batch: {}.", run);
+  return strf("{}: batch {}.", verdict_on(answer), run);
 }
 
-Strings further_answers(const Result& result) {
+Strings further_answers(const PlanOutcome& outcome) {
+  const Answer& answer = outcome.answer;
   Strings sentences;
-  if (result.scales) {
-    const auto& without = result.largest_scale_without_autotune;
-    sentences.push_back(strf("Largest test scale: {}{}.", format_largest(result.largest_scale),
+  if (answer.obstacle == Obstacle::input_size) {
+    sentences.push_back(strf("The figures below are for {}, the nearest size that the network takes.",
+                             format_size(answer.placement.inputs[0])));
+  }
+  if (answer.scales) {
+    const auto& without = answer.scales->largest_without_autotune;
+    sentences.push_back(strf("Largest test scale: {}{}.", format_largest(answer.scales->largest),
                              without
                                  ? strf(" with autotune on, {} with it off ({})", format_largest(*without),
-                                        result.workload.framework.autotune_off_line())
+                                        parse_framework(answer.assumed.framework).autotune_off_line())
                                  : ""));
   }
-  if (result.cost) {
+  if (answer.cost) {
     sentences.push_back(strf("Tensors and context cost {} fixed, plus {} for each image{}.",
-                             format_bytes(result.cost->fixed_bytes),
-                             format_bytes(result.cost->per_image_bytes),
-                             result.gpus.size() > 1 ? " on the first GPU" : ""));
+                             format_bytes(answer.cost->fixed_bytes),
+                             format_bytes(answer.cost->per_image_bytes),
+                             answer.gpus.size() > 1 ? " on the first GPU" : ""));
   }
-  if (result.largest_input) {
+  if (answer.largest_input) {
     sentences.push_back(strf("The largest input for the least batch, {} on one GPU, is {}.",
-                             result.largest_input->batch, format_size(result.largest_input->input)));
+                             answer.largest_input->batch, format_size(answer.largest_input->input)));
   }
-  for (const GpuGroup& group : gpu_groups(result)) {
-    const std::optional<Rehearsal>& rehearsal = group.gpu->rehearsal;
-    if (!rehearsal) continue;
-    sentences.push_back(
-        strf("Rehearsed on {} with {} to spare{}. The framework's own kernels and context were not in it, so "
-             "the margin stays.",
-             group.label, format_bytes(rehearsal->spare_bytes),
-             rehearsal->ran_layers ? "" : " (allocations only)"));
+  for (const GpuGroup& group : outcome.rehearsals.empty() ? std::vector<GpuGroup>() : gpu_groups(answer)) {
+    const Rehearsal& rehearsal = outcome.rehearsals.at(group.gpu - answer.gpus.data());
+    sentences.push_back(strf(
+        "Rehearsed on {} with {} to spare{}. The framework's own kernels and context were not in it, so "
+        "the margin stays.",
+        group.label, format_bytes(rehearsal.spare_bytes), rehearsal.ran_layers ? "" : " (allocations only)"));
   }
   return sentences;
 }
 
-std::vector<std::pair<std::string, std::string>> assumptions(const Result& result) {
-  const Workload& workload = result.workload;
-  const Training& training = workload.training();
-  Strings run = {name_of(workload.precision), name_of(workload.format),
-                 workload.autotunes() ? "autotune on" : "autotune off"};
-  if (workload.mode == Mode::train) {
-    run.push_back(name_of(training.optimizer));
-    run.push_back("zero_grad " + name_of(training.zero_grad));
-    run.push_back("validation " + name_of(training.validation));
-    if (result.gpus.size() > 1) run.push_back(name_of(training.parallel));
-  }
-  if (workload.allocator == AllocatorKind::expandable) run.emplace_back("expandable segments");
-  const Budget& budget = result.gpus[0].assessment->budget;
-  return {{"model", strf("{} parameters",
-                         format_count(result.gpus[0].assessment->schedule->graphs[0]->parameter_count()))},
-          {"framework", strf("{} ({})", workload.framework.name(), result.framework_reason)},
-          {"run", join(run, ", ")},
-          {"workspace", workspace_assumption(result)},
-          {"margin", strf("{}{} of the {} {}", format_bytes(budget.margin_bytes),
-                          result.margin.bytes ? "" : strf(", {:g}%", 100 * result.margin.share),
-                          format_bytes(budget.bytes),
-                          budget.includes_context ? "that is free" : "that the allocator may take")}};
+std::vector<std::pair<std::string, std::string>> assumptions(const PlanOutcome& outcome) {
+  const Answer& answer = outcome.answer;
+  const Margin& margin = answer.assumed.margin;
+  const Budget& budget = answer.gpus[0].memory.budget;
+  return {
+      {"model", strf("{} parameters", format_count(answer.first_gpu.parameter_count))},
+      {"framework", strf("{} ({})", answer.assumed.framework, outcome.framework_reason)},
+      {"run", options_in_effect(answer.assumed.run)},
+      {"workspace", workspace_assumption(answer)},
+      {"margin", strf("{}{} of the {} {}", format_bytes(budget.margin_bytes),
+                      margin.bytes ? "" : strf(", {:g}%", 100 * margin.fraction), format_bytes(budget.bytes),
+                      budget.includes_context ? "that is free" : "that the allocator may take")}};
 }
 
-std::vector<MemoryPart> memory_parts(const Assessment& assessment) {
+std::vector<MemoryPart> memory_parts(const MemoryUse& memory) {
   std::vector<MemoryPart> parts;
-  Bytes cache = assessment.replay.peak_reserved_bytes;
+  Bytes cache = memory.peak_reserved_bytes;
   for (size_t category = 0; category < kCategories; ++category) {
-    parts.push_back({names_of(Category{})[category], assessment.replay.peak.allocated[category]});
+    parts.push_back({names_of(Category{})[category], memory.peak.allocated[category]});
     cache -= parts.back().bytes;
   }
   parts.push_back({"cache and trials", cache});
-  parts.push_back({"context", assessment.budget.context_bytes});
+  parts.push_back({"context", memory.budget.context_bytes});
   return parts;
 }
 
-std::vector<GpuGroup> gpu_groups(const Result& result) {
+std::vector<GpuGroup> gpu_groups(const Answer& answer) {
   std::vector<GpuGroup> groups;
-  for (auto first = result.gpus.begin(); first != result.gpus.end();) {
-    const auto end = std::find_if(first, result.gpus.end(),
-                                  [&](const GpuResult& gpu) { return gpu.assessment != first->assessment; });
+  for (auto first = answer.gpus.begin(); first != answer.gpus.end();) {
+    const auto end = std::find_if(first, answer.gpus.end(), [&](const GpuAnswer& other) {
+      return other.gpu.card != first->gpu.card || other.chunk != first->chunk ||
+             other.memory != first->memory;
+    });
     const auto number = [](const Gpu& gpu) { return gpu.ordinal ? std::to_string(*gpu.ordinal) : gpu.entry; };
     groups.push_back({end - first > 1 ? strf("GPUs {} to {}", number(first->gpu), number((end - 1)->gpu))
                                       : "GPU " + number(first->gpu),
@@ -164,19 +200,6 @@ std::vector<GpuGroup> gpu_groups(const Result& result) {
     first = end;
   }
   return groups;
-}
-
-std::vector<LayerRow> layer_rows(const Result& result) {
-  const Assessment& assessment = *result.gpus[0].assessment;
-  const Schedule& schedule = *assessment.schedule;
-  std::vector<LayerRow> rows;
-  for (size_t index = schedule.reported_first; index < schedule.reported_last; ++index) {
-    const Layer& layer = schedule.layers[index];
-    const std::string& op = layer.node->op->signature.name;
-    if (op != "weight" && op != "buffer")
-      rows.push_back({layer.node->name, op, layer.activation_bytes, assessment.replay.layers[index]});
-  }
-  return rows;
 }
 
 }  // namespace plan

@@ -111,6 +111,19 @@ bool Framework::supports(int capability) const {
   return capability <= newest;
 }
 
+const RunOption* Framework::lacks(const RunOptions& options) const {
+  if (is_mixed(options.precision) && family != Family::pytorch) return &run_option("precision");
+  if (options.layout == MemoryLayout::nhwc && !behaviours.channels_last) return &run_option("layout");
+  if (options.allocator == AllocatorKind::expandable && !behaviours.has_expandable_segments)
+    return &run_option("allocator");
+  return nullptr;
+}
+
+bool Framework::lacks_bfloat16(const RunOptions& options) const {
+  return (options.precision == Precision::bf16 && !behaviours.has_bfloat16) ||
+         (options.precision == Precision::amp_bf16 && !behaviours.autocasts_to_bfloat16);
+}
+
 std::string Framework::autotune_off_line() const {
   if (family == Family::mxnet) return "MXNET_CUDNN_AUTOTUNE_DEFAULT=0";
   return family == Family::torch7 ? "-cudnn default" : "torch.backends.cudnn.benchmark = False";

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "model/behaviours.hpp"
+#include "model/run_options.hpp"
 
 namespace plan {
 
@@ -21,6 +21,9 @@ struct Framework {
   }
   // Whether its published builds run on a card of this compute capability (major * 10 + minor).
   bool supports(int capability) const;
+  // The option whose value it cannot run; null if there is none. Apex gave old PyTorch mixed precision.
+  const RunOption* lacks(const RunOptions& options) const;
+  bool lacks_bfloat16(const RunOptions& options) const;
   std::string autotune_off_line() const;
 };
 

@@ -34,7 +34,7 @@ bool has_same_strides(const Layout& a, const Layout& b) {
 
 Layout as_stored(const Layout& layout, const Tape& tape, const Workload& workload) {
   return packed(layout.shape, layout.dtype == DType::float32 ? tape.settings.float_type : layout.dtype,
-                workload.format == MemoryLayout::nhwc);
+                workload.options.layout == MemoryLayout::nhwc);
 }
 
 std::vector<Parameters::Entry*> Parameters::bind(const Graph& graph) {
@@ -67,7 +67,7 @@ void Parameters::accumulate(Entry& entry, Tensor grad) {
 }
 
 void Parameters::create_state(Entry& entry) {
-  while (std::ssize(entry.state) < cost_of(workload_.training().optimizer).state) {
+  while (std::ssize(entry.state) < cost_of(workload_.options.optimizer).state) {
     entry.state.push_back(tape_.allocate(entry.value, Category::optimizer));
   }
 }
@@ -75,7 +75,7 @@ void Parameters::create_state(Entry& entry) {
 // Adagrad alone makes its state at once rather than in the first step.
 void Parameters::create_optimizer() {
   for (Entry& entry : entries) {
-    if (entry.trained && workload_.training().optimizer == Optimizer::adagrad) create_state(entry);
+    if (entry.trained && workload_.options.optimizer == Optimizer::adagrad) create_state(entry);
   }
 }
 
@@ -93,7 +93,7 @@ Tensors Parameters::like_each(const std::vector<Entry*>& group) {
 
 void Parameters::step() {
   const Training& training = workload_.training();
-  const OptimizerCost cost = cost_of(training.optimizer);
+  const OptimizerCost cost = cost_of(workload_.options.optimizer);
   const bool foreach = tape_.behaviours.foreach_optimizer;
   std::vector<std::vector<Entry*>> groups;
   for (Entry& entry : entries) {
@@ -104,8 +104,9 @@ void Parameters::step() {
   }
   Tensors denominator;  // The loop's variable holds it until the next parameter's is ready.
   for (const std::vector<Entry*>& group : groups) {
-    Tensors decayed =
-        training.weight_decay && training.optimizer != Optimizer::adamw ? like_each(group) : Tensors();
+    Tensors decayed = training.weight_decay && workload_.options.optimizer != Optimizer::adamw
+                          ? like_each(group)
+                          : Tensors();
     if (foreach && !cost.decay_copy_lasts) decayed.clear();
     std::vector<Tensors> temporaries(foreach ? cost.foreach_temporaries : cost.loop_temporaries);
     for (Tensors& temporary : temporaries) temporary = like_each(group);

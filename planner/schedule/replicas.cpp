@@ -154,9 +154,9 @@ class Permanent : public Replicas {
 }  // namespace
 
 bool is_distributed(const Workload& workload, int gpus) {
-  return workload.mode == Mode::train && workload.training().parallel == Parallel::ddp &&
+  return workload.mode == Mode::train && workload.options.parallel == Parallel::ddp &&
          workload.framework.behaviours.replicas == Behaviours::Replicas::each_step &&
-         (gpus > 1 || workload.training().distributed_alone);
+         (gpus > 1 || workload.options.distributed_alone);
 }
 
 std::unique_ptr<Replicas> make_replicas(Tape& tape, Parameters& parameters, const Workload& workload,

@@ -11,11 +11,11 @@ namespace {
 
 TapeSettings tape_settings(const Workload& workload, const Hardware& hardware, const GpuShare& share) {
   TapeSettings settings{workload.framework.behaviours, hardware};
-  if (workload.precision == Precision::fp16) settings.float_type = DType::float16;
-  if (workload.precision == Precision::bf16) settings.float_type = DType::bfloat16;
-  if (workload.precision == Precision::amp_fp16) settings.autocast = DType::float16;
-  if (workload.precision == Precision::amp_bf16) settings.autocast = DType::bfloat16;
-  settings.tf32 = workload.tf32 && settings.behaviours.has_tf32;
+  if (workload.options.precision == Precision::fp16) settings.float_type = DType::float16;
+  if (workload.options.precision == Precision::bf16) settings.float_type = DType::bfloat16;
+  if (workload.options.precision == Precision::amp_fp16) settings.autocast = DType::float16;
+  if (workload.options.precision == Precision::amp_bf16) settings.autocast = DType::bfloat16;
+  settings.tf32 = workload.options.tf32 && settings.behaviours.has_tf32;
   if (workload.training().sync_norm && is_distributed(workload, share.gpus))
     settings.norm_replicas = share.gpus;
   return settings;
@@ -28,6 +28,7 @@ class Scheduler {
       : floor_only_(floor_only),
         workload_(workload),
         training_(workload.training()),
+        options_(workload.options),
         share_(share),
         gathers_(workload.mode == Mode::train && share.gpus > 1 && !is_distributed(workload, share.gpus)),
         tape_(tape_settings(workload, hardware, share)),
@@ -133,7 +134,7 @@ class Scheduler {
     tape_.begin_phase(phase);
     held.feeds = place_feeds(graph, training_pass, phase == Phase::validation);
     for (size_t i = 0; i < graph.feeds.size(); ++i) live_.emplace(graph.feeds[i].id, held.feeds[i]);
-    if (phase == Phase::forward && training_.zero_grad == ZeroGrad::before_forward) parameters_.zero_grad();
+    if (phase == Phase::forward && options_.zero_grad == ZeroGrad::before_forward) parameters_.zero_grad();
     replicas_->before_forward();
     run_nodes(program, 0, graph.loss_start, grad);
     if (phase == Phase::forward) schedule_.saved_bytes = std::max(schedule_.saved_bytes, tape_.saved_bytes);
@@ -175,14 +176,14 @@ class Scheduler {
     tape_.peak_tensor_bytes = tape_.tensor_bytes;
     tape_.training = true;
     forward(program, held, Phase::forward, true);
-    if (training_.zero_grad == ZeroGrad::before_backward) parameters_.zero_grad();
+    if (options_.zero_grad == ZeroGrad::before_backward) parameters_.zero_grad();
     forward_peak_bytes_ = tape_.peak_live_bytes;
     backward(held);
     backward_peak_bytes_ = tape_.peak_live_bytes;
     replicas_->after_pass();
     tape_.begin_phase(Phase::optimizer);
     if (replicas_->runs_optimizer()) parameters_.step();
-    if (training_.zero_grad == ZeroGrad::after_step) parameters_.zero_grad();
+    if (options_.zero_grad == ZeroGrad::after_step) parameters_.zero_grad();
     schedule_.peak_tensor_bytes = tape_.peak_tensor_bytes;
     if (training_.holds != Holding::until_next_step || (gathers_ && !share_.first)) held = {};
     leave_behind(held);
@@ -193,12 +194,12 @@ class Scheduler {
     Bytes state_bytes = 0;
     Bytes gradient_bytes = 0;
     for (const Parameters::Entry& entry : parameters_.entries) {
-      if (training_.optimizer != Optimizer::adagrad)
+      if (options_.optimizer != Optimizer::adagrad)
         state_bytes += std::ssize(entry.state) * entry.value.bytes();
       if (entry.grad.defined()) gradient_bytes += entry.value.bytes();
     }
     const bool gradients_stay =
-        !tape_.behaviours.zero_grad_frees || training_.zero_grad == ZeroGrad::before_backward;
+        !tape_.behaviours.zero_grad_frees || options_.zero_grad == ZeroGrad::before_backward;
     schedule_.floor_bytes =
         state_bytes +
         std::max(backward_peak_bytes_, forward_peak_bytes_ + (gradients_stay ? gradient_bytes : 0));
@@ -215,27 +216,29 @@ class Scheduler {
 
   // With many GPUs, that batch can outweigh a training step.
   bool gathers_in_validation_only() const {
-    return gathers_ && share_.first && training_.validation != Validation::none &&
+    return gathers_ && share_.first && options_.validation != Validation::none &&
            training_.whole_batch_on_first == WholeBatch::in_validation;
   }
 
   void validate(const Program& training_program) {
     tape_.training = false;
     const Testing& testing = workload_.testing();
-    const bool as_test = training_.validation == Validation::as_test;
+    const bool as_test = options_.validation == Validation::as_test;
     if (as_test && gathers_ && !share_.first) return;
     const Size image = testing.image.value_or(share_.inputs[0]);
-    const Program program =
-        as_test
-            ? load({testing.batch, test_input(workload_.model, image, testing.scales.front()), true, image})
-            : training_program;
+    const Program program = as_test
+                                ? load({.batch = options_.test_batch,
+                                        .input = test_input(workload_.model, image, testing.scales.front()),
+                                        .testing = true,
+                                        .image = image})
+                                : training_program;
     Held held;
-    forward(program, held, Phase::validation, training_.validation == Validation::autograd);
+    forward(program, held, Phase::validation, options_.validation == Validation::autograd);
     replicas_->after_pass();
   }
 
   void train() {
-    GraphRequest request{share_.chunk, share_.inputs.at(0)};
+    GraphRequest request{.batch = share_.chunk, .input = share_.inputs.at(0)};
     if (gathers_ && training_.loss_on_first) {
       request.with_loss = share_.first;
       request.loss_batch = share_.total;
@@ -262,7 +265,7 @@ class Scheduler {
       return;
     }
     training_step(program, held);
-    if (training_.validation != Validation::none) validate(program);
+    if (options_.validation != Validation::none) validate(program);
     training_step(program, held);
   }
 
@@ -280,7 +283,8 @@ class Scheduler {
     replicas_ = std::make_unique<Replicas>();
     std::vector<Program> programs;
     for (const Size input : share_.inputs) {
-      programs.push_back(load({share_.chunk, input, true, share_.image}));
+      programs.push_back(
+          load({.batch = share_.chunk, .input = input, .testing = true, .image = share_.image}));
       if (input == *std::max_element(share_.inputs.begin(), share_.inputs.end())) report(programs.back());
     }
     // The second image meets the holes that the first left.
@@ -297,6 +301,7 @@ class Scheduler {
   const bool floor_only_;
   const Workload& workload_;
   const Training& training_;
+  const RunOptions& options_;
   const GpuShare& share_;
   const bool gathers_;  // One process drives several GPUs from the first.
   Schedule schedule_;

@@ -1,48 +1,9 @@
 #pragma once
 
 #include "model/graph.hpp"
-#include "schedule/framework.hpp"
+#include "schedule/workload.hpp"
 
 namespace plan {
-
-enum class Mode { train, infer };
-PLAN_ENUM_NAMES(Mode, "train", "infer")
-
-enum class Precision { fp32, amp_fp16, amp_bf16, fp16, bf16 };
-PLAN_ENUM_NAMES(Precision, "fp32", "amp-fp16", "amp-bf16", "fp16", "bf16")
-
-enum class MemoryLayout { nchw, nhwc };
-PLAN_ENUM_NAMES(MemoryLayout, "nchw", "nhwc")
-
-enum class AllocatorKind { standard, expandable };
-PLAN_ENUM_NAMES(AllocatorKind, "default", "expandable")
-
-// What is run, and how. Flags and the config have already been applied to the model's trainer.
-struct Workload {
-  Model model;
-  Framework framework;
-  Mode mode = Mode::train;
-  Precision precision = Precision::fp32;
-  MemoryLayout format = MemoryLayout::nchw;
-  AllocatorKind allocator = AllocatorKind::standard;
-  bool tf32 = true;
-
-  const Training& training() const { return model.trainer.training; }
-  const Testing& testing() const { return model.trainer.testing; }
-  bool autotunes() const { return mode == Mode::train ? training().autotune : testing().autotune; }
-};
-
-// One GPU's part in a run.
-struct GpuShare {
-  int64_t chunk = 1;
-  int64_t total = 1;  // Over all GPUs.
-  int gpus = 1;
-  bool first = true;
-  std::vector<Size> inputs;   // One for training; one for each test scale, run in turn.
-  std::optional<Size> image;  // Set when test scales are summed at the image's own size.
-
-  auto operator<=>(const GpuShare&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
-};
 
 struct Layer {
   const Node* node = nullptr;

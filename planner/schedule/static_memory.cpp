@@ -51,7 +51,7 @@ Buffers assign_buffers(const Schedule& schedule, const Workload& workload) {
       continue;
     if (planned && (info.category == Category::activations || info.category == Category::gradients)) {
       pool_of[event.subject] = &pools[nullptr];
-    } else if (info.category == Category::gradients && workload.training().shares_gradients &&
+    } else if (info.category == Category::gradients && workload.options.shares_gradients &&
                event.layer != kNone) {
       pool_of[event.subject] = &pools[schedule.layers[event.layer].node->op];
     }

@@ -1,140 +1,196 @@
 #include "solve/advice.hpp"
 
 #include "solve/batch_search.hpp"
+#include "solve/reach.hpp"
+#include "solve/scale_search.hpp"
 
 namespace plan {
 namespace {
 
-// The largest batch, or for test scales the largest scale; 0 when nothing fits.
-double reach_of(const Job& job, const Goal& goal) {
-  Schedules schedules(job.workload);
-  Fitter fitter(job, schedules,
-                {false, goal.image && job.workload.framework.behaviours.autotunes_outside_pool});
-  if (goal.image) {
-    const LargestScale largest = largest_scale(fitter, *goal.image, goal.batch);
-    return largest.unbounded ? goal.scale : largest.scale.value_or(0);
-  }
-  const std::optional<Placement> setting = BatchSearch(fitter, {{}, {}, {goal.input}}).largest();
-  return setting ? static_cast<double>(setting->total()) : 0;
-}
-
 class Adviser {
  public:
-  Adviser(const Job& job, const Goal& goal)
+  Adviser(const Job& job, const Answer& answer, const std::vector<Shortage>& shortages)
       : job_(job),
-        goal_(goal),
-        wanted_(goal.image ? goal.scale : static_cast<double>(goal.batch)),
-        reach_(reach_of(job, goal)) {}
+        options_(job.workload.options),
+        framework_(job.workload.framework),
+        shortages_(shortages),
+        aim_(answer),
+        now_(aim_.reach_of(job)) {}
 
   // Called from the cheapest remedy to the dearest.
   std::vector<Remedy> run() {
+    if (any_shortage(&Shortage::only_in_validation)) validation();
     free_remedies();
     number_formats();
-    if (reach_ < wanted_ && !goal_.image) {
+    if (!now_.meets_goal && aim_.is_about_batch()) {
       accumulation();
       smaller_input();
     }
-    if (reach_ < wanted_) larger_card();
-    std::stable_sort(ranked_.begin(), ranked_.end(), [](const auto& a, const auto& b) {
-      if (a.second.reaches_goal || b.second.reaches_goal)
-        return a.second.reaches_goal && !b.second.reaches_goal;
-      return a.first > b.first;
+    if (!now_.meets_goal && any_shortage(&Shortage::only_in_margin)) no_margin();
+    if (!now_.meets_goal) larger_card();
+    std::stable_sort(ranked_.begin(), ranked_.end(), [](const Ranked& a, const Ranked& b) {
+      if (a.remedy.reaches_goal || b.remedy.reaches_goal)
+        return a.remedy.reaches_goal && !b.remedy.reaches_goal;
+      return a.amount > b.amount;
     });
     std::vector<Remedy> remedies;
-    for (auto& entry : ranked_) remedies.push_back(std::move(entry.second));
+    for (Ranked& entry : ranked_) remedies.push_back(std::move(entry.remedy));
     return remedies;
   }
 
  private:
-  void attempt(Remedy remedy, const std::function<void(Workload&)>& change) {
+  struct Ranked {
+    Remedy remedy;
+    double amount = 0;
+  };
+
+  bool any_shortage(bool Shortage::*trait) const {
+    return std::any_of(shortages_.begin(), shortages_.end(), std::mem_fn(trait));
+  }
+
+  void attempt(Remedy remedy, const Job& changed) {
+    const Reach reach = aim_.reach_of(changed);
+    remedy.reaches_goal = !now_.meets_goal && reach.meets_goal;
+    if (reach.amount > now_.amount) {
+      remedy.gain = strf("{} {} {}", aim_.quantity(), reach.figure,
+                         now_.amount > 0 ? "instead of " + now_.figure : "where nothing fits now");
+    } else if (remedy.reaches_goal) {
+      remedy.gain = strf("{} {} fits", aim_.quantity(), aim_.wanted());
+    } else {
+      return;
+    }
+    ranked_.push_back({.remedy = std::move(remedy), .amount = reach.amount});
+  }
+
+  // A remedy that is one run option's value.
+  void attempt(Remedy remedy, const char* name, const char* value) {
+    const RunOption& option = run_option(name);
     Job changed = job_;
-    change(changed.workload);
-    const double reach = reach_of(changed, goal_);
-    if (reach <= reach_) return;
-    remedy.gain = strf("{} {} {}", goal_.image ? "scale" : "batch", format_number(reach),
-                       reach_ > 0 ? "instead of " + format_number(reach_) : "where nothing fits now");
-    remedy.reaches_goal = reach_ < wanted_ && reach >= wanted_;
-    ranked_.emplace_back(reach, std::move(remedy));
+    option.parse(changed.workload.options, value, name);
+    remedy.plan_flag = strf("{} {}", option.flag(), value);
+    attempt(std::move(remedy), changed);
   }
 
   void add_reaching(Remedy remedy) {
     remedy.reaches_goal = true;
-    ranked_.emplace_back(wanted_, std::move(remedy));
+    ranked_.push_back({.remedy = std::move(remedy)});
+  }
+
+  void validation() {
+    if (options_.validation == Validation::autograd) {
+      attempt({.code = "validation-no-grad",
+               .title = "Validation without gradients",
+               .cost = "none; results are the same",
+               .line = "with torch.no_grad():"},
+              "validation", "no-grad");
+    }
+    attempt({.code = "skip-validation",
+             .title = "Training without validation",
+             .cost = "checkpoints have to be tested afterwards",
+             .line = "--validation none"},
+            "validation", "none");
   }
 
   void free_remedies() {
-    const Workload& workload = job_.workload;
-    if (workload.framework.behaviours.has_expandable_segments &&
-        workload.allocator == AllocatorKind::standard) {
-      attempt({"expandable-segments", "Expandable segments", "", "none; results are the same",
-               "export PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True", "--allocator expandable"},
-              [](Workload& r) { r.allocator = AllocatorKind::expandable; });
+    if (framework_.behaviours.has_expandable_segments && options_.allocator == AllocatorKind::standard) {
+      attempt({.code = "expandable-segments",
+               .title = "Expandable segments",
+               .cost = "none; results are the same",
+               .line = "export PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"},
+              "allocator", "expandable");
     }
-    if (workload.autotunes()) {
-      attempt(
-          {"autotune-off", "Autotuning off", "", "some layers may run slower",
-           workload.framework.autotune_off_line(), "--autotune off"},
-          [](Workload& r) { r.model.trainer.training.autotune = r.model.trainer.testing.autotune = false; });
+    if (options_.autotune) {
+      attempt({.code = "autotune-off",
+               .title = "Autotuning off",
+               .cost = "some layers may run slower",
+               .line = framework_.autotune_off_line()},
+              "autotune", "off");
     }
   }
 
   void number_formats() {
-    const Workload& workload = job_.workload;
-    if (workload.framework.behaviours.channels_last && workload.format == MemoryLayout::nchw) {
-      attempt({"channels-last", "channels_last", "", "custom operators must accept the layout",
-               "model = model.to(memory_format=torch.channels_last)", "--layout nhwc"},
-              [](Workload& r) { r.format = MemoryLayout::nhwc; });
+    if (framework_.behaviours.channels_last && options_.layout == MemoryLayout::nchw) {
+      attempt({.code = "channels-last",
+               .title = "channels_last",
+               .cost = "custom operators must accept the layout",
+               .line = "model = model.to(memory_format=torch.channels_last)"},
+              "layout", "nhwc");
     }
-    if (workload.framework.behaviours.has_autocast && workload.precision == Precision::fp32) {
-      attempt({"mixed-precision", "Mixed precision", "",
-               workload.mode == Mode::train ? "rounding changes, and the loss needs a GradScaler"
-                                            : "rounding changes",
-               workload.framework.before(1, 10) ? "with torch.cuda.amp.autocast():"
-                                                : "with torch.autocast('cuda', dtype=torch.float16):",
-               "--precision amp-fp16"},
-              [](Workload& r) { r.precision = Precision::amp_fp16; });
+    if (framework_.behaviours.has_autocast && options_.precision == Precision::fp32) {
+      const bool trains = job_.workload.mode == Mode::train;
+      attempt({.code = "mixed-precision",
+               .title = "Mixed precision",
+               .cost = trains ? "rounding changes, and the loss needs a GradScaler" : "rounding changes",
+               .line = framework_.before(1, 10) ? "with torch.cuda.amp.autocast():"
+                                                : "with torch.autocast('cuda', dtype=torch.float16):"},
+              "precision", "amp-fp16");
     }
   }
 
   // Between the passes of one update the gradients stay allocated, as when they are cleared just before
   // backward.
   void accumulation() {
-    if (job_.workload.mode != Mode::train || job_.workload.framework.family != Framework::Family::pytorch)
-      return;
+    if (job_.workload.mode != Mode::train || framework_.family != Framework::Family::pytorch) return;
     Job changed = job_;
-    changed.workload.model.trainer.training.zero_grad = ZeroGrad::before_backward;
+    changed.workload.options.zero_grad = ZeroGrad::before_backward;
     changed.workload.framework.behaviours.zero_grad_frees = false;
-    const auto largest = static_cast<int64_t>(reach_of(changed, goal_));
     Schedules schedules(changed.workload);
     Fitter fitter(changed, schedules);
+    BatchSearch search(fitter, aim_.input());
+    const int64_t largest = search.largest().value_or(Placement()).total();
+    if (largest == 0 || largest >= aim_.batch()) return;
     constexpr int64_t kMostTried = 1024;
-    for (int64_t part = largest; part >= std::max(job_.least_chunk(), largest - kMostTried); --part) {
-      const bool last_chance = part == largest && largest > kMostTried;
-      if ((goal_.batch % part != 0 && !last_chance) ||
-          !BatchSearch(fitter, {{}, {}, {goal_.input}}).split(part))
-        continue;
-      return add_accumulation(part);
+    // A part that divides the batch keeps it exact, but among thousands any will do.
+    for (int64_t part = largest; part >= job_.least_chunk() && largest <= kMostTried; --part) {
+      if (aim_.batch() % part == 0 && search.split(part)) return add_accumulation(part);
     }
-    if (largest > 0) add_accumulation(largest);
+    add_accumulation(largest);
   }
 
   void add_accumulation(int64_t part) {
-    const int64_t passes = ceil_div(goal_.batch, part);
-    add_reaching({"accumulation", "Gradient accumulation",
-                  strf("an effective batch of {}, as {} passes of {}", passes * part, passes, part),
-                  strf("batch norm sees only {} at a time", part),
-                  strf("(loss / {0}).backward()  # step and zero_grad every {0} passes", passes),
-                  strf("--batch {} --zero-grad before-backward", part)});
+    const int64_t passes = ceil_div(aim_.batch(), part);
+    add_reaching({.code = "accumulation",
+                  .title = "Gradient accumulation",
+                  .gain = strf("an effective batch of {}, as {} passes of {}", passes * part, passes, part),
+                  .cost = strf("batch norm sees only {} at a time", part),
+                  .line = strf("(loss / {0}).backward()  # step and zero_grad every {0} passes", passes),
+                  .plan_flag = strf("--batch {} --zero-grad before-backward", part)});
   }
 
   void smaller_input() {
     Schedules schedules(job_.workload);
     Fitter fitter(job_, schedules);
-    const std::optional<Placement> setting = largest_input(fitter, goal_.input, goal_.batch);
-    if (!setting || setting->inputs[0] >= goal_.input) return;
-    const std::string size = format_size(setting->inputs[0]);
-    add_reaching({"smaller-input", "A smaller input", strf("batch {} at {}", goal_.batch, size),
-                  "accuracy usually drops", "--input " + size, "--input " + size});
+    const std::optional<Placement> found =
+        largest_input(fitter, aim_.input(), aim_.batch(), aim_.given_chunks());
+    if (!found || found->inputs[0] >= aim_.input()) return;
+    const std::string size = format_size(found->inputs[0]);
+    add_reaching({.code = "smaller-input",
+                  .title = "A smaller input",
+                  .gain = strf("batch {} at {}", aim_.batch(), size),
+                  .cost = "accuracy usually drops",
+                  .line = "--input " + size,
+                  .plan_flag = "--input " + size});
+  }
+
+  void no_margin() {
+    Job changed = job_;
+    changed.margin = {.fraction = 0};
+    attempt({.code = "no-margin",
+             .title = "No safety margin",
+             .cost = "a prediction this close can be wrong, and the run may fail",
+             .line = "--margin 0",
+             .plan_flag = "--margin 0"},
+            changed);
+  }
+
+  // By the tensors of an even part alone, which spares asking cuDNN about cards that are far too small.
+  bool may_suffice(Fitter& fitter) const {
+    const auto gpus =
+        static_cast<int>(std::clamp<int64_t>(aim_.batch() / job_.least_chunk(), 1, std::ssize(job_.gpus)));
+    const Placement even{.gpus = first_gpus(gpus), .inputs = {aim_.input()}};
+    const GpuShare lightest =
+        gpu_share(fitter.job, even, gpus - 1, ceil_div(aim_.batch(), gpus), aim_.batch());
+    return !aim_.is_about_batch() || fitter.headroom(0, lightest).value_or(-1) >= 0;
   }
 
   void larger_card() {
@@ -142,44 +198,38 @@ class Adviser {
     std::stable_sort(cards.begin(), cards.end(),
                      [](const Card& a, const Card& b) { return a.total_bytes < b.total_bytes; });
     Job changed = job_;
-    changed.allocator_limit.reset();
+    changed.allocator_limit_bytes.reset();
     Schedules schedules(changed.workload);
     for (const Card& card : cards) {
-      if (card.total_bytes <= job_.gpus[0].free_bytes || !job_.workload.framework.supports(card.capability))
-        continue;
-      for (Gpu& gpu : changed.gpus) gpu = {card, card.total_bytes, gpu.entry};
+      if (card.total_bytes <= job_.gpus[0].free_bytes || !framework_.supports(card.capability)) continue;
+      for (Gpu& gpu : changed.gpus) gpu = {.card = card, .free_bytes = card.total_bytes, .entry = gpu.entry};
       Fitter fitter(changed, schedules);
-      const auto gpus = std::clamp<int64_t>(goal_.batch / job_.least_chunk(), 1, std::ssize(job_.gpus));
-      const GpuShare lightest =
-          gpu_share(changed, {std::vector<int>(gpus), {}, {goal_.input}}, static_cast<int>(gpus) - 1,
-                    ceil_div(goal_.batch, gpus), goal_.batch);
-      if (!goal_.image && fitter.headroom(0, lightest).value_or(-1) < 0) continue;
-      if (goal_.image
-              ? !fitter.fits(
-                    0,
-                    gpu_share(changed, test_placement(changed, *goal_.image, {goal_.scale}, goal_.batch), 0))
-              : !BatchSearch(fitter, {{}, {}, {goal_.input}}).split(goal_.batch)) {
-        continue;
-      }
+      if (!may_suffice(fitter) || !aim_.runs_on(fitter)) continue;
       const std::string flag =
           strf("--gpu {}{}", job_.gpus.size() > 1 ? strf("{}x", job_.gpus.size()) : "", short_name(card));
-      return add_reaching(
-          {"larger-card", "A larger card",
-           strf("{} {} on the {}", goal_.image ? "scale" : "batch", format_number(wanted_), card.name),
-           strf("{} of memory, the least in the catalogue that would do", format_bytes(card.total_bytes)),
-           flag, flag});
+      return add_reaching({.code = "larger-card",
+                           .title = "A larger card",
+                           .gain = strf("{} {} on the {}", aim_.quantity(), aim_.wanted(), card.name),
+                           .cost = strf("{} of memory, the least in the catalogue that would do",
+                                        format_bytes(card.total_bytes)),
+                           .line = flag,
+                           .plan_flag = flag});
     }
   }
 
   const Job& job_;
-  const Goal& goal_;
-  const double wanted_;
-  const double reach_;
-  std::vector<std::pair<double, Remedy>> ranked_;
+  const RunOptions& options_;
+  const Framework& framework_;
+  const std::vector<Shortage>& shortages_;
+  const Aim aim_;
+  const Reach now_;
+  std::vector<Ranked> ranked_;
 };
 
 }  // namespace
 
-std::vector<Remedy> advise(const Job& job, const Goal& goal) { return Adviser(job, goal).run(); }
+std::vector<Remedy> advise(const Job& job, const Answer& answer, const std::vector<Shortage>& shortages) {
+  return Adviser(job, answer, shortages).run();
+}
 
 }  // namespace plan

@@ -1,19 +1,12 @@
 #pragma once
 
-#include "solve/result.hpp"
+#include "solve/checker.hpp"
 
 namespace plan {
 
-// What the user would like to run.
-struct Goal {
-  int64_t batch = 1;
-  Size input;
-  std::optional<Size> image;  // For test scales, with `scale`.
-  double scale = 1;
-};
-
-// Solves again under each remedy that the framework has. Those that reach the goal come first, the cheapest
+// Solves the answer's own goal again under each remedy that the framework has, so that a figure quoted here
+// is the one that plan gives with the remedy's flag. Those that reach the goal come first, the cheapest
 // leading; then the rest by how much they gain. Remedies that gain nothing are left out.
-std::vector<Remedy> advise(const Job& job, const Goal& goal);
+std::vector<Remedy> advise(const Job& job, const Answer& answer, const std::vector<Shortage>& shortages);
 
 }  // namespace plan

@@ -1,47 +1,48 @@
 #pragma once
 
-#include "solve/fitter.hpp"
+#include <set>
+
+#include "solve/team_search.hpp"
+#include "solve/teams.hpp"
 
 namespace plan {
 
-// Searches for the batch and its split at one input size.
+// Searches for the batch and its split at one input size, on whichever of the job's GPUs serve best: the
+// teams of solve/teams.hpp, and then each kind of GPU alone. Of equal answers, the one on the most GPUs is
+// taken.
 class BatchSearch {
  public:
-  // `shape` gives the inputs; its GPUs and chunks are for the search to choose.
-  BatchSearch(Fitter& fitter, Placement shape)
-      : fitter_(fitter), job_(fitter.job), shape_(std::move(shape)) {}
+  BatchSearch(Fitter& fitter, Size input) : fitter_(fitter), job_(fitter.job), team_(fitter, input) {}
 
-  // The largest total within the job's limits. GPUs too small for the least chunk are left out.
-  std::optional<Placement> largest();
+  // Since a longer list of GPUs has all the teams of a shorter one, adding a GPU never lowers this total.
+  // That is exact for up to eight GPUs; among more, the teams that are unlikely to win are passed over.
+  std::optional<Placement> largest(const BatchLimits& limits = {});
+  // The same, but with every GPU taking part.
+  std::optional<Placement> largest_on_all(const BatchLimits& limits);
   // Exactly this total, as evenly as memory and the trainer allow.
   std::optional<Placement> split(int64_t total);
 
  private:
-  using Chunks = std::vector<int64_t>;
+  // The largest chunk whose tensors are known to have room, and the smallest known to have none.
+  struct KnownRoom {
+    int64_t enough_for = 0;
+    int64_t too_little_for = limits::kBatch + 1;
+  };
 
-  int count() const { return static_cast<int>(shape_.gpus.size()); }
-  bool fits(int position, int64_t chunk, int64_t total);
-  bool all_fit(const Chunks& chunks);
-  int64_t tensor_bound(int position, int64_t least, int64_t most, int64_t total);
-  int64_t cap(int position, int64_t least, int64_t most, int64_t total);
-  int64_t follower_cap(int position);
-  int64_t followers_bound();
+  using Makeup = std::pair<int, std::set<int>>;  // The kind of a team's leader, and those of its followers.
 
-  std::vector<int> usable_gpus(int64_t most_gpus);
-  int64_t most_gpus_led_by(int gpu, int64_t most);
-  std::optional<Placement> on_usable_gpus(int64_t most_gpus,
-                                          const std::function<std::optional<Chunks>()>& search);
-  std::optional<Chunks> largest_even();
-  std::optional<Chunks> largest_uneven();
-  std::optional<Chunks> split_on_chosen(int64_t total);
-  std::optional<Chunks> split_first_plus_even(int64_t total);
-  std::optional<Chunks> split_freely(int64_t total);
-  std::optional<Chunks> around_holes(const Chunks& ideal, const Chunks& caps, int64_t total);
+  Makeup makeup_of(const std::vector<int>& gpus) const;
+  std::vector<GpuAbility> abilities();
+  bool may_hold(int gpu, int position, int64_t chunk);
+  bool may_reach(const std::vector<int>& gpus, int64_t total);
+  // Chooses in turn each team, and each GPU alone, that may reach `wanted()`, until `search` returns true.
+  void try_teams(int64_t most_total, const std::function<int64_t()>& wanted,
+                 const std::function<bool()>& search);
 
   Fitter& fitter_;
   const Job& job_;
-  Placement shape_;
-  std::map<std::pair<int, int>, int64_t> follower_caps_;  // By kind of GPU and number of GPUs.
+  TeamSearch team_;
+  std::map<std::pair<int, int>, KnownRoom> known_room_;  // By kind of GPU, as leader (0) or follower (1).
 };
 
 }  // namespace plan

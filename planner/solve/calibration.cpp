@@ -2,6 +2,7 @@
 
 #include <Eigen/QR>
 
+#include "memory/replay.hpp"
 #include "solve/fitter.hpp"
 
 namespace plan {
@@ -29,7 +30,7 @@ CostLine fit_line(const Points& points) {
 
 }  // namespace
 
-Finding calibrate(Job& job, Size input, const std::vector<Observation>& observations) {
+Calibration calibrate(const Job& job, Size input, const std::vector<Observation>& observations) {
   Schedules schedules(job.workload);
   const Gpu& gpu = job.gpus[0];
   Points residuals;
@@ -38,9 +39,10 @@ Finding calibrate(Job& job, Size input, const std::vector<Observation>& observat
       throw InputError(strf("--observed {}: {} is more than the {} has; name the card you saw it on",
                             seen.batch, format_bytes(seen.bytes), gpu.card.name));
     }
-    Placement setting{{}, default_split(job, seen.batch, static_cast<int>(job.gpus.size())), {input}};
-    setting.gpus.resize(setting.chunks.size());
-    const GpuShare share = gpu_share(job, setting, 0);
+    Placement placement{.chunks = default_split(job, seen.batch, static_cast<int>(job.gpus.size())),
+                        .inputs = {input}};
+    placement.gpus.resize(placement.chunks.size());
+    const GpuShare share = gpu_share(job, placement, 0);
     const Budget budget = budget_for(job, gpu, share);
     PaperDevice device(budget.capacity(Budget::kSteps - 1), budget.outside_bytes);
     const Replay predicted = replay(*schedules.get(gpu.card, share), job.workload, job.engines(gpu), device);
@@ -53,26 +55,26 @@ Finding calibrate(Job& job, Size input, const std::vector<Observation>& observat
     residuals.emplace_back(share.chunk, seen.bytes - predicted.peak_reserved_bytes);
   }
   const CostLine line = fit_line(residuals);
-  job.overhead = {line.fixed_bytes, line.per_image_bytes};
   const bool below =
       std::any_of(residuals.begin(), residuals.end(), [](const auto& point) { return point.second < 0; });
-  return {"calibrated",
-          strf("from what you observed, the overhead outside the allocator is {}{}{}",
-               format_bytes(line.fixed_bytes),
-               line.per_image_bytes > 0 ? strf(" plus {} an image", format_bytes(line.per_image_bytes)) : "",
-               below ? ". You saw less than the allocator alone should take, so the reading may have missed "
-                       "the peak, or "
-                       "the settings differ from your run"
-                     : ""),
-          below ? Finding::Severity::risk : Finding::Severity::note};
+  const std::string message = strf(
+      "from what you observed, the overhead outside the allocator is {}{}{}", format_bytes(line.fixed_bytes),
+      line.per_image_bytes > 0 ? strf(" plus {} an image", format_bytes(line.per_image_bytes)) : "",
+      below ? ". You saw less than the allocator alone should take, so the reading may have missed "
+              "the peak, or the settings differ from your run"
+            : "");
+  return {.overhead = {.fixed_bytes = line.fixed_bytes, .per_image_bytes = line.per_image_bytes},
+          .finding = {.code = FindingCode::calibrated,
+                      .message = message,
+                      .severity = below ? Severity::risk : Severity::note}};
 }
 
-std::optional<CostLine> fit_cost_line(const Job& job, Schedules& schedules, const Placement& setting) {
-  const Gpu& gpu = job.gpus[setting.gpus[0]];
+std::optional<CostLine> fit_cost_line(const Job& job, Schedules& schedules, const Placement& placement) {
+  const Gpu& gpu = job.gpus[placement.gpus[0]];
   Fitter fitter(job, schedules);
   Points points;
   for (const int64_t more : {0, 1}) {
-    const GpuShare share = gpu_share(job, setting, 0, setting.chunks[0] + more, setting.total() + more);
+    const GpuShare share = gpu_share(job, placement, 0, placement.chunks[0] + more, placement.total() + more);
     try {
       const std::optional<Bytes> floor = fitter.floor_bytes(share);
       if (!floor) return std::nullopt;

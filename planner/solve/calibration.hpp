@@ -1,19 +1,20 @@
 #pragma once
 
-#include "solve/result.hpp"
+#include "solve/answer.hpp"
+#include "solve/job.hpp"
+#include "solve/schedules.hpp"
 
 namespace plan {
 
-// What nvidia-smi showed on the first GPU at a total batch.
-struct Observation {
-  int64_t batch = 0;
-  Bytes bytes = 0;
+struct Calibration {
+  Overhead overhead;
+  Finding finding;  // Says what was fitted.
 };
 
-// Sets the job's overhead so that predictions meet the observations: a constant, and from two different
-// batches on also a cost per image. Gives a finding that says what was fitted.
-Finding calibrate(Job& job, Size input, const std::vector<Observation>& observations);
+// The overhead with which predictions meet the observations: a constant, and from two different batches on
+// also a cost per image. Throws InputError for an observation that cannot be of this job.
+Calibration calibrate(const Job& job, Size input, const std::vector<Observation>& observations);
 
-std::optional<CostLine> fit_cost_line(const Job& job, Schedules& schedules, const Placement& setting);
+std::optional<CostLine> fit_cost_line(const Job& job, Schedules& schedules, const Placement& placement);
 
 }  // namespace plan

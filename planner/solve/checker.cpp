@@ -1,143 +1,193 @@
 #include "solve/checker.hpp"
 
+#include "memory/replay.hpp"
+
 namespace plan {
 namespace {
 
-Replay replay_at(const Job& job, const Gpu& gpu, const Assessment& a, Bytes capacity, bool detailed = false) {
-  PaperDevice device(capacity, a.budget.outside_bytes);
-  return replay(*a.schedule, job.workload, job.engines(gpu), device, {false, detailed});
-}
-
-// A capacity above `failing` at which the run passes, within half a percent of one at which it does not.
-Bytes capacity_that_passes(const Job& job, const Gpu& gpu, const Assessment& a, Bytes failing) {
-  Bytes low = std::max({failing, a.schedule->floor_bytes, Bytes{0}});
-  Bytes step = std::max(low / 32, 2 * kMiB);
-  while (replay_at(job, gpu, a, checked_add(low, step)).failure) {
-    low += step;
-    step = checked_mul(step, 2);
+// How one share behaves on one kind of GPU.
+class Assessment {
+ public:
+  Assessment(const Job& job, Schedules& schedules, const Gpu& gpu, const GpuShare& share)
+      : budget(budget_for(job, gpu, share)), schedule(schedules.get(gpu.card, share)), job_(job), gpu_(gpu) {
+    for (int step = Budget::kSteps - 1; step >= 0 && !failure; --step) {
+      const bool whole = step == Budget::kSteps - 1;
+      Replay result = replay_at(budget.capacity(step), {.detailed = whole});
+      failure = result.failure;
+      failing_capacity_bytes_ = budget.capacity(step);
+      if (result.fallbacks > 0) fallback_layer = result.first_fallback_layer;
+      if (result.risk) risk = result.risk;
+      if (whole) on_whole = std::move(result);
+      if (budget.margin_bytes == 0) break;
+    }
   }
-  Bytes high = low + step;
-  while (high - low > std::max(high / 200, 2 * kMiB)) {
-    const Bytes middle = (low + high) / 2;
-    (replay_at(job, gpu, a, middle).failure ? low : high) = middle;
+
+  // On the whole budget; or, if it runs out there, on the least that would do. Also gives the bytes missing.
+  std::pair<Replay, Bytes> passing_replay() const {
+    if (!failure) return {on_whole, 0};
+    const Bytes needed = capacity_that_passes();
+    return {on_whole.failure ? replay_at(needed, {.detailed = true}) : on_whole, needed - budget.capacity(0)};
   }
-  return high;
-}
 
-Assessment assess(const Job& job, Schedules& schedules, const Gpu& gpu, const GpuShare& share) {
-  Assessment a{budget_for(job, gpu, share), schedules.get(gpu.card, share)};
-  Bytes failing = 0;
-  for (int step = Budget::kSteps - 1; step >= 0 && !a.failure; --step) {
-    const bool whole = step == Budget::kSteps - 1;
-    Replay result = replay_at(job, gpu, a, a.budget.capacity(step), whole);
-    a.failure = result.failure;
-    failing = a.budget.capacity(step);
-    if (result.fallbacks > 0) a.fallback_layer = result.first_fallback_layer;
-    if (result.risk) a.risk = result.risk;
-    if (whole) a.replay = std::move(result);
-    if (a.budget.margin_bytes == 0) break;
+  const Budget budget;
+  const std::shared_ptr<const Schedule> schedule;
+  Replay on_whole;
+  std::optional<Replay::Failure> failure;  // At the largest budget that fails.
+  int fallback_layer = kNone;
+  std::optional<Replay::SearchRisk> risk;
+
+ private:
+  Replay replay_at(Bytes capacity_bytes, const ReplayOptions& options = {}) const {
+    PaperDevice device(capacity_bytes, budget.outside_bytes);
+    return replay(*schedule, job_.workload, job_.engines(gpu_), device, options);
   }
-  if (!a.failure) return a;
-  const Bytes needed = capacity_that_passes(job, gpu, a, failing);
-  a.missing_bytes = needed - a.budget.capacity(0);
-  if (a.replay.failure) a.replay = replay_at(job, gpu, a, needed, true);
-  return a;
+
+  // Above the one that failed, and within half a percent of one at which the run does not pass.
+  Bytes capacity_that_passes() const {
+    Bytes low = std::max({failing_capacity_bytes_, schedule->floor_bytes, Bytes{0}});
+    Bytes step = std::max(low / 32, 2 * kMiB);
+    while (replay_at(checked_add(low, step)).failure) {
+      low += step;
+      step = checked_mul(step, 2);
+    }
+    Bytes high = low + step;
+    while (high - low > std::max(high / 200, 2 * kMiB)) {
+      const Bytes middle = (low + high) / 2;
+      (replay_at(middle).failure ? low : high) = middle;
+    }
+    return high;
+  }
+
+  const Job& job_;
+  const Gpu& gpu_;
+  Bytes failing_capacity_bytes_ = 0;
+};
+
+MemoryUse memory_use(const Assessment& assessment, const Replay& replayed, Bytes missing_bytes) {
+  // The 5th and 95th percentiles of measured over predicted, rounded outward; see docs/accuracy.md.
+  const auto [low, high] =
+      replayed.source == Source::estimated ? std::pair(0.92, 1.17) : std::pair(0.92, 1.05);
+  const Budget& budget = assessment.budget;
+  const Bytes expected = replayed.peak_reserved_bytes + budget.context_bytes;
+  const Bytes most = std::max(expected, assessment.failure ? limits::kTensorBytes : budget.bytes);
+  return {.budget = budget,
+          .missing_bytes = missing_bytes,
+          .saved_bytes = assessment.schedule->saved_bytes,
+          .peak_tensor_bytes = assessment.schedule->peak_tensor_bytes,
+          .peak_allocated_bytes = replayed.peak_allocated_bytes,
+          .peak_reserved_bytes = replayed.peak_reserved_bytes,
+          .peak = replayed.peak,
+          .likely_least_bytes = scaled_by(expected, low),
+          .likely_most_bytes = std::min(scaled_by(expected, high), most),
+          .workspace_source = replayed.source};
 }
 
-std::string place_of(const Assessment& a, Phase phase, int layer) {
-  const std::string name = a.schedule->layer_name(layer);
-  return name_of(phase) + (name.empty() ? "" : strf(", at {}", in_quotes(name)));
+FirstGpuDetail detail_of(const Schedule& schedule, const Replay& replayed) {
+  FirstGpuDetail detail{.parameter_count = schedule.graphs[0]->parameter_count(),
+                        .timeline = replayed.timeline};
+  for (size_t index = schedule.reported_first; index < schedule.reported_last; ++index) {
+    const Layer& layer = schedule.layers[index];
+    const std::string& op = layer.node->op->signature.name;
+    if (op == "weight" || op == "buffer") continue;
+    detail.layers.push_back({.name = layer.node->name,
+                             .op = op,
+                             .activation_bytes = layer.activation_bytes,
+                             .cudnn = replayed.layers[index]});
+  }
+  return detail;
 }
 
-Finding memory_fault(const Job& job, const Assessment& a, const Replay::Failure& failure,
-                     const std::string& subject, const GpuShare& share, bool only_margin) {
-  const char* what = job.workload.mode == Mode::infer ? "testing at" : "a batch of";
-  const std::string size = job.workload.mode == Mode::infer
-                               ? format_size(*std::max_element(share.inputs.begin(), share.inputs.end()))
-                               : std::to_string(share.chunk);
-  return {"out-of-memory",
-          strf("{} {} {} {}: {} is missing, counting the margin of {}. It runs out in {}{}. Use a smaller {}",
-               what, size, only_margin ? "leaves less than the margin on" : "does not fit on", subject,
-               format_bytes(a.missing_bytes), format_bytes(a.budget.margin_bytes),
-               place_of(a, failure.phase, failure.layer),
-               failure.in_search ? ", in cuDNN's algorithm search" : "",
-               job.workload.mode == Mode::infer  ? "scale"
-               : share.chunk > job.least_chunk() ? "batch"
-                                                 : "input, or a larger card")};
+// Validation is only to blame if the run gets through without it, at the budgets that the verdict is about.
+Shortage shortage_of(const Job& job, const Gpu& gpu, const GpuShare& share, const Assessment& assessment,
+                     const Replay::Failure& failure) {
+  Shortage shortage{.only_in_margin = !assessment.on_whole.failure,
+                    .phase = failure.phase,
+                    .layer = assessment.schedule->layer_name(failure.layer),
+                    .in_autotuning = failure.in_search};
+  if (failure.phase != Phase::validation) return shortage;
+  Job unvalidated = job;
+  unvalidated.workload.options.validation = Validation::none;
+  Schedules schedules(unvalidated.workload);
+  shortage.only_in_validation = !Assessment(unvalidated, schedules, gpu, share).failure;
+  return shortage;
 }
 
-Finding limit_fault(const Assessment& a, const BrokenLimit& limit) {
-  const std::string layer = in_quotes(a.schedule->layer_name(limit.layer));
+Finding limit_fault(const Schedule& schedule, const BrokenLimit& limit, const Location& where) {
+  const std::string layer = in_quotes(schedule.layer_name(limit.layer));
   if (limit.kind == BrokenLimit::Kind::too_many_elements) {
-    return {"index-limit",
+    return {FindingCode::index_limit,
             strf("a tensor of {} has 2^31 elements or more, which 32-bit kernels cannot index however much "
                  "memory there is. Use a smaller batch or input",
-                 layer)};
+                 layer),
+            where};
   }
-  return {"chunk-too-small",
+  return {FindingCode::chunk_too_small,
           strf("the batch norm {} would see one value per channel, which PyTorch refuses in training. "
                "Give each GPU at least 2 images",
-               layer)};
+               layer),
+          where};
 }
 
-Finding search_risk(const Job& job, const Assessment& a, const Replay::SearchRisk& risk) {
-  const bool bounded = !job.workload.framework.behaviours.autotunes_outside_pool;
+Finding search_risk(const Framework& framework, const Assessment& assessment,
+                    const Replay::SearchRisk& risk) {
   const bool lacks_room = risk.buffer_bytes + risk.candidate_bytes > risk.free_bytes;
-  return {"autotune",
+  const Bytes room_bytes = std::max<Bytes>(risk.free_bytes - risk.buffer_bytes, 0);
+  return {FindingCode::autotune,
           strf("{}cuDNN's algorithm search is a risk: at {} one candidate wants a workspace of {}, {}. {} If "
-               "it fails "
-               "there, set {}",
-               a.failure ? "" : "the tensors fit, but ", in_quotes(a.schedule->layer_name(risk.layer)),
-               format_bytes(risk.candidate_bytes),
-               lacks_room ? strf("with only {} free",
-                                 format_bytes(std::max<Bytes>(risk.free_bytes - risk.buffer_bytes, 0)))
+               "it fails there, set {}",
+               assessment.failure ? "" : "the tensors fit, but ",
+               in_quotes(assessment.schedule->layer_name(risk.layer)), format_bytes(risk.candidate_bytes),
+               lacks_room ? strf("with only {} free", format_bytes(room_bytes))
                           : std::string("more than 2^32 bytes"),
-               bounded ? "PyTorch should skip such candidates."
-                       : "That may end the search with an error; it is not a proven cause.",
-               job.workload.framework.autotune_off_line()),
-          Finding::Severity::risk};
+               framework.behaviours.autotunes_outside_pool
+                   ? "That may end the search with an error; it is not a proven cause."
+                   : "PyTorch should skip such candidates.",
+               framework.autotune_off_line())};
+}
+
+// Each code once, however many GPUs show it.
+void add_findings(const Framework& framework, const Assessment& assessment, const Location& where,
+                  Findings& findings) {
+  const auto add = [&](Finding finding) {
+    if (!has_code(findings, finding.code)) findings.push_back(std::move(finding));
+  };
+  for (const BrokenLimit& limit : assessment.schedule->trace.broken_limits)
+    add(limit_fault(*assessment.schedule, limit, where));
+  // A search that the framework guards adds nothing to the news that the run does not fit.
+  if (assessment.risk && (!assessment.failure || framework.behaviours.autotunes_outside_pool))
+    add(search_risk(framework, assessment, *assessment.risk));
 }
 
 }  // namespace
 
-// The 5th and 95th percentiles of measured over predicted, rounded outward; see docs/accuracy.md.
-std::pair<Bytes, Bytes> likely_range(const Assessment& assessment) {
-  const auto [low, high] =
-      assessment.replay.source == Source::estimated ? std::pair(0.92, 1.17) : std::pair(0.92, 1.05);
-  const Bytes expected = assessment.expected_bytes();
-  const Bytes most = assessment.failure ? limits::kTensorBytes : std::max(expected, assessment.budget.bytes);
-  return {scaled_by(expected, low), std::min(scaled_by(expected, high), std::max(most, expected))};
-}
-
-void check_memory(const Job& job, Schedules& schedules, const Placement& setting, const Location& where,
-                  Result& result) {
-  result.setting = setting;
-  result.gpus.clear();
-  std::map<std::tuple<std::string, Bytes, GpuShare>, std::shared_ptr<const Assessment>> assessed;
-  std::set<std::string> reported;
-  const auto report = [&](Finding finding, bool once) {
-    if (finding.severity == Finding::Severity::fault) finding.where = where;
-    if (reported.insert(finding.code).second || !once) result.findings.push_back(std::move(finding));
-  };
-  const int64_t total = setting.total();
-  for (int position = 0; position < std::ssize(setting.gpus); ++position) {
-    const Gpu& gpu = job.gpus[setting.gpus[position]];
-    const GpuShare share = gpu_share(job, setting, position, setting.chunks[position], total);
-    std::shared_ptr<const Assessment>& a = assessed[{gpu.card.name, gpu.free_bytes, share}];
-    if (a == nullptr) {
-      a = std::make_shared<const Assessment>(assess(job, schedules, gpu, share));
-      const std::string subject =
-          job.gpus.size() > 1 ? strf("GPU {} ({})", gpu.entry, gpu.card.name) : "the " + gpu.card.name;
-      const bool only_margin = a->replay.peak_reserved_bytes <= a->budget.capacity(Budget::kSteps - 1);
-      if (a->failure) report(memory_fault(job, *a, *a->failure, subject, share, only_margin), false);
-      for (const BrokenLimit& limit : a->schedule->trace.broken_limits) report(limit_fault(*a, limit), true);
-      // A guarded search adds nothing to the news that the run does not fit.
-      const bool guarded = !job.workload.framework.behaviours.autotunes_outside_pool;
-      if (a->risk && !(a->failure && guarded)) report(search_risk(job, *a, *a->risk), true);
+MemoryCheck check_memory(const Job& job, Schedules& schedules, const Placement& placement,
+                         const Location& where) {
+  MemoryCheck check;
+  std::map<std::tuple<std::string, Bytes, GpuShare>, MemoryUse> assessed;
+  const int64_t total = placement.total();
+  for (int position = 0; position < std::ssize(placement.gpus); ++position) {
+    const Gpu& gpu = job.gpus[placement.gpus[position]];
+    const GpuShare share = gpu_share(job, placement, position, placement.chunks[position], total);
+    const auto [entry, is_new] = assessed.try_emplace({gpu.card.name, gpu.free_bytes, share});
+    if (is_new) {
+      const Assessment assessment(job, schedules, gpu, share);
+      const auto [replayed, missing_bytes] = assessment.passing_replay();
+      entry->second = memory_use(assessment, replayed, missing_bytes);
+      if (position == 0) check.first_gpu = detail_of(*assessment.schedule, replayed);
+      if (assessment.failure) {
+        check.shortages.push_back(shortage_of(job, gpu, share, assessment, *assessment.failure));
+        check.shortages.back().position = position;
+      }
+      if (assessment.fallback_layer != kNone && !check.layer_falling_back)
+        check.layer_falling_back = assessment.schedule->layer_name(assessment.fallback_layer);
+      add_findings(job.workload.framework, assessment, where, check.findings);
     }
-    result.gpus.push_back({gpu, share.chunk, a, a->replay.source.value_or(Source::estimated)});
+    check.gpus.push_back({.gpu = gpu,
+                          .chunk = share.chunk,
+                          .memory = entry->second,
+                          .cudnn_version = job.engines(gpu).cudnn_version()});
   }
-  result.fits = !has_fault(result.findings);
+  return check;
 }
 
 }  // namespace plan

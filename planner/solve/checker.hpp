@@ -1,36 +1,33 @@
 #pragma once
 
-#include "solve/result.hpp"
+#include "solve/answer.hpp"
+#include "solve/job.hpp"
+#include "solve/schedules.hpp"
 
-// Judges a finished setting. It shares no code with the searches, and every plan passes it before it is
-// shown.
+// Judges a finished placement. It replays as the searches do, but takes none of their short cuts or
+// remembered verdicts, and every plan passes it before it is shown.
 namespace plan {
 
-template <class T>
-struct Stated {
-  T value;
-  Location where;
+// A GPU that does not pass at every budget.
+struct Shortage {
+  int position = 0;  // In the placement.
+  bool only_in_margin = false;
+  bool only_in_validation = false;
+  Phase phase = Phase::setup;
+  std::string layer;
+  bool in_autotuning = false;
 };
 
-// A setting as a config or the command line states it, which need not be consistent.
-struct Claims {
-  std::optional<Stated<int64_t>> batch;
-  std::optional<Stated<std::vector<int64_t>>> chunks;
-  std::optional<Stated<std::vector<int64_t>>> gpu_numbers;
-  std::optional<Stated<Size>> input;
-  std::optional<Stated<Size>> output;
-  std::optional<Stated<std::vector<double>>> scales;
+struct MemoryCheck {
+  std::vector<GpuAnswer> gpus;
+  FirstGpuDetail first_gpu;
+  std::vector<Shortage> shortages;                // One for each distinct GPU and share.
+  Findings findings;                              // Limits that are not memory, and the risk of autotuning.
+  std::optional<std::string> layer_falling_back;  // One that loses its first engine at some budget.
 };
 
-// The faults that need no memory model. Where the job has no GPUs, their number is not checked.
-Findings check_claims(const Job& job, const Claims& claims);
-
-Size output_size_for(const SizeRule& rule, Size input);
-Size nearest_legal_input(const Workload& workload, Size input);
-
-// Fills in the result's setting, GPUs and verdict, and adds what is wrong. `where` is where the batch was
-// set.
-void check_memory(const Job& job, Schedules& schedules, const Placement& setting, const Location& where,
-                  Result& result);
+// `where` is where the batch or the scales were stated.
+MemoryCheck check_memory(const Job& job, Schedules& schedules, const Placement& placement,
+                         const Location& where);
 
 }  // namespace plan

@@ -1,17 +1,9 @@
 #include "solve/fitter.hpp"
 
+#include "memory/replay.hpp"
+
 namespace plan {
 namespace {
-
-// Everything that flags, a config or advice can change about a workload, apart from its model's parameters.
-std::string key_of(const Workload& r) {
-  const Training& t = r.training();
-  return strf("{} {:d} {} {} {} {} {:d}{:d} {} {} {} {} {:d}{:d} {}", r.framework.name(),
-              r.framework.behaviours.zero_grad_frees, name_of(r.mode), name_of(r.precision),
-              name_of(r.format), name_of(r.allocator), r.tf32, r.autotunes(), name_of(t.optimizer),
-              name_of(t.zero_grad), name_of(t.validation), name_of(t.parallel), t.distributed_alone,
-              t.shares_gradients, r.testing().batch);
-}
 
 std::string key_of(const GpuShare& share) {
   std::string key = strf("{}/{} {} {:d} {}", share.chunk, share.total, share.gpus, share.first,
@@ -22,29 +14,43 @@ std::string key_of(const GpuShare& share) {
 
 }  // namespace
 
+std::string cache_key(const Workload& workload) {
+  // Advice on accumulation keeps the gradients alive, under the framework's own name.
+  std::string key = strf("{} {:d} {}", workload.framework.name(),
+                         workload.framework.behaviours.zero_grad_frees, name_of(workload.mode));
+  for (const RunOption& option : run_option_table()) key += " " + option.print(workload.options);
+  return key;
+}
+
 Fitter::Fitter(const Job& searched, Schedules& schedules, Demands demands)
-    : job(searched), schedules_(schedules), demands_(demands), workload_key_(key_of(searched.workload)) {
+    : job(searched), schedules_(schedules), demands_(demands), workload_key_(cache_key(searched.workload)) {
   std::map<std::tuple<std::string, Bytes, Bytes>, int> firsts;
   for (const Gpu& gpu : job.gpus) {
     kinds_.push_back(
         firsts.try_emplace({gpu.card.name, gpu.free_bytes, gpu.measured_overhead_bytes}, kinds_.size())
             .first->second);
   }
+  all_alike_ = firsts.size() == 1;
 }
 
-int64_t Fitter::remembered(const std::string& question, const GpuShare& share,
-                           const std::function<int64_t()>& work_out) {
-  if (job.earlier_searches == nullptr) return work_out();
-  const std::string key = strf("{} {} {}", workload_key_, key_of(share), question);
-  if (const auto known = to_integer(job.earlier_searches->find(key).value_or(""))) return *known;
-  const int64_t answer = work_out();
-  job.earlier_searches->store(key, std::to_string(answer));
-  return answer;
+std::optional<int64_t> Fitter::recall(const std::string& question, const GpuShare& share) const {
+  if (job.earlier_searches == nullptr) return std::nullopt;
+  return to_integer(
+      job.earlier_searches->find(strf("{} {} {}", workload_key_, key_of(share), question)).value_or(""));
+}
+
+void Fitter::remember(const std::string& question, const GpuShare& share, int64_t answer) const {
+  if (job.earlier_searches == nullptr) return;
+  job.earlier_searches->store(strf("{} {} {}", workload_key_, key_of(share), question),
+                              std::to_string(answer));
 }
 
 std::optional<Bytes> Fitter::floor_bytes(const GpuShare& share) {
-  const Bytes floor = remembered("floor", share, [&] { return schedules_.floor_bytes(share).value_or(-1); });
-  return floor < 0 ? std::nullopt : std::optional(floor);
+  constexpr Bytes kPastLimit = -1;
+  if (const auto known = recall("floor", share)) return *known == kPastLimit ? std::nullopt : known;
+  const std::optional<Bytes> floor = schedules_.floor_bytes(share);
+  remember("floor", share, floor.value_or(kPastLimit));
+  return floor;
 }
 
 std::optional<Bytes> Fitter::headroom(int gpu, const GpuShare& share) {
@@ -59,8 +65,8 @@ bool Fitter::passes(const Gpu& gpu, const GpuShare& share) {
   const Budget budget = budget_for(job, gpu, share);
   for (int step = 0; step < Budget::kSteps; ++step) {
     PaperDevice device(budget.capacity(step), budget.outside_bytes);
-    const Replay result =
-        replay(*schedule, job.workload, job.engines(gpu), device, {demands_.first_choice_only, false});
+    const Replay result = replay(*schedule, job.workload, job.engines(gpu), device,
+                                 {.first_choice_only = demands_.first_choice_only});
     if (result.failure || (demands_.no_search_risk && result.risk)) return false;
     if ((!device.refused() && !result.risk && !result.trials_cut) || budget.margin_bytes == 0)
       break;  // More room would change nothing.
@@ -68,25 +74,42 @@ bool Fitter::passes(const Gpu& gpu, const GpuShare& share) {
   return true;
 }
 
+bool Fitter::verdict(const Gpu& gpu, const GpuShare& share) {
+  const std::string engines = gpu.ordinal ? "" : job.engines(gpu).identity();
+  if (engines.empty()) return passes(gpu, share);
+  const Budget budget = budget_for(job, gpu, share);
+  const std::string question =
+      strf("{} {} {} {:d}{:d} {}", budget.capacity(0), budget.margin_bytes, budget.outside_bytes,
+           demands_.first_choice_only, demands_.no_search_risk, engines);
+  if (const auto known = recall(question, share)) return *known != 0;
+  const bool passed = passes(gpu, share);
+  // If cuDNN failed on the way, formulas answered in its place, and the verdict is not cuDNN's to keep.
+  if (job.engines(gpu).identity() == engines) remember(question, share, passed ? 1 : 0);
+  return passed;
+}
+
 bool Fitter::fits(int gpu, const GpuShare& share) {
   const std::pair key{kinds_[gpu], share};
   if (const auto known = verdicts_.find(key); known != verdicts_.end()) return known->second;
-  bool verdict = false;
   try {
-    if (headroom(gpu, share).value_or(-1) >= 0) {
-      const Gpu& own = job.gpus[gpu];
-      const Budget budget = budget_for(job, own, share);
-      const std::string engines = own.ordinal ? "" : job.engines(own).identity();
-      const std::string question =
-          strf("{} {} {} {:d}{:d} {}", budget.capacity(0), budget.margin_bytes, budget.outside_bytes,
-               demands_.first_choice_only, demands_.no_search_risk, engines);
-      verdict = engines.empty() ? passes(own, share)
-                                : remembered(question, share, [&] { return passes(own, share); }) != 0;
-    }
+    return verdicts_[key] = headroom(gpu, share).value_or(-1) >= 0 && verdict(job.gpus[gpu], share);
   } catch (const ShapeError&) {
-    verdict = false;
+    return verdicts_[key] = false;
   }
-  return verdicts_[key] = verdict;
+}
+
+bool Fitter::fits(const Placement& placement) {
+  const int64_t total = placement.total();
+  for (int position = 0; position < std::ssize(placement.chunks); ++position) {
+    const int gpu = placement.gpus[position];
+    const int64_t chunk = placement.chunks[position];
+    const bool same_as_last = position > 1 && chunk == placement.chunks[position - 1] &&
+                              kinds_[gpu] == kinds_[placement.gpus[position - 1]];
+    if (same_as_last) continue;
+    if (chunk < job.least_chunk() || !fits(gpu, gpu_share(job, placement, position, chunk, total)))
+      return false;
+  }
+  return true;
 }
 
 }  // namespace plan

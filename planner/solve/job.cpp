@@ -1,7 +1,5 @@
 #include "solve/job.hpp"
 
-#include <numeric>
-
 #include "schedule/replicas.hpp"
 
 namespace plan {
@@ -21,18 +19,37 @@ Split Job::split() const {
                                                                      : workload.training().split;
 }
 
-int64_t Placement::total() const { return std::accumulate(chunks.begin(), chunks.end(), int64_t{0}); }
+int Job::roomiest_gpu() const {
+  const auto has_less = [](const Gpu& a, const Gpu& b) { return a.free_bytes < b.free_bytes; };
+  return static_cast<int>(std::max_element(gpus.begin(), gpus.end(), has_less) - gpus.begin());
+}
 
-GpuShare gpu_share(const Job& job, const Placement& shape, int position, int64_t chunk, int64_t total) {
-  const int gpus = job.workload.mode == Mode::train ? static_cast<int>(shape.gpus.size()) : 1;
-  const bool first = position == 0 || gpus == 1 || is_distributed(job.workload, gpus);
-  const bool needs_total = first && gpus > 1 && first_gpu_holds_total(job.workload);
-  return {chunk, needs_total ? total : chunk * gpus, gpus, first, shape.inputs, shape.image};
+Job Job::on_gpus(const std::vector<int>& positions) const {
+  Job chosen = *this;
+  chosen.gpus.clear();
+  for (const int position : positions) chosen.gpus.push_back(gpus[position]);
+  return chosen;
+}
+
+GpuShare gpu_share(const Job& job, const Placement& placement, int position, int64_t chunk, int64_t total) {
+  const Workload& workload = job.workload;
+  const int gpus = workload.mode == Mode::train ? static_cast<int>(placement.gpus.size()) : 1;
+  const bool distributed = is_distributed(workload, gpus);
+  const bool gathers = position == 0 && gpus > 1 && !distributed;
+  // Only synchronised batch norm tells two GPUs from more.
+  const int peers = distributed && workload.training().sync_norm ? gpus : std::min(gpus, 2);
+  const int64_t gathered = first_gpu_holds_total(workload) ? total : chunk * gpus;
+  return {.chunk = chunk,
+          .total = gathers ? gathered : chunk * peers,
+          .gpus = peers,
+          .first = position == 0 || gpus == 1 || distributed,
+          .inputs = placement.inputs,
+          .image = placement.image};
 }
 
 Budget budget_for(const Job& job, const Gpu& gpu, const GpuShare& share) {
   const Behaviours& behaviours = job.workload.framework.behaviours;
-  Budget budget{gpu.free_bytes};
+  Budget budget{.bytes = gpu.free_bytes};
   if (job.overhead) {
     budget.context_bytes =
         checked_add(job.overhead->fixed_bytes, checked_mul(job.overhead->per_image_bytes, share.chunk));
@@ -44,8 +61,8 @@ Budget budget_for(const Job& job, const Gpu& gpu, const GpuShare& share) {
       budget.context_bytes += nccl_bytes(gpu.card);
   }
   const Bytes room = gpu.free_bytes - budget.context_bytes;
-  if (job.allocator_limit && *job.allocator_limit < room) {
-    budget.bytes = *job.allocator_limit;
+  if (job.allocator_limit_bytes && *job.allocator_limit_bytes < room) {
+    budget.bytes = *job.allocator_limit_bytes;
     budget.outside_bytes = room - budget.bytes;
     budget.includes_context = false;
   }
@@ -68,23 +85,10 @@ std::vector<int64_t> default_split(const Job& job, int64_t total, int gpus) {
   return chunks;
 }
 
-std::shared_ptr<const Schedule> Schedules::get(const Card& card, const GpuShare& share) {
-  const Key key{{card.capability, card.multiprocessors, card.threads_per_multiprocessor}, share};
-  for (const auto& [known, schedule] : recent_) {
-    if (known == key) return schedule;
-  }
-  recent_.emplace_back(key,
-                       std::make_shared<const Schedule>(build_schedule(workload_, card.hardware(), share)));
-  constexpr size_t kMostKept = 8;
-  if (recent_.size() > kMostKept) {
-    recent_.erase(recent_.begin());
-  }
-  return recent_.back().second;
-}
-
-std::optional<Bytes> Schedules::floor_bytes(const GpuShare& share) {
-  if (const auto known = floors_.find(share); known != floors_.end()) return known->second;
-  return floors_.emplace(share, tensor_floor(workload_, share)).first->second;
+Placement test_placement(const Job& job, Size image, const std::vector<double>& scales, int64_t batch) {
+  Placement placement{.gpus = {0}, .chunks = {batch}, .image = image};
+  for (const double scale : scales) placement.inputs.push_back(test_input(job.workload.model, image, scale));
+  return placement;
 }
 
 }  // namespace plan

@@ -1,6 +1,7 @@
 #include "solve/scale_search.hpp"
 
 #include <cmath>
+#include <set>
 
 #include "solve/batch_search.hpp"
 #include "solve/scan.hpp"
@@ -27,11 +28,10 @@ Headroom skipping_rejected_sizes(Headroom headroom) {
 }
 
 bool test_fits(Fitter& fitter, Size image, const std::vector<double>& scales, int64_t batch) {
-  return fitter.fits(0, gpu_share(fitter.job, test_placement(fitter.job, image, scales, batch), 0));
+  return fitter.fits(test_placement(fitter.job, image, scales, batch));
 }
 
-}  // namespace
-
+// The legal input whose longer side is the rule's `index`th, in the proportions of `like`.
 Size input_at(const SizeRule& rule, Size like, int64_t index) {
   const int64_t longer = rule.side_at(index);
   const double ratio = static_cast<double>(std::min(like.height, like.width)) /
@@ -42,19 +42,53 @@ Size input_at(const SizeRule& rule, Size like, int64_t index) {
   return like.height >= like.width ? Size{longer, shorter} : Size{shorter, longer};
 }
 
-std::optional<Placement> largest_input(Fitter& fitter, Size like, int64_t total) {
+std::vector<double> scales_fitting_together(Fitter& fitter, const TestScales& goal) {
+  const auto fit = [&](const std::vector<double>& scales) {
+    return test_fits(fitter, goal.image, scales, goal.batch);
+  };
+  const std::optional<double> required = fitter.job.workload.testing().required_scale;
+  std::vector<double> scales = goal.candidates.value;
+  if (fit(scales)) return scales;
+  std::erase_if(scales, [&](double scale) { return !fit({scale}); });
+  while (!scales.empty() && !fit(scales)) {
+    const auto order = [&](double a, double b) {
+      return std::pair(a != required, a) < std::pair(b != required, b);
+    };
+    scales.erase(std::max_element(scales.begin(), scales.end(), order));
+  }
+  if (required && !has_item(scales, *required)) scales.clear();
+  return scales;
+}
+
+// The least candidate above all that were kept.
+std::optional<double> first_dropped(const std::vector<double>& candidates, const std::vector<double>& kept) {
+  std::optional<double> dropped;
+  for (const double scale : candidates) {
+    if (!kept.empty() && scale > *std::max_element(kept.begin(), kept.end()))
+      dropped = std::min(dropped.value_or(scale), scale);
+  }
+  return dropped;
+}
+
+}  // namespace
+
+std::optional<Placement> largest_input(Fitter& fitter, Size like, int64_t total,
+                                       const std::vector<int64_t>& chunks) {
   const Job& job = fitter.job;
   const SizeRule& rule = job.workload.model.trainer.sizes;
-  const auto split_at = [&](Size input) { return BatchSearch(fitter, {{}, {}, {input}}).split(total); };
+  const auto split_at = [&](Size input) {
+    if (chunks.empty()) return BatchSearch(fitter, input).split(total);
+    const Placement given{.gpus = first_gpus(chunks.size()), .chunks = chunks, .inputs = {input}};
+    return fitter.fits(given) ? std::optional(given) : std::nullopt;
+  };
   if (rule.fixed) return split_at(like);
   // However the batch is split, some GPU takes at least this much, and none has more room than the roomiest.
-  const int64_t gpus = std::clamp<int64_t>(total / job.least_chunk(), 1, std::ssize(job.gpus));
-  const auto roomiest = std::max_element(job.gpus.begin(), job.gpus.end(), [](const Gpu& a, const Gpu& b) {
-    return a.free_bytes < b.free_bytes;
-  });
+  const int64_t gpus = chunks.empty()
+                           ? std::clamp<int64_t>(total / job.least_chunk(), 1, std::ssize(job.gpus))
+                           : std::ssize(chunks);
   const Headroom headroom = [&](int64_t index) {
-    const Placement shape{std::vector<int>(gpus), {}, {input_at(rule, like, index)}};
-    return fitter.headroom(static_cast<int>(roomiest - job.gpus.begin()),
+    const Placement shape{.gpus = std::vector<int>(gpus), .inputs = {input_at(rule, like, index)}};
+    return fitter.headroom(job.roomiest_gpu(),
                            gpu_share(job, shape, static_cast<int>(gpus) - 1, ceil_div(total, gpus), total));
   };
   const int64_t bound =
@@ -72,7 +106,8 @@ std::optional<Placement> largest_input(Fitter& fitter, Size like, int64_t total)
   return best;
 }
 
-std::vector<FrontierPoint> frontier(Fitter& fitter, Size like, int64_t least_total) {
+std::vector<FrontierPoint> frontier(Fitter& fitter, Size like, int64_t least_total,
+                                    const BatchLimits& limits) {
   constexpr double kSideRatio = 1.19;  // Between points, so that every second one halves the batch.
   const SizeRule& rule = fitter.job.workload.model.trainer.sizes;
   const std::optional<Placement> top = largest_input(fitter, like, least_total);
@@ -88,11 +123,11 @@ std::vector<FrontierPoint> frontier(Fitter& fitter, Size like, int64_t least_tot
   std::vector<FrontierPoint> points;
   for (const Size input : inputs) {
     try {
-      const std::optional<Placement> setting = BatchSearch(fitter, {{}, {}, {input}}).largest();
-      if (!setting) continue;
-      while (!points.empty() && points.back().batch <= setting->total())
+      const std::optional<Placement> placement = BatchSearch(fitter, input).largest(limits);
+      if (!placement) continue;
+      while (!points.empty() && points.back().batch <= placement->total())
         points.pop_back();  // Beaten on both counts.
-      points.push_back({input, setting->total()});
+      points.push_back({.input = input, .batch = placement->total()});
     } catch (const ShapeError&) {
       continue;
     }
@@ -100,36 +135,29 @@ std::vector<FrontierPoint> frontier(Fitter& fitter, Size like, int64_t least_tot
   return points;
 }
 
-Placement test_placement(const Job& job, Size image, const std::vector<double>& scales, int64_t batch) {
-  Placement setting{{0}, {batch}, {}, image};
-  for (const double scale : scales) setting.inputs.push_back(test_input(job.workload.model, image, scale));
-  return setting;
+std::vector<double> fitting_scales(Fitter& fitter, const TestScales& goal) {
+  std::vector<double> scales = scales_fitting_together(fitter, goal);
+  if (!fitter.job.workload.testing().one_scale || scales.empty()) return scales;
+  return {*std::max_element(scales.begin(), scales.end())};
 }
 
-std::vector<double> fitting_scales(Fitter& fitter, Size image, std::vector<double> candidates,
-                                   int64_t batch) {
-  const std::optional<double> required = fitter.job.workload.testing().required_scale;
-  if (test_fits(fitter, image, candidates, batch)) return candidates;
-  std::erase_if(candidates, [&](double scale) { return !test_fits(fitter, image, {scale}, batch); });
-  while (!candidates.empty() && !test_fits(fitter, image, candidates, batch)) {
-    const auto order = [&](double a, double b) {
-      return std::pair(a != required, a) < std::pair(b != required, b);
-    };
-    candidates.erase(std::max_element(candidates.begin(), candidates.end(), order));
-  }
-  if (required && !has_item(candidates, *required)) candidates.clear();
-  return candidates;
-}
-
-LargestScale largest_scale(Fitter& fitter, Size image, int64_t batch, const std::vector<double>& earlier,
-                           std::optional<double> below) {
-  const Job& job = fitter.job;
+LargestScale largest_scale(const Job& job, Schedules& schedules, const TestScales& goal,
+                           const std::vector<double>& kept) {
+  const bool may_fail_outright =
+      job.workload.options.autotune && job.workload.framework.behaviours.autotunes_outside_pool;
+  Fitter fitter(job, schedules, {.no_search_risk = may_fail_outright});
+  const Size image = goal.image;
+  const int64_t batch = goal.batch;
+  const std::vector<double> earlier = job.workload.testing().one_scale ? std::vector<double>() : kept;
+  const std::optional<double> below = first_dropped(goal.candidates.value, kept);
   const bool pixels = job.workload.testing().unit == ScaleUnit::pixels;
   const auto scale_at = [&](int64_t index) { return static_cast<double>(index) / (pixels ? 1 : 100); };
-  const auto setting_at = [&](int64_t index) { return test_placement(job, image, {scale_at(index)}, batch); };
+  const auto placement_at = [&](int64_t index) {
+    return test_placement(job, image, {scale_at(index)}, batch);
+  };
   const int64_t most = pixels ? limits::kSide : 100 * limits::kSide / std::max(image.height, image.width);
   const Headroom headroom = [&](int64_t index) {
-    return fitter.headroom(0, gpu_share(job, setting_at(index), 0));
+    return fitter.headroom(0, gpu_share(job, placement_at(index), 0));
   };
   int64_t bound = last_with_headroom(1, most, skipping_rejected_sizes(headroom));
   while (below && bound > 0 && scale_at(bound) >= *below) --bound;
@@ -141,9 +169,9 @@ LargestScale largest_scale(Fitter& fitter, Size image, int64_t batch, const std:
   };
   constexpr int64_t kExactIndex = 2048;
   std::optional<int64_t> index = largest_fitting(1, bound, kExactIndex, fits);
-  if (!index || *index == most) return {std::nullopt, index.has_value()};
+  if (!index || *index == most) return {.unbounded = index.has_value()};
   while (*index < bound && fits(*index + 1)) ++*index;
-  return {scale_at(*index), false};
+  return {.scale = scale_at(*index)};
 }
 
 }  // namespace plan

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/process.hpp"
+#include "base/python.hpp"
 #include "support/support.hpp"
 
 namespace plan::test {
@@ -23,43 +24,41 @@ TEST_CASE("text comes back in the encoding it was read in") {
   }
   CHECK(has_text(error_of([&] { decode_text(little.substr(0, 8), "f"); }), "damaged or cut short"));
   const Scratch folder;
-  write_atomically(folder / "f", little.substr(2));
+  write_file(folder / "f", little.substr(2));
   CHECK(has_text(error_of([&] { read_text(folder / "f"); }), "UTF-16 without a byte-order mark"));
 }
 
 TEST_CASE("writing goes through a symbolic link and keeps the permissions") {
   namespace fs = std::filesystem;
   const Scratch folder;
-  write_atomically(folder / "real", "old");
+  write_file(folder / "real", "old");
   fs::permissions(folder / "real", fs::perms::owner_all);
   fs::create_symlink("real", folder / "link");
-  write_atomically(folder / "link", "new");
+  write_file(folder / "link", "new");
   CHECK(fs::is_symlink(folder / "link"));
   CHECK(read_bytes(folder / "real") == "new");
   CHECK(fs::status(folder / "real").permissions() == fs::perms::owner_all);
 }
 
-TEST_CASE("a read-only file is left alone, and backups never replace each other") {
+TEST_CASE("a read-only file is left alone") {
   const Scratch folder;
-  write_atomically(folder / "f", "old");
-  CHECK(keep_backup(folder / "f") == folder / "f.bak");
-  CHECK(keep_backup(folder / "f") == folder / "f.bak.1");
+  write_file(folder / "f", "old");
   std::filesystem::permissions(folder / "f", std::filesystem::perms::owner_read);
-  CHECK(has_text(error_of([&] { write_atomically(folder / "f", "new"); }), "read-only"));
+  CHECK(has_text(error_of([&] { write_file(folder / "f", "new"); }), "read-only"));
   CHECK(read_bytes(folder / "f") == "old");
 }
 
 TEST_CASE("a full disk or a kill in the middle of a write loses nothing") {
   for (const bool killed : {false, true}) {
     const Scratch folder;
-    write_atomically(folder / "f", "old");
+    write_file(folder / "f", "old");
     // A file-size limit stops the write halfway: with an error, or by default with a deadly signal.
     Child child([&](Channel& parent) {
       std::signal(SIGXFSZ, killed ? SIG_DFL : SIG_IGN);
       const rlimit limit{100, 100};
       ::setrlimit(RLIMIT_FSIZE, &limit);
       try {
-        write_atomically(folder / "f", std::string(200, 'x'));
+        write_file(folder / "f", std::string(200, 'x'));
       } catch (const MachineError& error) {
         parent.send(error.what());
       }

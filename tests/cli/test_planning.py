@@ -94,9 +94,11 @@ def test_splits_are_those_the_trainer_can_express():
     assert many["batch_size"] == 256 * many["batch_per_gpu"]
 
 
-def test_an_even_split_says_when_the_large_card_alone_holds_more():
+def test_under_an_even_split_the_large_card_may_hold_more_alone():
     common = ("--model", "hourglass", "--cudnn", "none", *NEW, "--gpu", "a100-80gb")
-    assert f"a batch of {result(*common)['batch_size']}" in message(result(*common, "--gpu", "t4"), "fewer-gpus")
+    alone, with_small = result(*common), result(*common, "--gpu", "t4")
+    assert with_small["chunk_sizes"] == alone["chunk_sizes"]
+    assert f"a batch of {alone['batch_size']}" in message(with_small, "fewer-gpus")
     assert "fewer-gpus" not in codes(result(*common, "--gpu", "a100-80gb:70GiB"))
 
 

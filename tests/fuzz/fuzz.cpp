@@ -1,8 +1,9 @@
 // Feeds arbitrary bytes to one of plan's parsers, chosen by $PLAN_FUZZ. Only an InputError may come out.
 #include "config/child_config.hpp"
 #include "config/edit.hpp"
+#include "explain/diagnosis.hpp"
 #include "gpu/profile.hpp"
-#include "report/diagnosis.hpp"
+#include "schedule/schedule.hpp"
 
 namespace plan {
 namespace {
@@ -10,8 +11,8 @@ namespace {
 void run_description(const std::string& text) {
   if (has_text(text, "include")) return;  // It would read whatever file the bytes name.
   Workload workload{instantiate(parse_description(text, "fuzz.yaml")), newest_framework()};
-  workload.precision = static_cast<Precision>(text.size() % 2);
-  build_schedule(workload, {}, {2, 2, 1, true, {{64, 64}}});
+  workload.options.precision = static_cast<Precision>(text.size() % 2);
+  build_schedule(workload, {}, {.chunk = 2, .total = 2, .inputs = {{64, 64}}});
 }
 
 // Every number and list must also take an edit, after which the file must still parse.

@@ -161,7 +161,7 @@ TEST_CASE("a damaged line of the cache is not there, and the others are") {
   Cache("id", true).store("a", "100");
   Cache("id", true).store("b", "200");
   const std::string file = entries_starting_with(folder / "plan", "").at(0);
-  write_atomically(file, replace_all(read_bytes(file), "a\t100", "a\t900") + "\ncut sho");
+  write_file(file, replace_all(read_bytes(file), "a\t100", "a\t900") + "\ncut sho");
   Cache("id", true).store("c", "300");
   const Cache cache("id", true);
   CHECK(!cache.find("a"));

@@ -9,10 +9,11 @@ Replay one_layer(const std::vector<Bytes>& workspaces, Bytes capacity, const cha
   Workload workload = workload_from("network:\n  - return conv(x, 8, 3)");
   workload.mode = Mode::infer;
   workload.framework = parse_framework(framework);
-  workload.model.trainer.testing.autotune = autotune;
+  workload.options.autotune = autotune;
   ScriptedEngines engines([&](const CudnnOperation& /*operation*/) { return workspaces; });
   PaperDevice device(capacity);
-  return replay(schedule_of(workload, 1, {16, 16}), workload, engines, device, {first_choice_only, true});
+  return replay(schedule_of(workload, 1, {16, 16}), workload, engines, device,
+                {.first_choice_only = first_choice_only, .detailed = true});
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+import py_compile
 import runpy
 import sys
 from pathlib import Path
@@ -133,3 +134,14 @@ def test_a_buffer_that_the_module_replaces_is_not_taken_for_a_later_tensor():
     tracer = Tracer(subject_of({"model": Replacing()}, "replacing", (8, 8), None), print)
     made = {name for step in tracer.run(2, (8, 8), True).steps() for name in step.outputs}
     assert not made & {step.outputs[0] for step in tracer.weights}
+
+
+@pytest.mark.parametrize("target", ["parts.py", "width.txt"])
+def test_nothing_that_the_module_loads_is_overwritten(target):
+    Path("width.txt").write_text("8")
+    Path("parts.py").write_text("import torch\ndef stem(width): return torch.nn.Conv2d(3, width, 3)\n")
+    Path("net.py").write_text("import parts\ndef build(): return parts.stem(int(open('width.txt').read()))\n")
+    py_compile.compile("parts.py")  # So that Python never opens the source.
+    before = Path(target).read_text()
+    assert "the module loads" in run("import", "net.py:build", *HERE, "--output", target, status=2).stderr
+    assert Path(target).read_text() == before

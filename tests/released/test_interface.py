@@ -159,7 +159,7 @@ def test_exit_status(arguments, status):
 def types_by_path(value, path=""):
     """Every key of a JSON value, as in gpus[].name, with the kinds of value found under it."""
     kind = "number" if type(value) in (int, float) else type(value).__name__
-    found = {f"{path}: {kind}"}
+    found = {f"{path}: {kind}", f"{path}: NoneType"}  # Of a key that was null, only its presence is held.
     if isinstance(value, dict):
         for key, item in value.items():
             found |= types_by_path(item, f"{path}.{'*' if path == '.engines' else key}")

@@ -61,9 +61,9 @@ TEST_CASE("what is kept for backward depends on the version, by hand") {
 
 TEST_CASE("mixed precision keeps half-size copies of the input, the map and the weights") {
   Workload workload = workload_from(kTwoLayers);
-  workload.precision = Precision::amp_fp16;
+  workload.options.precision = Precision::amp_fp16;
   CHECK(schedule_of(workload, 2, {16, 16}).saved_bytes == (kInput + kMap + kWeights) / 2);
-  workload.precision = Precision::bf16;
+  workload.options.precision = Precision::bf16;
   CHECK(schedule_of(workload, 2, {16, 16}).saved_bytes == (kInput + kMap) / 2);
 }
 
@@ -97,8 +97,10 @@ TEST_CASE("under DataParallel only the first GPU has optimizer state and the who
   const Workload workload = workload_from(strf(
       "{}training: {{optimizer: sgd-momentum, parallel: dp, whole_batch_on_first: always, validation: none}}",
       kTwoLayers));
-  const Schedule first = build_schedule(workload, {}, {2, 8, 4, true, {{16, 16}}});
-  const Schedule other = build_schedule(workload, {}, {2, 8, 4, false, {{16, 16}}});
+  const Schedule first =
+      build_schedule(workload, {}, {.chunk = 2, .total = 8, .gpus = 4, .inputs = {{16, 16}}});
+  const Schedule other =
+      build_schedule(workload, {}, {.chunk = 2, .total = 8, .gpus = 4, .first = false, .inputs = {{16, 16}}});
   CHECK(bytes_ever_in(first, Category::optimizer) == kWeights);
   CHECK(bytes_ever_in(other, Category::optimizer) == 0);
   CHECK(bytes_ever_in(first, Category::inputs) == 4 * bytes_ever_in(other, Category::inputs));
@@ -106,7 +108,7 @@ TEST_CASE("under DataParallel only the first GPU has optimizer state and the who
 
 TEST_CASE("DistributedDataParallel's buckets are one more copy of the gradients") {
   const Workload workload = workload_from(kTwoLayers);
-  CHECK(build_schedule(workload, {}, {2, 8, 4, true, {{16, 16}}}).floor_bytes ==
+  CHECK(build_schedule(workload, {}, {.chunk = 2, .total = 8, .gpus = 4, .inputs = {{16, 16}}}).floor_bytes ==
         schedule_of(workload, 2, {16, 16}).floor_bytes + kWeights);
 }
 
@@ -115,8 +117,9 @@ TEST_CASE("the floor from one step is never above what all the steps need") {
     for (const char* framework : {"pytorch-2.10", "pytorch-1.5"}) {
       const Workload workload{instantiate(load_builtin(name)), parse_framework(framework)};
       for (const GpuShare& share :
-           {GpuShare{2, 2, 1, true, {{256, 256}}}, GpuShare{2, 8, 4, true, {{256, 256}}},
-            GpuShare{2, 8, 4, false, {{256, 256}}}}) {
+           {GpuShare{.chunk = 2, .total = 2, .inputs = {{256, 256}}},
+            GpuShare{.chunk = 2, .total = 8, .gpus = 4, .inputs = {{256, 256}}},
+            GpuShare{.chunk = 2, .total = 8, .gpus = 4, .first = false, .inputs = {{256, 256}}}}) {
         INFO(name << " " << framework << " " << share.gpus << " " << share.first);
         const Bytes needed = build_schedule(workload, {}, share).floor_bytes;
         CHECK(tensor_floor(workload, share) <= needed);

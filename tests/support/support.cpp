@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "base/files.hpp"
+#include "base/staged_file.hpp"
 
 namespace plan::test {
 
@@ -31,8 +31,16 @@ Workload workload_from(const std::string& text) {
 }
 
 Schedule schedule_of(const Workload& workload, int64_t batch, Size input) {
-  return build_schedule(workload, {}, {batch, batch, 1, true, {input}});
+  return build_schedule(workload, {}, {.chunk = batch, .total = batch, .inputs = {input}});
 }
+
+std::vector<Gpu> named_gpus(const Strings& requests) {
+  std::vector<Gpu> gpus;
+  for (const std::string& request : requests) add_absent_gpus(gpus, parse_card_request(request));
+  return gpus;
+}
+
+void write_file(const std::string& path, std::string_view bytes) { StagedFile(path, bytes).commit(); }
 
 std::string error_of(const std::function<void()>& action) {
   try {
@@ -48,7 +56,7 @@ const Engines& ScriptedEngines::engines(const CudnnOperation& operation, bool /*
   if (!engines.list.empty()) return engines;
   for (const Bytes bytes : operation.is_convolution() ? rule_(operation) : std::vector<Bytes>{0}) {
     const auto position = static_cast<int>(engines.list.size());
-    engines.list.push_back({position, position, bytes});
+    engines.list.push_back({.id = position, .position = position, .workspace_bytes = bytes});
   }
   return engines;
 }

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "base/files.hpp"
+#include "memory/replay.hpp"
 #include "solve/job.hpp"
 #include "support/catch.hpp"
 
@@ -26,6 +27,11 @@ inline int64_t number(const Row& row, const std::string& column) { return std::s
 // A description with one image input, whose text goes on from line 3.
 Workload workload_from(const std::string& text);
 Schedule schedule_of(const Workload& workload, int64_t batch, Size input);
+
+// As --gpu takes them.
+std::vector<Gpu> named_gpus(const Strings& requests);
+
+void write_file(const std::string& path, std::string_view bytes);
 
 // The message of the InputError that `action` throws; empty if it throws none.
 std::string error_of(const std::function<void()>& action);

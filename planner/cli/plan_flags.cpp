@@ -1,0 +1,135 @@
+#include "cli/plan_flags.hpp"
+
+#include "cli/flag_values.hpp"
+
+namespace plan {
+namespace {
+
+void add_network_flags(Flags& flags, ModelQuestion& network) {
+  flags.heading("The network");
+  flags.text("--model", "M", "A file, a built-in name, torchvision:NAME,\ntimm:NAME or FILE.py:CALLABLE",
+             network.model);
+  flags.assignments("--set", "NAME=VALUE", "A parameter of the description", network.parameters);
+  flags.text("--config", "FILE", "The trainer's own config", network.config);
+  flags.assignments("--bind", "SETTING=KEY", "Where a setting lives in the config", network.bindings);
+}
+
+void add_gpu_flags(Flags& flags, PlanQuestion& question) {
+  GpuQuestion& gpus = question.gpus;
+  flags.heading("The GPUs (by default, all that are visible)");
+  CLI::Option* device = flags.value("--device", "0,1", "Which visible GPUs to use",
+                                    [&gpus](const std::string& text) { gpus.devices = parse_devices(text); });
+  if (question.command == PlanCommand::measure) return;
+  const auto add_cards = [&gpus](const std::string& list) {
+    for (const std::string& text : split(list, ',')) gpus.cards.push_back(parse_card_request(text));
+  };
+  flags.repeated("--gpu", "CARD", "A card: 1080ti, 4xv100-32gb or 3090:20GiB", add_cards)->excludes(device);
+  flags
+      .repeated("--profile", "FILE", "GPUs recorded by 'plan measure'",
+                [&gpus](const std::string& path) { gpus.profiles.push_back(path); })
+      ->excludes(device);
+  flags.toggle("--no-measure", "Run nothing on a visible GPU", question.no_measure);
+}
+
+void add_size_flags(Flags& flags, SizeQuestion& sizes, bool searches) {
+  flags.heading("The batch and the input");
+  flags.choice("--mode", "Plan for training (the default) or inference", sizes.mode);
+  flags.count("--batch", "The total batch over all GPUs", sizes.batch);
+  flags.value("--chunks", "A,B", "The batch on each GPU",
+              [&sizes](const std::string& text) { sizes.chunks = parse_chunks(text); });
+  flags.size("--input", "The size of the network's input", sizes.input);
+  flags.size("--image", "The size of the test images", sizes.image);
+  flags.value("--scales", "A,B", "Test scales, in the trainer's unit",
+              [&sizes](const std::string& text) { sizes.scales = parse_scales(text); });
+  if (!searches) return;
+  flags.choice("--solve", "What to search for (the default is batch)", sizes.solve_for);
+  flags.count("--max-batch", "The most that the largest batch may be", sizes.max_batch);
+  flags.count("--multiple-of", "The largest batch is a multiple of this", sizes.multiple_of);
+}
+
+void add_run_flags(Flags& flags, PlanQuestion& question) {
+  flags.heading("How it runs (by default, as the config or the description says)");
+  flags.value("--framework", "NAME", "pytorch-X.Y, mxnet-X.Y or torch7",
+              [&question](const std::string& text) { question.framework = parse_framework(text); });
+  for (const RunOption& option : run_option_table()) {
+    flags.value(
+        option.flag(), option.spellings.empty() ? "N" : join(option.spellings, "|"), option.help,
+        [&question, &option](const std::string& text) { question.run.choose(option, text, option.flag()); });
+  }
+}
+
+void add_budget_flags(Flags& flags, BudgetQuestion& budget, bool calibrates) {
+  flags.heading("The memory that it may use");
+  flags.value("--margin", "5%|500MiB", "Memory held back for safety (the default is 5%)",
+              [&budget](const std::string& text) { budget.margin = parse_margin(text); });
+  CLI::Option* context = flags.bytes("--context", "Memory taken outside the allocator", budget.context_bytes);
+  flags.bytes("--allocator-limit", "A cap on the allocator alone", budget.allocator_limit_bytes);
+  if (!calibrates) return;
+  const auto add_observation = [&budget](const std::string& text) {
+    budget.observations.push_back(parse_observation(text));
+  };
+  flags.repeated("--observed", "BATCH=SIZE", "What nvidia-smi showed, to calibrate to", add_observation)
+      ->excludes(context);
+}
+
+void add_output_flags(Flags& flags, PlanQuestion& question, Printing& printing) {
+  WriteQuestion& writes = question.writes;
+  flags.heading("The output");
+  flags.toggle("--json", "Print the result as JSON", printing.json);
+  flags.toggle("--engines", "With --json, add cuDNN's ranked engines", question.lists_engines);
+  if (question.command == PlanCommand::measure) {
+    flags.text("--output", "FILE", "Where to write the profile", writes.output);
+    return;
+  }
+  if (question.command == PlanCommand::solve) {
+    CLI::Option* output =
+        flags.text("--output", "FILE", "Where to write the corrected config", writes.output);
+    flags.toggle("--in-place", "Correct --config itself, keeping a backup", writes.in_place)
+        ->excludes(output);
+    flags.toggle("--rescale", "Also write the learning rate and schedule", writes.rescale);
+  }
+  flags.text("--html", "FILE", "Also write the report as one page", writes.html);
+  flags.toggle("--all-layers", "List every layer in the text", printing.all_layers);
+  CLI::Option* advise = flags.toggle("--advise", "Rank the remedies even if everything fits",
+                                     [&question] { question.advice = AdviceWanted::always; });
+  flags
+      .toggle("--no-advice", "Skip them even if it does not",
+              [&question] { question.advice = AdviceWanted::never; })
+      ->excludes(advise);
+}
+
+void add_tool_flags(Flags& flags, PlanQuestion& question) {
+  flags.heading("This machine");
+  flags.text("--cudnn", "PATH|none", "Which cuDNN: the library or its folder", question.cudnn);
+  flags.text("--python", "PATH", "The Python that you train with", question.python);
+  flags.toggle("--no-cache", "Neither read nor write the cache", question.no_cache);
+}
+
+}  // namespace
+
+void add_plan_flags(CLI::App& command, PlanQuestion& question, Printing& printing) {
+  const bool measures = question.command == PlanCommand::measure;
+  Flags flags(command);
+  add_network_flags(flags, question.network);
+  add_gpu_flags(flags, question);
+  add_size_flags(flags, question.sizes, measures || question.command == PlanCommand::solve);
+  add_run_flags(flags, question);
+  add_budget_flags(flags, question.budget, !measures);
+  add_output_flags(flags, question, printing);
+  add_tool_flags(flags, question);
+}
+
+void require_complete(const PlanQuestion& question) {
+  if (question.network.config.empty()) {
+    if (question.writes.in_place) throw InputError("--in-place needs --config");
+    if (question.writes.rescale) throw InputError("--rescale needs --config");
+    if (!question.network.bindings.empty()) throw InputError("--bind needs --config");
+    if (question.command == PlanCommand::check) throw InputError("name the file to check with --config");
+  }
+  if (question.command == PlanCommand::measure && question.writes.output.empty())
+    throw InputError("name the profile to write with --output");
+  if (question.network.model.empty())
+    throw InputError("name the network with --model; 'plan models' lists the built-in ones");
+}
+
+}  // namespace plan

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "cli/command_line.hpp"
+#include "cli/flags.hpp"
+
+namespace plan {
+
+// The flags of solve, estimate, check or measure, whichever `question` is for.
+void add_plan_flags(CLI::App& command, PlanQuestion& question, Printing& printing);
+
+// Throws InputError for what is missing from a question whose flags have all been read.
+void require_complete(const PlanQuestion& question);
+
+}  // namespace plan

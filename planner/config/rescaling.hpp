@@ -1,0 +1,30 @@
+#pragma once
+
+#include "config/bound_config.hpp"
+#include "solve/answer.hpp"
+
+// The linear rule: the learning rate follows the batch, and a schedule counted in iterations goes the other
+// way.
+namespace plan {
+
+// The config's batch, or else the one the trainer was written for. `config` may be null.
+std::optional<int64_t> usual_batch(const Trainer& trainer, const BoundConfig* config, int gpus);
+
+struct BatchChange {
+  int64_t old_batch = 0;
+  int64_t new_batch = 0;
+  double rate_factor = 1;
+
+  double rescaled_rate(double rate) const;
+  double rescaled_iterations(double iterations) const;
+};
+
+// Nothing when the answer is not for training, or keeps the usual batch.
+std::optional<BatchChange> batch_change(const Trainer& trainer, const BoundConfig* config,
+                                        const Answer& answer);
+
+// Says that a changed batch changes training, with the rule's figures, and whether they are `written`.
+Finding batch_change_note(const Trainer& trainer, const BoundConfig* config, const BatchChange& change,
+                          bool written);
+
+}  // namespace plan

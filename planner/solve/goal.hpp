@@ -1,0 +1,82 @@
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/limits.hpp"
+#include "base/numbers.hpp"
+
+namespace plan {
+
+// A run as a config or the command line states it, which need not be consistent.
+struct Claims {
+  std::optional<Stated<int64_t>> batch;
+  std::optional<Stated<std::vector<int64_t>>> chunks;
+  std::optional<Stated<std::vector<int64_t>>> gpu_numbers;
+  std::optional<Stated<Size>> input;  // The trainer's usual one where none is stated.
+  std::optional<Stated<Size>> output;
+  std::optional<Stated<std::vector<double>>> scales;
+};
+
+// On the total of a batch that is searched for.
+struct BatchLimits {
+  int64_t most = limits::kBatch;
+  int64_t multiple_of = 1;
+};
+
+struct LargestBatch {
+  std::optional<Stated<Size>> input;
+  BatchLimits limits;
+  std::optional<int64_t> usual_batch;  // The config's or the trainer's, which advice aims for.
+};
+
+// How to divide this total among the GPUs.
+struct SplitBatch {
+  Stated<int64_t> batch;
+  std::optional<Stated<Size>> input;
+};
+
+struct LargestInput {
+  std::optional<Stated<int64_t>> batch;                // The least legal one where none is stated.
+  std::optional<Stated<std::vector<int64_t>>> chunks;  // Searched for where none are stated.
+  Size proportions;
+};
+
+// Which of these scales fit when run in turn, and the largest that would.
+struct TestScales {
+  Size image;
+  Stated<std::vector<double>> candidates;
+  int64_t batch = 1;
+};
+
+// The memory of a run that is given whole, so that nothing is searched for.
+struct Estimate {
+  Claims claims;
+  std::optional<Size> image;  // Set when the claimed scales are to be run, rather than the claimed input.
+};
+
+// The same, asked as a verdict on a config.
+struct Check {
+  Estimate run;
+};
+
+using Goal = std::variant<LargestBatch, SplitBatch, LargestInput, TestScales, Estimate, Check>;
+
+// The goal's own Estimate or that of its Check; null for a search.
+const Estimate* stated_run(const Goal& goal);
+// What the goal takes as given.
+Claims claims_of(const Goal& goal);
+
+enum class AdviceWanted { never, when_short, always };
+
+// What an answer should hold beyond its goal. Most take further searches.
+struct Extras {
+  bool side_answers = false;      // The cost for each image, the largest input, the batch without fall-back.
+  bool pinned_framework = false;  // What the version that the trainer pins would allow.
+  std::optional<BatchLimits> frontier;  // The largest batch at each size.
+  AdviceWanted advice = AdviceWanted::never;
+  bool engines = false;
+};
+
+}  // namespace plan

@@ -1,0 +1,280 @@
+#include "solve/solver.hpp"
+
+#include "solve/advice.hpp"
+#include "solve/batch_search.hpp"
+#include "solve/calibration.hpp"
+#include "solve/comparisons.hpp"
+#include "solve/rules.hpp"
+#include "solve/scale_search.hpp"
+#include "solve/shortage.hpp"
+
+namespace plan {
+namespace {
+
+// A search for a split leaves GPUs out, rather than give one too few images or let a small one spoil it.
+void forgive_what_a_split_avoids(const Job& job, const SplitBatch& goal, Findings& findings) {
+  const bool all_alike = std::all_of(job.gpus.begin(), job.gpus.end(), [&](const Gpu& gpu) {
+    // Visible cards of one model differ a little in what is free.
+    return gpu.card == job.gpus[0].card &&
+           std::abs(gpu.free_bytes - job.gpus[0].free_bytes) <= job.margin.of(gpu.free_bytes);
+  });
+  std::erase_if(findings, [&](const Finding& finding) {
+    return (finding.code == FindingCode::chunk_too_small && goal.batch.value >= job.least_chunk()) ||
+           (finding.code == FindingCode::chunk_split && !all_alike);
+  });
+}
+
+// A placement that a search found must keep the same rules as one that is stated.
+Findings check_found(const Job& job, const Placement& placement) {
+  Claims claims{.batch = Stated<int64_t>{placement.total()},
+                .chunks = Stated<std::vector<int64_t>>{placement.chunks}};
+  if (!placement.image) claims.input = {placement.inputs[0]};
+  return check_claims(job.on_gpus(placement.gpus), claims);
+}
+
+// Empty when all the job's GPUs are used, in their order.
+std::string visible_devices_for(const Job& job, const Placement& placement) {
+  if (placement.gpus == first_gpus(job.gpus.size())) return "";
+  Strings entries;
+  for (const int gpu : placement.gpus) entries.push_back(job.gpus[gpu].entry);
+  return join(entries, ",");
+}
+
+Finding left_out_finding(size_t used, size_t present, const std::string& visible_devices) {
+  const size_t left_out = present - used;
+  const std::string what =
+      left_out == 0 ? "the first GPU has too little room to lead"
+                    : strf("{} of the {} GPUs {} left out, having too little memory or no images to take",
+                           left_out, present, left_out == 1 ? "is" : "are");
+  return {FindingCode::gpu_left_out,
+          strf("{}. Start the trainer with CUDA_VISIBLE_DEVICES={}", what, shell_word(visible_devices))};
+}
+
+Obstacle obstacle_of(const Findings& findings, const std::vector<Shortage>& shortages) {
+  Obstacle worst = Obstacle::none;
+  for (const Shortage& shortage : shortages) worst = std::max(worst, obstacle_of(shortage));
+  for (const Finding& finding : findings) {
+    if (finding.code == FindingCode::input_size) return Obstacle::input_size;
+    if (finding.severity != Severity::fault ||
+        (finding.code == FindingCode::out_of_memory && !shortages.empty()))
+      continue;
+    worst = std::max(worst, finding.code == FindingCode::out_of_memory ? Obstacle::memory : Obstacle::rule);
+  }
+  return worst;
+}
+
+Assumptions assumptions_of(const Job& job, const Placement& placement) {
+  const Workload& workload = job.workload;
+  return {.model = workload.model.description->name,
+          .framework = workload.framework.name(),
+          .run = {.mode = workload.mode,
+                  .options = workload.options,
+                  .behaviours = workload.framework.behaviours,
+                  .gpus = static_cast<int>(placement.gpus.size()),
+                  .batch = placement.total()},
+          .margin = job.margin};
+}
+
+EngineTable engines_of(const Job& job, Schedules& schedules, const Placement& placement) {
+  const Gpu& gpu = job.gpus[placement.gpus[0]];
+  const auto schedule = schedules.get(gpu.card, gpu_share(job, placement, 0));
+  EngineTable table;
+  for (const CudnnOperation& operation : schedule->trace.operations) {
+    if (operation.is_convolution()) table[operation.key()] = job.engines(gpu).engines(operation, true);
+  }
+  return table;
+}
+
+}  // namespace
+
+Size planned_input(const Workload& workload, const Goal& goal) {
+  if (const auto* largest = std::get_if<LargestInput>(&goal))
+    return nearest_legal_input(workload, largest->proportions);
+  const std::optional<Stated<Size>> stated = claims_of(goal).input;
+  return nearest_legal_input(workload, stated ? stated->value : workload.training().input);
+}
+
+Solver::Solver(Job job, Goal goal)
+    : job_(std::move(job)),
+      goal_(std::move(goal)),
+      claims_(claims_of(goal_)),
+      schedules_(job_.workload),
+      input_(planned_input(job_.workload, goal_)),
+      broken_rules_(check_claims(job_, claims_)) {
+  Findings unavoidable = broken_rules_;
+  if (const auto* split = std::get_if<SplitBatch>(&goal_))
+    forgive_what_a_split_avoids(job_, *split, unavoidable);
+  const std::optional<Placement> found = has_fault(unavoidable) ? std::nullopt : search();
+  found_ = found.has_value();
+  placement_ = found ? *found : stated_placement();
+  if (found_) broken_rules_ = check_found(job_, placement_);
+  // The stated placement uses fewer GPUs too, but it may divide a batch that processes cannot.
+  if (!found_ && !has_code(broken_rules_, FindingCode::chunk_split)) broken_rules_ = unavoidable;
+}
+
+std::optional<Placement> Solver::search() {
+  Fitter fitter(job_, schedules_);
+  if (const auto* goal = std::get_if<LargestBatch>(&goal_))
+    return BatchSearch(fitter, input_).largest(goal->limits);
+  if (const auto* goal = std::get_if<SplitBatch>(&goal_))
+    return BatchSearch(fitter, input_).split(goal->batch.value);
+  if (const auto* goal = std::get_if<LargestInput>(&goal_))
+    return largest_input(fitter, input_, batch_or_least(),
+                         goal->chunks ? goal->chunks->value : std::vector<int64_t>());
+  if (const auto* goal = std::get_if<TestScales>(&goal_)) {
+    kept_scales_ = fitting_scales(fitter, *goal);
+    if (!kept_scales_.empty()) return test_placement(job_, goal->image, kept_scales_, goal->batch);
+  }
+  return std::nullopt;
+}
+
+// The least batch that breaks no rule: batch norm after global pooling needs two images.
+int64_t Solver::least_total() {
+  if (job_.workload.mode == Mode::infer || job_.least_chunk() > 1) return job_.least_chunk();
+  const auto schedule = schedules_.get(job_.gpus[0].card, {.chunk = 1, .inputs = {input_}});
+  for (const BrokenLimit& limit : schedule->trace.broken_limits) {
+    if (limit.kind == BrokenLimit::Kind::one_value_per_channel) return 2;
+  }
+  return 1;
+}
+
+Placement Solver::stated_placement() {
+  if (const auto* goal = std::get_if<LargestBatch>(&goal_))
+    return {.gpus = {job_.roomiest_gpu()},
+            .chunks = {round_up(least_total(), goal->limits.multiple_of)},
+            .inputs = {input_}};
+  if (const auto* goal = std::get_if<TestScales>(&goal_)) {
+    const std::vector<double>& scales = goal->candidates.value;
+    const double least =
+        job_.workload.testing().required_scale.value_or(*std::min_element(scales.begin(), scales.end()));
+    return test_placement(job_, goal->image, {least}, goal->batch);
+  }
+  if (const Estimate* run = stated_run(goal_); run != nullptr && run->image && claims_.scales)
+    return test_placement(job_, *run->image, claims_.scales->value, batch_or_least());
+
+  const size_t gpus =
+      std::min(job_.gpus.size(), claims_.gpu_numbers ? claims_.gpu_numbers->value.size() : job_.gpus.size());
+  Placement placement{.inputs = {input_}};
+  if (claims_.chunks && claims_.chunks->value.size() <= gpus) {
+    for (const int64_t chunk : claims_.chunks->value) placement.chunks.push_back(std::max<int64_t>(chunk, 1));
+  } else {
+    const int64_t total = batch_or_least();
+    const int64_t used = std::clamp<int64_t>(total / job_.least_chunk(), 1, static_cast<int64_t>(gpus));
+    placement.chunks = default_split(job_, total, static_cast<int>(used));
+  }
+  placement.gpus = first_gpus(placement.chunks.size());
+  for (size_t i = 0; i < placement.gpus.size() && claims_.gpu_numbers; ++i) {
+    const std::string entry = std::to_string(claims_.gpu_numbers->value[i]);
+    const auto listed =
+        std::find_if(job_.gpus.begin(), job_.gpus.end(), [&](const Gpu& gpu) { return gpu.entry == entry; });
+    if (listed != job_.gpus.end()) placement.gpus[i] = static_cast<int>(listed - job_.gpus.begin());
+  }
+  return placement;
+}
+
+Location Solver::where_stated() const {
+  if (const auto* goal = std::get_if<TestScales>(&goal_)) return goal->candidates.where;
+  if (placement_.image && claims_.scales) return claims_.scales->where;
+  return claims_.batch ? claims_.batch->where : Location();
+}
+
+Findings Solver::shortage_findings(const MemoryCheck& check) {
+  Findings findings;
+  if (check.shortages.empty()) return findings;
+  const bool seeks_batch = std::holds_alternative<LargestBatch>(goal_);
+  const RoomToShrink room{
+      .least_chunk = least_total(),
+      .input = !job_.workload.model.trainer.sizes.fixed && !std::holds_alternative<LargestInput>(goal_),
+      .multiple_of = seeks_batch && placement_.total() > least_total()};
+  for (const Shortage& shortage : check.shortages) {
+    std::string message = describe_shortage(job_, placement_, check.gpus[shortage.position], shortage, room);
+    if (seeks_batch) message = strf("the least legal batch is {}, and {}", placement_.total(), message);
+    if (has_code(broken_rules_, FindingCode::input_size))
+      message = strf("at {}, {}", format_size(input_), message);
+    findings.push_back({FindingCode::out_of_memory, message, where_stated()});
+  }
+  return findings;
+}
+
+ScalesAnswer Solver::scales_answer(const TestScales& goal) {
+  ScalesAnswer scales{.kept = kept_scales_, .largest = largest_scale(job_, schedules_, goal, kept_scales_)};
+  if (!job_.workload.options.autotune) return scales;
+  Job plain = job_;
+  plain.workload.options.autotune = false;  // Schedules do not depend on it.
+  Fitter fitter(plain, schedules_);
+  scales.largest_without_autotune = largest_scale(plain, schedules_, goal, fitting_scales(fitter, goal));
+  return scales;
+}
+
+void Solver::add_side_answers(const MemoryCheck& check, const Extras& extras, Answer& answer) {
+  const auto add = [&](const std::optional<Finding>& finding) {
+    if (finding) answer.findings.push_back(*finding);
+  };
+  const auto* largest = std::get_if<LargestBatch>(&goal_);
+  const BatchLimits limits = largest != nullptr ? largest->limits : BatchLimits();
+  answer.cost = fit_cost_line(job_, schedules_, placement_);
+  if (answer.fits() && check.layer_falling_back) {
+    std::string message = strf(
+        "this fits only because layers such as {} fall back to cuDNN engines that need less workspace and "
+        "may be slower",
+        in_quotes(*check.layer_falling_back));
+    if (largest != nullptr || answer.answers<SplitBatch>()) {
+      const int64_t plain = batch_without_fallback(job_, schedules_, placement_, limits.multiple_of);
+      answer.batch_without_fallback = plain;
+      message +=
+          plain > 0 ? strf(". The largest batch without that is {}", plain) : ". No batch fits without that";
+    }
+    add(Finding{FindingCode::engine_fallback, message});
+  }
+  if (answer.fits() && largest != nullptr) {
+    add(compare_with_all_gpus(job_, schedules_, placement_, limits));
+    if (extras.pinned_framework) add(compare_with_pinned(job_, placement_, limits.multiple_of));
+  }
+  if (placement_.image || (largest == nullptr && !extras.frontier)) return;
+  if (!job_.workload.model.trainer.sizes.fixed) {
+    const Job alone = job_.on_gpus({placement_.gpus[0]});
+    Fitter fitter(alone, schedules_);
+    if (const auto found = largest_input(fitter, input_, least_total()))
+      answer.largest_input = {.input = found->inputs[0], .batch = found->total()};
+  }
+  if (extras.frontier) {
+    Fitter fitter(job_, schedules_);
+    answer.frontier = frontier(fitter, input_, least_total(), *extras.frontier);
+  }
+}
+
+Answer Solver::answer(const Extras& extras) {
+  MemoryCheck check = check_memory(job_, schedules_, placement_, where_stated());
+  Answer answer{.goal = goal_,
+                .assumed = assumptions_of(job_, placement_),
+                .placement = placement_,
+                .gpus = check.gpus,
+                .first_gpu = std::move(check.first_gpu),
+                .visible_devices = found_ ? visible_devices_for(job_, placement_) : "",
+                .findings = broken_rules_};
+  append(answer.findings, shortage_findings(check));
+  append(answer.findings, check.findings);
+  if (!answer.visible_devices.empty())
+    answer.findings.push_back(
+        left_out_finding(placement_.gpus.size(), job_.gpus.size(), answer.visible_devices));
+  if (!found_ && stated_run(goal_) == nullptr && !has_fault(answer.findings)) {
+    answer.findings.push_back(
+        {FindingCode::out_of_memory,
+         "no setting that fits is within the limits given; relax --max-batch, --multiple-of or --batch"});
+  }
+  answer.obstacle = obstacle_of(answer.findings, check.shortages);
+
+  bool short_of_memory = has_code(answer.findings, FindingCode::out_of_memory);
+  if (const auto* goal = std::get_if<TestScales>(&goal_)) {
+    answer.scales = scales_answer(*goal);
+    if (!job_.workload.testing().one_scale && kept_scales_.size() < goal->candidates.value.size())
+      short_of_memory = true;
+  }
+  if (extras.side_answers) add_side_answers(check, extras, answer);
+  if (extras.engines) answer.first_gpu.engines = engines_of(job_, schedules_, placement_);
+  if (extras.advice == AdviceWanted::always || (extras.advice == AdviceWanted::when_short && short_of_memory))
+    answer.advice = advise(job_, answer, check.shortages);
+  return answer;
+}
+
+}  // namespace plan

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "solve/checker.hpp"
+
+namespace plan {
+
+// A job and a goal, to an answer. It is in two steps so that the placement can be tried on a card before the
+// slower second one; whatever that teaches makes another job, and so another solver.
+class Solver {
+ public:
+  Solver(Job job, Goal goal);  // Searches, if the goal calls for it.
+  Solver(const Solver&) = delete;
+  Solver& operator=(const Solver&) = delete;
+
+  bool has_found() const { return found_; }
+  // What the search found. Otherwise what was stated, as near as it can be run, or the least legal placement.
+  const Placement& placement() const { return placement_; }
+  Schedules& schedules() { return schedules_; }
+
+  // Has the checker judge the placement, and works out the extras.
+  Answer answer(const Extras& extras);
+
+ private:
+  std::optional<Placement> search();
+  int64_t least_total();
+  int64_t batch_or_least() { return claims_.batch ? claims_.batch->value : least_total(); }
+  Placement stated_placement();
+
+  Findings shortage_findings(const MemoryCheck& check);
+  Location where_stated() const;
+  ScalesAnswer scales_answer(const TestScales& goal);
+  void add_side_answers(const MemoryCheck& check, const Extras& extras, Answer& answer);
+
+  const Job job_;
+  const Goal goal_;
+  const Claims claims_;
+  Schedules schedules_;
+  Size input_;  // The stated one, or the nearest that is legal.
+  Findings broken_rules_;
+  std::vector<double> kept_scales_;
+  bool found_ = false;
+  Placement placement_;
+};
+
+// The size that a goal is planned at, or in whose proportions: the stated one, or the nearest that is legal.
+Size planned_input(const Workload& workload, const Goal& goal);
+
+}  // namespace plan

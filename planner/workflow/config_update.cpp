@@ -1,0 +1,126 @@
+#include "workflow/config_update.hpp"
+
+#include <filesystem>
+
+#include "config/correction.hpp"
+#include "config/plan_file.hpp"
+#include "solve/rules.hpp"
+
+namespace plan {
+namespace {
+
+// The corrected config must say exactly what was planned, and keep the rules on the GPUs that the plan uses.
+void verify(const BoundConfig& original, const Document& document, const Job& job, const Answer& answer,
+            bool input_is_given) {
+  const BoundConfig corrected(Config(document), original.rule, {});
+  const Placement& placement = answer.placement;
+  const Size usual_input = job.workload.training().input;
+  Claims claims;
+  bool same = true;
+  if (answer.scales) {
+    claims.scales = corrected.scales();
+    same = claims.scales && claims.scales->value == answer.scales->kept;
+  } else {
+    claims = corrected.batch_claims(static_cast<int>(placement.gpus.size()));
+    // A size that the config computes stays as it is, where the user has said that it comes to the usual one.
+    if (!input_is_given || placement.inputs[0] != usual_input) {
+      claims.input = corrected.input(usual_input);
+      claims.output = corrected.output();
+    }
+    same = claims.batch && claims.batch->value == placement.total() &&
+           (!claims.chunks || claims.chunks->value == placement.chunks) &&
+           (!claims.input || claims.input->value == placement.inputs[0]);
+  }
+  const Findings faults = check_claims(job.on_gpus(placement.gpus), claims);
+  if (same && faults.empty()) return;
+  throw InputError({original.config.document().path},
+                   strf("the corrected config {}, so nothing was written; check --bind",
+                        faults.empty() ? "does not read back as the plan"
+                                       : "would not pass the check: " + faults[0].message));
+}
+
+std::optional<Finding> warn_of_renaming(const BoundConfig& config, const std::string& path) {
+  const std::string old_name = std::filesystem::path(config.config.document().path).filename();
+  const std::string new_name = std::filesystem::path(path).filename();
+  if (!config.rule.name_selects_model || new_name == old_name) return std::nullopt;
+  return Finding{
+      FindingCode::config_renamed,
+      strf("this trainer picks its model by the config's file name, so {} will not train under that name. "
+           "Keep the name {} and change the folder instead",
+           in_quotes(new_name), in_quotes(old_name))};
+}
+
+bool has_values_for_a_config(const Answer& answer) {
+  return answer.assumed.run.mode == Mode::train || answer.scales;
+}
+
+ConfigUpdate as_plan_file(const std::string& output, const Trainer& trainer, const Answer& answer) {
+  ConfigUpdate update;
+  if (has_values_for_a_config(answer)) update.changes.flags = flags_for(trainer, answer);
+  if (output.empty()) return update;
+  const bool json = syntax_named_by(output) == Syntax::json;
+  update.bytes = plan_file_text(answer, json ? Syntax::json : Syntax::yaml);
+  if (auto warning = json ? std::nullopt : warn_unless_named_as_yaml(output)) {
+    warning->message += ". To correct a config, name it with --config";
+    update.findings.push_back(*warning);
+  }
+  return update;
+}
+
+ConfigUpdate as_correction(const PlanQuestion& question, const BoundConfig& config, const Job& job,
+                           const Answer& answer, const std::optional<BatchChange>& rescale) {
+  const bool writes = question.writes.writes_config();
+  if (!has_values_for_a_config(answer)) {
+    if (!writes) return {};
+    throw InputError(
+        "a config holds no batch or size for inference; add --solve scale to correct its test scales");
+  }
+  const char* needed = answer.scales ? "test_scales" : config.batch_setting();
+  if ((answer.scales || !config.has_batch()) && !config.has_place_for(needed)) config.fail_missing(needed);
+  const std::string& path = config_destination(question);
+  const Correction correction = correct(config, job.workload.model.trainer, answer, path, rescale);
+  ConfigUpdate update{.changes = {.changes = correction.changes, .diff = correction.diff},
+                      .findings = correction.by_hand};
+  if (!correction.by_hand.empty()) return update;
+  verify(config, correction.document, job, answer, question.sizes.input.has_value());
+  if (correction.changes.empty())
+    update.findings.push_back({FindingCode::unchanged, "the config already says this"});
+  if (!writes) return update;
+  if (const auto warning = warn_of_renaming(config, path)) update.findings.push_back(*warning);
+  update.bytes = encode_text(correction.document.text);
+  return update;
+}
+
+}  // namespace
+
+const std::string& config_destination(const PlanQuestion& question) {
+  return question.writes.output.empty() ? question.network.config : question.writes.output;
+}
+
+void require_same_syntax(const Document& config, const std::string& output) {
+  const Syntax named = syntax_named_by(output).value_or(config.syntax);
+  // JSON is also YAML; and a config whose own name says nothing was read by a guess.
+  if (named == config.syntax || (named == Syntax::yaml && config.syntax == Syntax::json) ||
+      !syntax_named_by(config.path))
+    return;
+  throw InputError({output},
+                   strf("this name is for {}, but the config is {} and plan does not convert it. Nothing was "
+                        "changed; give --output the config's own extension",
+                        name_of(named), name_of(config.syntax)));
+}
+
+ConfigUpdate update_config(const PlanQuestion& question, const Subject& subject, const Job& job,
+                           const Answer& answer) {
+  const Trainer& trainer = subject.model.trainer;
+  const bool rescales = question.writes.rescale;
+  const std::optional<BatchChange> change = batch_change(trainer, subject.config_or_null(), answer);
+  ConfigUpdate update =
+      subject.config ? as_correction(question, *subject.config, job, answer, rescales ? change : std::nullopt)
+                     : as_plan_file(question.writes.output, trainer, answer);
+  if (change)
+    update.findings.insert(update.findings.begin(),
+                           batch_change_note(trainer, subject.config_or_null(), *change, rescales));
+  return update;
+}
+
+}  // namespace plan

@@ -1,0 +1,169 @@
+#include "workflow/goal_choice.hpp"
+
+#include "config/rescaling.hpp"
+
+namespace plan {
+namespace {
+
+bool gives_whole_run(const PlanQuestion& question) {
+  return question.command == PlanCommand::estimate || question.command == PlanCommand::check;
+}
+
+bool is_for_testing_only(const BoundConfig& config) {
+  const Strings of_training = {"batch", "batch_per_gpu", "chunks", "learning_rate", "input_size"};
+  const bool trains = std::any_of(of_training.begin(), of_training.end(),
+                                  [&](const std::string& name) { return config.has(name); });
+  return !trains && config.has("test_scales") && config.config.missing_bases().empty();
+}
+
+BatchLimits limits_of(const SizeQuestion& sizes) {
+  return {.most = sizes.max_batch.value_or(limits::kBatch), .multiple_of = sizes.multiple_of.value_or(1)};
+}
+
+class GoalChooser {
+ public:
+  GoalChooser(const PlanQuestion& question, const Subject& subject, const Intent& intent, const Job& job)
+      : question_(question),
+        sizes_(question.sizes),
+        trainer_(subject.model.trainer),
+        config_(subject.config_or_null()),
+        intent_(intent),
+        job_(job) {}
+
+  Goal choose() const {
+    const BatchLimits limits = limits_of(sizes_);
+    if (const int64_t least = round_up(job_.least_chunk(), limits.multiple_of); least > limits.most)
+      throw InputError(strf("--max-batch {} is below the least legal batch, {}", limits.most, least));
+    if (question_.command == PlanCommand::check) return Check{whole_run()};
+    if (question_.command == PlanCommand::estimate) return whole_run();
+    if (intent_.runs_test_scales) {
+      return TestScales{.image = test_image(sizes_, trainer_),
+                        .candidates = with_required_scale(scales()),
+                        .batch = stated_batch().batch.value().value};
+    }
+    const Claims flags = batch_from_flags();
+    if (intent_.solves_scale) {
+      const Stated<Size> like = input().value_or(Stated<Size>{trainer_.training.input});
+      return LargestInput{.batch = stated_batch().batch, .chunks = flags.chunks, .proportions = like.value};
+    }
+    if (flags.chunks)
+      return Estimate{.claims = {.batch = flags.batch, .chunks = flags.chunks, .input = input()}};
+    if (flags.batch) return SplitBatch{.batch = *flags.batch, .input = input()};
+    return LargestBatch{.input = input(),
+                        .limits = limits,
+                        .usual_batch = intent_.mode == Mode::train
+                                           ? usual_batch(trainer_, config_, gpu_count())
+                                           : std::nullopt};
+  }
+
+ private:
+  int gpu_count() const { return static_cast<int>(job_.gpus.size()); }
+
+  Claims batch_from_flags() const {
+    Claims claims;
+    if (!sizes_.chunks.empty()) {
+      claims.chunks = {sizes_.chunks};
+      claims.batch = {std::accumulate(sizes_.chunks.begin(), sizes_.chunks.end(), int64_t{0})};
+    }
+    if (sizes_.batch) claims.batch = {*sizes_.batch};
+    return claims;
+  }
+
+  // For a goal that does not search for the batch.
+  Claims stated_batch() const {
+    if (Claims flags = batch_from_flags(); flags.batch) return flags;
+    if (intent_.mode == Mode::infer) return {.batch = Stated<int64_t>{job_.workload.options.test_batch}};
+    if (config_ != nullptr) {
+      if (!config_->has_batch()) config_->fail_missing(config_->batch_setting());
+      return read_or_suggest("--batch", [&] { return config_->batch_claims(gpu_count()); });
+    }
+    if (trainer_.training.batch) return {.batch = Stated<int64_t>{*trainer_.training.batch}};
+    if (question_.command == PlanCommand::estimate)
+      throw InputError("say which batch to estimate, with --batch N");
+    return {};
+  }
+
+  Stated<std::vector<double>> scales() const {
+    if (!sizes_.scales.empty()) return {sizes_.scales};
+    const Stated<std::vector<double>> usual{trainer_.testing.scales};
+    return config_ == nullptr
+               ? usual
+               : read_or_suggest("--scales", [&] { return config_->scales(); }).value_or(usual);
+  }
+
+  Stated<std::vector<double>> with_required_scale(Stated<std::vector<double>> candidates) const {
+    std::vector<double>& list = candidates.value;
+    const std::optional<double>& required = trainer_.testing.required_scale;
+    if (required && !has_item(list, *required))
+      list.insert(std::lower_bound(list.begin(), list.end(), *required), *required);
+    return candidates;
+  }
+
+  std::optional<Stated<Size>> input() const {
+    if (sizes_.input) return {{*sizes_.input}};
+    if (intent_.mode == Mode::infer) {
+      const std::vector<double> all = scales().value;
+      const double largest = *std::max_element(all.begin(), all.end());
+      return {{test_placement(job_, test_image(sizes_, trainer_), {largest}, 1).inputs[0]}};
+    }
+    if (config_ == nullptr) return std::nullopt;
+    return read_or_suggest("--input", [&] { return config_->input(trainer_.training.input); });
+  }
+
+  Estimate whole_run() const {
+    Estimate run{.claims = stated_batch()};
+    if (intent_.runs_test_scales) {
+      run.image = test_image(sizes_, trainer_);
+      run.claims.scales = scales();
+      return run;
+    }
+    run.claims.input = input();
+    if (config_ != nullptr && intent_.mode == Mode::train && !sizes_.input)
+      run.claims.output = config_->output();
+    return run;
+  }
+
+  const PlanQuestion& question_;
+  const SizeQuestion& sizes_;
+  const Trainer& trainer_;
+  const BoundConfig* config_;
+  const Intent& intent_;
+  const Job& job_;
+};
+
+}  // namespace
+
+Size test_image(const SizeQuestion& sizes, const Trainer& trainer) {
+  return sizes.image.value_or(trainer.testing.image.value_or(sizes.input.value_or(trainer.training.input)));
+}
+
+Intent intent_of(const PlanQuestion& question, const Subject& subject) {
+  const SizeQuestion& sizes = question.sizes;
+  const bool names_scales = sizes.image || !sizes.scales.empty();
+  const bool test_config = !sizes.mode && subject.config && is_for_testing_only(*subject.config);
+  const Mode mode = sizes.mode.value_or(names_scales || test_config ? Mode::infer : Mode::train);
+  const bool solves_scale = sizes.solve_for ? sizes.solve_for == SolveFor::scale
+                                            : test_config || (names_scales && mode == Mode::infer);
+  const bool has_test_rule =
+      subject.model.trainer.testing.image || (subject.config && subject.config->has("test_scales"));
+  const bool runs_test_scales = mode == Mode::infer && (solves_scale || gives_whole_run(question)) &&
+                                (names_scales || (has_test_rule && !sizes.input));
+  if (!sizes.scales.empty() && !runs_test_scales)
+    throw InputError("--scales goes with --mode infer --solve scale, which it implies");
+  return {.mode = mode, .solves_scale = solves_scale, .runs_test_scales = runs_test_scales};
+}
+
+Goal choose_goal(const PlanQuestion& question, const Subject& subject, const Intent& intent, const Job& job) {
+  return GoalChooser(question, subject, intent, job).choose();
+}
+
+Extras choose_extras(const PlanQuestion& question) {
+  const bool wants_frontier = question.sizes.solve_for == SolveFor::both || !question.writes.html.empty();
+  return {.side_answers = true,
+          .pinned_framework = question.command == PlanCommand::solve,
+          .frontier = wants_frontier ? std::optional(limits_of(question.sizes)) : std::nullopt,
+          .advice = question.command == PlanCommand::measure ? AdviceWanted::never : question.advice,
+          .engines = question.lists_engines};
+}
+
+}  // namespace plan

@@ -1,0 +1,93 @@
+#include "workflow/importing.hpp"
+
+#include <filesystem>
+#include <fstream>
+
+#include "base/embedded.hpp"
+#include "base/files.hpp"
+#include "base/process.hpp"
+#include "model/graph.hpp"
+
+namespace plan {
+namespace {
+
+// The importer's sources as a package in a private folder, for the length of a scope.
+class UnpackedImporter {
+ public:
+  UnpackedImporter() : folder_(std::filesystem::temp_directory_path() / "plan-XXXXXX") {
+    if (::mkdtemp(folder_.data()) == nullptr)
+      throw MachineError("cannot make a temporary folder; set TMPDIR");
+    const std::filesystem::path package = std::filesystem::path(folder_) / "gpuplan_importer";
+    std::filesystem::create_directory(package);
+    for (const auto& [path, text] : embedded_files()) {
+      if (path.ends_with(".py")) std::ofstream(package / std::filesystem::path(path).filename()) << text;
+    }
+  }
+  ~UnpackedImporter() {
+    std::error_code error;
+    std::filesystem::remove_all(folder_, error);
+  }
+  UnpackedImporter(const UnpackedImporter&) = delete;
+  UnpackedImporter& operator=(const UnpackedImporter&) = delete;
+
+  const std::string& folder() const { return folder_; }
+
+ private:
+  std::string folder_;
+};
+
+}  // namespace
+
+bool is_import_source(const std::string& source) {
+  return !is_file(source) &&
+         (source.starts_with("torchvision:") || source.starts_with("timm:") || has_text(source, ".py:"));
+}
+
+std::string import_description(const ImportQuestion& question, const PythonEnvironment& python,
+                               RunFiles& files) {
+  const std::string& source = question.source;
+  if (!is_import_source(source)) {
+    throw InputError(
+        strf("cannot import {}; write torchvision:NAME, timm:NAME or FILE.py:CALLABLE", in_quotes(source)));
+  }
+  if (python.executable().empty())
+    throw MachineError("importing needs a Python with PyTorch; name one with --python");
+  files.add(RunFiles::Input{.path = source.substr(0, source.rfind(':')), .role = "the module's source"});
+  const UnpackedImporter importer;
+  const std::string list_path = importer.folder() + "/files-read";
+  std::ofstream(list_path).close();
+  Strings command = {
+      python.executable(), "-c",
+      "import sys; sys.path[0] = sys.argv.pop(1); from gpuplan_importer.main import main; main()",
+      importer.folder(), "--source=" + source};
+  command.push_back("--files-read=" + list_path);
+  if (question.input) command.push_back("--input=" + format_size(*question.input));
+  for (const auto& [name, value] : question.parameters) command.push_back(strf("--set={}={}", name, value));
+  // It prints the description, or the reason it gave up.
+  const ProgramResult result = run_program(command, true);
+  if (result.status == 0) {
+    for (const std::string& path : split(read_bytes(list_path, limits::kTensorBytes), '\0'))
+      files.add(RunFiles::Input{.path = path, .role = "a file that the module loads"});
+    return result.output;
+  }
+  const std::string reason(trim(result.output));
+  if (result.status == 2) throw InputError(reason);
+  throw MachineError(reason.empty() ? strf("{} stopped with status {}", python.executable(), result.status)
+                                    : reason);
+}
+
+ImportOutcome import_model(const ImportQuestion& question) {
+  RunFiles files;
+  files.add(RunFiles::Output{.path = question.output, .flag = "--output"});
+  ImportOutcome outcome{.description =
+                            import_description(question, PythonEnvironment(question.python), files)};
+  const Model model = instantiate(parse_description(outcome.description, question.source));
+  outcome.parameter_count =
+      build_graph(model, {.batch = 2, .input = model.trainer.training.input}).parameter_count();
+  if (question.output.empty()) return outcome;
+  outcome.output = files.write({{.path = question.output, .bytes = outcome.description}})[0];
+  if (const auto warning = warn_unless_named_as_yaml(question.output)) outcome.findings.push_back(*warning);
+  return outcome;
+}
+
+}  // namespace plan

@@ -1,0 +1,140 @@
+#include "workflow/on_device.hpp"
+
+#include <set>
+
+#include "solve/solver.hpp"
+
+namespace plan {
+namespace {
+
+// Runs each distinct layer of the schedule that has not run yet. True if there was any.
+bool measure_schedule(const Schedule& schedule, Workspaces& workspaces, bool timed, Bytes spare_bytes,
+                      const std::function<void(double)>& progress) {
+  const Trace& trace = schedule.trace;
+  bool learnt = false;
+  int measured = 0;
+  for (const Event& event : trace.events) {
+    // Operations are numbered in the order they first appear.
+    if (event.kind != Event::Kind::call || trace.calls[event.subject].operation != measured) continue;
+    try {
+      if (!workspaces.measure(trace.operations[measured++], timed, spare_bytes)) continue;
+    } catch (DeviceFault& fault) {
+      fault.layer = schedule.layer_name(event.layer);
+      throw;
+    }
+    learnt = true;
+    progress(measured / static_cast<double>(trace.operations.size()));
+  }
+  return learnt;
+}
+
+// A placement that no search has found to fit is measured gently: no layer takes over half of the free
+// memory.
+bool measure_layers(const Job& job, Solver& solver, Machine& machine, const Progress& progress) {
+  constexpr Bytes kRoomForKernels =
+      64 * kMiB;  // They are loaded at first use, outside any allocation of ours.
+  if (job.workload.framework.behaviours.cudnn_api != CudnnApi::engines) return false;
+  const Placement& placement = solver.placement();
+  bool learnt = false;
+  std::set<std::pair<std::string, GpuShare>> done;
+  for (int position = 0; position < std::ssize(placement.gpus); ++position) {
+    const Gpu& gpu = job.gpus[placement.gpus[position]];
+    const GpuShare share = gpu_share(job, placement, position);
+    if (!done.insert({gpu.card.name, share}).second) continue;
+    const auto schedule = solver.schedules().get(gpu.card, share);
+    if (!schedule->trace.broken_limits.empty()) continue;
+    const std::string doing = strf("measuring layers on the {}", gpu.card.name);
+    learnt |= measure_schedule(*schedule, machine.of(gpu.card), job.workload.options.autotune,
+                               solver.has_found() ? kRoomForKernels : gpu.free_bytes / 2,
+                               [&](double part) { progress(doing, part); });
+  }
+  return learnt;
+}
+
+// True if any has grown.
+bool take_measured_overheads(std::vector<Gpu>& gpus, Machine& machine) {
+  bool grown = false;
+  for (Gpu& gpu : gpus) {
+    const Bytes overhead_bytes = machine.of(gpu.card).recording().overhead_bytes;
+    grown = grown || overhead_bytes > gpu.measured_overhead_bytes;
+    gpu.measured_overhead_bytes = std::max(gpu.measured_overhead_bytes, overhead_bytes);
+  }
+  return grown;
+}
+
+// One for each of the placement's GPUs, up to the first that fails; GPUs that are alike share one.
+std::vector<Rehearsal> rehearse_all(const Job& job, Solver& solver, Machine& machine,
+                                    const Progress& progress) {
+  const Placement& placement = solver.placement();
+  std::vector<Rehearsal> rehearsals;
+  std::map<std::tuple<std::string, Bytes, GpuShare>, Rehearsal> done;
+  for (int position = 0; position < std::ssize(placement.gpus); ++position) {
+    const Gpu& gpu = job.gpus[placement.gpus[position]];
+    const GpuShare share = gpu_share(job, placement, position);
+    const auto [entry, is_new] = done.try_emplace({gpu.card.name, gpu.free_bytes, share});
+    if (is_new) {
+      const std::string doing = strf("rehearsing a batch of {} on GPU {}", share.chunk, gpu.entry);
+      entry->second = rehearse(gpu.ordinal.value(), *solver.schedules().get(gpu.card, share), job.workload,
+                               machine.of(gpu.card, job.workload.framework.behaviours.cudnn_api),
+                               job.allocator_limit_bytes.value_or(limits::kTensorBytes),
+                               [&](double part) { progress(doing, part); });
+      progress(doing, 1);
+    }
+    rehearsals.push_back(entry->second);
+    if (!entry->second.passed) break;
+  }
+  return rehearsals;
+}
+
+// A failed rehearsal shows how much the card really gives. If that explains nothing, because the same
+// placement has failed before, the budget is cut regardless.
+Bytes budget_after(const Rehearsal& failed, const Job& job, const Placement& placement, int position,
+                   bool failed_before) {
+  constexpr double kBlindStep = 0.95;
+  const Gpu& gpu = job.gpus[placement.gpus[position]];
+  const Bytes context_bytes = budget_for(job, gpu, gpu_share(job, placement, position)).context_bytes;
+  const Bytes given_bytes = std::min(gpu.free_bytes, failed.obtainable_bytes + context_bytes);
+  return failed_before ? scaled_by(given_bytes, kBlindStep) : given_bytes;
+}
+
+Finding stepped_down_note(const Rehearsal& failed, int64_t chunk, const Gpu& gpu) {
+  return {FindingCode::stepped_down,
+          strf("a batch of {} ran out of memory when rehearsed on GPU {}{}, so the plan steps down to a "
+               "budget of {}",
+               chunk, gpu.entry, failed.layer.empty() ? "" : " at " + in_quotes(failed.layer),
+               format_bytes(gpu.free_bytes))};
+}
+
+}  // namespace
+
+SolvedOnDevice solve_on_device(Job job, const Goal& goal, const Extras& extras, bool rehearses,
+                               Machine& machine, const Progress& progress) {
+  constexpr int kMostMeasurings = 6;  // Between two rehearsals.
+  constexpr size_t kMostRehearsals = 12;
+  Findings notes;
+  std::optional<Placement> last_failed;
+  for (int measurings = 0; notes.size() < kMostRehearsals;) {
+    Solver solver(job, goal);
+    if (measurings++ < kMostMeasurings) {
+      const bool learnt_layers = measure_layers(job, solver, machine, progress);
+      if (take_measured_overheads(job.gpus, machine) || learnt_layers) continue;
+    }
+    const std::vector<Rehearsal> rehearsals = rehearses && solver.has_found()
+                                                  ? rehearse_all(job, solver, machine, progress)
+                                                  : std::vector<Rehearsal>();
+    if (rehearsals.empty() || rehearsals.back().passed)
+      return {.job = job, .answer = solver.answer(extras), .rehearsals = rehearsals, .notes = notes};
+    const Placement& failed = solver.placement();
+    const int position = static_cast<int>(rehearsals.size()) - 1;
+    Gpu& gpu = job.gpus[failed.gpus[position]];
+    gpu.free_bytes = budget_after(rehearsals.back(), job, failed, position, failed == last_failed);
+    notes.push_back(stepped_down_note(rehearsals.back(), failed.chunks[position], gpu));
+    last_failed = failed;
+    measurings = 0;
+  }
+  throw MachineError(
+      strf("{} rehearsals in a row ran out of memory; is another process taking the GPU's memory?",
+           kMostRehearsals));
+}
+
+}  // namespace plan

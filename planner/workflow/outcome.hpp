@@ -1,0 +1,62 @@
+#pragma once
+
+#include "config/change.hpp"
+#include "explain/diagnosis.hpp"
+#include "gpu/visible.hpp"
+#include "model/description.hpp"
+#include "rehearse/rehearsal.hpp"
+#include "solve/answer.hpp"
+
+namespace plan {
+
+enum class Ending { done, does_not_fit, bad_input, machine_failed };
+
+struct WrittenFile {
+  std::string path;
+  std::string backup;  // Of what was there before; empty if nothing was.
+};
+
+// What a plan means for the user's config.
+struct ConfigChanges {
+  std::vector<Change> changes;
+  std::string diff;
+  std::string flags;  // For a trainer that is driven by flags.
+};
+
+// The solver's answer, and what was learnt and done around it.
+struct PlanOutcome {
+  const Answer answer;
+  std::string framework_reason;
+  std::vector<Rehearsal> rehearsals;  // One for each of the answer's GPUs, or none.
+  Findings findings;                  // The answer's among them.
+  bool fits = false;  // The answer does, and neither the card nor the rest of the config objects.
+  ConfigChanges config;
+  std::optional<WrittenFile> output;
+  std::optional<WrittenFile> page;
+  Ending ending = Ending::done;
+  Strings errors;  // Why it ended in bad input or a failure, although there is an answer to show.
+};
+
+// With no GPU to plan for: one outcome for each of a few common cards, and the findings that need no GPU.
+struct Survey {
+  std::string why_no_gpu;
+  Findings findings;
+  std::vector<PlanOutcome> cards;
+};
+
+struct ImportOutcome {
+  std::string description;
+  int64_t parameter_count = 0;
+  std::optional<WrittenFile> output;
+  Findings findings;
+};
+
+struct ModelList {
+  std::vector<Model> models;
+};
+
+using Outcome = std::variant<PlanOutcome, Survey, Diagnosis, ImportOutcome, VisibleGpus, ModelList>;
+
+Ending ending_of(const Outcome& outcome);
+
+}  // namespace plan

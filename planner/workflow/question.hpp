@@ -1,0 +1,103 @@
+#pragma once
+
+#include <map>
+#include <variant>
+
+#include "gpu/card.hpp"
+#include "schedule/framework.hpp"
+#include "solve/budget.hpp"
+#include "solve/goal.hpp"
+
+// What a user asks, with every value parsed. An empty path or list, like an empty optional, was not given.
+namespace plan {
+
+using Assignments = std::map<std::string, std::string>;
+
+enum class PlanCommand { solve, estimate, check, measure };
+
+enum class SolveFor { batch, scale, both };
+PLAN_ENUM_NAMES(SolveFor, "batch", "scale", "both")
+
+// The network, and the config of the program that trains it.
+struct ModelQuestion {
+  std::string model;
+  Assignments parameters;
+  std::string config;
+  Assignments bindings;  // From a setting to its key in the config.
+};
+
+// Profiles and named cards add up. With neither, the visible GPUs are meant.
+struct GpuQuestion {
+  Strings profiles;
+  std::vector<CardRequest> cards;
+  std::vector<int> devices;  // All of them when it is empty.
+};
+
+// What is given about the run, and what is to be found.
+struct SizeQuestion {
+  std::optional<Mode> mode;
+  std::optional<SolveFor> solve_for;
+  std::optional<int64_t> batch;
+  std::vector<int64_t> chunks;
+  std::optional<Size> input;
+  std::optional<Size> image;
+  std::vector<double> scales;
+  std::optional<int64_t> max_batch;
+  std::optional<int64_t> multiple_of;
+};
+
+struct BudgetQuestion {
+  Margin margin;
+  std::optional<Bytes> context_bytes;
+  std::optional<Bytes> allocator_limit_bytes;
+  std::vector<Observation> observations;
+};
+
+struct WriteQuestion {
+  std::string output;  // The corrected config, a plan file, or for `measure` the profile.
+  bool in_place = false;
+  bool rescale = false;
+  std::string html;
+
+  bool writes_config() const { return in_place || !output.empty(); }
+};
+
+struct PlanQuestion {
+  PlanCommand command = PlanCommand::solve;
+  ModelQuestion network;
+  GpuQuestion gpus;
+  SizeQuestion sizes;
+  std::optional<Framework> framework;
+  RunChoices run;
+  BudgetQuestion budget;
+  WriteQuestion writes;
+
+  std::string cudnn;  // A library, a folder or "none".
+  std::string python;
+  bool no_measure = false;
+  bool no_cache = false;
+  AdviceWanted advice = AdviceWanted::when_short;
+  bool lists_engines = false;
+};
+
+struct ExplainQuestion {
+  std::string log = "-";
+  // These two only fill in the command that is suggested.
+  std::string model;
+  std::string config;
+};
+
+struct ImportQuestion {
+  std::string source;
+  Assignments parameters;
+  std::optional<Size> input;
+  std::string python;
+  std::string output;
+};
+
+struct ListGpus {};
+struct ListModels {};
+
+using Question = std::variant<PlanQuestion, ExplainQuestion, ImportQuestion, ListGpus, ListModels>;
+
+}  // namespace plan

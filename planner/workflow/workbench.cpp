@@ -1,0 +1,130 @@
+#include "workflow/workbench.hpp"
+
+#include "solve/calibration.hpp"
+#include "solve/solver.hpp"
+#include "workflow/config_update.hpp"
+#include "workflow/framework_choice.hpp"
+
+namespace plan {
+namespace {
+
+// The files that the question itself names. Those that they lead to are added as they are read.
+RunFiles files_named_by(const PlanQuestion& question) {
+  RunFiles files;
+  const WriteQuestion& writes = question.writes;
+  files.add(RunFiles::Input{.path = question.network.config, .role = "the config", .may_be_corrected = true});
+  for (const std::string& path : question.gpus.profiles)
+    files.add(RunFiles::Input{.path = path, .role = "a profile"});
+  files.add(RunFiles::Input{.path = question.cudnn, .role = "the cuDNN library"});
+  files.add(RunFiles::Input{.path = question.python, .role = "the Python program"});
+  if (writes.writes_config()) {
+    files.add(RunFiles::Output{.path = config_destination(question),
+                               .flag = writes.in_place ? "--in-place" : "--output",
+                               .is_correction = question.command == PlanCommand::solve});
+  }
+  files.add(RunFiles::Output{.path = writes.html, .flag = "--html"});
+  return files;
+}
+
+// Searches are remembered for one model, and for one build of plan.
+std::string search_identity(const Model& model) {
+  std::string identity = strf("searches {} {}", file_identity("/proc/self/exe"), model.description->digest);
+  for (const auto& [name, value] : model.parameters)
+    identity += strf(" {}={}", name, value.is_text() ? value.text() : value.shown());
+  return identity;
+}
+
+Findings missing_base_findings(const Subject& subject) {
+  Findings findings;
+  for (const std::string& base : subject.config ? subject.config->config.missing_bases() : Strings()) {
+    findings.push_back({FindingCode::missing_base,
+                        strf("cannot read the _base_ file {}, so its settings are taken to be the usual ones",
+                             in_quotes(base))});
+  }
+  return findings;
+}
+
+}  // namespace
+
+Workbench::Workbench(const PlanQuestion& asked)
+    : question(asked),
+      files(files_named_by(asked)),
+      python(asked.python),
+      subject(load_subject(asked, python, files)),
+      machine(asked.cudnn, python, !asked.no_cache),
+      intent_(intent_of(asked, subject)) {
+  if (subject.config && question.command == PlanCommand::solve)
+    require_same_syntax(subject.config->config.document(), question.writes.output);
+  // A mistake in the description itself shows at its own size; only after that can a size be to blame.
+  const Training& training = subject.model.trainer.training;
+  shared_graph(
+      subject.model,
+      {.batch = training.least_chunk, .input = training.input, .testing = intent_.mode == Mode::infer});
+  if (!question.no_cache) earlier_searches_.emplace(search_identity(subject.model), true);
+}
+
+std::vector<Gpu> Workbench::find_gpus() {
+  std::vector<Gpu> gpus = machine.from_profiles(question.gpus.profiles);
+  for (const CardRequest& request : question.gpus.cards) add_absent_gpus(gpus, request);
+  return gpus.empty() ? machine.visible(question.gpus.devices) : gpus;
+}
+
+Task Workbench::task_for(std::vector<Gpu> gpus) {
+  if (intent_.mode == Mode::infer && question.sizes.chunks.empty() && !gpus.empty()) gpus.resize(1);
+  const RunOptions wanted = subject.options(intent_.mode);
+  const auto [framework, reason] = choose_framework(question, subject.model.trainer, wanted, gpus, python);
+  const BudgetQuestion& budget = question.budget;
+  const Job job{.workload = {.model = subject.model,
+                             .framework = framework,
+                             .mode = intent_.mode,
+                             .options = as_run_by(framework, wanted)},
+                .gpus = std::move(gpus),
+                .margin = budget.margin,
+                .overhead = budget.context_bytes
+                                ? std::optional(Overhead{.fixed_bytes = *budget.context_bytes})
+                                : std::nullopt,
+                .allocator_limit_bytes = budget.allocator_limit_bytes,
+                .engine_sources = &machine,
+                .earlier_searches = earlier_searches_ ? &*earlier_searches_ : nullptr};
+  Findings notes = framework_findings(framework, wanted, job.gpus);
+  append(notes, missing_base_findings(subject));
+  return {.job = job,
+          .goal = choose_goal(question, subject, intent_, job),
+          .framework_reason = reason,
+          .notes = notes};
+}
+
+void Workbench::calibrate_to_observations(Task& task) const {
+  if (question.budget.observations.empty()) return;
+  if (intent_.runs_test_scales)
+    throw InputError("--observed is for one input size; give it with --input rather than as test scales");
+  const Calibration calibration =
+      calibrate(task.job, planned_input(task.job.workload, task.goal), question.budget.observations);
+  task.job.overhead = calibration.overhead;
+  task.notes.push_back(calibration.finding);
+}
+
+Findings Workbench::cudnn_findings(const Job& job, const Answer& answer) {
+  Findings findings;
+  Strings said;
+  const auto is_news = [&](const std::string& reason) {
+    if (reason.empty() || has_item(said, reason)) return false;
+    said.push_back(reason);
+    return true;
+  };
+  for (const GpuAnswer& gpu : answer.gpus) {
+    const Workspaces& workspaces = machine.of(gpu.gpu.card, job.workload.framework.behaviours.cudnn_api);
+    if (gpu.workspace_source() == Source::estimated && is_news(workspaces.why_estimated())) {
+      findings.push_back({FindingCode::no_cudnn, strf("workspace is estimated by formula: {}. {}",
+                                                      said.back(), how_to_get_cudnn(gpu.gpu.card))});
+    }
+    if (is_news(workspaces.why_passed_over())) {
+      findings.push_back({FindingCode::other_cudnn,
+                          strf("the figures are those of cuDNN {}, since the one that comes first failed: {}",
+                               workspaces.cudnn_version(), said.back())});
+    }
+  }
+  return findings;
+}
+
+}  // namespace plan

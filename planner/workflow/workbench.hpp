@@ -1,0 +1,42 @@
+#pragma once
+
+#include "gpu/machine.hpp"
+#include "workflow/goal_choice.hpp"
+
+namespace plan {
+
+// One question's job and goal, for one set of GPUs.
+struct Task {
+  Job job;
+  Goal goal;
+  std::string framework_reason;
+  Findings notes;
+};
+
+// All that a question to plan opens and keeps open: its files, the model and config, the GPUs and their
+// cuDNN.
+class Workbench {
+ public:
+  explicit Workbench(const PlanQuestion& asked);  // Reads the model and the config. Throws InputError.
+  Workbench(const Workbench&) = delete;
+  Workbench& operator=(const Workbench&) = delete;
+
+  std::vector<Gpu> find_gpus();
+  Task task_for(std::vector<Gpu> gpus);
+  // Sets the job's overhead from what the user observed. It asks cuDNN, so the GPUs are attached first.
+  void calibrate_to_observations(Task& task) const;
+  // Where the answer's figures did not come from the cuDNN that the user would expect.
+  Findings cudnn_findings(const Job& job, const Answer& answer);
+
+  const PlanQuestion& question;
+  RunFiles files;
+  PythonEnvironment python;
+  const Subject subject;
+  Machine machine;
+
+ private:
+  const Intent intent_;
+  std::optional<Cache> earlier_searches_;
+};
+
+}  // namespace plan

@@ -1,0 +1,37 @@
+#include "workflow/workflow.hpp"
+
+#include "base/files.hpp"
+#include "workflow/importing.hpp"
+#include "workflow/planning.hpp"
+
+namespace plan {
+namespace {
+
+struct Responder {
+  const Presenters& presenters;
+
+  Outcome operator()(const PlanQuestion& question) const { return respond_with_plan(question, presenters); }
+  Outcome operator()(const ImportQuestion& question) const { return import_model(question); }
+  Outcome operator()(const ListGpus& /*question*/) const { return find_visible_gpus(); }
+
+  Outcome operator()(const ExplainQuestion& question) const {
+    std::string log = decode_text(read_bytes(question.log, limits::kLogOrProfileBytes), question.log).content;
+    std::erase(log, '\0');  // Killed jobs leave these.
+    if (trim(log).empty()) throw InputError("the log is empty; give its file, or paste it on standard input");
+    return diagnose(log, question.model, question.config);
+  }
+
+  Outcome operator()(const ListModels& /*question*/) const {
+    ModelList list;
+    for (const std::string& name : builtin_models()) list.models.push_back(instantiate(load_builtin(name)));
+    return list;
+  }
+};
+
+}  // namespace
+
+Outcome respond(const Question& question, const Presenters& presenters) {
+  return std::visit(Responder{presenters}, question);
+}
+
+}  // namespace plan

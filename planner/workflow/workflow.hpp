@@ -1,0 +1,21 @@
+#pragma once
+
+#include "workflow/outcome.hpp"
+#include "workflow/question.hpp"
+
+namespace plan {
+
+// Is told what is being done and how far it is, from 0 to 1.
+using Progress = std::function<void(const std::string& doing, double part)>;
+
+// What the workflow needs from the folders below it.
+struct Presenters {
+  Progress progress;
+  // The page is written together with the other files, so it is made before the outcome is handed over.
+  std::function<std::string(const PlanOutcome&)> page;
+};
+
+// Reads, measures, solves and writes. Throws InputError and MachineError.
+Outcome respond(const Question& question, const Presenters& presenters);
+
+}  // namespace plan

@@ -1,0 +1,40 @@
+"""The rules of docs/how-it-works.md on what may include what."""
+
+import re
+
+import pytest
+from harness import ROOT
+
+PLANNER = ROOT / "planner"
+FOLDERS = "base model gpu schedule memory rehearse solve config explain workflow report cli".split()
+VALUES = "solve/answer.hpp solve/goal.hpp config/bound_config.hpp config/correction.hpp explain/diagnosis.hpp workflow/question.hpp workflow/outcome.hpp workflow/workflow.hpp report/report.hpp".split()
+
+
+def includes(name):
+    return re.findall(r'^#include "(.*)"', (PLANNER / name).read_text(), re.MULTILINE)
+
+
+def reached(name):
+    return {name}.union(*map(reached, includes(name)))
+
+
+def sources(folder):
+    return [str(path.relative_to(PLANNER)) for path in (PLANNER / folder).rglob("*.?pp")]
+
+
+def test_a_folder_uses_only_those_above_it():
+    assert {path.name for path in PLANNER.iterdir()} == set(FOLDERS)
+    for floor, folder in enumerate(FOLDERS):
+        for source in sources(folder):
+            assert [name for name in includes(source) if FOLDERS.index(name.split("/")[0]) > floor] == [], source
+
+
+@pytest.mark.parametrize("name", [*VALUES, *sources("cli")])
+def test_values_and_the_command_line_reach_neither_the_searches_nor_cuda(name):
+    machinery = {"solve/job.hpp", "memory/replay.hpp", "model/tape.hpp", "gpu/abi.hpp", "base/staged_file.hpp"}
+    assert reached(name) & machinery == set()
+
+
+def test_only_the_list_of_files_writes_them():
+    writers = {name for folder in FOLDERS[1:] for name in sources(folder) if "base/staged_file.hpp" in includes(name)}
+    assert writers == {"workflow/run_files.cpp"}
