@@ -49,8 +49,8 @@ GradNode::~GradNode() {
   }
 }
 
-void Tape::record(const std::vector<Tensor*>& outputs, const std::vector<const Tensor*>& inputs,
-                  const std::vector<const Tensor*>& saved, BackwardRule rule) {
+void Tape::record(TensorList<Tensor*> outputs, TensorList<const Tensor*> inputs,
+                  TensorList<const Tensor*> saved, BackwardRule rule) {
   const auto needs_grad = [](const Tensor* tensor) { return tensor->needs_grad(); };
   if (!grad_enabled || outputs.empty() || !is_float(outputs[0]->dtype) ||
       std::none_of(inputs.begin(), inputs.end(), needs_grad)) {
@@ -96,7 +96,8 @@ void Tape::deliver(const Edge& edge, Tensor grad) {
 
 void Tape::run_node(GradNode& node, std::vector<NodePointer>& ready) {
   if (!node.is_weight) layer = node.layer;
-  Backward pass{*this, node, Tensors(node.inputs.size())};
+  Backward pass{.tape = *this, .node = node, .results = std::move(spare_results_)};
+  pass.results.resize(node.inputs.size());
   if (std::any_of(node.grads.begin(), node.grads.end(), std::mem_fn(&Tensor::defined))) node.rule(pass);
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     Tensor& result = pass.results[i];
@@ -118,6 +119,8 @@ void Tape::run_node(GradNode& node, std::vector<NodePointer>& ready) {
     arrive(node.inputs[i].edge.node, ready);
   }
   node.inputs.clear();
+  pass.results.clear();
+  spare_results_ = std::move(pass.results);
 }
 
 void Tape::backward(const Tensors& roots, Tensors seeds) {

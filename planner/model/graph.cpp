@@ -15,32 +15,31 @@ class GraphRecorder : public LayerSink {
     if (++layer_count_ > limits::kLayers) {
       throw InputError(strf("the network is past the limit of {} layers", format_count(limits::kLayers)));
     }
-    Node node{&op, std::move(name), {}, {}, {}, {}, no_grad};
+    Node node{.op = &op, .name = std::move(name), .no_grad = no_grad};
     const Call::WeightSource source = [&](std::string_view suffix, const Layout& layout, WeightRole role) {
       node.weights.push_back(
           weight_number(suffix.empty() ? node.name : strf("{}.{}", node.name, suffix), layout, role));
       return weights_[node.weights.back()];
     };
     Call call{tape_, op, arguments, tensors_, source};
-    Tensors results = op.run(call);
+    results_.clear();
+    op.run(call, results_);
     node.arguments.reserve(arguments.size());
     for (const Value& argument : arguments) {
       node.arguments.push_back(argument.unheld());
       operand_count_ += argument.item_count();
     }
-    operand_count_ += std::ssize(results);
+    operand_count_ += std::ssize(results_);
     if (operand_count_ > limits::kEvaluationSteps ||
-        next_id_ + results.size() > 4 * size_t{limits::kLayers}) {
+        tensors_.size() + results_.size() > 4 * size_t{limits::kLayers}) {
       throw InputError(
           strf("the network is past the limit of {} tensors", format_count(4 * int64_t{limits::kLayers})));
     }
     graph.nodes.push_back(std::move(node));
+    if (!op.gives_list) return hold(std::move(results_.at(0)));
     Value::List values;
-    for (Tensor& result : results) {
-      graph.nodes.back().outputs.push_back(next_id_);
-      values.push_back(hold(std::move(result)));
-    }
-    return op.gives_list ? Value(std::move(values)) : values.at(0);
+    for (Tensor& result : results_) values.push_back(hold(std::move(result)));
+    return Value(std::move(values));
   }
 
   const Layout& layout(const TensorRef& tensor) const override { return tensors_.at(tensor.id); }
@@ -51,14 +50,18 @@ class GraphRecorder : public LayerSink {
     graph.nodes.resize(count);
   }
 
+  size_t tensor_count() const { return tensors_.size(); }
+
   Graph graph;
 
  private:
+  // As the next output of the last node.
   Value hold(Tensor tensor) {
-    const int id = next_id_++;
-    tensors_.emplace(id, std::move(tensor));
+    const auto id = static_cast<int>(tensors_.size());
+    graph.nodes.back().outputs.push_back(id);
+    tensors_.push_back(std::move(tensor));
     return Value(TensorRef{id, std::shared_ptr<void>(this, [this, id](void* /*unused*/) {
-                             tensors_.erase(id);
+                             tensors_[id] = {};
                              if (!graph.nodes.empty()) graph.nodes.back().releases.push_back(id);
                            })});
   }
@@ -80,10 +83,10 @@ class GraphRecorder : public LayerSink {
   }
 
   Tape tape_{TapeSettings{}};
-  std::unordered_map<int, Tensor> tensors_;
+  Tensors tensors_;
+  Tensors results_;
   Tensors weights_;
-  std::unordered_map<std::string, int> weight_numbers_;
-  int next_id_ = 0;
+  std::pmr::unordered_map<std::string, int> weight_numbers_{&tape_.arena};
   int layer_count_ = 0;
   int64_t operand_count_ = 0;
 };
@@ -185,6 +188,7 @@ Graph build_graph(const Model& model, const GraphRequest& request) {
     interpreter.globals["outputs"] = outputs;
     losses = tensors_from(interpreter, description.loss.value());
   }
+  graph.tensor_count = recorder.tensor_count();
   graph.outputs = outputs.tensor_ids();
   graph.losses = losses.tensor_ids();
   if (request.frees_at_last_use) release_at_last_use(graph);

@@ -33,6 +33,7 @@ struct Graph {
   std::vector<Weight> weights;
   std::vector<Feed> feeds;
   std::vector<Node> nodes;
+  size_t tensor_count = 0;
   size_t loss_start = 0;     // The nodes from here on are the loss.
   std::vector<int> outputs;  // Of the network.
   std::vector<int> losses;  // The first is differentiated; the rest go back to the loop. None without a loss.

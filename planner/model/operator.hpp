@@ -11,7 +11,8 @@ struct Call;
 // temporaries.
 struct Operator {
   Signature signature;
-  std::function<Tensors(Call&)> run;
+  std::function<void(Call&, Tensors& results)>
+      run;                  // `results` comes empty, and is reused from call to call.
   bool gives_list = false;  // Otherwise exactly one tensor.
 };
 
@@ -27,7 +28,7 @@ struct Call {
   Tape& tape;
   const Operator& op;
   const std::vector<Value>& arguments;
-  const std::unordered_map<int, Tensor>& live_tensors;
+  const Tensors& live_tensors;  // By their number in the graph.
   const WeightSource& weight_source;
 
   const Value& value(std::string_view name) const;

@@ -20,7 +20,8 @@ Tensor Tape::allocate(const Layout& layout, Category category, uint8_t stream) {
     throw SizeError(strf("a tensor of {} takes the network past the size limit of {}",
                          format_shape(layout.shape), format_bytes(limits::kTensorBytes)));
   }
-  Tensor tensor{layout, std::make_shared<Storage>(*this, trace.storages.size()), {}};
+  const std::pmr::polymorphic_allocator<> in_arena(&arena);
+  Tensor tensor{layout, std::allocate_shared<Storage>(in_arena, *this, trace.storages.size()), {}};
   trace.storages.push_back({bytes, category, stream});
   note(Event::Kind::allocate, tensor.storage->id);
   if (outlives_operator(category)) {

@@ -3,6 +3,8 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <memory_resource>
+#include <span>
 #include <unordered_map>
 
 #include "model/behaviours.hpp"
@@ -42,6 +44,15 @@ struct Tensor : Layout {
   Tensor detached() const { return {*this, storage, {}}; }
 };
 using Tensors = std::vector<Tensor>;
+
+// Pointers to tensors, for the length of one call: written in braces, which allocates nothing, or from a
+// vector.
+template <class Pointer>
+struct TensorList : std::span<const Pointer> {
+  TensorList() = default;
+  TensorList(std::initializer_list<Pointer> list) : std::span<const Pointer>(list.begin(), list.size()) {}
+  TensorList(const std::vector<Pointer>& list) : std::span<const Pointer>(list) {}
+};
 
 // What an operator's backward rule sees. Gradients that are too large or of another type are summed and cast
 // afterwards.
@@ -114,13 +125,16 @@ class Tape {
 
   // Connects outputs to inputs if any of those needs a gradient. Undefined tensors may stand among inputs and
   // saved.
-  void record(const std::vector<Tensor*>& outputs, const std::vector<const Tensor*>& inputs,
-              const std::vector<const Tensor*>& saved, BackwardRule rule);
+  void record(TensorList<Tensor*> outputs, TensorList<const Tensor*> inputs, TensorList<const Tensor*> saved,
+              BackwardRule rule);
   // Makes `weight` a leaf that hands its finished gradient to `receive`.
   static void make_leaf(Tensor& weight, std::function<void(Tensor)> receive);
   void backward(const Tensors& roots, Tensors seeds);
   Tensor sum_to(const Tensor& tensor, const Dims& shape);
 
+  // For small records that are made by the thousand and may last as long as the tape. It is first, so as to
+  // end last.
+  std::pmr::monotonic_buffer_resource arena;
   const TapeSettings settings;
   const Behaviours& behaviours;
   Trace trace;
@@ -143,12 +157,13 @@ class Tape {
   void run_node(GradNode& node, std::vector<std::shared_ptr<GradNode>>& ready);
   void deliver(const Edge& edge, Tensor grad);
 
-  std::unordered_map<CudnnOperation, int, CudnnOperationHash> operation_numbers_;
+  std::pmr::unordered_map<CudnnOperation, int, CudnnOperationHash> operation_numbers_{&arena};
   int64_t next_sequence_ = 0;
   bool in_backward_ = false;
   // The forward and the autograd thread each have their own cuBLAS handle.
   std::array<Tensor, 2> blas_workspaces_;
   std::array<Tensor, 2> lt_workspaces_;
+  Tensors spare_results_;  // Each node of the backward pass borrows its capacity.
 };
 
 }  // namespace plan

@@ -39,6 +39,8 @@ Layout as_stored(const Layout& layout, const Tape& tape, const Workload& workloa
 
 std::vector<Parameters::Entry*> Parameters::bind(const Graph& graph) {
   std::vector<Entry*> bound;
+  bound.reserve(graph.weights.size());
+  by_name_.reserve(graph.weights.size());
   for (const Weight& weight : graph.weights) {
     Entry*& known = by_name_[weight.name];
     if (known == nullptr || known->value.shape != weight.layout.shape) {

@@ -17,9 +17,11 @@ class Parameters {
     Tensors state;
   };
 
-  Parameters(Tape& tape, const Workload& workload) : tape_(tape), workload_(workload) {}
+  Parameters(Tape& tape, const Workload& workload)
+      : entries(&tape.arena), tape_(tape), workload_(workload), by_name_(&tape.arena) {}
 
-  // The entry for each of the graph's weights; those not seen before are placed on the device.
+  // The entry for each of the graph's weights; those not seen before are placed on the device. The graph must
+  // outlive this.
   std::vector<Entry*> bind(const Graph& graph);
 
   // What autograd does with a finished gradient.
@@ -31,7 +33,7 @@ class Parameters {
   void zero_grad();
   void step();
 
-  std::deque<Entry> entries;
+  std::pmr::deque<Entry> entries;
 
  private:
   void create_state(Entry& entry);
@@ -39,7 +41,7 @@ class Parameters {
 
   Tape& tape_;
   const Workload& workload_;
-  std::unordered_map<std::string, Entry*> by_name_;
+  std::pmr::unordered_map<std::string_view, Entry*> by_name_;  // The names are the graphs' own.
 };
 
 // A feed's or weight's layout in the workload's precision and memory format.

@@ -21,6 +21,12 @@ TapeSettings tape_settings(const Workload& workload, const Hardware& hardware, c
   return settings;
 }
 
+// In the order of a tensor's destructor: what its history keeps goes before its own memory.
+void let_go(Tensor& tensor) {
+  tensor.edge.node.reset();
+  tensor.storage.reset();
+}
+
 // Plays the trainer's loop on a tape.
 class Scheduler {
  public:
@@ -97,6 +103,7 @@ class Scheduler {
   void run_nodes(const Program& program, size_t first, size_t last, bool grad) {
     const Node* node = nullptr;
     size_t next_weight = 0;
+    Tensors results;
     const Call::WeightSource source = [&](std::string_view /*suffix*/, const Layout& /*layout*/,
                                           WeightRole /*role*/) {
       return program.weights[node->weights.at(next_weight++)]->value;
@@ -108,9 +115,10 @@ class Scheduler {
       tape_.grad_enabled = grad && !node->no_grad;
       const size_t storages_before = tape_.trace.storages.size();
       Call call{tape_, *node->op, node->arguments, live_, source};
-      Tensors results = node->op->run(call);
-      for (size_t i = 0; i < results.size(); ++i) live_.emplace(node->outputs[i], std::move(results[i]));
-      for (const int id : node->releases) live_.erase(id);
+      results.clear();
+      node->op->run(call, results);
+      for (size_t i = 0; i < results.size(); ++i) live_[node->outputs[i]] = std::move(results[i]);
+      for (const int id : node->releases) let_go(live_[id]);
       Bytes made = 0;
       for (size_t id = storages_before; id < tape_.trace.storages.size(); ++id) {
         const StorageInfo& storage = tape_.trace.storages[id];
@@ -132,8 +140,9 @@ class Scheduler {
     const Graph& graph = *program.graph;
     const bool training_pass = workload_.mode == Mode::train && program.first_layer == 0;
     tape_.begin_phase(phase);
+    live_.resize(graph.tensor_count);
     held.feeds = place_feeds(graph, training_pass, phase == Phase::validation);
-    for (size_t i = 0; i < graph.feeds.size(); ++i) live_.emplace(graph.feeds[i].id, held.feeds[i]);
+    for (size_t i = 0; i < graph.feeds.size(); ++i) live_[graph.feeds[i].id] = held.feeds[i];
     if (phase == Phase::forward && options_.zero_grad == ZeroGrad::before_forward) parameters_.zero_grad();
     replicas_->before_forward();
     run_nodes(program, 0, graph.loss_start, grad);
@@ -143,11 +152,8 @@ class Scheduler {
     run_nodes(program, graph.loss_start, graph.nodes.size(), grad);
     held.losses = live(graph.losses);
     if (graph.losses.empty() || training_.holds != Holding::loss_only) held.outputs = live(graph.outputs);
-    std::map<int, Tensor> in_order(std::make_move_iterator(live_.begin()),
-                                   std::make_move_iterator(live_.end()));
-    live_.clear();
     tape_.cast_weights.clear();
-    while (!in_order.empty()) in_order.erase(in_order.begin());
+    for (Tensor& tensor : live_) let_go(tensor);
     gather_on_first(held.losses);
   }
 
@@ -308,7 +314,7 @@ class Scheduler {
   Tape tape_;
   Parameters parameters_;
   std::unique_ptr<Replicas> replicas_;
-  std::unordered_map<int, Tensor> live_;
+  Tensors live_;  // By their number in the graph that is running.
   Bytes forward_peak_bytes_ = 0;
   Bytes backward_peak_bytes_ = 0;
 };

@@ -3,16 +3,16 @@
 namespace plan::ops {
 
 void Table::add(const std::string& signature, std::function<Tensor(Call&)> run) {
-  Operator op{parse_signature(signature), [run = std::move(run)](Call& call) {
-                Tensors results;
-                results.push_back(run(call));
-                return results;
-              }};
+  const Operator op{
+      .signature = parse_signature(signature),
+      .run = [run = std::move(run)](Call& call, Tensors& results) { results.push_back(run(call)); }};
   entries[op.signature.name] = op;
 }
 
 void Table::add_list(const std::string& signature, std::function<Tensors(Call&)> run) {
-  const Operator op{parse_signature(signature), std::move(run), true};
+  const Operator op{.signature = parse_signature(signature),
+                    .run = [run = std::move(run)](Call& call, Tensors& results) { results = run(call); },
+                    .gives_list = true};
   entries[op.signature.name] = op;
 }
 
