@@ -1,4 +1,4 @@
-"""The rules of docs/how-it-works.md on what may include what."""
+"""The rules of docs/development.md on what may include what."""
 
 import re
 

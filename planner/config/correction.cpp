@@ -23,26 +23,35 @@ void want_batch(const Answer& answer, std::vector<Wanted>& wanted) {
   std::vector<int64_t> numbers;
   for (const GpuAnswer& gpu : answer.gpus)
     numbers.push_back(to_integer(gpu.gpu.entry).value_or(gpu.gpu.ordinal.value_or(0)));
-  wanted.push_back({"batch", number(answer.placement.total()), true});
-  wanted.push_back({"batch_per_gpu", number(chunks[0]), true});
-  wanted.push_back({"chunks", Datum::list_of(chunks), !answer.placement.is_level()});
-  wanted.push_back({"first_chunk", number(chunks[0]), chunks[0] != answer.placement.total() / gpus});
-  wanted.push_back({"gpu_list", Datum::list_of(numbers), gpus > 1});
-  wanted.push_back({"gpu_count", number(gpus), gpus > 1});
+  wanted.push_back({.setting = "batch", .datum = number(answer.placement.total()), .required = true});
+  wanted.push_back({.setting = "batch_per_gpu", .datum = number(chunks[0]), .required = true});
+  wanted.push_back(
+      {.setting = "chunks", .datum = Datum::list_of(chunks), .required = !answer.placement.is_level()});
+  wanted.push_back({.setting = "first_chunk",
+                    .datum = number(chunks[0]),
+                    .required = chunks[0] != answer.placement.total() / gpus});
+  wanted.push_back({.setting = "gpu_list",
+                    .datum = Datum::list_of(numbers),
+                    .required = gpus > 1 || !answer.visible_devices.empty()});
+  wanted.push_back({.setting = "gpu_count", .datum = number(gpus), .required = gpus > 1});
 }
 
 std::vector<Wanted> wanted_values(const Trainer& trainer, const Answer& answer) {
   std::vector<Wanted> wanted;
-  if (answer.scales) return {{"test_scales", Datum::list_of(answer.scales->kept), true}};
+  if (answer.scales)
+    return {{.setting = "test_scales", .datum = Datum::list_of(answer.scales->kept), .required = true}};
   want_batch(answer, wanted);
   const Size input = answer.placement.inputs[0];
   const Size output = trainer.sizes.output_for(input);
   const bool unusual = input != trainer.training.input;
-  wanted.push_back({"input_size", pair_of(input.height, input.width), unusual});
-  wanted.push_back({"input_size_wh", pair_of(input.width, input.height), unusual});
-  wanted.push_back({"input_height", number(input.height), unusual});
-  wanted.push_back({"input_width", number(input.width), unusual});
-  wanted.push_back({"output_size", pair_of(output.height, output.width), unusual});
+  wanted.push_back(
+      {.setting = "input_size", .datum = pair_of(input.height, input.width), .required = unusual});
+  wanted.push_back(
+      {.setting = "input_size_wh", .datum = pair_of(input.width, input.height), .required = unusual});
+  wanted.push_back({.setting = "input_height", .datum = number(input.height), .required = unusual});
+  wanted.push_back({.setting = "input_width", .datum = number(input.width), .required = unusual});
+  wanted.push_back(
+      {.setting = "output_size", .datum = pair_of(output.height, output.width), .required = unusual});
   return wanted;
 }
 
@@ -158,7 +167,7 @@ class Corrector {
       throw InputError({source_.path}, strf("{} is not in the file, and its default would not do; add it",
                                             in_quotes(last_word(key))));
     }
-    correction_.changes.push_back({last_word(key), "", text, {source_.path}});
+    correction_.changes.push_back({.key = last_word(key), .after = text, .where = {source_.path}});
   }
 
   void set(const Entry& entry, const Datum& datum) {
@@ -169,7 +178,8 @@ class Corrector {
     if (entry.value.begin == entry.value.end)
       throw InputError(entry.where, strf("{} has no value", in_quotes(entry.key)));
     const std::string after = value_after(entry, splices);
-    correction_.changes.push_back({entry.key, entry.value.text, after, entry.where});
+    correction_.changes.push_back(
+        {.key = entry.key, .before = entry.value.text, .after = after, .where = entry.where});
     if (own && !makes_child_) {
       splices_.insert(splices_.end(), splices.begin(), splices.end());
     } else {
@@ -253,6 +263,11 @@ class Corrector {
 Correction correct(const BoundConfig& config, const Trainer& trainer, const Answer& answer,
                    const std::string& path, const std::optional<BatchChange>& rescale) {
   return Corrector(config, trainer, answer, path).run(rescale);
+}
+
+bool lists_gpus(const Trainer& trainer, const BoundConfig* config) {
+  if (config != nullptr) return config->has_place_for("gpu_list");
+  return trainer.config.prints_flags && trainer.config.settings.contains("gpu_list");
 }
 
 std::string flags_for(const Trainer& trainer, const Answer& answer) {

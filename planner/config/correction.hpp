@@ -18,6 +18,9 @@ struct Correction {
 Correction correct(const BoundConfig& config, const Trainer& trainer, const Answer& answer,
                    const std::string& path, const std::optional<BatchChange>& rescale);
 
+// Whether the corrected config, or the flags where `config` is null, will say which GPUs to use.
+bool lists_gpus(const Trainer& trainer, const BoundConfig* config);
+
 // The flags to paste, for a trainer without a config file.
 std::string flags_for(const Trainer& trainer, const Answer& answer);
 

@@ -42,12 +42,10 @@ Literal yaml_literal(const Document& document, const Yaml& node) {
     return {Literal::Kind::null, begin, begin};
   }
   if (node.kind == Yaml::Kind::list) {
-    literal = {Literal::Kind::list,
-               begin,
-               begin,
-               "",
-               {},
-               source[begin] == '[' ? Literal::Style::bracketed : Literal::Style::dashed};
+    literal = {.kind = Literal::Kind::list,
+               .begin = begin,
+               .end = begin,
+               .style = source[begin] == '[' ? Literal::Style::bracketed : Literal::Style::dashed};
     for (const Yaml& item : node.items) literal.items.push_back(yaml_literal(document, item));
     if (!literal.items.empty()) literal.end = std::max(begin, literal.items.back().end);
     if (literal.style == Literal::Style::bracketed)

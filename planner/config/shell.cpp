@@ -110,7 +110,7 @@ class ShellReader {
     if (flag + 1 == last || is_flag(text(words_[flag + 1]))) {
       return {Literal::Kind::scalar, words_[flag].end, words_[flag].end, "true"};
     }
-    Literal list{Literal::Kind::list, words_[flag + 1].begin, 0, "", {}, Literal::Style::bare};
+    Literal list{.kind = Literal::Kind::list, .begin = words_[flag + 1].begin, .style = Literal::Style::bare};
     for (size_t i = flag + 1; i < last && to_number(text(words_[i])); ++i)
       list.items.push_back(literal(words_[i]));
     if (list.items.size() < 2) return literal(words_[flag + 1]);

@@ -43,17 +43,18 @@ int count_at(const Document& object, const char* key, int least, int most = std:
 }
 
 Engines layer_from_json(const Document& json) {
-  Engines engines{
-      {},
-      static_cast<Engines::Depth>(choose("depth", json.at("depth").get<std::string>(), depth_names())),
-      Source::measured,
-      size_at(json, "taken_bytes")};
+  Engines engines{.depth = static_cast<Engines::Depth>(
+                      choose("depth", json.at("depth").get<std::string>(), depth_names())),
+                  .source = Source::measured,
+                  .taken_bytes = size_at(json, "taken_bytes")};
   for (const Document& e : json.at("engines")) {
     const auto field = [&](size_t at, int64_t most) { return bounded(e.at(at), 0, most, "engines"); };
-    engines.list.push_back({static_cast<int>(field(0, limits::kSide)),
-                            static_cast<int>(field(1, limits::kSide)), field(2, limits::kTensorBytes),
-                            field(3, limits::kTensorBytes), field(4, limits::kTensorBytes),
-                            field(5, 1) != 0});
+    engines.list.push_back({.id = static_cast<int>(field(0, limits::kSide)),
+                            .position = static_cast<int>(field(1, limits::kSide)),
+                            .workspace_bytes = field(2, limits::kTensorBytes),
+                            .reserve_bytes = field(3, limits::kTensorBytes),
+                            .nanoseconds = field(4, limits::kTensorBytes),
+                            .fourier = field(5, 1) != 0});
   }
   if (engines.list.empty()) throw InputError("a layer has no engines");
   return engines;

@@ -38,7 +38,7 @@ Json operation_to_json(const CudnnOperation& p) {
 }
 
 CudnnOperation operation_from_json(const Json& json) {
-  CudnnOperation p{json[0], json[1], json[2], json[3]};
+  CudnnOperation p{.kind = json[0], .dtype = json[1], .channels_last = json[2], .tf32 = json[3]};
   size_t at = 4;
   for (Dims* dims : {&p.input, &p.filter, &p.output, &p.stride, &p.padding, &p.dilation}) {
     for (const Json& value : json[at++]) dims->push_back(value);

@@ -114,11 +114,10 @@ std::string Workspaces::attach(int ordinal, int driver_version) {
            build->version, build->cuda_version),
       use_cache_);
   const Bytes remembered = to_integer(measured_cache_->find(kOverheadKey).value_or("")).value_or(0);
-  recording_ = {driver_version,
-                build->version,
-                measurer_->description,
-                std::max(measurer_->overhead_bytes, remembered),
-                {}};
+  recording_ = {.driver_version = driver_version,
+                .cudnn_version = build->version,
+                .device_description = measurer_->description,
+                .overhead_bytes = std::max(measurer_->overhead_bytes, remembered)};
   return "";
 }
 

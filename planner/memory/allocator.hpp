@@ -24,7 +24,12 @@ struct AllocatorRules {
   bool expandable = false;
 
   // Torch7's cutorch, and PyTorch up to 1.0.
-  static AllocatorRules of_2018() { return {kMiB, 0, 128 * kKiB, true, false}; }
+  static AllocatorRules of_2018() {
+    return {.small_segment_bytes = kMiB,
+            .medium_segment_bytes = 0,
+            .large_rounding_bytes = 128 * kKiB,
+            .rounds_large_requests = true};
+  }
 };
 
 // PyTorch's CUDA caching allocator (c10/cuda/CUDACachingAllocator.cpp), with or without expandable segments.

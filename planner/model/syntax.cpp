@@ -347,7 +347,7 @@ Signature parse_signature(std::string_view text) {
 }
 
 Block parse_block(Signature signature, const Yaml& steps) {
-  Block block{std::move(signature), {}, {}, steps.key_location()};
+  Block block{.signature = std::move(signature), .where = steps.key_location()};
   Slots slots(block.variables);
   for (const Parameter& parameter : block.signature.parameters) slots.of(parameter.name);
   if (block.variables.size() != block.signature.parameters.size()) {

@@ -76,7 +76,7 @@ Behaviours pytorch_behaviours(const Framework& framework) {
 // MXNet and Torch7 start from the oldest PyTorch, their contemporary on the same CUDA and cuDNN.
 Behaviours behaviours_of(const Framework& framework) {
   if (framework.family == Family::pytorch) return pytorch_behaviours(framework);
-  Behaviours b = pytorch_behaviours({Family::pytorch, 0, 0, {}});
+  Behaviours b = pytorch_behaviours({.major = 0, .minor = 0});
   b.autotunes_outside_pool = true;
   b.keeps_one_workspace = true;
   b.batch_counter_in_place = true;
@@ -144,10 +144,9 @@ Framework parse_framework(std::string_view text) {
       throw InputError(
           strf("unknown framework {}; write pytorch-X.Y (from 0.4), mxnet-X.Y or torch7", in_quotes(text)));
     }
-    framework = {parts[0] == "mxnet" ? Family::mxnet : Family::pytorch,
-                 static_cast<int>(major),
-                 static_cast<int>(minor),
-                 {}};
+    framework = {.family = parts[0] == "mxnet" ? Family::mxnet : Family::pytorch,
+                 .major = static_cast<int>(major),
+                 .minor = static_cast<int>(minor)};
   }
   framework.behaviours = behaviours_of(framework);
   return framework;

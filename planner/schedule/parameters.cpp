@@ -5,20 +5,22 @@ namespace {
 
 // Tensors the size of a parameter, from torch/optim.
 struct OptimizerCost {
-  int state;
-  int foreach_temporaries;  // For all parameters at once.
-  int loop_temporaries;     // For one parameter at a time.
-  bool decay_copy_lasts;    // Weight decay's copy of the gradients lives through the update.
+  int state = 0;
+  int foreach_temporaries = 0;    // For all parameters at once.
+  int loop_temporaries = 0;       // For one parameter at a time.
+  bool decay_copy_lasts = false;  // Weight decay's copy of the gradients lives through the update.
 };
 
 OptimizerCost cost_of(Optimizer optimizer) {
   switch (optimizer) {
-    case Optimizer::sgd: return {0, 0, 0, true};
-    case Optimizer::sgd_momentum: return {1, 0, 0, true};
+    case Optimizer::sgd: return {.state = 0, .decay_copy_lasts = true};
+    case Optimizer::sgd_momentum: return {.state = 1, .decay_copy_lasts = true};
     case Optimizer::adam:
-    case Optimizer::adamw: return {2, 1, 2, false};
-    case Optimizer::rmsprop: return {1, 1, 1, true};
-    case Optimizer::adagrad: return {1, 2, 1, true};
+    case Optimizer::adamw: return {.state = 2, .foreach_temporaries = 1, .loop_temporaries = 2};
+    case Optimizer::rmsprop:
+      return {.state = 1, .foreach_temporaries = 1, .loop_temporaries = 1, .decay_copy_lasts = true};
+    case Optimizer::adagrad:
+      return {.state = 1, .foreach_temporaries = 2, .loop_temporaries = 1, .decay_copy_lasts = true};
   }
   return {};
 }

@@ -1,7 +1,7 @@
 #include "solve/advice.hpp"
 
+#include "solve/advice_target.hpp"
 #include "solve/batch_search.hpp"
-#include "solve/reach.hpp"
 #include "solve/scale_search.hpp"
 
 namespace plan {
@@ -14,15 +14,15 @@ class Adviser {
         options_(job.workload.options),
         framework_(job.workload.framework),
         shortages_(shortages),
-        aim_(answer),
-        now_(aim_.reach_of(job)) {}
+        target_(answer),
+        now_(target_.reach_of(job)) {}
 
   // Called from the cheapest remedy to the dearest.
   std::vector<Remedy> run() {
     if (any_shortage(&Shortage::only_in_validation)) validation();
     free_remedies();
     number_formats();
-    if (!now_.meets_goal && aim_.is_about_batch()) {
+    if (!now_.meets_goal && target_.is_about_batch()) {
       accumulation();
       smaller_input();
     }
@@ -49,13 +49,13 @@ class Adviser {
   }
 
   void attempt(Remedy remedy, const Job& changed) {
-    const Reach reach = aim_.reach_of(changed);
+    const Reach reach = target_.reach_of(changed);
     remedy.reaches_goal = !now_.meets_goal && reach.meets_goal;
     if (reach.amount > now_.amount) {
-      remedy.gain = strf("{} {} {}", aim_.quantity(), reach.figure,
+      remedy.gain = strf("{} {} {}", target_.quantity(), reach.figure,
                          now_.amount > 0 ? "instead of " + now_.figure : "where nothing fits now");
     } else if (remedy.reaches_goal) {
-      remedy.gain = strf("{} {} fits", aim_.quantity(), aim_.wanted());
+      remedy.gain = strf("{} {} fits", target_.quantity(), target_.wanted());
     } else {
       return;
     }
@@ -136,19 +136,19 @@ class Adviser {
     changed.workload.framework.behaviours.zero_grad_frees = false;
     Schedules schedules(changed.workload);
     Fitter fitter(changed, schedules);
-    BatchSearch search(fitter, aim_.input());
+    BatchSearch search(fitter, target_.input());
     const int64_t largest = search.largest().value_or(Placement()).total();
-    if (largest == 0 || largest >= aim_.batch()) return;
+    if (largest == 0 || largest >= target_.batch()) return;
     constexpr int64_t kMostTried = 1024;
     // A part that divides the batch keeps it exact, but among thousands any will do.
     for (int64_t part = largest; part >= job_.least_chunk() && largest <= kMostTried; --part) {
-      if (aim_.batch() % part == 0 && search.split(part)) return add_accumulation(part);
+      if (target_.batch() % part == 0 && search.split(part)) return add_accumulation(part);
     }
     add_accumulation(largest);
   }
 
   void add_accumulation(int64_t part) {
-    const int64_t passes = ceil_div(aim_.batch(), part);
+    const int64_t passes = ceil_div(target_.batch(), part);
     add_reaching({.code = "accumulation",
                   .title = "Gradient accumulation",
                   .gain = strf("an effective batch of {}, as {} passes of {}", passes * part, passes, part),
@@ -161,12 +161,12 @@ class Adviser {
     Schedules schedules(job_.workload);
     Fitter fitter(job_, schedules);
     const std::optional<Placement> found =
-        largest_input(fitter, aim_.input(), aim_.batch(), aim_.given_chunks());
-    if (!found || found->inputs[0] >= aim_.input()) return;
+        largest_input(fitter, target_.input(), target_.batch(), target_.given_chunks());
+    if (!found || found->inputs[0] >= target_.input()) return;
     const std::string size = format_size(found->inputs[0]);
     add_reaching({.code = "smaller-input",
                   .title = "A smaller input",
-                  .gain = strf("batch {} at {}", aim_.batch(), size),
+                  .gain = strf("batch {} at {}", target_.batch(), size),
                   .cost = "accuracy usually drops",
                   .line = "--input " + size,
                   .plan_flag = "--input " + size});
@@ -186,11 +186,11 @@ class Adviser {
   // By the tensors of an even part alone, which spares asking cuDNN about cards that are far too small.
   bool may_suffice(Fitter& fitter) const {
     const auto gpus =
-        static_cast<int>(std::clamp<int64_t>(aim_.batch() / job_.least_chunk(), 1, std::ssize(job_.gpus)));
-    const Placement even{.gpus = first_gpus(gpus), .inputs = {aim_.input()}};
+        static_cast<int>(std::clamp<int64_t>(target_.batch() / job_.least_chunk(), 1, std::ssize(job_.gpus)));
+    const Placement even{.gpus = first_gpus(gpus), .inputs = {target_.input()}};
     const GpuShare lightest =
-        gpu_share(fitter.job, even, gpus - 1, ceil_div(aim_.batch(), gpus), aim_.batch());
-    return !aim_.is_about_batch() || fitter.headroom(0, lightest).value_or(-1) >= 0;
+        gpu_share(fitter.job, even, gpus - 1, ceil_div(target_.batch(), gpus), target_.batch());
+    return !target_.is_about_batch() || fitter.headroom(0, lightest).value_or(-1) >= 0;
   }
 
   void larger_card() {
@@ -204,12 +204,12 @@ class Adviser {
       if (card.total_bytes <= job_.gpus[0].free_bytes || !framework_.supports(card.capability)) continue;
       for (Gpu& gpu : changed.gpus) gpu = {.card = card, .free_bytes = card.total_bytes, .entry = gpu.entry};
       Fitter fitter(changed, schedules);
-      if (!may_suffice(fitter) || !aim_.runs_on(fitter)) continue;
+      if (!may_suffice(fitter) || !target_.runs_on(fitter)) continue;
       const std::string flag =
           strf("--gpu {}{}", job_.gpus.size() > 1 ? strf("{}x", job_.gpus.size()) : "", short_name(card));
       return add_reaching({.code = "larger-card",
                            .title = "A larger card",
-                           .gain = strf("{} {} on the {}", aim_.quantity(), aim_.wanted(), card.name),
+                           .gain = strf("{} {} on the {}", target_.quantity(), target_.wanted(), card.name),
                            .cost = strf("{} of memory, the least in the catalogue that would do",
                                         format_bytes(card.total_bytes)),
                            .line = flag,
@@ -221,7 +221,7 @@ class Adviser {
   const RunOptions& options_;
   const Framework& framework_;
   const std::vector<Shortage>& shortages_;
-  const Aim aim_;
+  const AdviceTarget target_;
   const Reach now_;
   std::vector<Ranked> ranked_;
 };

@@ -40,16 +40,6 @@ std::string visible_devices_for(const Job& job, const Placement& placement) {
   return join(entries, ",");
 }
 
-Finding left_out_finding(size_t used, size_t present, const std::string& visible_devices) {
-  const size_t left_out = present - used;
-  const std::string what =
-      left_out == 0 ? "the first GPU has too little room to lead"
-                    : strf("{} of the {} GPUs {} left out, having too little memory or no images to take",
-                           left_out, present, left_out == 1 ? "is" : "are");
-  return {FindingCode::gpu_left_out,
-          strf("{}. Start the trainer with CUDA_VISIBLE_DEVICES={}", what, shell_word(visible_devices))};
-}
-
 Obstacle obstacle_of(const Findings& findings, const std::vector<Shortage>& shortages) {
   Obstacle worst = Obstacle::none;
   for (const Shortage& shortage : shortages) worst = std::max(worst, obstacle_of(shortage));
@@ -254,9 +244,6 @@ Answer Solver::answer(const Extras& extras) {
                 .findings = broken_rules_};
   append(answer.findings, shortage_findings(check));
   append(answer.findings, check.findings);
-  if (!answer.visible_devices.empty())
-    answer.findings.push_back(
-        left_out_finding(placement_.gpus.size(), job_.gpus.size(), answer.visible_devices));
   if (!found_ && stated_run(goal_) == nullptr && !has_fault(answer.findings)) {
     answer.findings.push_back(
         {FindingCode::out_of_memory,

@@ -8,11 +8,11 @@
 namespace plan {
 namespace {
 
-Findings memory_findings(const Subject& subject, const Job& training,
+Findings memory_findings(const ModelAndConfig& loaded, const Job& training,
                          const Stated<std::vector<double>>& scales, Size image) {
   Job testing = training;
   testing.workload.mode = Mode::infer;
-  testing.workload.options = as_run_by(training.workload.framework, subject.options(Mode::infer));
+  testing.workload.options = as_run_by(training.workload.framework, loaded.options(Mode::infer));
   const Estimate run{
       .claims = {.batch = Stated<int64_t>{testing.workload.options.test_batch}, .scales = scales},
       .image = image};
@@ -28,12 +28,12 @@ Findings memory_findings(const Subject& subject, const Job& training,
 
 }  // namespace
 
-ConfigScalesCheck check_config_scales(const PlanQuestion& question, const Subject& subject,
+ConfigScalesCheck check_config_scales(const PlanQuestion& question, const ModelAndConfig& loaded,
                                       const Job& training) {
-  if (!subject.config || training.workload.mode != Mode::train) return {};
+  if (!loaded.config || training.workload.mode != Mode::train) return {};
   std::optional<Stated<std::vector<double>>> scales;
   try {
-    scales = subject.config->scales();
+    scales = loaded.config->scales();
   } catch (const InputError& error) {
     return {.findings = {{.code = FindingCode::test_scales,
                           .message = strf("{}, so the test scales were not checked", error.what()),
@@ -44,8 +44,8 @@ ConfigScalesCheck check_config_scales(const PlanQuestion& question, const Subjec
   ConfigScalesCheck check{.was_run = !training.gpus.empty(),
                           .findings = is_check ? check_claims(training, {.scales = scales}) : Findings()};
   // Here --input is the size for training.
-  const Size image = test_image({.image = question.sizes.image}, subject.model.trainer);
-  if (check.was_run) append(check.findings, memory_findings(subject, training, *scales, image));
+  const Size image = test_image({.image = question.sizes.image}, loaded.model.trainer);
+  if (check.was_run) append(check.findings, memory_findings(loaded, training, *scales, image));
   for (Finding& finding : check.findings) {
     if (!is_check && finding.severity == Severity::fault) finding.severity = Severity::risk;
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "solve/job.hpp"
-#include "workflow/subject.hpp"
+#include "workflow/model_and_config.hpp"
 
 namespace plan {
 
@@ -12,7 +12,7 @@ struct ConfigScalesCheck {
 
 // In training, a config's test scales are checked along with its batch. What is wrong with them is a fault
 // for `plan check`, and otherwise a risk.
-ConfigScalesCheck check_config_scales(const PlanQuestion& question, const Subject& subject,
+ConfigScalesCheck check_config_scales(const PlanQuestion& question, const ModelAndConfig& loaded,
                                       const Job& training);
 
 }  // namespace plan

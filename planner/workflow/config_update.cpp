@@ -109,17 +109,17 @@ void require_same_syntax(const Document& config, const std::string& output) {
                         name_of(named), name_of(config.syntax)));
 }
 
-ConfigUpdate update_config(const PlanQuestion& question, const Subject& subject, const Job& job,
+ConfigUpdate update_config(const PlanQuestion& question, const ModelAndConfig& loaded, const Job& job,
                            const Answer& answer) {
-  const Trainer& trainer = subject.model.trainer;
+  const Trainer& trainer = loaded.model.trainer;
   const bool rescales = question.writes.rescale;
-  const std::optional<BatchChange> change = batch_change(trainer, subject.config_or_null(), answer);
+  const std::optional<BatchChange> change = batch_change(trainer, loaded.config_or_null(), answer);
   ConfigUpdate update =
-      subject.config ? as_correction(question, *subject.config, job, answer, rescales ? change : std::nullopt)
-                     : as_plan_file(question.writes.output, trainer, answer);
+      loaded.config ? as_correction(question, *loaded.config, job, answer, rescales ? change : std::nullopt)
+                    : as_plan_file(question.writes.output, trainer, answer);
   if (change)
     update.findings.insert(update.findings.begin(),
-                           batch_change_note(trainer, subject.config_or_null(), *change, rescales));
+                           batch_change_note(trainer, loaded.config_or_null(), *change, rescales));
   return update;
 }
 

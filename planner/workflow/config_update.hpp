@@ -1,7 +1,7 @@
 #pragma once
 
 #include "solve/job.hpp"
-#include "workflow/subject.hpp"
+#include "workflow/model_and_config.hpp"
 
 namespace plan {
 
@@ -14,7 +14,7 @@ struct ConfigUpdate {
 
 // What an answer that fits means for the user's config, or for the plan file where there is none. The
 // corrected text is read back and checked. Nothing is written here.
-ConfigUpdate update_config(const PlanQuestion& question, const Subject& subject, const Job& job,
+ConfigUpdate update_config(const PlanQuestion& question, const ModelAndConfig& loaded, const Job& job,
                            const Answer& answer);
 
 // Where it is to be written; the config's own path where that was not asked for.

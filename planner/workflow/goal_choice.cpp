@@ -22,12 +22,13 @@ BatchLimits limits_of(const SizeQuestion& sizes) {
 
 class GoalChooser {
  public:
-  GoalChooser(const PlanQuestion& question, const Subject& subject, const Intent& intent, const Job& job)
+  GoalChooser(const PlanQuestion& question, const ModelAndConfig& loaded, const GoalOutline& outline,
+              const Job& job)
       : question_(question),
         sizes_(question.sizes),
-        trainer_(subject.model.trainer),
-        config_(subject.config_or_null()),
-        intent_(intent),
+        trainer_(loaded.model.trainer),
+        config_(loaded.config_or_null()),
+        outline_(outline),
         job_(job) {}
 
   Goal choose() const {
@@ -36,13 +37,13 @@ class GoalChooser {
       throw InputError(strf("--max-batch {} is below the least legal batch, {}", limits.most, least));
     if (question_.command == PlanCommand::check) return Check{whole_run()};
     if (question_.command == PlanCommand::estimate) return whole_run();
-    if (intent_.runs_test_scales) {
+    if (outline_.runs_test_scales) {
       return TestScales{.image = test_image(sizes_, trainer_),
                         .candidates = with_required_scale(scales()),
                         .batch = stated_batch().batch.value().value};
     }
     const Claims flags = batch_from_flags();
-    if (intent_.solves_scale) {
+    if (outline_.solves_scale) {
       const Stated<Size> like = input().value_or(Stated<Size>{trainer_.training.input});
       return LargestInput{.batch = stated_batch().batch, .chunks = flags.chunks, .proportions = like.value};
     }
@@ -51,7 +52,7 @@ class GoalChooser {
     if (flags.batch) return SplitBatch{.batch = *flags.batch, .input = input()};
     return LargestBatch{.input = input(),
                         .limits = limits,
-                        .usual_batch = intent_.mode == Mode::train
+                        .usual_batch = outline_.mode == Mode::train
                                            ? usual_batch(trainer_, config_, gpu_count())
                                            : std::nullopt};
   }
@@ -72,7 +73,7 @@ class GoalChooser {
   // For a goal that does not search for the batch.
   Claims stated_batch() const {
     if (Claims flags = batch_from_flags(); flags.batch) return flags;
-    if (intent_.mode == Mode::infer) return {.batch = Stated<int64_t>{job_.workload.options.test_batch}};
+    if (outline_.mode == Mode::infer) return {.batch = Stated<int64_t>{job_.workload.options.test_batch}};
     if (config_ != nullptr) {
       if (!config_->has_batch()) config_->fail_missing(config_->batch_setting());
       return read_or_suggest("--batch", [&] { return config_->batch_claims(gpu_count()); });
@@ -101,7 +102,7 @@ class GoalChooser {
 
   std::optional<Stated<Size>> input() const {
     if (sizes_.input) return {{*sizes_.input}};
-    if (intent_.mode == Mode::infer) {
+    if (outline_.mode == Mode::infer) {
       const std::vector<double> all = scales().value;
       const double largest = *std::max_element(all.begin(), all.end());
       return {{test_placement(job_, test_image(sizes_, trainer_), {largest}, 1).inputs[0]}};
@@ -112,13 +113,13 @@ class GoalChooser {
 
   Estimate whole_run() const {
     Estimate run{.claims = stated_batch()};
-    if (intent_.runs_test_scales) {
+    if (outline_.runs_test_scales) {
       run.image = test_image(sizes_, trainer_);
       run.claims.scales = scales();
       return run;
     }
     run.claims.input = input();
-    if (config_ != nullptr && intent_.mode == Mode::train && !sizes_.input)
+    if (config_ != nullptr && outline_.mode == Mode::train && !sizes_.input)
       run.claims.output = config_->output();
     return run;
   }
@@ -127,7 +128,7 @@ class GoalChooser {
   const SizeQuestion& sizes_;
   const Trainer& trainer_;
   const BoundConfig* config_;
-  const Intent& intent_;
+  const GoalOutline& outline_;
   const Job& job_;
 };
 
@@ -137,15 +138,15 @@ Size test_image(const SizeQuestion& sizes, const Trainer& trainer) {
   return sizes.image.value_or(trainer.testing.image.value_or(sizes.input.value_or(trainer.training.input)));
 }
 
-Intent intent_of(const PlanQuestion& question, const Subject& subject) {
+GoalOutline outline_goal(const PlanQuestion& question, const ModelAndConfig& loaded) {
   const SizeQuestion& sizes = question.sizes;
   const bool names_scales = sizes.image || !sizes.scales.empty();
-  const bool test_config = !sizes.mode && subject.config && is_for_testing_only(*subject.config);
+  const bool test_config = !sizes.mode && loaded.config && is_for_testing_only(*loaded.config);
   const Mode mode = sizes.mode.value_or(names_scales || test_config ? Mode::infer : Mode::train);
   const bool solves_scale = sizes.solve_for ? sizes.solve_for == SolveFor::scale
                                             : test_config || (names_scales && mode == Mode::infer);
   const bool has_test_rule =
-      subject.model.trainer.testing.image || (subject.config && subject.config->has("test_scales"));
+      loaded.model.trainer.testing.image || (loaded.config && loaded.config->has("test_scales"));
   const bool runs_test_scales = mode == Mode::infer && (solves_scale || gives_whole_run(question)) &&
                                 (names_scales || (has_test_rule && !sizes.input));
   if (!sizes.scales.empty() && !runs_test_scales)
@@ -153,8 +154,9 @@ Intent intent_of(const PlanQuestion& question, const Subject& subject) {
   return {.mode = mode, .solves_scale = solves_scale, .runs_test_scales = runs_test_scales};
 }
 
-Goal choose_goal(const PlanQuestion& question, const Subject& subject, const Intent& intent, const Job& job) {
-  return GoalChooser(question, subject, intent, job).choose();
+Goal choose_goal(const PlanQuestion& question, const ModelAndConfig& loaded, const GoalOutline& outline,
+                 const Job& job) {
+  return GoalChooser(question, loaded, outline, job).choose();
 }
 
 Extras choose_extras(const PlanQuestion& question) {

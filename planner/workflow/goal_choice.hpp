@@ -1,20 +1,21 @@
 #pragma once
 
 #include "solve/job.hpp"
-#include "workflow/subject.hpp"
+#include "workflow/model_and_config.hpp"
 
 namespace plan {
 
 // What the flags and the config amount to, before any GPU is known.
-struct Intent {
+struct GoalOutline {
   Mode mode = Mode::train;
   bool solves_scale = false;      // Rather than the batch.
   bool runs_test_scales = false;  // Rather than one input size.
 };
 
-Intent intent_of(const PlanQuestion& question, const Subject& subject);
+GoalOutline outline_goal(const PlanQuestion& question, const ModelAndConfig& loaded);
 
-Goal choose_goal(const PlanQuestion& question, const Subject& subject, const Intent& intent, const Job& job);
+Goal choose_goal(const PlanQuestion& question, const ModelAndConfig& loaded, const GoalOutline& outline,
+                 const Job& job);
 
 Extras choose_extras(const PlanQuestion& question);
 

@@ -1,40 +1,61 @@
 #include "workflow/planning.hpp"
 
+#include "config/correction.hpp"
 #include "solve/rules.hpp"
 #include "solve/solver.hpp"
 #include "workflow/config_scales.hpp"
 #include "workflow/config_update.hpp"
 #include "workflow/on_device.hpp"
+#include "workflow/planning_context.hpp"
 #include "workflow/unused_flags.hpp"
-#include "workflow/workbench.hpp"
 
 namespace plan {
 namespace {
 
 constexpr auto kCommonCards = std::to_array({"1080ti", "t4", "3060", "3090", "4090", "a100-80gb"});
 
-PlanOutcome outcome_of(Workbench& bench, const Task& task, const Answer& answer) {
+// A trainer's own list of GPUs counts from the visible ones, so it and CUDA_VISIBLE_DEVICES must not both
+// choose.
+Finding left_out_finding(const Job& job, const Answer& answer, bool trainer_lists_gpus) {
+  const size_t left_out = job.gpus.size() - answer.gpus.size();
+  const std::string what =
+      left_out == 0 ? "the first GPU has too little room to lead"
+                    : strf("{} of the {} GPUs {} left out, having too little memory or no images to take",
+                           left_out, job.gpus.size(), left_out == 1 ? "is" : "are");
+  const std::string devices = shell_word(answer.visible_devices);
+  return {FindingCode::gpu_left_out,
+          trainer_lists_gpus
+              ? strf("{}. The trainer's own list of GPUs becomes {}, so do not also hide any from it", what,
+                     devices)
+              : strf("{}. Start the trainer with CUDA_VISIBLE_DEVICES={}", what, devices)};
+}
+
+PlanOutcome outcome_of(PlanningContext& context, const PreparedJob& prepared, const Answer& answer) {
   Findings findings = answer.findings;
-  append(findings, task.notes);
-  append(findings, bench.cudnn_findings(task.job, answer));
+  if (!answer.visible_devices.empty()) {
+    const bool listed = lists_gpus(context.loaded.model.trainer, context.loaded.config_or_null());
+    findings.push_back(left_out_finding(prepared.job, answer, listed));
+  }
+  append(findings, prepared.notes);
+  append(findings, context.cudnn_findings(prepared.job, answer));
   return {.answer = answer,
-          .framework_reason = task.framework_reason,
+          .framework_reason = prepared.framework_reason,
           .findings = findings,
           .fits = answer.fits()};
 }
 
-PlanOutcome predict(Workbench& bench, const Task& task, const Extras& extras) {
-  return outcome_of(bench, task, Solver(task.job, task.goal).answer(extras));
+PlanOutcome predict(PlanningContext& context, const PreparedJob& prepared, const Extras& extras) {
+  return outcome_of(context, prepared, Solver(prepared.job, prepared.goal).answer(extras));
 }
 
-// Leaves in the task what the cards have taught.
-PlanOutcome try_on_device(Workbench& bench, Task& task, const Progress& progress) {
-  const bool rehearses = bench.question.command == PlanCommand::solve;
-  const SolvedOnDevice solved =
-      solve_on_device(task.job, task.goal, choose_extras(bench.question), rehearses, bench.machine, progress);
-  task.job = solved.job;
-  append(task.notes, solved.notes);
-  PlanOutcome outcome = outcome_of(bench, task, solved.answer);
+// Leaves in `prepared` what the cards have taught.
+PlanOutcome try_on_device(PlanningContext& context, PreparedJob& prepared, const Progress& progress) {
+  const bool rehearses = context.question.command == PlanCommand::solve;
+  const SolvedOnDevice solved = solve_on_device(prepared.job, prepared.goal, choose_extras(context.question),
+                                                rehearses, context.machine, progress);
+  prepared.job = solved.job;
+  append(prepared.notes, solved.notes);
+  PlanOutcome outcome = outcome_of(context, prepared, solved.answer);
   outcome.rehearsals = solved.rehearsals;
   return outcome;
 }
@@ -47,11 +68,11 @@ std::string describe(const DeviceFault& fault) {
 }
 
 // The prediction is still shown, but nothing that failed on the card is called a fit.
-PlanOutcome predict_after(const DeviceFault& fault, Workbench& bench, const Task& task) {
-  bench.machine.forget();
-  Extras extras = choose_extras(bench.question);
+PlanOutcome predict_after(const DeviceFault& fault, PlanningContext& context, const PreparedJob& prepared) {
+  context.machine.forget();
+  Extras extras = choose_extras(context.question);
   extras.advice = AdviceWanted::never;
-  PlanOutcome outcome = predict(bench, task, extras);
+  PlanOutcome outcome = predict(context, prepared, extras);
   const std::string message =
       describe(fault) +
       ". Training would probably meet the same fault; try another cuDNN or driver. The figures here are "
@@ -64,29 +85,31 @@ PlanOutcome predict_after(const DeviceFault& fault, Workbench& bench, const Task
 }
 
 // `config_bytes` is what --output or --in-place gets, if anything.
-void write_files(const Workbench& bench, const Presenters& presenters,
+void write_files(const PlanningContext& context, const Presenters& presenters,
                  const std::optional<std::string>& config_bytes, PlanOutcome& outcome) {
-  const std::string& html = bench.question.writes.html;
+  const std::string& html = context.question.writes.html;
   std::vector<RunFiles::Contents> contents;
-  if (config_bytes) contents.push_back({.path = config_destination(bench.question), .bytes = *config_bytes});
+  if (config_bytes)
+    contents.push_back({.path = config_destination(context.question), .bytes = *config_bytes});
   if (!html.empty()) contents.push_back({.path = html, .bytes = presenters.page(outcome)});
-  const std::vector<std::optional<WrittenFile>> written = bench.files.write(contents);
+  const std::vector<std::optional<WrittenFile>> written = context.files.write(contents);
   if (config_bytes) outcome.output = written.front();
   if (!html.empty()) outcome.page = written.back();
 }
 
 // Judges the rest of the config, corrects it, and writes.
-PlanOutcome finish(Workbench& bench, const Job& job, PlanOutcome outcome, const Presenters& presenters) {
-  const PlanQuestion& question = bench.question;
-  const ConfigScalesCheck scales = check_config_scales(question, bench.subject, job);
+PlanOutcome finish(PlanningContext& context, const Job& job, PlanOutcome outcome,
+                   const Presenters& presenters) {
+  const PlanQuestion& question = context.question;
+  const ConfigScalesCheck scales = check_config_scales(question, context.loaded, job);
   append(outcome.findings, scales.findings);
   append(outcome.findings,
-         unused_flags(question, bench.subject.model.trainer, outcome.answer, scales.was_run));
+         unused_flags(question, context.loaded.model.trainer, outcome.answer, scales.was_run));
   outcome.fits = outcome.fits && !has_fault(scales.findings);
   outcome.ending = outcome.fits ? Ending::done : Ending::does_not_fit;
   ConfigUpdate update;
   if (outcome.fits && question.command == PlanCommand::solve)
-    update = update_config(question, bench.subject, job, outcome.answer);
+    update = update_config(question, context.loaded, job, outcome.answer);
   outcome.config = update.changes;
   append(outcome.findings, update.findings);
   for (const Finding& finding : update.findings) {
@@ -95,48 +118,48 @@ PlanOutcome finish(Workbench& bench, const Job& job, PlanOutcome outcome, const 
     outcome.errors.push_back(finding.message + (question.writes.html.empty() ? ". Nothing was written"
                                                                              : ". No config was written"));
   }
-  write_files(bench, presenters, update.bytes, outcome);
+  write_files(context, presenters, update.bytes, outcome);
   return outcome;
 }
 
-PlanOutcome plan_on(Workbench& bench, const std::vector<Gpu>& gpus, const Presenters& presenters) {
-  Task task = bench.task_for(gpus);
-  const bool measures = gpus[0].ordinal && !bench.question.no_measure;
-  if (measures && task.job.workload.framework.behaviours.cudnn_api == CudnnApi::engines) {
-    for (const std::string& reason : bench.machine.attach(task.job.gpus))
-      task.notes.push_back({FindingCode::not_measured, reason});
+PlanOutcome plan_on(PlanningContext& context, const std::vector<Gpu>& gpus, const Presenters& presenters) {
+  PreparedJob prepared = context.prepare(gpus);
+  const bool measures = gpus[0].ordinal && !context.question.no_measure;
+  if (measures && prepared.job.workload.framework.behaviours.cudnn_api == CudnnApi::engines) {
+    for (const std::string& reason : context.machine.attach(prepared.job.gpus))
+      prepared.notes.push_back({FindingCode::not_measured, reason});
   }
   try {
-    bench.calibrate_to_observations(task);
-    PlanOutcome outcome = measures ? try_on_device(bench, task, presenters.progress)
-                                   : predict(bench, task, choose_extras(bench.question));
-    return finish(bench, task.job, std::move(outcome), presenters);
+    context.calibrate_to_observations(prepared);
+    PlanOutcome outcome = measures ? try_on_device(context, prepared, presenters.progress)
+                                   : predict(context, prepared, choose_extras(context.question));
+    return finish(context, prepared.job, std::move(outcome), presenters);
   } catch (const DeviceFault& fault) {
-    PlanOutcome outcome = predict_after(fault, bench, task);
-    write_files(bench, presenters, std::nullopt, outcome);
+    PlanOutcome outcome = predict_after(fault, context, prepared);
+    write_files(context, presenters, std::nullopt, outcome);
     return outcome;
   }
 }
 
-Survey survey_common_cards(Workbench& bench) {
-  const PlanQuestion& question = bench.question;
-  const Task without_gpus = bench.task_for({});
+Survey survey_common_cards(PlanningContext& context) {
+  const PlanQuestion& question = context.question;
+  const PreparedJob without_gpus = context.prepare({});
   const Claims claims = claims_of(without_gpus.goal);
-  Survey survey{.why_no_gpu = bench.machine.why_none_visible(),
+  Survey survey{.why_no_gpu = context.machine.why_none_visible(),
                 .findings = check_claims(without_gpus.job, claims)};
-  append(survey.findings, check_config_scales(question, bench.subject, without_gpus.job).findings);
+  append(survey.findings, check_config_scales(question, context.loaded, without_gpus.job).findings);
   const size_t count = claims.chunks        ? claims.chunks->value.size()
                        : claims.gpu_numbers ? claims.gpu_numbers->value.size()
                                             : 1;
   for (const char* card : kCommonCards) {
     std::vector<Gpu> gpus;
     add_absent_gpus(gpus, parse_card_request(strf("{}x{}", count, card)));
-    Task task = bench.task_for(gpus);
-    bench.calibrate_to_observations(task);
-    survey.cards.push_back(predict(bench, task, {.engines = question.lists_engines}));
+    PreparedJob prepared = context.prepare(gpus);
+    context.calibrate_to_observations(prepared);
+    survey.cards.push_back(predict(context, prepared, {.engines = question.lists_engines}));
   }
   append(survey.findings,
-         unused_flags(question, bench.subject.model.trainer, survey.cards.back().answer, false));
+         unused_flags(question, context.loaded.model.trainer, survey.cards.back().answer, false));
   append(survey.findings, flags_unused_without_gpu(question));
   return survey;
 }
@@ -156,18 +179,19 @@ std::string profile_of(Machine& machine, const std::vector<Gpu>& gpus, const Job
   return write_profile(profile);
 }
 
-PlanOutcome record_profile(Workbench& bench, const std::vector<Gpu>& gpus, const Presenters& presenters) {
+PlanOutcome record_profile(PlanningContext& context, const std::vector<Gpu>& gpus,
+                           const Presenters& presenters) {
   if (gpus.empty())
     throw MachineError(
-        strf("there is nothing to measure, as no GPU is visible: {}", bench.machine.why_none_visible()));
-  if (const Strings reasons = bench.machine.attach(gpus); !reasons.empty())
+        strf("there is nothing to measure, as no GPU is visible: {}", context.machine.why_none_visible()));
+  if (const Strings reasons = context.machine.attach(gpus); !reasons.empty())
     throw MachineError(join(reasons, "\n"));
-  Task task = bench.task_for(gpus);
+  PreparedJob prepared = context.prepare(gpus);
   try {
-    PlanOutcome outcome = try_on_device(bench, task, presenters.progress);
+    PlanOutcome outcome = try_on_device(context, prepared, presenters.progress);
     append(outcome.findings,
-           unused_flags(bench.question, bench.subject.model.trainer, outcome.answer, false));
-    write_files(bench, presenters, profile_of(bench.machine, gpus, task.job), outcome);
+           unused_flags(context.question, context.loaded.model.trainer, outcome.answer, false));
+    write_files(context, presenters, profile_of(context.machine, gpus, prepared.job), outcome);
     return outcome;
   } catch (const DeviceFault& fault) {
     throw MachineError(describe(fault));
@@ -177,11 +201,11 @@ PlanOutcome record_profile(Workbench& bench, const std::vector<Gpu>& gpus, const
 }  // namespace
 
 Outcome respond_with_plan(const PlanQuestion& question, const Presenters& presenters) {
-  Workbench bench(question);
-  const std::vector<Gpu> gpus = bench.find_gpus();
-  if (question.command == PlanCommand::measure) return record_profile(bench, gpus, presenters);
-  if (gpus.empty()) return survey_common_cards(bench);
-  return plan_on(bench, gpus, presenters);
+  PlanningContext context(question);
+  const std::vector<Gpu> gpus = context.find_gpus();
+  if (question.command == PlanCommand::measure) return record_profile(context, gpus, presenters);
+  if (gpus.empty()) return survey_common_cards(context);
+  return plan_on(context, gpus, presenters);
 }
 
 }  // namespace plan

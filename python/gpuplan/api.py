@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import subprocess
@@ -62,10 +63,16 @@ def estimate(
     return _run(["estimate"], module, input_size, gpus, extras, {"batch": batch, **options})
 
 
+@functools.cache
+def _help() -> str:
+    """It says which flags take on or off, so that they are not listed a second time here."""
+    return subprocess.run([binary.path(), "--help"], capture_output=True, text=True, check=True).stdout
+
+
 def _flags(name: str, value: Option) -> list[str]:
     flag = "--" + name.replace("_", "-")
     if isinstance(value, bool):
-        return [f"{flag}={'on' if value else 'off'}"] if name in ("autotune", "tf32") else [flag] * value
+        return [f"{flag}={'on' if value else 'off'}"] if f"{flag} on|off" in _help() else [flag] * value
     if isinstance(value, dict):
         return [f"{flag}={key}={item}" for key, item in value.items()]
     if isinstance(value, Sequence) and not isinstance(value, str):

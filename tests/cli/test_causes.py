@@ -27,9 +27,18 @@ def test_a_small_card_does_not_hold_back_the_large_ones(position):
     best, report = result(*cards(large)), result(*mixed)
     assert report["chunk_sizes"] == best["chunk_sizes"]
     assert report["cuda_visible_devices"] == ",".join(str(gpu) for gpu in range(3) if gpu != position)
+    assert f"CUDA_VISIBLE_DEVICES={report['cuda_visible_devices']}" in message(report, "gpu-left-out")
     assert "only 3," in message(report, "fewer-gpus")
     # The answer can also be asked for.
     assert result(*mixed, "--batch", best["batch_size"])["chunk_sizes"] == best["chunk_sizes"]
+
+
+@pytest.mark.parametrize("listed", ["--gpus 0,1 ", ""])
+def test_a_trainers_own_list_of_gpus_is_the_only_numbering(listed):
+    Path("train.sh").write_text(f"python issegm/voc.py {listed}--batch-images 16\n")
+    report = result(*"--model ademxapp --gpu 1080ti --gpu 3090 --config train.sh --in-place".split())
+    assert " --gpus 1" in Path("train.sh").read_text()
+    assert "CUDA_VISIBLE_DEVICES" not in message(report, "gpu-left-out")
 
 
 def test_a_limit_on_the_total_may_be_met_best_by_fewer_gpus():

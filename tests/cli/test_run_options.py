@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
+import gpuplan
 import pytest
-from harness import SMALL, result, run
+from harness import ROOT, SMALL, result, run
 
 NETWORK = SMALL.read_text().replace("training: {", "testing: {image: 600x600}\ntraining: {batch: 4, ")
 CARD = ("--gpu", "3090", "--cudnn", "none", "--no-advice")
@@ -31,7 +32,9 @@ def network(isolated):
     Path("net.yaml").write_text(NETWORK)
 
 
-def test_there_is_a_case_for_each_option():
+def test_each_option_has_a_case_here_and_a_row_in_the_manual():
+    manual = (ROOT / "docs/commands.md").read_text()
+    assert [name for name in CASES if f"\n| `{name}` |" not in manual] == []
     assert set(result("--model", "net.yaml", *CARD)["assumed"]) == {"mode", *CASES}
 
 
@@ -48,6 +51,17 @@ def test_an_option_changes_the_memory_and_is_shown(name):
     # Verdicts that were remembered without the option must not answer for it.
     result(*common)
     assert result(*common, *flag) == result(*common, *flag, "--no-cache")
+
+
+def test_python_passes_every_switch_both_ways():
+    usual = gpuplan.estimate("net.yaml", gpus="t4", batch=2)["assumed"]
+    switches = [name for name, value in usual.items() if isinstance(value, bool)]
+    assert len(switches) > 2
+    for value in (True, False):
+        assumed = gpuplan.estimate("net.yaml", gpus="t4", batch=2, advise=False, **dict.fromkeys(switches, value))[
+            "assumed"
+        ]
+        assert {assumed[name] for name in switches} == {value}
 
 
 def test_testing_runs_as_training_does_but_for_autotune_and_its_own_keys():

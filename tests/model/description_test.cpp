@@ -3,7 +3,9 @@
 namespace plan::test {
 namespace {
 
-Graph graph_of(const std::string& text) { return build_graph(workload_from(text).model, {2, {8, 8}}); }
+Graph graph_of(const std::string& text) {
+  return build_graph(workload_from(text).model, {.batch = 2, .input = {8, 8}});
+}
 
 std::string mistake_in(const std::string& text) {
   return error_of([&] { graph_of(text); });

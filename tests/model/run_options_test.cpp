@@ -5,7 +5,7 @@
 #include "report/report.hpp"
 #include "solve/fitter.hpp"
 #include "support/support.hpp"
-#include "workflow/subject.hpp"
+#include "workflow/model_and_config.hpp"
 
 namespace plan::test {
 namespace {
@@ -43,8 +43,8 @@ RunOptions resolved(const Strings& flags, const std::string& training = "", cons
   words.insert(words.end(), flags.begin(), flags.end());
   const auto parsed = parse_command_line(words);
   RunFiles files;
-  return load_subject(std::get<PlanQuestion>(std::get<CommandLine>(parsed).question), PythonEnvironment(""),
-                      files)
+  return load_model_and_config(std::get<PlanQuestion>(std::get<CommandLine>(parsed).question),
+                               PythonEnvironment(""), files)
       .options(Mode::train);
 }
 

@@ -113,6 +113,9 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
     self.tensor_bytes[id] = bytes;
     if (id == 'w') self.filters = sizes[0];
   }
+  // As a real one does when it misses a function of cuBLASLt.
+  if (self.type == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR && self.filters == stand_in::fault("query-abort"))
+    std::abort();
   const bool refused =
       self.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR && self.engine == stand_in::fault("unsupported");
   return refused ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS;

@@ -53,8 +53,10 @@ Tensor normalize_channels(Tape& tape, const Tensor& x, const Tensor& weight, con
     if (replicas > 1) exchange_statistics(tape, channels);
   }
   if (own_statistics && cudnn) {
-    operation = CudnnOperation{
-        CudnnOperation::Kind::norm_forward, x.dtype, channels_last, false, x.shape, {}, {}, {}, {}, {}};
+    operation = CudnnOperation{.kind = CudnnOperation::Kind::norm_forward,
+                               .dtype = x.dtype,
+                               .channels_last = channels_last,
+                               .input = x.shape};
     reserve = tape.allocate_bytes(0, Category::activations);
     tape.call_library(*operation, {&input, &input, &y}, &reserve);
   }

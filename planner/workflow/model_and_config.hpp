@@ -9,7 +9,7 @@ namespace plan {
 
 // What is being planned, whatever the GPUs: the description with the config and the flags laid over it. A
 // flag beats the config, which beats the description.
-struct Subject {
+struct ModelAndConfig {
   Model model;
   std::optional<BoundConfig> config;
   RunChoices from_config;
@@ -20,7 +20,8 @@ struct Subject {
 };
 
 // Adds every file that it reads to `files`.
-Subject load_subject(const PlanQuestion& question, const PythonEnvironment& python, RunFiles& files);
+ModelAndConfig load_model_and_config(const PlanQuestion& question, const PythonEnvironment& python,
+                                     RunFiles& files);
 
 // Reads something from the config, and if that fails says which flag can stand in for it.
 template <class Read>

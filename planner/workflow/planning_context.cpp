@@ -1,4 +1,4 @@
-#include "workflow/workbench.hpp"
+#include "workflow/planning_context.hpp"
 
 #include "solve/calibration.hpp"
 #include "solve/solver.hpp"
@@ -34,9 +34,9 @@ std::string search_identity(const Model& model) {
   return identity;
 }
 
-Findings missing_base_findings(const Subject& subject) {
+Findings missing_base_findings(const ModelAndConfig& loaded) {
   Findings findings;
-  for (const std::string& base : subject.config ? subject.config->config.missing_bases() : Strings()) {
+  for (const std::string& base : loaded.config ? loaded.config->config.missing_bases() : Strings()) {
     findings.push_back({FindingCode::missing_base,
                         strf("cannot read the _base_ file {}, so its settings are taken to be the usual ones",
                              in_quotes(base))});
@@ -46,37 +46,37 @@ Findings missing_base_findings(const Subject& subject) {
 
 }  // namespace
 
-Workbench::Workbench(const PlanQuestion& asked)
+PlanningContext::PlanningContext(const PlanQuestion& asked)
     : question(asked),
       files(files_named_by(asked)),
       python(asked.python),
-      subject(load_subject(asked, python, files)),
+      loaded(load_model_and_config(asked, python, files)),
       machine(asked.cudnn, python, !asked.no_cache),
-      intent_(intent_of(asked, subject)) {
-  if (subject.config && question.command == PlanCommand::solve)
-    require_same_syntax(subject.config->config.document(), question.writes.output);
+      outline_(outline_goal(asked, loaded)) {
+  if (loaded.config && question.command == PlanCommand::solve)
+    require_same_syntax(loaded.config->config.document(), question.writes.output);
   // A mistake in the description itself shows at its own size; only after that can a size be to blame.
-  const Training& training = subject.model.trainer.training;
+  const Training& training = loaded.model.trainer.training;
   shared_graph(
-      subject.model,
-      {.batch = training.least_chunk, .input = training.input, .testing = intent_.mode == Mode::infer});
-  if (!question.no_cache) earlier_searches_.emplace(search_identity(subject.model), true);
+      loaded.model,
+      {.batch = training.least_chunk, .input = training.input, .testing = outline_.mode == Mode::infer});
+  if (!question.no_cache) earlier_searches_.emplace(search_identity(loaded.model), true);
 }
 
-std::vector<Gpu> Workbench::find_gpus() {
+std::vector<Gpu> PlanningContext::find_gpus() {
   std::vector<Gpu> gpus = machine.from_profiles(question.gpus.profiles);
   for (const CardRequest& request : question.gpus.cards) add_absent_gpus(gpus, request);
   return gpus.empty() ? machine.visible(question.gpus.devices) : gpus;
 }
 
-Task Workbench::task_for(std::vector<Gpu> gpus) {
-  if (intent_.mode == Mode::infer && question.sizes.chunks.empty() && !gpus.empty()) gpus.resize(1);
-  const RunOptions wanted = subject.options(intent_.mode);
-  const auto [framework, reason] = choose_framework(question, subject.model.trainer, wanted, gpus, python);
+PreparedJob PlanningContext::prepare(std::vector<Gpu> gpus) {
+  if (outline_.mode == Mode::infer && question.sizes.chunks.empty() && !gpus.empty()) gpus.resize(1);
+  const RunOptions wanted = loaded.options(outline_.mode);
+  const auto [framework, reason] = choose_framework(question, loaded.model.trainer, wanted, gpus, python);
   const BudgetQuestion& budget = question.budget;
-  const Job job{.workload = {.model = subject.model,
+  const Job job{.workload = {.model = loaded.model,
                              .framework = framework,
-                             .mode = intent_.mode,
+                             .mode = outline_.mode,
                              .options = as_run_by(framework, wanted)},
                 .gpus = std::move(gpus),
                 .margin = budget.margin,
@@ -87,24 +87,24 @@ Task Workbench::task_for(std::vector<Gpu> gpus) {
                 .engine_sources = &machine,
                 .earlier_searches = earlier_searches_ ? &*earlier_searches_ : nullptr};
   Findings notes = framework_findings(framework, wanted, job.gpus);
-  append(notes, missing_base_findings(subject));
+  append(notes, missing_base_findings(loaded));
   return {.job = job,
-          .goal = choose_goal(question, subject, intent_, job),
+          .goal = choose_goal(question, loaded, outline_, job),
           .framework_reason = reason,
           .notes = notes};
 }
 
-void Workbench::calibrate_to_observations(Task& task) const {
+void PlanningContext::calibrate_to_observations(PreparedJob& prepared) const {
   if (question.budget.observations.empty()) return;
-  if (intent_.runs_test_scales)
+  if (outline_.runs_test_scales)
     throw InputError("--observed is for one input size; give it with --input rather than as test scales");
-  const Calibration calibration =
-      calibrate(task.job, planned_input(task.job.workload, task.goal), question.budget.observations);
-  task.job.overhead = calibration.overhead;
-  task.notes.push_back(calibration.finding);
+  const Calibration calibration = calibrate(prepared.job, planned_input(prepared.job.workload, prepared.goal),
+                                            question.budget.observations);
+  prepared.job.overhead = calibration.overhead;
+  prepared.notes.push_back(calibration.finding);
 }
 
-Findings Workbench::cudnn_findings(const Job& job, const Answer& answer) {
+Findings PlanningContext::cudnn_findings(const Job& job, const Answer& answer) {
   Findings findings;
   Strings said;
   const auto is_news = [&](const std::string& reason) {

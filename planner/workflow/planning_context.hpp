@@ -6,7 +6,7 @@
 namespace plan {
 
 // One question's job and goal, for one set of GPUs.
-struct Task {
+struct PreparedJob {
   Job job;
   Goal goal;
   std::string framework_reason;
@@ -15,27 +15,27 @@ struct Task {
 
 // All that a question to plan opens and keeps open: its files, the model and config, the GPUs and their
 // cuDNN.
-class Workbench {
+class PlanningContext {
  public:
-  explicit Workbench(const PlanQuestion& asked);  // Reads the model and the config. Throws InputError.
-  Workbench(const Workbench&) = delete;
-  Workbench& operator=(const Workbench&) = delete;
+  explicit PlanningContext(const PlanQuestion& asked);  // Reads the model and the config. Throws InputError.
+  PlanningContext(const PlanningContext&) = delete;
+  PlanningContext& operator=(const PlanningContext&) = delete;
 
   std::vector<Gpu> find_gpus();
-  Task task_for(std::vector<Gpu> gpus);
+  PreparedJob prepare(std::vector<Gpu> gpus);
   // Sets the job's overhead from what the user observed. It asks cuDNN, so the GPUs are attached first.
-  void calibrate_to_observations(Task& task) const;
+  void calibrate_to_observations(PreparedJob& prepared) const;
   // Where the answer's figures did not come from the cuDNN that the user would expect.
   Findings cudnn_findings(const Job& job, const Answer& answer);
 
   const PlanQuestion& question;
   RunFiles files;
   PythonEnvironment python;
-  const Subject subject;
+  const ModelAndConfig loaded;
   Machine machine;
 
  private:
-  const Intent intent_;
+  const GoalOutline outline_;
   std::optional<Cache> earlier_searches_;
 };
 

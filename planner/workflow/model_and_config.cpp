@@ -1,4 +1,4 @@
-#include "workflow/subject.hpp"
+#include "workflow/model_and_config.hpp"
 
 #include "workflow/importing.hpp"
 
@@ -85,7 +85,7 @@ RunChoices choices_of(const BoundConfig& config, const Model& model, const RunCh
 
 }  // namespace
 
-RunOptions Subject::options(Mode mode) const {
+RunOptions ModelAndConfig::options(Mode mode) const {
   RunOptions options = model.trainer.usual_options(mode);
   for (const RunChoices* choices : {&from_config, &from_flags}) {
     choices->apply_to(options);
@@ -96,17 +96,18 @@ RunOptions Subject::options(Mode mode) const {
   return options;
 }
 
-Subject load_subject(const PlanQuestion& question, const PythonEnvironment& python, RunFiles& files) {
+ModelAndConfig load_model_and_config(const PlanQuestion& question, const PythonEnvironment& python,
+                                     RunFiles& files) {
   const ModelQuestion& network = question.network;
-  Subject subject{.model = load_model(question, python, files), .from_flags = question.run};
-  if (network.config.empty()) return subject;
+  ModelAndConfig loaded{.model = load_model(question, python, files), .from_flags = question.run};
+  if (network.config.empty()) return loaded;
   const BoundConfig& config =
-      subject.config.emplace(load_config(network.config, files), subject.model.trainer.config,
-                             bindings_by_setting(network.bindings, subject.model));
-  subject.model = with_parameters_of(config, subject.model,
-                                     is_import_source(network.model) ? Assignments() : network.parameters);
-  subject.from_config = choices_of(config, subject.model, question.run);
-  return subject;
+      loaded.config.emplace(load_config(network.config, files), loaded.model.trainer.config,
+                            bindings_by_setting(network.bindings, loaded.model));
+  loaded.model = with_parameters_of(config, loaded.model,
+                                    is_import_source(network.model) ? Assignments() : network.parameters);
+  loaded.from_config = choices_of(config, loaded.model, question.run);
+  return loaded;
 }
 
 }  // namespace plan

@@ -1,11 +1,12 @@
-#include "solve/reach.hpp"
+#include "solve/advice_target.hpp"
 
 #include "solve/batch_search.hpp"
 #include "solve/scale_search.hpp"
 
 namespace plan {
 
-Aim::Aim(const Answer& answer) : placement_(answer.placement), batch_(answer.placement.total()) {
+AdviceTarget::AdviceTarget(const Answer& answer)
+    : placement_(answer.placement), batch_(answer.placement.total()) {
   if (const auto* largest = std::get_if<LargestBatch>(&answer.goal)) {
     limits_ = largest->limits;
     if (answer.fits()) batch_ = std::min(largest->usual_batch.value_or(batch_), largest->limits.most);
@@ -22,16 +23,18 @@ Aim::Aim(const Answer& answer) : placement_(answer.placement), batch_(answer.pla
   }
 }
 
-const char* Aim::quantity() const { return scales_ ? "scale" : input_goal_ ? "input" : "batch"; }
+const char* AdviceTarget::quantity() const { return scales_ ? "scale" : input_goal_ ? "input" : "batch"; }
 
-std::string Aim::wanted() const { return scales_ ? format_number(top_scale()) : std::to_string(batch_); }
+std::string AdviceTarget::wanted() const {
+  return scales_ ? format_number(top_scale()) : std::to_string(batch_);
+}
 
-double Aim::top_scale() const {
+double AdviceTarget::top_scale() const {
   const std::vector<double>& candidates = scales_.value().candidates.value;
   return *std::max_element(candidates.begin(), candidates.end());
 }
 
-bool Aim::runs_on(Fitter& fitter) const {
+bool AdviceTarget::runs_on(Fitter& fitter) const {
   const Job& job = fitter.job;
   if (scales_) {
     const std::vector<double> all =
@@ -42,14 +45,15 @@ bool Aim::runs_on(Fitter& fitter) const {
                              : BatchSearch(fitter, input()).split(batch_).has_value();
 }
 
-Reach Aim::scale_reach(const Job& job, Schedules& schedules, Fitter& fitter, const TestScales& goal) const {
+Reach AdviceTarget::scale_reach(const Job& job, Schedules& schedules, Fitter& fitter,
+                                const TestScales& goal) const {
   const LargestScale largest = largest_scale(job, schedules, goal, fitting_scales(fitter, goal));
   const double scale = largest.unbounded ? top_scale() : largest.scale.value_or(0);
   return {
       .amount = scale, .figure = format_number(scale), .meets_goal = scale >= top_scale() && runs_on(fitter)};
 }
 
-Reach Aim::reach_of(const Job& job) const {
+Reach AdviceTarget::reach_of(const Job& job) const {
   Schedules schedules(job.workload);
   Fitter fitter(job, schedules);
   if (scales_) return scale_reach(job, schedules, fitter, *scales_);

@@ -13,9 +13,9 @@ struct Reach {
 };
 
 // The goal of an answer, to be asked again of changed jobs.
-class Aim {
+class AdviceTarget {
  public:
-  explicit Aim(const Answer& answer);
+  explicit AdviceTarget(const Answer& answer);
 
   Reach reach_of(const Job& job) const;
   // Whether the batch or the scales that are wanted run. It is quicker than reach_of.
