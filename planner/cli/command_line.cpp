@@ -40,6 +40,8 @@ class Parser {
       return strf("{}\n", kVersion);
     } catch (const CLI::CallForHelp&) {
       return named ? command.app->help("plan") : overview();
+    } catch (const CLI::ArgumentMismatch& error) {
+      throw InputError(strf("{} needs a value", split(error.what(), ':')[0]));
     } catch (const CLI::ParseError& error) {
       refuse_leftovers(*command.app);
       throw InputError(strf("{}; see {} --help", error.what(), as_typed(*command.app)));

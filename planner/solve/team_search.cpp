@@ -84,12 +84,13 @@ bool TeamSearch::is_too_much_to_lead(int64_t chunk, int64_t total) {
   return total > entry->second;
 }
 
-// The most that the GPUs after the first can take between them.
+// The most that the GPUs after the first can take between them; 0 if one of them can take nothing.
 int64_t TeamSearch::followers_bound() {
   Chunks caps;
   for (int position = 1; position < count(); ++position) caps.push_back(follower_cap(position));
-  if (job_.split() == Split::free) return sum_of(caps);
   const auto lowest = std::min_element(caps.begin(), caps.end());
+  if (*lowest == 0) return 0;
+  if (job_.split() == Split::free) return sum_of(caps);
   return *lowest * std::ssize(caps) + (lowest - caps.begin());
 }
 

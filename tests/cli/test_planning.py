@@ -210,6 +210,7 @@ def test_an_allocator_limit_is_the_budget():
         ("--model hourglass --gpu t4 --batch 0", "--batch must be a whole number"),
         ("--model hourglass --gpu 9999999xt4", "limit of 4,096"),
         ("--model scnn --gpu t4 --allocator expandable", "torch7 does not have"),
+        ("--model hourglass --gpu t4 --batch", "--batch needs a value"),
         ("estimte", "did you mean 'estimate'?"),
         ("estimate --model hourglass --output f", "--output has no use"),
     ],
