@@ -11,7 +11,7 @@ namespace {
 ConfigRule with_overrides(const Config& config, ConfigRule rule,
                           const std::map<std::string, std::string>& bound) {
   // Keys that suit another file than the trainer's own say nothing about this one.
-  if (is_plan_file(config.document()) || rule.settings.empty()) {
+  if (is_plan_file(config) || rule.settings.empty()) {
     rule = {{{"batch", {{"batch_size"}}},
              {"chunks", {{"chunk_sizes"}}},
              {"input_size", {{"input_size"}}},

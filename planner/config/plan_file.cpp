@@ -34,13 +34,11 @@ std::string plan_file_text(const Answer& answer, Syntax syntax) {
   return json ? strf("{{\n{}\n}}\n", join(lines, ",\n")) : join(lines, "\n") + "\n";
 }
 
-bool is_plan_file(const Document& document) {
-  const auto has = [&](const char* key) {
-    return std::any_of(document.entries.begin(), document.entries.end(),
-                       [&](const Entry& entry) { return entry.key == key; });
-  };
-  return (document.syntax == Syntax::yaml || document.syntax == Syntax::json) && has("format") &&
-         has("model") && has("chunk_sizes");
+bool is_plan_file(const Config& config) {
+  const auto has = [&](const char* key) { return !config.matches(key).empty(); };
+  const Syntax syntax = config.document().syntax;
+  return (syntax == Syntax::yaml || syntax == Syntax::json) && has("format") && has("model") &&
+         has("chunk_sizes");
 }
 
 }  // namespace plan

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/document.hpp"
+#include "config/config.hpp"
 #include "solve/answer.hpp"
 
 // A plan as a small config of its own, for a user who names none.
@@ -9,6 +9,6 @@ namespace plan {
 // `syntax` is YAML or JSON. Both have the same keys.
 std::string plan_file_text(const Answer& answer, Syntax syntax);
 
-bool is_plan_file(const Document& document);
+bool is_plan_file(const Config& config);
 
 }  // namespace plan

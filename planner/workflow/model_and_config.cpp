@@ -72,11 +72,17 @@ Model with_parameters_of(const BoundConfig& config, const Model& model, Assignme
   return instantiate(model.description, parameters);
 }
 
+// Released descriptions could bind these four options, and a parameter of the same name shares their key.
+// Under the name of any other option, such a description has bound its parameter alone.
+bool is_bound_for_parameter_alone(const RunOption& option, const Model& model) {
+  const Strings released = {"optimizer", "autotune", "test_batch", "shares_gradients"};
+  return model.parameters.contains(option.name) && !has_item(released, option.name);
+}
+
 RunChoices choices_of(const BoundConfig& config, const Model& model, const RunChoices& from_flags) {
   RunChoices choices;
   for (const RunOption& option : run_option_table()) {
-    // A binding under the name of one of the description's parameters is for that parameter.
-    if (from_flags.has(option) || model.parameters.contains(option.name)) continue;
+    if (from_flags.has(option) || is_bound_for_parameter_alone(option, model)) continue;
     read_setting(config, option.name, option.flag(),
                  [&](const std::string& text) { choices.choose(option, text, option.name); });
   }

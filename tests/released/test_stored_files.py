@@ -66,3 +66,21 @@ def test_the_copies_here_are_all_the_released_samples():
     for name in names_under(STORED):
         assert (STORED / name).read_bytes() == (released / STORED.name / name).read_bytes()
     assert names_under(released / STORED.name) == names_under(STORED)
+
+
+def test_a_plan_file_is_known_under_a_parent_key():
+    lines = (STORED / "written.yaml").read_text().splitlines()
+    Path("nested.yaml").write_text("plan:\n" + "".join(f"  {line}\n" for line in lines))
+    common = ("--model", STORED / "models/hourglass.yaml", "--gpu", "h200", "--cudnn", "none")
+    assert result("check", *common, "--config", "nested.yaml")["chunk_sizes"] == [38]
+
+
+@pytest.mark.parametrize(
+    ("name", "usual", "in_config", "assumed"), [("optimizer", "sgd", "adam", "adam"), ("autotune", 0, 1, True)]
+)
+def test_a_key_bound_to_a_parameter_also_sets_the_setting_of_that_name(name, usual, in_config, assumed):
+    bound = f"parameters: {{{name}: {usual}}}\nconfig: {{settings: {{{name}: key, batch: n}}}}\n"
+    Path("net.yaml").write_text((STORED / "small.yaml").read_text() + bound)
+    Path("train.yaml").write_text(f"key: {in_config}\nn: 4\n")
+    report = result("check", "--model", "net.yaml", "--config", "train.yaml", "--gpu", "h200", "--cudnn", "none")
+    assert report["assumed"][name] == assumed
