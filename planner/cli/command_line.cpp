@@ -70,7 +70,7 @@ class Parser {
     add_plan_flags(app, question, printing_);
   }
 
-  // Scripts may pass these to every command. Where there is nothing to leave out, they hold as it is.
+  // A hidden flag that does nothing: scripts may switch off, on every command, what only some commands do.
   static void accept(Flags& flags, const char* flag) {
     flags.toggle(flag, "", [] {})->group("");
   }
@@ -81,7 +81,7 @@ class Parser {
     app.add_option("LOG", question.log, "The log; by default, standard input")->option_text(" ");
     Flags flags(app);
     flags.text("--model", "M", "Goes into the command that is suggested", question.model);
-    flags.text("--config", "FILE", "Likewise", question.config);
+    flags.text("--config", "FILE", "Goes into the command that is suggested", question.config);
     flags.toggle("--json", "Print the result as JSON", printing_.json);
     accept(flags, "--no-cache");
   }

@@ -93,7 +93,7 @@ void add_output_flags(Flags& flags, PlanQuestion& question, Printing& printing) 
   CLI::Option* advise = flags.toggle("--advise", "Rank the remedies even if everything fits",
                                      [&question] { question.advice = AdviceWanted::always; });
   flags
-      .toggle("--no-advice", "Skip them even if it does not",
+      .toggle("--no-advice", "Skip the remedies even if the run does not fit",
               [&question] { question.advice = AdviceWanted::never; })
       ->excludes(advise);
 }

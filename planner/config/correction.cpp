@@ -207,14 +207,12 @@ class Corrector {
   }
 
   void keep_required_scale() {
-    const std::optional<double> required = trainer_.testing.required_scale;
-    if (!required || answer_.scales) return;
+    if (!trainer_.testing.required_scale || answer_.scales) return;
     guarded(std::nullopt, [&] {
-      auto scales = bound_.scales();
-      if (!scales || has_item(scales->value, *required)) return;
-      scales->value.insert(std::lower_bound(scales->value.begin(), scales->value.end(), *required),
-                           *required);
-      set(*bound_.find("test_scales"), Datum::list_of(scales->value));
+      const auto scales = bound_.scales();
+      if (!scales) return;
+      const std::vector<double> completed = trainer_.testing.with_required_scale(scales->value);
+      if (completed != scales->value) set(*bound_.find("test_scales"), Datum::list_of(completed));
     });
   }
 

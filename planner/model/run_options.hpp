@@ -50,8 +50,6 @@ struct RunOptions {
   bool distributed_alone = false;
   bool shares_gradients = false;
   int64_t test_batch = 1;
-
-  bool operator==(const RunOptions&) const = default;
 };
 
 // The options of a planned run, with all that decides whether each has any effect on it.

@@ -163,6 +163,12 @@ Size SizeRule::output_for(Size input) const {
   return {ceil_div(input.height, output_stride), ceil_div(input.width, output_stride)};
 }
 
+std::vector<double> Testing::with_required_scale(std::vector<double> chosen) const {
+  if (required_scale && !has_item(chosen, *required_scale))
+    chosen.insert(std::lower_bound(chosen.begin(), chosen.end(), *required_scale), *required_scale);
+  return chosen;
+}
+
 RunOptions Trainer::usual_options(Mode mode) const {
   RunOptions options;
   training.run.apply_to(options);

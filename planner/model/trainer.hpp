@@ -66,6 +66,8 @@ struct Testing {
   std::optional<Block> height;
   std::optional<Block> width;
   std::optional<Block> accumulates;  // Shape of the sum that outlives each scale.
+
+  std::vector<double> with_required_scale(std::vector<double> chosen) const;
 };
 
 // Where one setting lives in the trainer's config.

@@ -33,16 +33,18 @@ Fitter::Fitter(const Job& searched, Schedules& schedules, Demands demands)
   all_alike_ = firsts.size() == 1;
 }
 
+std::string Fitter::stored_key(const std::string& question, const GpuShare& share) const {
+  return strf("{} {} {}", workload_key_, key_of(share), question);
+}
+
 std::optional<int64_t> Fitter::recall(const std::string& question, const GpuShare& share) const {
   if (job.earlier_searches == nullptr) return std::nullopt;
-  return to_integer(
-      job.earlier_searches->find(strf("{} {} {}", workload_key_, key_of(share), question)).value_or(""));
+  return to_integer(job.earlier_searches->find(stored_key(question, share)).value_or(""));
 }
 
 void Fitter::remember(const std::string& question, const GpuShare& share, int64_t answer) const {
   if (job.earlier_searches == nullptr) return;
-  job.earlier_searches->store(strf("{} {} {}", workload_key_, key_of(share), question),
-                              std::to_string(answer));
+  job.earlier_searches->store(stored_key(question, share), std::to_string(answer));
 }
 
 std::optional<Bytes> Fitter::floor_bytes(const GpuShare& share) {

@@ -33,6 +33,7 @@ class Fitter {
 
  private:
   bool passes(const Gpu& gpu, const GpuShare& share);
+  std::string stored_key(const std::string& question, const GpuShare& share) const;
   std::optional<int64_t> recall(const std::string& question, const GpuShare& share) const;
   void remember(const std::string& question, const GpuShare& share, int64_t answer) const;
   bool verdict(const Gpu& gpu, const GpuShare& share);

@@ -38,8 +38,10 @@ class GoalChooser {
     if (question_.command == PlanCommand::check) return Check{whole_run()};
     if (question_.command == PlanCommand::estimate) return whole_run();
     if (outline_.runs_test_scales) {
+      Stated<std::vector<double>> candidates = scales();
+      candidates.value = trainer_.testing.with_required_scale(candidates.value);
       return TestScales{.image = test_image(sizes_, trainer_),
-                        .candidates = with_required_scale(scales()),
+                        .candidates = candidates,
                         .batch = stated_batch().batch.value().value};
     }
     const Claims flags = batch_from_flags();
@@ -92,20 +94,12 @@ class GoalChooser {
                : read_or_suggest("--scales", [&] { return config_->scales(); }).value_or(usual);
   }
 
-  Stated<std::vector<double>> with_required_scale(Stated<std::vector<double>> candidates) const {
-    std::vector<double>& list = candidates.value;
-    const std::optional<double>& required = trainer_.testing.required_scale;
-    if (required && !has_item(list, *required))
-      list.insert(std::lower_bound(list.begin(), list.end(), *required), *required);
-    return candidates;
-  }
-
   std::optional<Stated<Size>> input() const {
     if (sizes_.input) return {{*sizes_.input}};
     if (outline_.mode == Mode::infer) {
       const std::vector<double> all = scales().value;
       const double largest = *std::max_element(all.begin(), all.end());
-      return {{test_placement(job_, test_image(sizes_, trainer_), {largest}, 1).inputs[0]}};
+      return {{test_input(job_.workload.model, test_image(sizes_, trainer_), largest)}};
     }
     if (config_ == nullptr) return std::nullopt;
     return read_or_suggest("--input", [&] { return config_->input(trainer_.training.input); });

@@ -24,10 +24,10 @@ Finding left_out_finding(const Job& job, const Answer& answer, bool trainer_list
                            left_out, job.gpus.size(), left_out == 1 ? "is" : "are");
   const std::string devices = shell_word(answer.visible_devices);
   return {FindingCode::gpu_left_out,
-          trainer_lists_gpus
-              ? strf("{}. The trainer's own list of GPUs becomes {}, so do not also hide any from it", what,
-                     devices)
-              : strf("{}. Start the trainer with CUDA_VISIBLE_DEVICES={}", what, devices)};
+          trainer_lists_gpus ? strf("{}. The trainer's own list of GPUs becomes {}, so start it with the "
+                                    "same GPUs visible as now",
+                                    what, devices)
+                             : strf("{}. Start the trainer with CUDA_VISIBLE_DEVICES={}", what, devices)};
 }
 
 PlanOutcome outcome_of(PlanningContext& context, const PreparedJob& prepared, const Answer& answer) {

@@ -45,7 +45,8 @@ void add_sizes(Findings& findings, const SizeQuestion& sizes, const Trainer& tra
   } else if (sizes.image && answer.assumed.run.mode == Mode::train) {
     if (!tests_config_scales)
       add_unused(findings, "--image",
-                 "it is the size of test images, and this plan is for training. Its size is --input");
+                 "it is the size of test images, and this plan is for training. Give the training size with "
+                 "--input");
   } else if (sizes.image && sizes.input) {
     add_unused(findings, "--image", "--input gives the network's input itself");
   }

@@ -8,7 +8,7 @@ namespace plan {
 // Is told what is being done and how far it is, from 0 to 1.
 using Progress = std::function<void(const std::string& doing, double part)>;
 
-// What the workflow needs from the folders below it.
+// What the caller supplies, since the workflow itself neither prints nor renders.
 struct Presenters {
   Progress progress;
   // The page is written together with the other files, so it is made before the outcome is handed over.
