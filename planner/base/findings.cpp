@@ -28,6 +28,9 @@ constexpr auto kCodes = std::to_array<CodeRow>({
     {FindingCode::manual_edit, "manual-edit", Severity::fault},
     {FindingCode::not_memory, "not-memory", Severity::fault},
     {FindingCode::unknown, "unknown", Severity::fault},
+    {FindingCode::other_network, "other-network", Severity::fault},
+    {FindingCode::unread_setting, "unread-setting", Severity::risk},
+    {FindingCode::assumed_loss, "assumed-loss", Severity::risk},
     {FindingCode::autotune, "autotune", Severity::risk},
     {FindingCode::gpu_left_out, "gpu-left-out", Severity::risk},
     {FindingCode::unsupported_card, "unsupported-card", Severity::risk},
@@ -69,6 +72,10 @@ const Strings& names_of(FindingCode /*unused*/) {
 Severity usual_severity(FindingCode code) { return kCodes.at(static_cast<size_t>(code)).severity; }
 
 bool is_warning(FindingCode code) { return kCodes.at(static_cast<size_t>(code)).shown == Shown::as_warning; }
+
+bool is_doubt(const Finding& finding) {
+  return finding.code == FindingCode::unread_setting || finding.code == FindingCode::assumed_loss;
+}
 
 bool has_fault(const Findings& findings) {
   return std::any_of(findings.begin(), findings.end(),

@@ -22,6 +22,9 @@ enum class FindingCode {
   manual_edit,
   not_memory,
   unknown,
+  other_network,
+  unread_setting,
+  assumed_loss,
   autotune,
   gpu_left_out,
   unsupported_card,
@@ -53,6 +56,8 @@ struct Finding {
 };
 using Findings = std::vector<Finding>;
 
+// It is about what the job was taken to be, whatever the card.
+bool is_doubt(const Finding& finding);
 bool has_fault(const Findings& findings);
 bool has_code(const Findings& findings, FindingCode code);
 void append(Findings& findings, const Findings& more);

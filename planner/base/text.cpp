@@ -1,5 +1,7 @@
 #include "base/text.hpp"
 
+#include <fnmatch.h>
+
 #include <cctype>
 #include <clocale>
 #include <cwchar>
@@ -66,6 +68,10 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
 }
 
 bool is_name_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
+
+bool fits_pattern(const std::string& pattern, const std::string& text) {
+  return ::fnmatch(pattern.c_str(), text.c_str(), FNM_CASEFOLD) == 0;
+}
 
 int line_at(std::string_view text, size_t offset) {
   const std::string_view before = text.substr(0, offset);

@@ -19,6 +19,8 @@ inline bool has_text(std::string_view text, std::string_view part) {
   return text.find(part) != std::string::npos;
 }
 bool is_name_character(char c);  // A letter, a digit or '_'.
+// Whether `text` fits a shell pattern such as "*_size", in any letter case.
+bool fits_pattern(const std::string& pattern, const std::string& text);
 int line_at(std::string_view text, size_t offset);
 
 template <class Range, class Item>

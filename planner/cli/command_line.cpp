@@ -90,7 +90,7 @@ class Parser {
     auto [app, question] = add_command<ImportQuestion>(
         "import", "Write the description of a PyTorch module",
         "plan import torchvision:resnet18 --set classes=10 --output resnet18.yaml");
-    app.add_option("SOURCE", question.source, "torchvision:NAME, timm:NAME or FILE.py:CALLABLE")
+    app.add_option("SOURCE", question.source, "torchvision:NAME, timm:NAME, mmseg:CONFIG or FILE.py:CALLABLE")
         ->option_text(" ");
     Flags flags(app);
     flags.assignments("--set", "NAME=VALUE", "An argument of the constructor", question.parameters);
@@ -105,8 +105,7 @@ class Parser {
         add_command<ListGpus>("gpus", "List the visible GPUs, and the cards that --gpu takes", "plan gpus")
             .first);
     Flags models(
-        add_command<ListModels>("models", "List the built-in models and their parameters", "plan models")
-            .first);
+        add_command<ListModels>("models", "List the built-in models and trainers", "plan models").first);
     for (Flags* flags : {&gpus, &models}) {
       flags->toggle("--json", "Print the list as JSON", printing_.json);
       accept(*flags, "--no-cache");

@@ -7,8 +7,10 @@ namespace {
 
 void add_network_flags(Flags& flags, ModelQuestion& network) {
   flags.heading("The network");
-  flags.text("--model", "M", "A file, a built-in name, torchvision:NAME,\ntimm:NAME or FILE.py:CALLABLE",
+  flags.text("--model", "M",
+             "A file, a built-in name, torchvision:NAME,\ntimm:NAME, mmseg:CONFIG or FILE.py:CALLABLE",
              network.model);
+  flags.text("--trainer", "NAME|FILE", "The program that trains it", network.trainer);
   flags.assignments("--set", "NAME=VALUE", "A parameter of the description", network.parameters);
   flags.text("--config", "FILE", "The trainer's own config", network.config);
   flags.assignments("--bind", "SETTING=KEY", "Where a setting lives in the config", network.bindings);
@@ -120,7 +122,7 @@ void add_plan_flags(CLI::App& command, PlanQuestion& question, Printing& printin
 }
 
 void require_complete(const PlanQuestion& question) {
-  if (question.network.config.empty()) {
+  if (with_implied_config(question).network.config.empty()) {
     if (question.writes.in_place) throw InputError("--in-place needs --config");
     if (question.writes.rescale) throw InputError("--rescale needs --config");
     if (!question.network.bindings.empty()) throw InputError("--bind needs --config");
@@ -128,8 +130,9 @@ void require_complete(const PlanQuestion& question) {
   }
   if (question.command == PlanCommand::measure && question.writes.output.empty())
     throw InputError("name the profile to write with --output");
-  if (question.network.model.empty())
-    throw InputError("name the network with --model; 'plan models' lists the built-in ones");
+  if (question.network.model.empty() && question.network.config.empty())
+    throw InputError(
+        "name the network with --model, or its config with --config; 'plan models' lists the built-in ones");
 }
 
 }  // namespace plan

@@ -3,25 +3,17 @@
 #include <cmath>
 #include <numeric>
 
-#include "config/plan_file.hpp"
+#include "config/edit.hpp"
+#include "config/key_pattern.hpp"
+#include "config/rule_choice.hpp"
+#include "config/spellings.hpp"
 
 namespace plan {
 namespace {
 
-ConfigRule with_overrides(const Config& config, ConfigRule rule,
-                          const std::map<std::string, std::string>& bound) {
-  // Keys that suit another file than the trainer's own say nothing about this one.
-  if (is_plan_file(config) || rule.settings.empty()) {
-    rule = {{{"batch", {{"batch_size"}}},
-             {"chunks", {{"chunk_sizes"}}},
-             {"input_size", {{"input_size"}}},
-             {"test_scales", {{"scales"}}}}};
-  }
-  if (bound.contains("batch")) rule.settings.erase("batch_per_gpu");
-  if (bound.contains("batch_per_gpu")) rule.settings.erase("batch");
-  if (bound.contains("input_size_wh")) rule.settings.erase("input_size");
-  for (const auto& [setting, keys] : bound) rule.settings[setting].keys = split(keys, ',');
-  return rule;
+Config as_read_by(const ConfigRule& rule, Config config) {
+  if (rule.merges) config.merge();
+  return config;
 }
 
 bool is_computed(const Literal& literal) {
@@ -46,13 +38,63 @@ void collect_numbers(const Entry& entry, const Literal& literal, std::vector<dou
                         in_quotes(found[1]->key), found[0]->where.line));
 }
 
+[[noreturn]] void fail_among(const Config& config, const Entries& candidates, const std::string& setting) {
+  constexpr size_t kMostShown = 8;
+  Strings places;
+  for (size_t i = 0; i < std::min(candidates.size(), kMostShown); ++i)
+    places.push_back(
+        strf("{} on line {}", in_quotes(config.key_of(*candidates[i])), candidates[i]->where.line));
+  const auto has_same_key = [&](const Entry* entry) {
+    return config.key_of(*entry) == config.key_of(*candidates[0]);
+  };
+  const bool is_one_key =
+      candidates.size() > 1 && std::all_of(candidates.begin(), candidates.end(), has_same_key);
+  throw InputError(
+      candidates[0]->where,
+      strf("plan does not guess which batch training uses. The file has {}. {}", join(places, ", "),
+           is_one_key ? "Keep only the one that counts"
+                      : strf("Name it, as in --bind {}; for each GPU's batch, bind batch_per_gpu",
+                             shell_word(strf("{}={}", setting, config.key_of(*candidates[0]))))));
+}
+
+void require_one_training_command(const BoundConfig& bound) {
+  if (bound.rule.command.empty()) return;
+  const std::vector<const ShellCommand*> commands = bound.search().commands_for(bound.rule.command + " -");
+  if (commands.size() < 2) return;
+  throw InputError(
+      commands[1]->where,
+      strf("this command trains, and so does the one on line {}. plan takes one job at a time: put "
+           "it in a file of its own, or pick it by one of its words with --bind '{}={} WORD FLAG'",
+           commands[0]->where.line, bound.batch_setting(), commands[0]->script));
+}
+
+}  // namespace
+
 void refuse_computed(const Entry& entry) {
   if (!is_computed(entry.value)) return;
   throw InputError(entry.where, strf("{} is computed ({}), and a config is never executed",
                                      in_quotes(entry.key), in_quotes(trim(entry.value.text))));
 }
 
-}  // namespace
+std::optional<size_t> channel_axis(const std::vector<double>& size) {
+  constexpr double kMostChannels = 4;  // Any more, and the three may be the sides of a volume.
+  if (size.size() != 3) return std::nullopt;
+  if (size[0] <= kMostChannels) return 0;
+  return size[2] <= kMostChannels ? std::optional<size_t>(2) : std::nullopt;
+}
+
+bool is_switch(const Key& key) {
+  const auto is_on = [](const auto& value) { return value.first == "true"; };
+  return last_word(key.path).starts_with('-') && std::any_of(key.values.begin(), key.values.end(), is_on);
+}
+
+std::string translated(const Key& key, const Literal& value) {
+  const std::string text = plain_text(value);
+  for (const auto& [theirs, ours] : key.values) {
+    if (fits_pattern(theirs, text)) return ours;
+  }
+  return text;
+}
 
 std::vector<double> numbers_in(const Entry& entry) {
   refuse_computed(entry);
@@ -66,79 +108,156 @@ std::vector<double> numbers_in(const Entry& entry) {
 }
 
 BoundConfig::BoundConfig(Config source, ConfigRule bindings, const std::map<std::string, std::string>& bound)
-    : config(std::move(source)), rule(with_overrides(config, std::move(bindings), bound)) {
-  for (const auto& entry : rule.settings)
-    all_keys_.insert(all_keys_.end(), entry.second.keys.begin(), entry.second.keys.end());
+    : config(as_read_by(bindings, std::move(source))), rule(rule_for(config, std::move(bindings), bound)) {
   for (const auto& entry : bound) {
     if (!has(entry.first) && !config.inherits()) fail_missing(entry.first);
   }
+  require_one_training_command(*this);
+  for (const auto& [key, reason] : rule.refused) {
+    for (const Entry* entry : search().matches(Key{.path = key, .is_exact = true})) {
+      if (!is_neutral(entry->value, nullptr))
+        throw InputError(entry->where, strf("{}: {}", in_quotes(entry->key), reason));
+    }
+  }
+  for (const auto& [setting, binding] : rule.settings) note_fallback(setting, binding);
+}
+
+bool BoundConfig::suits_file(const Key& key) const {
+  if (config.document().syntax != Syntax::shell) return !is_command_key(key.path);
+  return is_command_key(key.path) && has_text(key.path, " ") && !search().commands_for(key.path).empty();
+}
+
+void BoundConfig::note_fallback(const std::string& setting, const Binding& binding) {
+  const auto key = std::find_if(binding.keys.begin(), binding.keys.end(),
+                                [&](const Key& each) { return suits_file(each); });
+  if (!binding.fallback || key == binding.keys.end() || !config.missing_bases().empty()) return;
+  const bool is_shell = config.document().syntax == Syntax::shell;
+  if (!is_shell && !rule.complete_with.empty() && search().matches(rule.complete_with).empty()) return;
+  fallbacks_[setting] = {
+      .key = split(last_word(key->path), '|')[0],
+      .value = plain_literal(*binding.fallback, 0, binding.fallback->size()),
+      .where = is_shell ? search().commands_for(key->path)[0]->where : Location{config.document().path}};
 }
 
 void BoundConfig::fail_missing(const std::string& setting) const {
   const auto binding = rule.settings.find(setting);
   const Location where{config.document().path, 1};
-  if (binding == rule.settings.end())
-    throw InputError(where, strf("say where the setting is, with --bind {}=KEY", setting));
+  const Entries candidates = setting.starts_with("batch") ? batch_candidates(config) : Entries();
+  if (binding == rule.settings.end() || binding->second.keys.empty()) {
+    if (!candidates.empty()) fail_among(config, candidates, setting);
+    throw InputError(where, strf("cannot find the {} here. Say where it is, with --bind {}=KEY",
+                                 replace_all(setting, "_", " "), setting));
+  }
   // The file may be meant for another setting, whose key is what is misspelt.
-  for (const std::string& known : all_keys_) {
-    for (const Entry& entry : config.document().entries) {
-      if (entry.key == known || lower(entry.key) != lower(known)) continue;
-      throw InputError(entry.where, strf("{} must be written {} (letter case matters)", in_quotes(entry.key),
-                                         in_quotes(known)));
+  for (const auto& [other, others_binding] : rule.settings) {
+    for (const Key& known : others_binding.keys) {
+      for (const Entry& entry : config.entries()) {
+        if (entry.key == known.path || lower(entry.key) != lower(known.path)) continue;
+        throw InputError(entry.where, strf("{} must be written {} (letter case matters)",
+                                           in_quotes(entry.key), in_quotes(known.path)));
+      }
     }
   }
-  const std::string& key = binding->second.keys[0];
-  const std::string near = config.near_miss(key);
+  const std::string& key = binding->second.keys[0].path;
+  if (config.document().syntax == Syntax::shell && has_text(key, " ") && search().commands_for(key).empty()) {
+    const std::string example = candidates.empty() ? "SCRIPT FLAG" : config.key_of(*candidates[0]);
+    throw InputError(
+        where, strf("no command here runs {}. If another takes the same flags, name it with --bind {}",
+                    in_quotes(key.substr(0, key.rfind(' '))), shell_word(strf("{}={}", setting, example))));
+  }
+  Strings keys;
+  for (const Entry& entry : config.entries()) keys.push_back(entry.key);
+  const std::string near = nearest_name(last_word(key), keys);
   throw InputError(
       where, strf("cannot find {}{}. Correct the file, or name the key with --bind {}=KEY",
                   in_quotes(last_word(key)),
                   near.empty() ? "" : strf("; it has {} (letter case matters)", in_quotes(near)), setting));
 }
 
-std::vector<const Entry*> BoundConfig::entries(const std::string& setting) const {
-  std::vector<const Entry*> found;
+BoundConfig::Located BoundConfig::locate(const std::string& setting) const {
+  Located located;
   const auto binding = rule.settings.find(setting);
-  if (binding == rule.settings.end()) return found;
-  for (const std::string& key : binding->second.keys) {
-    if (!found.empty() && setting != "schedule" && setting != "learning_rate") break;
-    for (const Entry* entry : config.matches(key, all_keys_)) found.push_back(entry);
+  if (binding == rule.settings.end()) return located;
+  const bool takes_all = setting == "schedule" || setting == "learning_rate";
+  const auto is_null = [](const Entry* entry) { return entry->value.kind == Literal::Kind::null; };
+  for (const Key& key : binding->second.keys) {
+    const Entries found = search().matches(key);
+    if (found.empty()) continue;
+    if (takes_all) {
+      std::remove_copy_if(found.begin(), found.end(), std::back_inserter(located.entries), is_null);
+      continue;
+    }
+    // A null counts only if no other key says more.
+    const bool says_something = !std::all_of(found.begin(), found.end(), is_null);
+    if (says_something || located.entries.empty()) located = {found, &key};
+    if (says_something) break;
   }
-  return found;
+  return located;
 }
 
-bool BoundConfig::has_place_for(const std::string& setting) const {
+const Entry* BoundConfig::fallback(const std::string& setting) const {
+  const auto found = fallbacks_.find(setting);
+  return found == fallbacks_.end() ? nullptr : &found->second;
+}
+
+const Key* BoundConfig::place_for(const std::string& setting) const {
   const auto binding = rule.settings.find(setting);
-  return binding != rule.settings.end() &&
-         (has(setting) || config.inherits() || config.command_for(binding->second.keys[0]) != nullptr);
+  if (binding == rule.settings.end()) return nullptr;
+  for (const Key& key : binding->second.keys) {
+    if (!suits_file(key) || !search().applies(key)) continue;
+    if (config.document().syntax != Syntax::shell) {
+      const bool is_known_whole = config.inherits() || config.merged() != nullptr ||
+                                  (rule.whole_paths && config.document().syntax == Syntax::yaml);
+      if (is_known_whole && KeyPattern::is_plain(key.path)) return &key;
+      continue;
+    }
+    // A flag is added at the end of its command, which is no place for an argument or a launcher's flag.
+    const std::string flag = split(last_word(key.path), '|')[0];
+    if (search().commands_for(key.path).size() == 1 && !flag.starts_with('$') &&
+        !has_item(spellings().process_flags, flag))
+      return &key;
+  }
+  return nullptr;
 }
 
 const Entry* BoundConfig::find(const std::string& setting) const {
-  const std::vector<const Entry*> found = entries(setting);
-  if (found.size() > 1) fail_repeated(found);
+  const Entries found = entries(setting);
   if (found.empty()) return nullptr;
+  for (size_t i = 1; i < found.size(); ++i) {
+    // Several data sets may each have a pipeline.
+    const bool is_copy =
+        config.merged() != nullptr && plain_text(found[i]->value) == plain_text(found[0]->value);
+    if (!is_copy) fail_repeated({found[0], found[i]});
+  }
   refuse_computed(*found[0]);
   return found[0];
 }
 
 std::optional<Stated<std::string>> BoundConfig::word(const std::string& setting) const {
-  const std::vector<const Entry*> found = entries(setting);
-  if (found.empty() || found[0]->value.kind == Literal::Kind::null) return std::nullopt;
+  const auto [found, key] = locate(setting);
+  if (found.empty() || found[0]->value.kind == Literal::Kind::null) {
+    const Entry* usual = fallback(setting);
+    return usual == nullptr ? std::nullopt
+                            : std::optional(Stated<std::string>{usual->value.text, usual->where});
+  }
+  // What follows a switch is the next argument, not its value.
+  if (is_switch(*key))
+    return {{translated(*key, {.kind = Literal::Kind::scalar, .text = "true"}), found[0]->where}};
   for (const Entry* entry : found) {
     refuse_computed(*entry);
-    if (entry->value.text != found[0]->value.text) fail_repeated({found[0], entry});
+    if (translated(*key, entry->value) != translated(*key, found[0]->value)) fail_repeated({found[0], entry});
   }
-  const std::map<std::string, std::string>& spellings = rule.settings.at(setting).values;
-  std::string text = found[0]->value.text;
-  if (const auto known = spellings.find(lower(text)); known != spellings.end())
-    return {{known->second, found[0]->where}};
-  if (const auto number = number_in(found[0]->value)) text = format_number(*number);
-  return {{text, found[0]->where}};
+  return {{translated(*key, found[0]->value), found[0]->where}};
 }
 
 std::optional<Stated<std::vector<int64_t>>> BoundConfig::whole_numbers(const std::string& setting,
                                                                        int64_t least, int64_t most) const {
   const Entry* entry = find(setting);
-  if (entry == nullptr || entry->value.kind == Literal::Kind::null) return std::nullopt;
+  // argparse scripts write -1 for "not set".
+  if (entry == nullptr || entry->value.kind == Literal::Kind::null ||
+      (entry->value.text == "-1" && !setting.starts_with("batch") && setting != "gpu_list"))
+    entry = fallback(setting);
+  if (entry == nullptr) return std::nullopt;
   Stated<std::vector<int64_t>> result{{}, entry->where};
   for (const double number : numbers_in(*entry)) {
     if (number != std::floor(number) || number < static_cast<double>(least) ||
@@ -153,8 +272,7 @@ std::optional<Stated<std::vector<int64_t>>> BoundConfig::whole_numbers(const std
 }
 
 std::optional<Stated<int64_t>> BoundConfig::whole_number(const std::string& setting, int64_t most) const {
-  // argparse scripts write -1 for "not set".
-  const auto numbers = whole_numbers(setting, setting.starts_with("batch") ? 1 : -1, most);
+  const auto numbers = whole_numbers(setting, setting.starts_with("batch") ? 1 : 0, most);
   if (!numbers || numbers->value[0] < 1) return std::nullopt;
   if (numbers->value.size() > 1) throw InputError(numbers->where, "expected one number here, without commas");
   return {{numbers->value[0], numbers->where}};
@@ -185,15 +303,24 @@ Claims BoundConfig::batch_claims(int gpus) const {
 std::optional<Stated<Size>> BoundConfig::sides(const std::string& setting) const {
   const auto numbers = whole_numbers(setting, 1, limits::kSide);
   if (!numbers) return std::nullopt;
-  if (numbers->value.size() > 2)
-    throw InputError(numbers->where, "expected one side, or a height and a width");
-  return {{{numbers->value.front(), numbers->value.back()}, numbers->where}};
+  std::vector<int64_t> sides = numbers->value;
+  if (const std::optional<size_t> axis = channel_axis({sides.begin(), sides.end()})) {
+    sides.erase(sides.begin() + static_cast<ptrdiff_t>(*axis));
+  } else if (sides.size() > 2) {
+    throw InputError(numbers->where, "expected one side, or a height and a width, perhaps with the channels");
+  }
+  if (setting.ends_with("_wh")) std::reverse(sides.begin(), sides.end());
+  return {{{sides.front(), sides.back()}, numbers->where}};
 }
 
 std::optional<Stated<Size>> BoundConfig::input(Size usual) const {
   std::optional<Stated<Size>> size = sides("input_size");
-  if (const auto swapped = sides("input_size_wh"))
-    size = {{swapped->value.width, swapped->value.height}, swapped->where};
+  if (const auto swapped = sides("input_size_wh")) size = swapped;
+  if (!size) size = sides("input_side");
+  if (const auto padded = sides("padded_size")) {
+    Size& crop = size.emplace(size.value_or(*padded)).value;
+    crop = {std::max(crop.height, padded->value.height), std::max(crop.width, padded->value.width)};
+  }
   for (const auto& [setting, side] :
        {std::pair{"input_height", &Size::height}, std::pair{"input_width", &Size::width}}) {
     const auto number = whole_number(setting, limits::kSide);
@@ -204,12 +331,15 @@ std::optional<Stated<Size>> BoundConfig::input(Size usual) const {
   return size;
 }
 
-std::optional<Stated<Size>> BoundConfig::output() const { return sides("output_size"); }
-
 std::optional<Stated<std::vector<double>>> BoundConfig::scales() const {
-  const Entry* entry = find("test_scales");
+  // MMEngine's configs may give each scale a dict of its own.
+  const Entries found = config.merged() != nullptr ? entries("test_scales") : Entries{find("test_scales")};
+  const Entry* entry = found.empty() ? nullptr : found[0];
   if (entry == nullptr || entry->value.kind == Literal::Kind::null) return std::nullopt;
-  const std::vector<double> numbers = numbers_in(*entry);
+  std::vector<double> numbers;
+  for (const Entry* each : found) {
+    for (const double number : numbers_in(*each)) numbers.push_back(number);
+  }
   const auto is_scale = [](double scale) { return scale > 0 && scale <= limits::kSide; };
   if (numbers.size() > limits::kScales || !std::all_of(numbers.begin(), numbers.end(), is_scale)) {
     throw InputError(entry->where, strf("test scales must be above 0, and within the limit of {} in number",

@@ -1,42 +1,47 @@
 #pragma once
 
-#include "config/edit.hpp"
-#include "model/trainer.hpp"
+#include <unordered_map>
+
+#include "config/merged.hpp"
 
 namespace plan {
 
-// A trainer's config: one file, and any that it inherits through `_base_`.
+// A trainer's config: one file, and any that it inherits through MMEngine's `_base_` or yacs's `_BASE_`.
 class Config {
  public:
   static Config load(const std::string& path);
   explicit Config(Document document);
 
+  // Follows a Python file's variables as MMEngine does. One that inherits has had this done.
+  void merge();
+
   const Document& document() const { return documents_.front(); }
-  const std::vector<Document>& documents() const { return documents_; }
+  const std::vector<Document>& documents() const { return documents_; }  // The nearest first.
+  const Document& document_of(const Entry& entry) const;
+  size_t distance_of(const Entry& entry) const { return &document_of(entry) - documents_.data(); }
   bool inherits() const { return inherits_; }
   const Strings& missing_bases() const { return missing_bases_; }
+  const Merged* merged() const { return merged_.get(); }
 
-  // The entries under one key, from the nearest file that has it. A key may leave off the start of its path.
-  // For a flag, words before it say which command is meant, and `all_keys` tell an abbreviation from another
-  // flag.
-  std::vector<const Entry*> matches(const std::string& key, const Strings& all_keys = {}) const;
-  bool is_own(const Entry& entry) const { return entry.where.file == document().path; }
-  const Document& document_of(const Entry& entry) const;
-  // Every key once, with its value from the nearest file, the furthest file's first.
-  std::vector<const Entry*> effective_entries() const;
-  const ShellCommand* command_for(const std::string& key) const;
-  // The key that only differs from this one in letter case or by a slip, if there is one.
-  std::string near_miss(const std::string& key) const;
+  // What runs: an inherited key is here only if nothing overrides it.
+  const std::vector<Entry>& entries() const { return entries_; }
+  const Entry* entry_at(const std::string& key) const;
+  const ShellCommand* command_of(const Entry& entry) const;
+  // A key as --bind takes it: a flag comes after the script that it is given to.
+  std::string key_of(const Entry& entry) const;
 
  private:
   void load_bases(size_t index, int depth);
+  MergedPointer merged_from(size_t index) const;
+  void take_entries(std::vector<Entry> entries);
 
-  std::vector<Document> documents_;  // Nearest first.
+  std::vector<Document> documents_;
+  std::vector<std::vector<size_t>> bases_;  // Of each document, in its own order.
   Strings missing_bases_;
   bool inherits_ = false;
+  MergedPointer merged_;
+  std::vector<Entry> entries_;
+  std::unordered_map<std::string, size_t> positions_;
 };
-
-// The flag itself, or the whole of any other key.
-std::string last_word(const std::string& key);
 
 }  // namespace plan

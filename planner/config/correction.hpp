@@ -5,23 +5,28 @@
 
 namespace plan {
 
+// What is to be written beside the answer.
+struct CorrectionRequest {
+  std::string path;  // Where it is to be saved.
+  std::optional<BatchChange> rescale;
+  // Settings that flags have given another value than the config's, in plan's spelling.
+  std::map<std::string, std::string> overridden;
+};
+
 struct Correction {
   Document document;  // The corrected file, read back from its new text.
   std::vector<Change> changes;
   std::string diff;
-  // What has to be typed, since it cannot be edited. Nothing may be written while there is any.
+  // What has to be typed, since it cannot be edited. Nothing may be written while any is a fault.
   Findings by_hand;
+  Strings written_overrides;
 };
 
-// The config with the answer in it, to be saved at `path`; with `rescale`, also with the linear rule applied.
-// A config that inherits gets a child, unless `path` is the config itself.
+// The config with the answer in it. One that inherits gets a child, unless it is saved over itself.
 Correction correct(const BoundConfig& config, const Trainer& trainer, const Answer& answer,
-                   const std::string& path, const std::optional<BatchChange>& rescale);
+                   const CorrectionRequest& request);
 
 // Whether the corrected config, or the flags where `config` is null, will say which GPUs to use.
 bool lists_gpus(const Trainer& trainer, const BoundConfig* config);
-
-// The flags to paste, for a trainer without a config file.
-std::string flags_for(const Trainer& trainer, const Answer& answer);
 
 }  // namespace plan

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 
 #include "base/yaml.hpp"
 
@@ -15,7 +16,7 @@ Syntax guess_syntax(const std::string& path, const std::string& text) {
   for (const std::string& raw : split(text, '\n')) {
     const std::string_view line = trim(raw);
     if (line.empty() || line[0] == '#' || line[0] == ';') continue;
-    if (line[0] == '{') return Syntax::json;
+    if (line[0] == '{' || line.starts_with("//") || line.starts_with("/*")) return Syntax::json;
     if (line[0] == '[' || has_text(line, " = ")) return Syntax::ini;
     return line.ends_with(':') || has_text(line, ": ") || line == "---" ? Syntax::yaml : Syntax::shell;
   }
@@ -30,8 +31,12 @@ bool is_quoted(const std::string& text) {
 Literal yaml_literal(const Document& document, const Yaml& node) {
   const std::string& source = document.text.content;
   const size_t begin = std::min(node.offset, source.size());
-  Literal literal{Literal::Kind::computed, begin, begin, node.shared ? "a YAML anchor or alias" : node.text};
-  if (node.shared) return literal;
+  Literal literal{Literal::Kind::computed, begin, begin, node.text};
+  // It can be read but not edited, so its place does not matter.
+  if (node.shared && node.kind == Yaml::Kind::scalar) {
+    literal.kind = has_text(node.text, "${") ? Literal::Kind::computed : Literal::Kind::scalar;
+    return literal;
+  }
   if (node.kind == Yaml::Kind::map) return {Literal::Kind::map, begin, begin};
   if (node.kind == Yaml::Kind::null) {
     for (const std::string_view word : {"null", "Null", "NULL", "~"}) {
@@ -66,17 +71,43 @@ Literal yaml_literal(const Document& document, const Yaml& node) {
   return literal;
 }
 
+bool is_shared(const Yaml& node) {
+  return node.shared ||
+         (node.kind == Yaml::Kind::list && std::any_of(node.items.begin(), node.items.end(), is_shared));
+}
+
+// A map's own keys come before those that `<<` merges into it, and the first map merged before the next.
+void collect_yaml_items(const Yaml& node, std::set<std::string>& names, std::vector<const Yaml*>& items) {
+  const size_t first = items.size();
+  for (const Yaml& item : node.items) {
+    if (item.key != "<<" && !names.contains(item.key)) items.push_back(&item);
+  }
+  for (size_t i = first; i < items.size(); ++i) names.insert(items[i]->key);
+  for (const Yaml& item : node.items) {
+    if (item.key != "<<") continue;
+    if (item.kind == Yaml::Kind::map) collect_yaml_items(item, names, items);
+    for (size_t i = 0; item.kind == Yaml::Kind::list && i < item.items.size(); ++i)
+      collect_yaml_items(item.items[i], names, items);
+  }
+}
+
 void add_yaml_entries(Document& document, const Yaml& node, const std::string& prefix) {
+  const auto add = [&](const std::string& name, const Yaml& item, const Location& where) {
+    add_entry(document, {.key = prefix + name,
+                         .value = yaml_literal(document, item),
+                         .where = where,
+                         .is_shared = is_shared(item)});
+    add_yaml_entries(document, item, strf("{}{}.", prefix, name));
+  };
+  if (node.kind == Yaml::Kind::map) {
+    std::set<std::string> names;
+    std::vector<const Yaml*> items;
+    collect_yaml_items(node, names, items);
+    for (const Yaml* item : items) add(item->key, *item, item->key_location());
+    return;
+  }
   for (size_t i = 0; i < node.items.size(); ++i) {
-    const Yaml& item = node.items[i];
-    const bool in_map = node.kind == Yaml::Kind::map;
-    if (item.key == "<<") {
-      add_yaml_entries(document, item, prefix);
-    } else if (in_map || item.kind == Yaml::Kind::map) {
-      const std::string key = prefix + (in_map ? item.key : std::to_string(i));
-      add_entry(document, {key, yaml_literal(document, item), in_map ? item.key_location() : item.where});
-      add_yaml_entries(document, item, key + ".");
-    }
+    if (node.items[i].kind == Yaml::Kind::map) add(std::to_string(i), node.items[i], node.items[i].where);
   }
 }
 
@@ -84,10 +115,19 @@ void add_yaml_entries(Document& document, const Yaml& node, const std::string& p
 
 std::optional<Syntax> syntax_named_by(const std::string& path) {
   static const std::map<std::string, Syntax> by_extension = {
-      {".json", Syntax::json}, {".yaml", Syntax::yaml},  {".yml", Syntax::yaml}, {".py", Syntax::python},
-      {".sh", Syntax::shell},  {".bash", Syntax::shell}, {".ini", Syntax::ini},  {".slurm", Syntax::shell}};
+      {".json", Syntax::json},  {".yaml", Syntax::yaml},   {".yml", Syntax::yaml},
+      {".py", Syntax::python},  {".sh", Syntax::shell},    {".bash", Syntax::shell},
+      {".ini", Syntax::ini},    {".slurm", Syntax::shell}, {".sbatch", Syntax::shell},
+      {".jsonc", Syntax::json}, {".json5", Syntax::json},  {".toml", Syntax::toml}};
   const auto known = by_extension.find(lower(std::filesystem::path(path).extension().string()));
   return known == by_extension.end() ? std::nullopt : std::optional(known->second);
+}
+
+std::string last_name(const std::string& path) { return path.substr(path.rfind('.') + 1); }
+
+bool passes_on(const std::string& key, const Literal& value) {
+  return value.kind == Literal::Kind::computed &&
+         lower(last_name(path_in(value.text))) == lower(last_name(key));
 }
 
 LineIndex::LineIndex(const Document& document) : path_(document.path) {
@@ -189,6 +229,7 @@ Document parse_document(const std::string& path, Text text, std::optional<Syntax
     case Syntax::python: read_python(document); break;
     case Syntax::shell: read_shell(document); break;
     case Syntax::ini: read_ini(document); break;
+    case Syntax::toml: read_toml(document); break;
   }
   return document;
 }

@@ -5,16 +5,40 @@
 namespace plan {
 namespace {
 
-// PyYAML takes 1e-05 for text, and yacs refuses a whole number where there was a fraction.
-std::string spelled_number(double number, std::string_view old) {
+bool is_float(const Literal& literal) {
+  return std::any_of(literal.items.begin(), literal.items.end(), is_float) ||
+         (number_in(literal) && literal.text.find_first_of(".eE") != std::string::npos);
+}
+
+// PyYAML takes 1e-05 for text, and yacs and MMCV refuse a whole number where there was a float.
+std::string spelled_number(double number, bool as_float) {
   const bool whole = number == std::floor(number) && std::abs(number) < 1e15;
   std::string text = whole ? strf("{:.0f}", number) : format_number(number);
   const size_t exponent = text.find('e');
-  if (!has_text(text, ".") &&
-      (exponent != std::string::npos || (old.ends_with(".0") || old.ends_with('.')))) {
+  if (!has_text(text, ".") && (exponent != std::string::npos || as_float))
     text.insert(std::min(exponent, text.size()), ".0");
-  }
   return text;
+}
+
+std::string spelled_as(const Datum& datum, Syntax syntax, bool as_float) {
+  if (datum.word == "true" || datum.word == "false")
+    return syntax != Syntax::python ? datum.word : datum.word == "true" ? "True" : "False";
+  const bool needs_quotes = syntax == Syntax::python || syntax == Syntax::json || syntax == Syntax::toml;
+  if (!datum.word.empty()) return needs_quotes ? strf("\"{}\"", datum.word) : datum.word;
+  if (!datum.items) return spelled_number(datum.number, as_float);
+  Strings texts;
+  for (const Datum& item : *datum.items) texts.push_back(spelled_as(item, syntax, as_float));
+  if (syntax == Syntax::shell) return join(texts, ",");
+  return syntax == Syntax::ini ? join(texts, ", ") : strf("[{}]", join(texts, ", "));
+}
+
+// Where the file writes a switch as 0 or 1, so does its new value.
+std::string spelled_over(const Literal& old, const Datum& datum, Syntax syntax, bool as_float) {
+  const std::optional<bool> truth =
+      datum.word == "true" || datum.word == "false" ? to_boolean(datum.word) : std::nullopt;
+  if (truth && number_in(old)) return *truth ? "1" : "0";
+  if (truth && (old.text == "True" || old.text == "False")) return spelled_as(datum, Syntax::python, false);
+  return spelled_as(datum, old.quoted ? Syntax::shell : syntax, as_float);
 }
 
 size_t outer_begin(const Literal& item) { return item.begin - (item.quoted ? 1 : 0); }
@@ -55,12 +79,9 @@ class ListEditor {
     }
   }
 
-  void append(const std::vector<Datum>& items) {
+  void append(const std::string& item) {
     const size_t end = outer_end(list_.items.back());
-    std::string text;
-    for (size_t i = list_.items.size(); i < items.size(); ++i)
-      text += separator() + spelled(items[i], document_.syntax);
-    splices_.push_back({end, end, text});
+    splices_.push_back({end, end, separator() + item});
   }
 
   void end_with_comma() {
@@ -91,38 +112,36 @@ class ListEditor {
   std::vector<Splice>& splices_;
 };
 
-std::string spelled_bare(const std::vector<Datum>& items, Syntax syntax) {
-  Strings texts;
-  for (const Datum& item : items) texts.push_back(spelled(item, syntax));
-  return join(texts, syntax == Syntax::shell ? "," : ", ");
-}
+struct ListStyle {
+  bool comma_after_single = false;
+  bool has_floats = false;
+};
 
-void add_splices(const Document& document, const Literal& literal, const Datum& datum,
-                 bool comma_after_single, std::vector<Splice>& splices) {
-  const bool needs_comma = comma_after_single && datum.items && datum.items->size() == 1;
+void add_splices(const Document& document, const Literal& literal, const Datum& datum, ListStyle style,
+                 std::vector<Splice>& splices) {
+  const bool needs_comma = style.comma_after_single && datum.items && datum.items->size() == 1;
   if (holds(literal, datum) &&
       (!needs_comma || literal.kind == Literal::Kind::list || literal.text.size() == 1))
     return;
+  const bool as_float = datum.is_count ? literal.text.ends_with(".0") : style.has_floats || is_float(literal);
   if (!datum.items) {
-    splices.push_back({literal.begin, literal.end, spelled_number(datum.number, literal.text)});
+    splices.push_back({literal.begin, literal.end, spelled_over(literal, datum, document.syntax, as_float)});
     return;
   }
   const std::vector<Datum>& items = *datum.items;
   if (literal.kind != Literal::Kind::list || literal.items.empty() || items.empty()) {
-    const bool stays_bare = literal.kind == Literal::Kind::scalar && (literal.quoted || items.size() == 1);
-    const std::string text = stays_bare
-                                 ? spelled_bare(items, literal.quoted ? Syntax::shell : document.syntax)
-                                 : spelled(datum, document.syntax);
+    const bool stays_bare = literal.kind == Literal::Kind::scalar && items.size() == 1;
+    const std::string text = spelled_over(literal, stays_bare ? items[0] : datum, document.syntax, as_float);
     splices.push_back({literal.begin, literal.end, text + (needs_comma && text.size() > 1 ? "," : "")});
     return;
   }
-  for (size_t i = 0; i < std::min(items.size(), literal.items.size()); ++i) {
-    add_splices(document, literal.items[i], items[i], false, splices);
-  }
+  for (size_t i = 0; i < std::min(items.size(), literal.items.size()); ++i)
+    add_splices(document, literal.items[i], items[i], {.has_floats = as_float}, splices);
   ListEditor editor(document, literal, splices);
   if (items.size() == 1 && (needs_comma || literal.text.starts_with('('))) editor.end_with_comma();
   if (items.size() < literal.items.size()) editor.remove_from(items.size());
-  if (items.size() > literal.items.size()) editor.append(items);
+  for (size_t i = literal.items.size(); i < items.size(); ++i)
+    editor.append(spelled_as(items[i], document.syntax, as_float));
 }
 
 }  // namespace
@@ -132,6 +151,7 @@ std::optional<double> number_in(const Literal& literal) {
 }
 
 bool holds(const Literal& literal, const Datum& datum) {
+  if (!datum.word.empty()) return lower(literal.text) == lower(datum.word);
   if (!datum.items) return number_in(literal) == datum.number;
   if (literal.kind != Literal::Kind::list)
     return datum.items->size() == 1 && holds(literal, datum.items->front());
@@ -139,17 +159,41 @@ bool holds(const Literal& literal, const Datum& datum) {
                     holds);
 }
 
-std::string spelled(const Datum& datum, Syntax syntax) {
-  if (!datum.items) return spelled_number(datum.number, "");
-  const std::string bare = spelled_bare(*datum.items, syntax);
-  return syntax == Syntax::shell || syntax == Syntax::ini ? bare : strf("[{}]", bare);
-}
+std::string spelled(const Datum& datum, Syntax syntax) { return spelled_as(datum, syntax, false); }
+
+std::string spelled_as_float(double number) { return spelled_number(number, true); }
 
 std::vector<Splice> splices_for(const Document& document, const Literal& literal, const Datum& datum,
                                 bool comma_after_single) {
   std::vector<Splice> splices;
-  add_splices(document, literal, datum, comma_after_single, splices);
+  add_splices(document, literal, datum, {.comma_after_single = comma_after_single}, splices);
   return splices;
+}
+
+std::vector<Splice> splices_for_records(const Document& document, const Literal& list,
+                                        const std::vector<const Literal*>& fields,
+                                        const std::vector<Datum>& numbers) {
+  std::vector<Splice> splices;
+  ListEditor editor(document, list, splices);
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    if (i < fields.size()) {
+      add_splices(document, *fields[i], numbers[i], {.has_floats = true}, splices);
+    } else {
+      const Literal& field = *fields.back();
+      editor.append(
+          text_after(list.items.back(), {{field.begin, field.end, spelled_number(numbers[i].number, true)}}));
+    }
+  }
+  if (numbers.size() < fields.size()) editor.remove_from(numbers.size());
+  return splices;
+}
+
+std::string text_after(const Literal& literal, std::vector<Splice> splices) {
+  for (Splice& splice : splices) {
+    splice.begin -= literal.begin;
+    splice.end -= literal.begin;
+  }
+  return spliced(literal.text, std::move(splices));
 }
 
 std::string spliced(const std::string& source, std::vector<Splice> splices) {

@@ -1,6 +1,7 @@
 #include "config/plan_file.hpp"
 
 #include "config/edit.hpp"
+#include "config/key_search.hpp"
 
 namespace plan {
 namespace {
@@ -35,7 +36,7 @@ std::string plan_file_text(const Answer& answer, Syntax syntax) {
 }
 
 bool is_plan_file(const Config& config) {
-  const auto has = [&](const char* key) { return !config.matches(key).empty(); };
+  const auto has = [&](const char* key) { return !KeySearch(config, {}).matches(key).empty(); };
   const Syntax syntax = config.document().syntax;
   return (syntax == Syntax::yaml || syntax == Syntax::json) && has("format") && has("model") &&
          has("chunk_sizes");

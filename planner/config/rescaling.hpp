@@ -14,6 +14,8 @@ struct BatchChange {
   int64_t old_batch = 0;
   int64_t new_batch = 0;
   double rate_factor = 1;
+  std::string old_batch_source;  // Where that figure comes from, as a phrase; empty if it is plain.
+  bool is_stated_apart = false;  // It is not the config's batch, so it does not change when that is written.
 
   double rescaled_rate(double rate) const;
   double rescaled_iterations(double iterations) const;
@@ -22,6 +24,9 @@ struct BatchChange {
 // Nothing when the answer is not for training, or keeps the usual batch.
 std::optional<BatchChange> batch_change(const Trainer& trainer, const BoundConfig* config,
                                         const Answer& answer);
+
+// Those of `learning_rate` or `schedule`, or else the trainer's fall-back.
+Entries entries_to_rescale(const BoundConfig& config, const std::string& setting);
 
 // Says that a changed batch changes training, with the rule's figures, and whether they are `written`.
 Finding batch_change_note(const Trainer& trainer, const BoundConfig* config, const BatchChange& change,

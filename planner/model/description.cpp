@@ -10,7 +10,6 @@
 namespace plan {
 namespace {
 
-constexpr int kDescriptionFormat = 1;
 constexpr std::string_view kBuiltinFolder = "models/";
 
 std::optional<std::string> builtin_text(const std::string& path) {
@@ -18,12 +17,31 @@ std::optional<std::string> builtin_text(const std::string& path) {
   return found == embedded_files().end() ? std::nullopt : std::optional(std::string(found->second));
 }
 
-void check_format(const Yaml& root) {
-  const Yaml* format = root.find("format");
-  if (format == nullptr) throw InputError(root.where, "a description starts with the line 'format: 1'");
-  if (to_number(format->scalar()) != kDescriptionFormat) {
-    throw InputError(format->where, strf("this version of plan reads format {}, not {}; upgrade plan",
-                                         kDescriptionFormat, in_quotes(format->text)));
+Value list_from(const Strings& texts) {
+  Value::List items;
+  for (const std::string& text : texts) {
+    const std::optional<int64_t> number = to_integer(trim(text));
+    if (!number) throw InputError(strf("a list parameter holds whole numbers, not {}", in_quotes(text)));
+    items.emplace_back(*number);
+  }
+  return Value(std::move(items));
+}
+
+Value parameter_from(const Yaml& item) {
+  try {
+    return item.kind == Yaml::Kind::list ? list_from(item.strings()) : Value::from_text(item.scalar());
+  } catch (InputError& error) {
+    if (!error.located()) error.locate(item.where.prefix());
+    throw;
+  }
+}
+
+void drop_config_key(std::vector<Description::TrainerSection>& sections, const std::string& key) {
+  for (Description::TrainerSection& section : sections) {
+    for (Yaml& item : section.keys.items) {
+      if (item.key == "config")
+        std::erase_if(item.items, [&](const Yaml& inner) { return inner.key == key; });
+    }
   }
 }
 
@@ -42,6 +60,12 @@ Signature block_signature(const Yaml& item) {
   }
 }
 
+void note_trainer(const TrainerFile& trainer, Description& description) {
+  description.trainer = trainer.name;
+  description.digest = 31 * description.digest + trainer.digest;
+  if (!trainer.file.empty()) description.files.push_back(trainer.file);
+}
+
 class DescriptionReader {
  public:
   void read(const std::string& text, const std::string& file, bool builtin) {
@@ -49,15 +73,20 @@ class DescriptionReader {
     result.digest = 31 * result.digest + std::hash<std::string>()(text);
     Yaml root = parse_yaml(text, file);
     refuse_repeated_keys(root);
-    root.allow_keys({"format", "name", "about", "include", "parameters", "inputs", "targets", "weights",
-                     "blocks", "network", "loss", "test", "training", "sizes", "testing", "config", "when"});
-    check_format(root);
+    root.allow_keys({"format", "name", "about", "include", "trainer", "assumed_loss", "parameters", "inputs",
+                     "targets", "weights", "blocks", "network", "loss", "test", "training", "sizes",
+                     "testing", "config", "when"});
+    require_known_format(root, "description");
     open_files_.push_back(file);
     if (const Yaml* includes = root.find("include")) {
       for (const std::string& name : includes->strings()) include(name, includes->where, builtin);
     }
     open_files_.pop_back();
+    // A user's file that changes the layers is no longer the network that its includes expect.
+    if (!builtin && (root.find("blocks") != nullptr || root.find("network") != nullptr))
+      drop_config_key(result.trainer_sections, "expects");
     read_network(root);
+    if (const Yaml* trainer = root.find("trainer")) use_trainer(*trainer);
     read_trainer_sections(std::move(root));
   }
 
@@ -87,6 +116,21 @@ class DescriptionReader {
                      strf("cannot find {} beside this file or among the built-in ones", in_quotes(name)));
   }
 
+  // Its sections come first, so that the description's own override them.
+  void use_trainer(const Yaml& name) {
+    const std::string folder = std::filesystem::path(name.where.file).parent_path();
+    const TrainerFile trainer =
+        name.parsed([&](const std::string& text) { return load_trainer(text, folder); });
+    if (trainer.name == result.trainer) return;
+    if (!result.trainer.empty()) {
+      result = *under_trainer(result, trainer);
+      return;
+    }
+    note_trainer(trainer, result);
+    result.trainer_sections.insert(result.trainer_sections.begin(),
+                                   {.keys = trainer.sections, .is_trainers = true});
+  }
+
   void read_network(const Yaml& root) {
     if (const Yaml* name = root.find("name")) result.name = name->scalar();
     if (const Yaml* about = root.find("about")) result.about = trim(about->scalar());
@@ -96,9 +140,11 @@ class DescriptionReader {
           throw InputError(item.key_location(),
                            strf("'{}' is set by plan; give the parameter another name", item.key));
         }
-        result.parameters[item.key] = Value::from_text(item.scalar());
+        result.parameters[item.key] = parameter_from(item);
       }
     }
+    if (root.find("loss") != nullptr) result.assumed_loss.clear();
+    if (const Yaml* loss = root.find("assumed_loss")) result.assumed_loss = trim(loss->scalar());
     read_formulas(root.find("inputs"), result.inputs);
     read_formulas(root.find("targets"), result.targets);
     if (const Yaml* blocks = root.find("blocks")) {
@@ -138,6 +184,7 @@ std::shared_ptr<const Description> read_description(const std::string& text, con
                                                     bool builtin) {
   DescriptionReader reader;
   reader.result.name = std::filesystem::path(file).stem();
+  reader.result.is_builtin = builtin;
   reader.read(text, file, builtin);
   const Description& description = reader.result;
   if (!description.network)
@@ -155,6 +202,7 @@ std::shared_ptr<const Description> read_description(const std::string& text, con
 }
 
 Value typed_like(const Value& fallback, const std::string& name, const std::string& text) {
+  if (fallback.is_list()) return list_from(text.empty() ? Strings() : split(text, ','));
   const Value value = Value::from_text(text);
   if (fallback.is_text()) return Value(text);
   if (fallback.is_boolean() && (value.is_boolean() || text == "0" || text == "1"))
@@ -192,6 +240,25 @@ std::shared_ptr<const Description> load_description(const std::string& source) {
   if (has_item(builtin_models(), name)) return load_builtin(name);
   throw InputError(strf("there is no file {}, and it is an {}", in_quotes(source),
                         unknown_name("built-in model", name, builtin_models())));
+}
+
+std::shared_ptr<const Description> under_trainer(const Description& description, const TrainerFile& trainer) {
+  Description changed = description;
+  if (trainer.name != description.trainer || !trainer.file.empty()) {
+    std::erase_if(changed.trainer_sections, [](const auto& section) { return section.is_trainers; });
+    for (Description::TrainerSection& section : changed.trainer_sections)
+      std::erase_if(section.keys.items, [](const Yaml& item) { return item.key == "config"; });
+    note_trainer(trainer, changed);
+    changed.trainer_sections.push_back({.keys = trainer.sections, .is_trainers = true});
+  }
+  return std::make_shared<const Description>(std::move(changed));
+}
+
+std::string parameter_text(const Value& value) {
+  if (!value.is_list()) return value.is_text() ? value.text() : value.shown();
+  Strings items;
+  for (const Value& item : value.list()) items.push_back(item.shown());
+  return join(items, ",");
 }
 
 Model instantiate(const std::shared_ptr<const Description>& description,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/trainer.hpp"
+#include "model/trainer_file.hpp"
 
 namespace plan {
 
@@ -8,6 +8,9 @@ namespace plan {
 struct Description {
   std::string name;
   std::string about;
+  std::string trainer;       // The name of the one that it runs under, if any.
+  std::string assumed_loss;  // Set where an importer had to choose the loss.
+  bool is_builtin = false;
   size_t digest = 0;     // Of its text and all that it includes.
   Strings files;         // Those on disk that it was read from.
   Variables parameters;  // The defaults.
@@ -22,6 +25,7 @@ struct Description {
   struct TrainerSection {
     std::optional<Block> condition;
     Yaml keys;
+    bool is_trainers = false;  // It came from a trainer's file.
   };
   std::vector<TrainerSection> trainer_sections;  // Later ones override earlier ones.
 };
@@ -42,6 +46,13 @@ std::shared_ptr<const Description> load_builtin(const std::string& name);
 // `source` is a file, or else a built-in name with or without ".yaml".
 std::shared_ptr<const Description> load_description(const std::string& source);
 std::shared_ptr<const Description> parse_description(const std::string& text, const std::string& file);
+
+// The same network under another trainer. The description keeps its sizes, and whatever else the trainer is
+// silent on, but for its config.
+std::shared_ptr<const Description> under_trainer(const Description& description, const TrainerFile& trainer);
+
+// A parameter's value as --set takes it.
+std::string parameter_text(const Value& value);
 
 // `overrides` sets parameters, by name, with text as the user typed it.
 Model instantiate(const std::shared_ptr<const Description>& description,

@@ -106,6 +106,17 @@ void add_feeds(const std::vector<Block>& formulas, bool targets, Interpreter& in
   }
 }
 
+void set_size_variables(const GraphRequest& request, Interpreter& interpreter) {
+  const Size image = request.image.value_or(request.input);
+  interpreter.globals.insert({{"batch", Value(request.batch)},
+                              {"height", Value(request.input.height)},
+                              {"width", Value(request.input.width)},
+                              {"image_height", Value(image.height)},
+                              {"image_width", Value(image.width)},
+                              {"testing", Value(request.testing)},
+                              {"multi_scale", Value(request.multi_scale)}});
+}
+
 Value tensors_from(Interpreter& interpreter, const Block& section) {
   Value result = interpreter.run(section);
   if (result.tensor_ids().empty()) {
@@ -162,13 +173,7 @@ Graph build_graph(const Model& model, const GraphRequest& request) {
   GraphRecorder recorder;
   Graph& graph = recorder.graph;
   Interpreter interpreter(description, model.parameters, &recorder);
-  const Size image = request.image.value_or(request.input);
-  interpreter.globals.insert({{"batch", Value(request.batch)},
-                              {"height", Value(request.input.height)},
-                              {"width", Value(request.input.width)},
-                              {"image_height", Value(image.height)},
-                              {"image_width", Value(image.width)},
-                              {"testing", Value(request.testing)}});
+  set_size_variables(request, interpreter);
   add_feeds(description.inputs, false, interpreter, recorder);
   const bool has_loss = !request.testing && request.with_loss && description.loss;
   if (has_loss && !request.loss_batch) add_feeds(description.targets, true, interpreter, recorder);
@@ -207,6 +212,16 @@ std::shared_ptr<const Graph> shared_graph(const Model& model, const GraphRequest
     if (entries.size() > kMostKept) entries.erase(entries.begin());
   }
   return entries.back().second;
+}
+
+std::vector<Dims> input_shapes(const Model& model, const GraphRequest& request) {
+  GraphRecorder recorder;
+  Interpreter interpreter(*model.description, model.parameters, &recorder);
+  set_size_variables(request, interpreter);
+  add_feeds(model.description->inputs, false, interpreter, recorder);
+  std::vector<Dims> shapes;
+  for (const Feed& feed : recorder.graph.feeds) shapes.push_back(feed.layout.shape);
+  return shapes;
 }
 
 Value evaluate_formula(const Model& model, const Block& formula, const Variables& extra) {

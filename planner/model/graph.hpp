@@ -46,6 +46,7 @@ struct GraphRequest {
   Size input;
   bool testing = false;
   std::optional<Size> image;  // What test results are resized to; the input's size when not given.
+  bool multi_scale = false;   // The pass is one of several that are merged.
   bool with_loss = true;
   std::optional<int64_t> loss_batch;  // Outputs are gathered to this batch before the loss.
   bool frees_at_last_use = false;
@@ -65,6 +66,9 @@ Graph build_graph(const Model& model, const GraphRequest& request);
 
 // The same, but searches ask for one graph several times, so the last few are kept.
 std::shared_ptr<const Graph> shared_graph(const Model& model, const GraphRequest& request);
+
+// The shape of each input, without running the network.
+std::vector<Dims> input_shapes(const Model& model, const GraphRequest& request);
 
 // For formulas that make no tensor.
 Value evaluate_formula(const Model& model, const Block& formula, const Variables& extra);

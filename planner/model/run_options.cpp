@@ -89,6 +89,7 @@ const std::vector<RunOption>& run_option_table() {
       row("tf32", &O::tf32, "Whether convolutions may use TF32", why_no_tf32),
       row("allocator", &O::allocator, "Whether PyTorch uses expandable segments", always_used),
       row("optimizer", &O::optimizer, "The optimizer, whose state takes memory", training_only),
+      row("ema", &O::ema, "Whether an averaged copy of the weights is kept", training_only),
       row("zero_grad", &O::zero_grad, "When the loop clears the gradients", training_only),
       row("validation", &O::validation, "How the loop validates between epochs", why_no_validation),
       row("parallel", &O::parallel, "DataParallel, or DistributedDataParallel", why_not_parallel),

@@ -44,6 +44,7 @@ struct RunOptions {
   bool tf32 = true;
   AllocatorKind allocator = AllocatorKind::standard;
   Optimizer optimizer = Optimizer::sgd_momentum;
+  bool ema = false;
   ZeroGrad zero_grad = ZeroGrad::before_forward;
   Validation validation = Validation::no_grad;
   Parallel parallel = Parallel::ddp;

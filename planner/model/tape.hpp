@@ -97,7 +97,8 @@ struct TapeSettings {
 // Runs operators on tensors without numbers and writes down what they do to memory.
 class Tape {
  public:
-  explicit Tape(const TapeSettings& chosen) : settings(chosen), behaviours(settings.behaviours) {}
+  explicit Tape(const TapeSettings& chosen)
+      : settings(chosen), behaviours(settings.behaviours), autocast(settings.autocast) {}
   Tape(const Tape&) = delete;
   Tape& operator=(const Tape&) = delete;
 
@@ -137,6 +138,7 @@ class Tape {
   std::pmr::monotonic_buffer_resource arena;
   const TapeSettings settings;
   const Behaviours& behaviours;
+  std::optional<DType> autocast;  // Of the pass that is running.
   Trace trace;
   int layer = kNone;
   bool training = false;  // Batch norm and dropout follow this.

@@ -113,11 +113,19 @@ void read_testing(const Yaml* section, Trainer& trainer) {
       throw InputError(item.where, strf("'scales' takes from 1 to the limit of {} values", limits::kScales));
     }
   };
+  const Reader read_passes = scalar(
+      t.passes, [](const auto& key, const auto& text) { return parse_count(text, key, limits::kScales); });
   const Readers own = {{"unit", word(t.unit)},
                        {"image", sides(t.image)},
                        {"scales", read_scales},
                        {"required_scale", positive(t.required_scale)},
                        {"one_scale", flag(t.one_scale)},
+                       {"scales_are_optional", flag(t.scales_are_optional)},
+                       {"passes", read_passes},
+                       {"any_size", flag(t.any_size)},
+                       {"keeps_passes", flag(t.keeps_passes)},
+                       {"autocast", flag(t.autocast)},
+                       {"validates_whole_chunk", flag(t.validates_whole_chunk)},
                        {"batch", read_batch},
                        {"test_batch", read_batch},
                        {"autograd", flag(t.autograd)},
@@ -126,24 +134,6 @@ void read_testing(const Yaml* section, Trainer& trainer) {
                        {"width", formula(t.width)},
                        {"accumulates", formula(t.accumulates)}};
   read_keys(section, with_run_options(t.run, own));
-}
-
-void read_bindings(const Yaml& section, Strings names, std::map<std::string, Binding>& settings) {
-  names.insert(names.end(), setting_names().begin(), setting_names().end());
-  section.allow_keys(names);
-  for (const Yaml& item : section.map()) {
-    settings.erase(item.key);
-    if (item.kind == Yaml::Kind::null) continue;  // Takes back an included binding.
-    Binding& binding = settings[item.key];
-    if (item.kind != Yaml::Kind::map) {
-      binding.keys = item.strings();
-    } else {
-      item.allow_keys({"key", "values"});
-      binding.keys = item.at("key").strings();
-      for (const Yaml& value : item.at("values").map()) binding.values[lower(value.key)] = value.scalar();
-    }
-    if (binding.keys.empty()) throw InputError(item.where, "name at least one key");
-  }
 }
 
 int64_t search_step(const SizeRule& rule) { return rule.multiple > 1 ? rule.multiple : rule.step; }
@@ -188,28 +178,12 @@ double parse_scale(std::string_view text) {
   return *number;
 }
 
-const Strings& setting_names() {
-  static const Strings names = [] {
-    Strings all = {"batch",       "batch_per_gpu", "chunks",        "first_chunk",  "gpu_list",
-                   "gpu_count",   "input_size",    "input_size_wh", "input_height", "input_width",
-                   "output_size", "test_scales",   "learning_rate", "schedule"};
-    for (const RunOption& option : run_option_table()) all.push_back(option.name);
-    return all;
-  }();
-  return names;
-}
-
 void read_trainer(const Yaml& sections, const Strings& parameter_names, Trainer& trainer) {
   read_training(sections.find("training"), trainer.training);
   read_sizes(sections.find("sizes"), trainer.sizes);
   read_testing(sections.find("testing"), trainer);
-  ConfigRule& config = trainer.config;
-  read_keys(sections.find("config"),
-            {{"settings", [&](const Yaml& item) { read_bindings(item, parameter_names, config.settings); }},
-             {"name_selects_model", flag(config.name_selects_model)},
-             {"prints_flags", flag(config.prints_flags)},
-             {"list_needs_comma", flag(config.list_needs_comma)},
-             {"rate_is_per_gpu", flag(config.rate_is_per_gpu)}});
+  if (const Yaml* config = sections.find("config"))
+    read_config_rule(*config, parameter_names, trainer.config);
 }
 
 }  // namespace plan

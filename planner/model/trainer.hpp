@@ -1,10 +1,10 @@
 #pragma once
 
+#include "model/config_rule.hpp"
 #include "model/run_options.hpp"
 #include "model/syntax.hpp"
 
-// What a description says about the program that trains and tests the network. docs/descriptions.md has the
-// keys.
+// What a description says about the program that trains and tests the network. docs/trainers.md has the keys.
 namespace plan {
 
 enum class Split { even, free, first_plus_even };
@@ -53,39 +53,35 @@ struct SizeRule {
   Size output_for(Size input) const;
 };
 
+// How the loader resizes a test image before any scale is applied.
+struct TestResize {
+  Size size;
+  bool keeps_ratio = false;  // The image's longer and shorter sides are then bounded by those of `size`.
+};
+
 struct Testing {
   ScaleUnit unit = ScaleUnit::multiplier;
   std::optional<Size> image;
   std::vector<double> scales{1};
   std::optional<double> required_scale;
   bool one_scale = false;
-  RunChoices run;  // Where testing differs from training.
+  bool scales_are_optional = false;  // The usual test is one pass, and scales have to be asked for.
+  int64_t passes = 1;                // At each scale; 2 where the mirror runs after the image.
+  bool any_size = false;      // The network sees only windows, so its rule on sizes does not bind the image.
+  bool keeps_passes = false;  // What each pass returns lives until all are merged.
+  std::optional<TestResize> resize;
+  bool autocast = true;  // Whether mixed precision in training extends to validation and testing.
+  bool validates_whole_chunk = false;  // Validation takes as many test images as a training step takes crops.
+  RunChoices run;                      // Where testing differs from training.
   bool autograd = false;
   std::optional<Bytes> workspace_limit;
   // Formulas in image_height, image_width and scale.
   std::optional<Block> height;
   std::optional<Block> width;
-  std::optional<Block> accumulates;  // Shape of the sum that outlives each scale.
+  std::optional<Block> accumulates;  // Shape of the sum over all scales.
 
   std::vector<double> with_required_scale(std::vector<double> chosen) const;
 };
-
-// Where one setting lives in the trainer's config.
-struct Binding {
-  Strings keys;                               // Alternatives, or all of them for a schedule.
-  std::map<std::string, std::string> values;  // The file's spelling to ours.
-};
-
-struct ConfigRule {
-  std::map<std::string, Binding> settings;
-  bool name_selects_model = false;
-  bool prints_flags = false;  // The keys are flags that can be typed without any file.
-  bool list_needs_comma = false;
-  bool rate_is_per_gpu = false;
-};
-
-// The settings a config can hold, beside a description's parameters.
-const Strings& setting_names();
 
 struct Trainer {
   Training training;

@@ -115,7 +115,13 @@ Json json_of(const PlanOutcome& outcome) {
   Json json = {{"format", kReportFormat},
                {"fits", outcome.fits},
                {"obstacle", answer.fits() ? Json() : Json(name_of(answer.obstacle))},
-               {"model", {{"name", answer.assumed.model}, {"parameters", answer.first_gpu.parameter_count}}},
+               {"model",
+                {{"name", answer.assumed.model},
+                 {"parameters", answer.first_gpu.parameter_count},
+                 {"trainer", text_or_null(outcome.premises.trainer)},
+                 {"assumed_loss", text_or_null(outcome.premises.assumed_loss)},
+                 {"input_shapes", outcome.premises.input_shapes},
+                 {"settings", outcome.premises.parameters}}},
                {"framework", answer.assumed.framework},
                {"batch_size", placement.total()},
                {"chunk_sizes", placement.chunks},
@@ -132,7 +138,7 @@ Json json_of(const PlanOutcome& outcome) {
   json["per_image_bytes"] = answer.cost ? Json(answer.cost->per_image_bytes) : Json();
   json["largest_input"] = answer.largest_input ? point_json(*answer.largest_input) : Json();
   json["frontier"] = array_of(answer.frontier, point_json);
-  json["cuda_visible_devices"] = text_or_null(answer.visible_devices);
+  json["cuda_visible_devices"] = text_or_null(outcome.visible_devices);
   json["assumed"] = assumed_json(answer.assumed.run);
   json["findings"] = array_of(outcome.findings, finding_json);
   json["advice"] = array_of(answer.advice.value_or(std::vector<Remedy>()), remedy_json);
@@ -160,6 +166,11 @@ Json json_of(const Survey& survey) {
           {"no_gpu", survey.why_no_gpu},
           {"findings", array_of(survey.findings, finding_json)},
           {"cards", array_of(survey.cards, [](const PlanOutcome& card) { return json_of(card); })}};
+}
+
+Json json_of(const Refusal& refusal) {
+  return {
+      {"format", kReportFormat}, {"fits", false}, {"findings", Json::array({finding_json(refusal.finding)})}};
 }
 
 Json json_of(const ImportOutcome& /*outcome*/) { throw std::logic_error("plan import has no --json"); }
@@ -200,11 +211,20 @@ Json json_of(const ModelList& list) {
   const auto model_json = [](const Model& model) -> Json {
     Json parameters = Json::object();
     for (const auto& [name, value] : model.parameters)
-      parameters[name] = value.is_text() ? Json(value.text()) : Json::parse(value.shown());
-    return {
-        {"name", model.description->name}, {"about", model.description->about}, {"parameters", parameters}};
+      parameters[name] = value.is_text() ? Json(value.text())
+                                         : Json::parse(value.is_list() ? strf("[{}]", parameter_text(value))
+                                                                       : value.shown());
+    return {{"name", model.description->name},
+            {"about", model.description->about},
+            {"parameters", parameters},
+            {"trainer", model.description->trainer}};
   };
-  return {{"format", kReportFormat}, {"models", array_of(list.models, model_json)}};
+  const auto trainer_json = [](const TrainerFile& trainer) -> Json {
+    return {{"name", trainer.name}, {"about", trainer.about}};
+  };
+  return {{"format", kReportFormat},
+          {"models", array_of(list.models, model_json)},
+          {"trainers", array_of(list.trainers, trainer_json)}};
 }
 
 }  // namespace

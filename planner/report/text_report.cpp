@@ -235,7 +235,9 @@ std::string text_of(const Survey& survey, const TextStyle& style) {
   if (style.all_layers) page.layers(first.first_gpu.layers);
   page.heading("Assumed");
   auto rows = assumptions(survey.cards.back());
-  std::erase_if(rows, [](const auto& entry) { return entry.first != "model" && entry.first != "run"; });
+  std::erase_if(rows, [](const auto& entry) {
+    return has_item(Strings{"framework", "workspace", "margin", "input"}, entry.first);
+  });
   if (!first.scales && !first.answers<LargestInput>())
     rows.emplace_back("input", format_size(first.placement.inputs[0]));
   const Margin& margin = first.assumed.margin;
@@ -245,12 +247,19 @@ std::string text_of(const Survey& survey, const TextStyle& style) {
   return page.text;
 }
 
+std::string text_of(const Refusal& /*refusal*/, const TextStyle& /*style*/) { return ""; }
+
 std::string text_of(const ImportOutcome& outcome, const TextStyle& /*style*/) {
   if (!outcome.output) return outcome.description;
   const std::string& backup = outcome.output->backup;
+  const auto is_loss = [](const Finding& finding) { return finding.code == FindingCode::assumed_loss; };
+  const auto loss = std::find_if(outcome.findings.begin(), outcome.findings.end(), is_loss);
   return printable(strf("Wrote {}: {} parameters.{}\n", outcome.output->path,
                         format_count(outcome.parameter_count),
-                        backup.empty() ? "" : strf(" The old one is {}.", backup)));
+                        backup.empty() ? "" : strf(" The old one is {}.", backup))) +
+         (loss == outcome.findings.end()
+              ? ""
+              : wrapped("", strf("It came without a loss, so the description has {}.", loss->message)));
 }
 
 std::string text_of(const Diagnosis& diagnosis, const TextStyle& style) {
@@ -292,10 +301,13 @@ std::string text_of(const ModelList& list, const TextStyle& /*style*/) {
   for (const Model& model : list.models) {
     Strings parameters;
     for (const auto& [name, value] : model.parameters)
-      parameters.push_back(strf("{}={}", name, value.shown()));
+      parameters.push_back(strf("{}={}", name, parameter_text(value)));
     text += wrapped(strf("{:<21}", model.description->name), model.description->about);
     if (!parameters.empty()) text += wrapped(std::string(21, ' '), "--set " + join(parameters, " "));
   }
+  text += "\nTrainers, for --trainer:\n";
+  for (const TrainerFile& trainer : list.trainers)
+    text += wrapped(strf("{:<21}", trainer.name), trainer.about);
   return text;
 }
 
@@ -317,6 +329,10 @@ std::string text_messages(const Outcome& outcome) {
   };
   if (const auto* survey = std::get_if<Survey>(&outcome)) warn_of(risks_of(*survey));
   if (const auto* imported = std::get_if<ImportOutcome>(&outcome)) warn_of(imported->findings);
+  if (const auto* refusal = std::get_if<Refusal>(&outcome)) {
+    const Finding& finding = refusal->finding;
+    text += text_error(strf("{}{} [{}]", finding.where.prefix(), finding.message, name_of(finding.code)));
+  }
   if (const auto* planned = std::get_if<PlanOutcome>(&outcome)) {
     warn_of(planned->findings);
     for (const std::string& error : planned->errors) text += text_error(error);

@@ -57,6 +57,17 @@ const char* verdict_on(const Answer& answer) {
   return answer.answers<LargestBatch>() ? "Does not fit even at the least batch" : "Does not fit";
 }
 
+std::string verdict(const PlanOutcome& outcome) {
+  const Answer& answer = outcome.answer;
+  const std::string run = run_on_gpus(answer, asked_input(answer));
+  if (has_code(outcome.findings, FindingCode::device_fault))
+    return strf("Failed on the card: batch {}.", run);
+  if (answer.answers<Check>() && !outcome.fits) return check_headline(outcome);
+  if (answer.scales) return scales_headline(answer, answer.scales->kept);
+  if (answer.answers<LargestBatch>() && answer.fits()) return strf("Largest batch: {}.", run);
+  return strf("{}: batch {}.", verdict_on(answer), run);
+}
+
 std::string format_largest(const LargestScale& largest) {
   return largest.unbounded ? "unbounded, since the image is tiled"
          : largest.scale   ? format_number(*largest.scale)
@@ -115,14 +126,13 @@ std::string describe_gpus(const std::vector<GpuAnswer>& gpus) {
 }
 
 std::string headline(const PlanOutcome& outcome) {
-  const Answer& answer = outcome.answer;
-  const std::string run = run_on_gpus(answer, asked_input(answer));
-  if (has_code(outcome.findings, FindingCode::device_fault))
-    return strf("Failed on the card: batch {}.", run);
-  if (answer.answers<Check>() && !outcome.fits) return check_headline(outcome);
-  if (answer.scales) return scales_headline(answer, answer.scales->kept);
-  if (answer.answers<LargestBatch>() && answer.fits()) return strf("Largest batch: {}.", run);
-  return strf("{}: batch {}.", verdict_on(answer), run);
+  const auto unread =
+      std::count_if(outcome.findings.begin(), outcome.findings.end(), [](const Finding& finding) {
+        return finding.code == FindingCode::unread_setting && finding.severity == Severity::risk;
+      });
+  if (unread == 0) return verdict(outcome);
+  return strf("{} This verdict depends on {} that plan did not use, listed below.", verdict(outcome),
+              unread == 1 ? "a setting" : "settings");
 }
 
 Strings further_answers(const PlanOutcome& outcome) {
@@ -164,14 +174,27 @@ std::vector<std::pair<std::string, std::string>> assumptions(const PlanOutcome& 
   const Answer& answer = outcome.answer;
   const Margin& margin = answer.assumed.margin;
   const Budget& budget = answer.gpus[0].memory.budget;
-  return {
-      {"model", strf("{} parameters", format_count(answer.first_gpu.parameter_count))},
+  const Premises& premises = outcome.premises;
+  Strings model = {strf("{} parameters", format_count(answer.first_gpu.parameter_count))};
+  for (const auto& [name, value] : premises.parameters) {
+    if (!value.empty()) model.push_back(strf("{}={}", name, value));
+  }
+  Strings shapes;
+  for (const std::vector<int64_t>& shape : premises.input_shapes) shapes.push_back(join(shape, "x"));
+  std::vector<std::pair<std::string, std::string>> rows = {
+      {"model", join(model, ", ")},
+      {"trainer", premises.trainer},
+      {"input", join(shapes, " and ") + (answer.gpus.size() > 1 ? " on the first GPU" : "")},
+      {"loss", premises.assumed_loss},
+      {"test", premises.test},
       {"framework", strf("{} ({})", answer.assumed.framework, outcome.framework_reason)},
       {"run", options_in_effect(answer.assumed.run)},
       {"workspace", workspace_assumption(answer)},
       {"margin", strf("{}{} of the {} {}", format_bytes(budget.margin_bytes),
                       margin.bytes ? "" : strf(", {:g}%", 100 * margin.fraction), format_bytes(budget.bytes),
                       budget.includes_context ? "that is free" : "that the allocator may take")}};
+  std::erase_if(rows, [](const auto& row) { return row.second.empty(); });
+  return rows;
 }
 
 std::vector<MemoryPart> memory_parts(const MemoryUse& memory) {

@@ -80,6 +80,7 @@ void Parameters::create_state(Entry& entry) {
 void Parameters::create_optimizer() {
   for (Entry& entry : entries) {
     if (entry.trained && workload_.options.optimizer == Optimizer::adagrad) create_state(entry);
+    if (workload_.options.ema) averaged_.push_back(tape_.allocate(entry.value, Category::optimizer));
   }
 }
 

@@ -29,7 +29,7 @@ class Parameters {
   // Where finished gradients go instead, when several GPUs have to agree on them first.
   std::function<void(Entry&, Tensor)> intercept;
 
-  void create_optimizer();
+  void create_optimizer();  // And the averaged copy of the weights, if one is kept.
   void zero_grad();
   void step();
 
@@ -40,6 +40,7 @@ class Parameters {
   Tensors like_each(const std::vector<Entry*>& group);
 
   Tape& tape_;
+  Tensors averaged_;
   const Workload& workload_;
   std::pmr::unordered_map<std::string_view, Entry*> by_name_;  // The names are the graphs' own.
 };

@@ -232,14 +232,16 @@ class Scheduler {
     const bool as_test = options_.validation == Validation::as_test;
     if (as_test && gathers_ && !share_.first) return;
     const Size image = testing.image.value_or(share_.inputs[0]);
-    const Program program = as_test
-                                ? load({.batch = options_.test_batch,
-                                        .input = test_input(workload_.model, image, testing.scales.front()),
-                                        .testing = true,
-                                        .image = image})
-                                : training_program;
+    const int64_t batch = std::max(options_.test_batch, testing.validates_whole_chunk ? share_.chunk : 1);
+    const Program program = as_test ? load({.batch = batch,
+                                            .input = plain_test_input(workload_.model, image),
+                                            .testing = true,
+                                            .image = image})
+                                    : training_program;
     Held held;
+    if (!testing.autocast) tape_.autocast.reset();
     forward(program, held, Phase::validation, options_.validation == Validation::autograd);
+    tape_.autocast = tape_.settings.autocast;
     replicas_->after_pass();
   }
 
@@ -285,22 +287,37 @@ class Scheduler {
     return tape_.allocate(packed(shape.dims(), DType::float32), Category::activations);
   }
 
+  // Every pass over one image. They are summed as they come, or else kept and summed at the end.
+  void test_image(const std::vector<Program>& programs) {
+    const Testing& testing = workload_.testing();
+    Tensor sum = testing.keeps_passes ? Tensor() : scale_accumulator();
+    std::vector<Tensors> kept;
+    for (const Program& program : programs) {
+      for (int64_t pass = 0; pass < (share_.image ? testing.passes : 1); ++pass) {
+        Held held;
+        forward(program, held, Phase::forward, testing.autograd);
+        if (testing.keeps_passes) kept.push_back(std::move(held.outputs));
+      }
+    }
+    if (!testing.keeps_passes) return;
+    sum = scale_accumulator();
+    const Tensor probabilities_of_one_pass = scale_accumulator();
+  }
+
   void test_scales() {
     replicas_ = std::make_unique<Replicas>();
     std::vector<Program> programs;
     for (const Size input : share_.inputs) {
-      programs.push_back(
-          load({.batch = share_.chunk, .input = input, .testing = true, .image = share_.image}));
+      programs.push_back(load({.batch = share_.chunk,
+                               .input = input,
+                               .testing = true,
+                               .image = share_.image,
+                               .multi_scale = share_.image.has_value()}));
       if (input == *std::max_element(share_.inputs.begin(), share_.inputs.end())) report(programs.back());
     }
     // The second image meets the holes that the first left.
-    for (int image = 0; image < (floor_only_ || tape_.behaviours.has_static_memory() ? 1 : 2); ++image) {
-      const Tensor sum = scale_accumulator();
-      for (const Program& program : programs) {
-        Held held;
-        forward(program, held, Phase::forward, workload_.testing().autograd);
-      }
-    }
+    for (int image = 0; image < (floor_only_ || tape_.behaviours.has_static_memory() ? 1 : 2); ++image)
+      test_image(programs);
     schedule_.peak_tensor_bytes = tape_.peak_tensor_bytes;
   }
 
@@ -359,8 +376,20 @@ Size test_input(const Model& model, Size image, double scale) {
         std::max<int64_t>(scaled_by(2 * native, factor) + 1, 2) / 2;  // To the nearest pixel.
     return rule.allows(scaled) ? scaled : rule.side_at(rule.index_at_most(scaled) + 1);
   };
-  if (model.trainer.sizes.fixed) return model.trainer.training.input;
+  if (model.trainer.sizes.fixed && !testing.height) return model.trainer.training.input;
   return {side(testing.height, image.height), side(testing.width, image.width)};
+}
+
+Size plain_test_input(const Model& model, Size image) {
+  const Testing& testing = model.trainer.testing;
+  if (!testing.resize)
+    return test_input(model, image, testing.scales_are_optional ? 1 : testing.scales.front());
+  const Size size = testing.resize->size;
+  if (!testing.resize->keeps_ratio) return test_input(model, size, 1);
+  const auto ratio = [](int64_t a, int64_t b) { return static_cast<double>(a) / static_cast<double>(b); };
+  return test_input(model, image,
+                    std::min(ratio(std::max(size.height, size.width), std::max(image.height, image.width)),
+                             ratio(std::min(size.height, size.width), std::min(image.height, image.width))));
 }
 
 }  // namespace plan

@@ -42,5 +42,7 @@ std::optional<Bytes> tensor_floor(const Workload& workload, const GpuShare& shar
 
 // The network's input for one test scale, by the trainer's rule.
 Size test_input(const Model& model, Size image, double scale);
+// The same for validation, or a test that asks for no scales.
+Size plain_test_input(const Model& model, Size image);
 
 }  // namespace plan

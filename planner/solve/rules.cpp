@@ -87,8 +87,13 @@ void check_chunk_sizes(const Job& job, const Claims& claims, size_t gpus, Findin
   }
 }
 
+SizeRule size_rule(const Workload& workload) {
+  return workload.mode == Mode::infer && workload.testing().any_size ? SizeRule()
+                                                                     : workload.model.trainer.sizes;
+}
+
 std::string input_fault(const Workload& workload, Size input) {
-  const SizeRule& rule = workload.model.trainer.sizes;
+  const SizeRule rule = size_rule(workload);
   const Size usual = workload.training().input;
   if (rule.fixed && input != usual) return strf("this model only takes {}", format_size(usual));
   for (const int64_t side : {input.height, input.width}) {
@@ -139,7 +144,7 @@ void check_scale_list(const Testing& testing, const Stated<std::vector<double>>&
 }  // namespace
 
 Size nearest_legal_input(const Workload& workload, Size input) {
-  const SizeRule& rule = workload.model.trainer.sizes;
+  const SizeRule rule = size_rule(workload);
   Size legal = input;
   for (int64_t* side : {&legal.height, &legal.width}) {
     if (!rule.allows(*side))

@@ -47,7 +47,9 @@ ConfigScalesCheck check_config_scales(const PlanQuestion& question, const ModelA
   const Size image = test_image({.image = question.sizes.image}, loaded.model.trainer);
   if (check.was_run) append(check.findings, memory_findings(loaded, training, *scales, image));
   for (Finding& finding : check.findings) {
-    if (!is_check && finding.severity == Severity::fault) finding.severity = Severity::risk;
+    const bool is_optional = loaded.model.trainer.testing.scales_are_optional;
+    if (is_optional) finding.message += ". The usual test does not use these scales";
+    if ((!is_check || is_optional) && finding.severity == Severity::fault) finding.severity = Severity::risk;
   }
   return check;
 }

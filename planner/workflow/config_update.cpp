@@ -4,15 +4,37 @@
 
 #include "config/correction.hpp"
 #include "config/plan_file.hpp"
+#include "config/wanted.hpp"
 #include "solve/rules.hpp"
 
 namespace plan {
 namespace {
 
+// A value may be shared in ways that an edit cannot see.
+bool keeps_other_settings(const BoundConfig& original, const BoundConfig& corrected,
+                          const Correction& correction, const Model& model) {
+  Strings settings = keys_of(model.parameters);
+  for (const RunOption& option : run_option_table()) settings.push_back(option.name);
+  const auto has_same_value = [](const Entry* a, const Entry* b) {
+    return plain_text(a->value) == plain_text(b->value);
+  };
+  return std::all_of(settings.begin(), settings.end(), [&](const std::string& setting) {
+    const Entries before = original.entries(setting);
+    const Entries after = corrected.entries(setting);
+    const auto is_changed = [&](const Change& change) {
+      return !before.empty() && change.key == before[0]->key;
+    };
+    return has_item(correction.written_overrides, setting) ||
+           std::any_of(correction.changes.begin(), correction.changes.end(), is_changed) || before.empty() ||
+           std::equal(before.begin(), before.end(), after.begin(), after.end(), has_same_value);
+  });
+}
+
 // The corrected config must say exactly what was planned, and keep the rules on the GPUs that the plan uses.
-void verify(const BoundConfig& original, const Document& document, const Job& job, const Answer& answer,
-            bool input_is_given) {
-  const BoundConfig corrected(Config(document), original.rule, {});
+void verify(const PlanQuestion& question, const BoundConfig& original, const Correction& correction,
+            const Job& job, const Answer& answer) {
+  const BoundConfig corrected(Config(correction.document), original.rule, {});
+  const bool input_is_given = question.sizes.input.has_value();
   const Placement& placement = answer.placement;
   const Size usual_input = job.workload.training().input;
   Claims claims;
@@ -31,6 +53,10 @@ void verify(const BoundConfig& original, const Document& document, const Job& jo
            (!claims.chunks || claims.chunks->value == placement.chunks) &&
            (!claims.input || claims.input->value == placement.inputs[0]);
   }
+  const Assignments left =
+      overridden_settings(corrected, job.workload.model, question.network, question.run, answer.assumed.run);
+  for (const std::string& setting : correction.written_overrides) same = same && !left.contains(setting);
+  same = same && keeps_other_settings(original, corrected, correction, job.workload.model);
   const Findings faults = check_claims(job.on_gpus(placement.gpus), claims);
   if (same && faults.empty()) return;
   throw InputError({original.config.document().path},
@@ -78,11 +104,16 @@ ConfigUpdate as_correction(const PlanQuestion& question, const BoundConfig& conf
   const char* needed = answer.scales ? "test_scales" : config.batch_setting();
   if ((answer.scales || !config.has_batch()) && !config.has_place_for(needed)) config.fail_missing(needed);
   const std::string& path = config_destination(question);
-  const Correction correction = correct(config, job.workload.model.trainer, answer, path, rescale);
+  const Model& model = job.workload.model;
+  const Correction correction = correct(
+      config, model.trainer, answer,
+      {.path = path,
+       .rescale = rescale,
+       .overridden = overridden_settings(config, model, question.network, question.run, answer.assumed.run)});
   ConfigUpdate update{.changes = {.changes = correction.changes, .diff = correction.diff},
                       .findings = correction.by_hand};
-  if (!correction.by_hand.empty()) return update;
-  verify(config, correction.document, job, answer, question.sizes.input.has_value());
+  if (has_fault(correction.by_hand)) return update;
+  verify(question, config, correction, job, answer);
   if (correction.changes.empty())
     update.findings.push_back({FindingCode::unchanged, "the config already says this"});
   if (!writes) return update;
@@ -119,7 +150,17 @@ ConfigUpdate update_config(const PlanQuestion& question, const ModelAndConfig& l
                     : as_plan_file(question.writes.output, trainer, answer);
   if (change)
     update.findings.insert(update.findings.begin(),
-                           batch_change_note(trainer, loaded.config_or_null(), *change, rescales));
+                           batch_change_note(trainer, loaded.config_or_null(), *change,
+                                             rescales && !has_fault(update.findings)));
+  const bool has_nothing_to_rescale = loaded.config &&
+                                      entries_to_rescale(*loaded.config, "learning_rate").empty() &&
+                                      entries_to_rescale(*loaded.config, "schedule").empty();
+  if (rescales && answer.assumed.run.mode == Mode::train && has_nothing_to_rescale) {
+    update.findings.push_back(
+        {FindingCode::unused_flag,
+         "--rescale was not used: plan knows of no learning rate or schedule in this config. Name "
+         "them with --bind learning_rate=KEY and --bind schedule=KEY"});
+  }
   return update;
 }
 

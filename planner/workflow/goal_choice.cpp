@@ -13,7 +13,7 @@ bool is_for_testing_only(const BoundConfig& config) {
   const Strings of_training = {"batch", "batch_per_gpu", "chunks", "learning_rate", "input_size"};
   const bool trains = std::any_of(of_training.begin(), of_training.end(),
                                   [&](const std::string& name) { return config.has(name); });
-  return !trains && config.has("test_scales") && config.config.missing_bases().empty();
+  return !trains && !config.has_batch() && config.has("test_scales") && config.config.missing_bases().empty();
 }
 
 BatchLimits limits_of(const SizeQuestion& sizes) {
@@ -96,6 +96,8 @@ class GoalChooser {
 
   std::optional<Stated<Size>> input() const {
     if (sizes_.input) return {{*sizes_.input}};
+    if (outline_.mode == Mode::infer && trainer_.testing.scales_are_optional)
+      return {{plain_test_input(job_.workload.model, test_image(sizes_, trainer_))}};
     if (outline_.mode == Mode::infer) {
       const std::vector<double> all = scales().value;
       const double largest = *std::max_element(all.begin(), all.end());
@@ -141,8 +143,10 @@ GoalOutline outline_goal(const PlanQuestion& question, const ModelAndConfig& loa
                                             : test_config || (names_scales && mode == Mode::infer);
   const bool has_test_rule =
       loaded.model.trainer.testing.image || (loaded.config && loaded.config->has("test_scales"));
+  const bool asks_for_scales =
+      solves_scale || names_scales || !loaded.model.trainer.testing.scales_are_optional;
   const bool runs_test_scales = mode == Mode::infer && (solves_scale || gives_whole_run(question)) &&
-                                (names_scales || (has_test_rule && !sizes.input));
+                                asks_for_scales && (names_scales || (has_test_rule && !sizes.input));
   if (!sizes.scales.empty() && !runs_test_scales)
     throw InputError("--scales goes with --mode infer --solve scale, which it implies");
   return {.mode = mode, .solves_scale = solves_scale, .runs_test_scales = runs_test_scales};

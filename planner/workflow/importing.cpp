@@ -39,8 +39,8 @@ class UnpackedImporter {
 }  // namespace
 
 bool is_import_source(const std::string& source) {
-  return !is_file(source) &&
-         (source.starts_with("torchvision:") || source.starts_with("timm:") || has_text(source, ".py:"));
+  return !is_file(source) && (source.starts_with("torchvision:") || source.starts_with("timm:") ||
+                              source.starts_with("mmseg:") || has_text(source, ".py:"));
 }
 
 std::string import_description(const ImportQuestion& question, const PythonEnvironment& python,
@@ -48,7 +48,8 @@ std::string import_description(const ImportQuestion& question, const PythonEnvir
   const std::string& source = question.source;
   if (!is_import_source(source)) {
     throw InputError(
-        strf("cannot import {}; write torchvision:NAME, timm:NAME or FILE.py:CALLABLE", in_quotes(source)));
+        strf("cannot import {}; write torchvision:NAME, timm:NAME, mmseg:CONFIG or FILE.py:CALLABLE",
+             in_quotes(source)));
   }
   if (python.executable().empty())
     throw MachineError("importing needs a Python with PyTorch; name one with --python");
@@ -83,7 +84,10 @@ ImportOutcome import_model(const ImportQuestion& question) {
                             import_description(question, PythonEnvironment(question.python), files)};
   const Model model = instantiate(parse_description(outcome.description, question.source));
   outcome.parameter_count =
-      build_graph(model, {.batch = 2, .input = model.trainer.training.input}).parameter_count();
+      build_graph(model, {.batch = 2, .input = model.trainer.training.input, .with_loss = false})
+          .parameter_count();
+  if (!model.description->assumed_loss.empty())
+    outcome.findings.push_back({FindingCode::assumed_loss, model.description->assumed_loss});
   if (question.output.empty()) return outcome;
   outcome.output = files.write({{.path = question.output, .bytes = outcome.description}})[0];
   if (const auto warning = warn_unless_named_as_yaml(question.output)) outcome.findings.push_back(*warning);

@@ -6,7 +6,7 @@
 
 namespace plan {
 
-// "torchvision:NAME", "timm:NAME" or "FILE.py:CALLABLE".
+// "torchvision:NAME", "timm:NAME", "mmseg:CONFIG" or "FILE.py:CALLABLE".
 bool is_import_source(const std::string& source);
 
 // Runs the importer that is built into this binary in the user's Python, and gives the description's text.

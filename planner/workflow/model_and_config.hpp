@@ -1,17 +1,13 @@
 #pragma once
 
-#include "base/python.hpp"
-#include "config/bound_config.hpp"
-#include "workflow/question.hpp"
-#include "workflow/run_files.hpp"
+#include "workflow/config_reading.hpp"
+#include "workflow/network_choice.hpp"
 
 namespace plan {
 
 // What is being planned, whatever the GPUs: the description with the config and the flags laid over it. A
 // flag beats the config, which beats the description.
-struct ModelAndConfig {
-  Model model;
-  std::optional<BoundConfig> config;
+struct ModelAndConfig : ChosenNetwork {
   RunChoices from_config;
   RunChoices from_flags;
 
@@ -19,18 +15,11 @@ struct ModelAndConfig {
   RunOptions options(Mode mode) const;
 };
 
-// Adds every file that it reads to `files`.
+// Adds every file that it reads to `files`. Throws InputError and OtherNetwork.
 ModelAndConfig load_model_and_config(const PlanQuestion& question, const PythonEnvironment& python,
                                      RunFiles& files);
 
-// Reads something from the config, and if that fails says which flag can stand in for it.
-template <class Read>
-auto read_or_suggest(std::string_view flag, Read read) {
-  try {
-    return read();
-  } catch (const InputError& error) {
-    throw InputError(strf("{}. Correct it there, or give the value with {}", error.what(), flag));
-  }
-}
+// What a plan in this mode had to assume, or leave unread.
+Findings doubts_about(const PlanQuestion& question, const ModelAndConfig& loaded, Mode mode);
 
 }  // namespace plan

@@ -23,10 +23,22 @@ struct ConfigChanges {
   std::string flags;  // For a trainer that is driven by flags.
 };
 
+// What the plan takes the job to be, beyond the options of its run.
+struct Premises {
+  std::string trainer;                             // Empty for a description that has its own rules, or none.
+  std::string assumed_loss;                        // Empty unless an importer had to choose it.
+  std::vector<std::vector<int64_t>> input_shapes;  // On the first GPU.
+  std::map<std::string, std::string> parameters;
+  std::string test;  // How test images are run, if any are.
+};
+
 // The solver's answer, and what was learnt and done around it.
 struct PlanOutcome {
   const Answer answer;
   std::string framework_reason;
+  Premises premises;
+  std::string
+      visible_devices;  // For CUDA_VISIBLE_DEVICES; empty where all are used, or the trainer lists them.
   std::vector<Rehearsal> rehearsals;  // One for each of the answer's GPUs, or none.
   Findings findings;                  // The answer's among them.
   bool fits = false;  // The answer does, and neither the card nor the rest of the config objects.
@@ -44,6 +56,11 @@ struct Survey {
   std::vector<PlanOutcome> cards;
 };
 
+// The config builds another network, so it gets no verdict.
+struct Refusal {
+  Finding finding;
+};
+
 struct ImportOutcome {
   std::string description;
   int64_t parameter_count = 0;
@@ -53,9 +70,10 @@ struct ImportOutcome {
 
 struct ModelList {
   std::vector<Model> models;
+  std::vector<TrainerFile> trainers;
 };
 
-using Outcome = std::variant<PlanOutcome, Survey, Diagnosis, ImportOutcome, VisibleGpus, ModelList>;
+using Outcome = std::variant<PlanOutcome, Survey, Refusal, Diagnosis, ImportOutcome, VisibleGpus, ModelList>;
 
 Ending ending_of(const Outcome& outcome);
 

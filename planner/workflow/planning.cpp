@@ -7,6 +7,7 @@
 #include "workflow/config_update.hpp"
 #include "workflow/on_device.hpp"
 #include "workflow/planning_context.hpp"
+#include "workflow/premises.hpp"
 #include "workflow/unused_flags.hpp"
 
 namespace plan {
@@ -32,14 +33,14 @@ Finding left_out_finding(const Job& job, const Answer& answer, bool trainer_list
 
 PlanOutcome outcome_of(PlanningContext& context, const PreparedJob& prepared, const Answer& answer) {
   Findings findings = answer.findings;
-  if (!answer.visible_devices.empty()) {
-    const bool listed = lists_gpus(context.loaded.model.trainer, context.loaded.config_or_null());
-    findings.push_back(left_out_finding(prepared.job, answer, listed));
-  }
+  const bool listed = lists_gpus(context.loaded.model.trainer, context.loaded.config_or_null());
+  if (!answer.visible_devices.empty()) findings.push_back(left_out_finding(prepared.job, answer, listed));
   append(findings, prepared.notes);
   append(findings, context.cudnn_findings(prepared.job, answer));
   return {.answer = answer,
           .framework_reason = prepared.framework_reason,
+          .premises = premises_of(context.loaded.model, answer),
+          .visible_devices = listed ? "" : answer.visible_devices,
           .findings = findings,
           .fits = answer.fits()};
 }
@@ -113,7 +114,9 @@ PlanOutcome finish(PlanningContext& context, const Job& job, PlanOutcome outcome
   outcome.config = update.changes;
   append(outcome.findings, update.findings);
   for (const Finding& finding : update.findings) {
-    if (finding.code != FindingCode::manual_edit || !question.writes.writes_config()) continue;
+    if (finding.code != FindingCode::manual_edit || finding.severity != Severity::fault ||
+        !question.writes.writes_config())
+      continue;
     outcome.ending = Ending::bad_input;
     outcome.errors.push_back(finding.message + (question.writes.html.empty() ? ". Nothing was written"
                                                                              : ". No config was written"));
@@ -148,6 +151,9 @@ Survey survey_common_cards(PlanningContext& context) {
   Survey survey{.why_no_gpu = context.machine.why_none_visible(),
                 .findings = check_claims(without_gpus.job, claims)};
   append(survey.findings, check_config_scales(question, context.loaded, without_gpus.job).findings);
+  for (const Finding& note : without_gpus.notes) {
+    if (is_doubt(note)) survey.findings.push_back(note);
+  }
   const size_t count = claims.chunks        ? claims.chunks->value.size()
                        : claims.gpu_numbers ? claims.gpu_numbers->value.size()
                                             : 1;
@@ -200,12 +206,17 @@ PlanOutcome record_profile(PlanningContext& context, const std::vector<Gpu>& gpu
 
 }  // namespace
 
-Outcome respond_with_plan(const PlanQuestion& question, const Presenters& presenters) {
-  PlanningContext context(question);
-  const std::vector<Gpu> gpus = context.find_gpus();
-  if (question.command == PlanCommand::measure) return record_profile(context, gpus, presenters);
-  if (gpus.empty()) return survey_common_cards(context);
-  return plan_on(context, gpus, presenters);
+Outcome respond_with_plan(const PlanQuestion& asked, const Presenters& presenters) {
+  const PlanQuestion question = with_implied_config(asked);
+  try {
+    PlanningContext context(question);
+    const std::vector<Gpu> gpus = context.find_gpus();
+    if (question.command == PlanCommand::measure) return record_profile(context, gpus, presenters);
+    if (gpus.empty()) return survey_common_cards(context);
+    return plan_on(context, gpus, presenters);
+  } catch (const OtherNetwork& other) {
+    return Refusal{other.finding};
+  }
 }
 
 }  // namespace plan

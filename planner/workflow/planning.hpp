@@ -5,6 +5,6 @@
 namespace plan {
 
 // Solve, estimate, check and measure. Gives a PlanOutcome, or a Survey where there is no GPU to plan for.
-Outcome respond_with_plan(const PlanQuestion& question, const Presenters& presenters);
+Outcome respond_with_plan(const PlanQuestion& asked, const Presenters& presenters);
 
 }  // namespace plan

@@ -29,8 +29,11 @@ RunFiles files_named_by(const PlanQuestion& question) {
 // Searches are remembered for one model, and for one build of plan.
 std::string search_identity(const Model& model) {
   std::string identity = strf("searches {} {}", file_identity("/proc/self/exe"), model.description->digest);
-  for (const auto& [name, value] : model.parameters)
-    identity += strf(" {}={}", name, value.is_text() ? value.text() : value.shown());
+  for (const auto& [name, value] : model.parameters) identity += strf(" {}={}", name, parameter_text(value));
+  const Testing& testing = model.trainer.testing;
+  identity += strf(" {} {}", format_size(testing.image.value_or(Size())), testing.passes);
+  if (testing.resize)
+    identity += strf(" {} {}", format_size(testing.resize->size), testing.resize->keeps_ratio);
   return identity;
 }
 
@@ -38,7 +41,7 @@ Findings missing_base_findings(const ModelAndConfig& loaded) {
   Findings findings;
   for (const std::string& base : loaded.config ? loaded.config->config.missing_bases() : Strings()) {
     findings.push_back({FindingCode::missing_base,
-                        strf("cannot read the _base_ file {}, so its settings are taken to be the usual ones",
+                        strf("cannot read the base file {}, so its settings are taken to be the usual ones",
                              in_quotes(base))});
   }
   return findings;
@@ -52,7 +55,8 @@ PlanningContext::PlanningContext(const PlanQuestion& asked)
       python(asked.python),
       loaded(load_model_and_config(asked, python, files)),
       machine(asked.cudnn, python, !asked.no_cache),
-      outline_(outline_goal(asked, loaded)) {
+      outline_(outline_goal(asked, loaded)),
+      doubts_(doubts_about(asked, loaded, outline_.mode)) {
   if (loaded.config && question.command == PlanCommand::solve)
     require_same_syntax(loaded.config->config.document(), question.writes.output);
   // A mistake in the description itself shows at its own size; only after that can a size be to blame.
@@ -88,6 +92,7 @@ PreparedJob PlanningContext::prepare(std::vector<Gpu> gpus) {
                 .earlier_searches = earlier_searches_ ? &*earlier_searches_ : nullptr};
   Findings notes = framework_findings(framework, wanted, job.gpus);
   append(notes, missing_base_findings(loaded));
+  append(notes, doubts_);
   return {.job = job,
           .goal = choose_goal(question, loaded, outline_, job),
           .framework_reason = reason,

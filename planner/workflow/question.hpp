@@ -20,7 +20,8 @@ PLAN_ENUM_NAMES(SolveFor, "batch", "scale", "both")
 
 // The network, and the config of the program that trains it.
 struct ModelQuestion {
-  std::string model;
+  std::string model;  // Recognised from the config where it is not given, as is the trainer.
+  std::string trainer;
   Assignments parameters;
   std::string config;
   Assignments bindings;  // From a setting to its key in the config.
@@ -79,6 +80,9 @@ struct PlanQuestion {
   AdviceWanted advice = AdviceWanted::when_short;
   bool lists_engines = false;
 };
+
+// A network that is built from a config has that config, unless another is named.
+PlanQuestion with_implied_config(PlanQuestion question);
 
 struct ExplainQuestion {
   std::string log = "-";

@@ -43,7 +43,9 @@ void add_sizes(Findings& findings, const SizeQuestion& sizes, const Trainer& tra
           findings, "--chunks",
           strf("test scales are planned for one GPU, with all {} images on it", answer.placement.total()));
   } else if (sizes.image && answer.assumed.run.mode == Mode::train) {
-    if (!tests_config_scales)
+    const bool validates_on_it =
+        trainer.testing.image && answer.assumed.run.options.validation == Validation::as_test;
+    if (!tests_config_scales && !validates_on_it)
       add_unused(findings, "--image",
                  "it is the size of test images, and this plan is for training. Give the training size with "
                  "--input");

@@ -22,7 +22,7 @@ struct Responder {
   }
 
   Outcome operator()(const ListModels& /*question*/) const {
-    ModelList list;
+    ModelList list{.trainers = builtin_trainers()};
     for (const std::string& name : builtin_models()) list.models.push_back(instantiate(load_builtin(name)));
     return list;
   }

@@ -84,7 +84,7 @@ def _flags(name: str, value: Option) -> list[str]:
 
 def _describe(module: nn.Module, sizes: list[int], extras: dict[str, Any]) -> str:
     from .importer.describe import describe
-    from .importer.sources import subject_of
+    from .importer.subject import subject_of
     from .importer.steps import ImportFailure
 
     try:

@@ -1,5 +1,5 @@
 #include "config/bound_config.hpp"
-#include "config/child_config.hpp"
+#include "config/editor.hpp"
 #include "support/support.hpp"
 
 namespace plan::test {
@@ -35,7 +35,7 @@ constexpr auto kFrames = std::to_array<Frame>({
 std::string edited(const char* file, const std::string& text, const char* key, const Datum& datum,
                    bool comma_after_single = false) {
   const Config config(parse_document(file, {text}));
-  const std::vector<const Entry*> found = config.matches(key);
+  const std::vector<const Entry*> found = KeySearch(config, {}).matches(key);
   REQUIRE(found.size() == 1);
   return spliced(text, splices_for(config.document(), found[0]->value, datum, comma_after_single));
 }
@@ -71,10 +71,15 @@ TEST_CASE("in every syntax an edit reads back as the new value and leaves all ot
           edited(frame.file, strf("{}{}{}", before, join(old, saved(frame.separator)), after), frame.key,
                  is_list ? Datum::list_of(now) : Datum{now[0], std::nullopt});
       Strings expected;
-      for (const double value : now) expected.push_back(format_number(value));
+      const bool had_float = has_text(join(old, ""), ".");
+      for (size_t i = 0; i < now.size(); ++i) {
+        const std::string text = format_number(now[i]);
+        const bool is_kept = i < old.size() && old[i] == text;
+        expected.push_back(had_float && !is_kept && !has_text(text, ".") ? text + ".0" : text);
+      }
       CHECK(result == strf("{}{}{}", before, join(expected, saved(frame.separator)), after));
       const Config again(parse_document(frame.file, {result}));
-      CHECK(numbers_in(*again.matches(frame.key).at(0)) == now);
+      CHECK(numbers_in(*KeySearch(again, {}).matches(frame.key).at(0)) == now);
     }
   }
 }
@@ -99,7 +104,6 @@ TEST_CASE("a value that is computed or set twice is located, not guessed") {
   CHECK(lookup_error("c.sh", "x \\\n --n $N\n").starts_with("c.sh:2: '--n' is computed ('$N')"));
   CHECK(lookup_error("c.json", "{\"n\": 1,\n\"n\": 2}")
             .starts_with("c.json:2: 'n' is set here and also on line 1"));
-  CHECK(lookup_error("c.yaml", "a: &x 4\nn: *x").starts_with("c.yaml:2: 'n' is computed"));
   CHECK(lookup_error("c.json", "{\"n\": 1\n\"m\": 2}").starts_with("c.json:2: expected ',' or '}'"));
   CHECK(lookup_error("c.json", "{\"n\": 2.5}").starts_with("c.json:1: 'n' must hold whole numbers"));
 }
@@ -108,10 +112,15 @@ TEST_CASE("a child config restates what a changed variable was baked into") {
   const Config parent(parse_document(
       "p.py", {"_base_ = []\nroot = 'data'\ncrop = (4, 4)\nsteps = [dict(size=crop, at=root)]\n"
                "loader = dict(batch=2, set=dict(pipeline=steps, name='crop'))\nother = dict(crop=1)\n"}));
-  CHECK(child_assignments(parent, {{"loader.batch", "6"}}) == "loader = dict(batch=6)\n");
-  CHECK(child_assignments(parent, {{"crop", "(8, 8)"}}) ==
-        "crop = (8, 8)\nroot = 'data'\nsteps = [dict(size=crop, at=root)]\nloader = "
-        "dict(set=dict(pipeline=steps))\n");
+  const auto child = [&](const char* key, const Datum& datum) {
+    Editor editor(parent, "child.py", false);
+    editor.set(*parent.entry_at(key), datum);
+    return editor.finish().text.content;
+  };
+  CHECK(child("loader.batch", {6}) == "_base_ = ['p.py']\nloader = dict(batch=6)\n");
+  CHECK(child("crop", Datum::list_of(std::vector{8, 8})) ==
+        "_base_ = ['p.py']\ncrop = (8, 8)\nsteps = [dict(size=(8, 8), at='data')]\n"
+        "loader = dict(set=dict(pipeline=[dict(size=(8, 8), at='data')]))\n");
 }
 
 }  // namespace plan::test

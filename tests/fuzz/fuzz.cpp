@@ -1,6 +1,5 @@
 // Feeds arbitrary bytes to one of plan's parsers, chosen by $PLAN_FUZZ. Only an InputError may come out.
-#include "config/child_config.hpp"
-#include "config/edit.hpp"
+#include "config/editor.hpp"
 #include "explain/diagnosis.hpp"
 #include "gpu/profile.hpp"
 #include "schedule/schedule.hpp"
@@ -28,8 +27,14 @@ void edit_config(const std::string& text, Syntax syntax) {
     line_diff(text, edited);
     parse_document("fuzz", {edited}, syntax);
   }
-  if (syntax == Syntax::python && !has_text(text, "_base_"))
-    child_assignments(Config(document), {{"crop_size", "1"}});
+  if (syntax != Syntax::python || has_text(text, "_base_")) return;
+  Config config(document);
+  config.merge();
+  Editor editor(config, "fuzz", false);
+  for (const Entry& entry : config.entries()) {
+    if (number_in(entry.value) && editor.changes.size() < 8) editor.set(entry, Datum{7});
+  }
+  editor.finish();
 }
 
 }  // namespace
@@ -39,14 +44,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace plan;
   static const size_t parser =
       choose("parser", environment("PLAN_FUZZ"),
-             {"json", "yaml", "python", "shell", "ini", "description", "log", "profile"});
+             {"json", "yaml", "python", "shell", "ini", "toml", "description", "log", "profile"});
   try {
     const std::string text = decode_text({reinterpret_cast<const char*>(data), size}, "fuzz").content;
     if (text.find('\0') != std::string::npos) return 0;  // read_text refuses these.
-    if (parser < 5) edit_config(text, static_cast<Syntax>(parser));
-    if (parser == 5) run_description(text);
-    if (parser == 6) diagnose(text);
-    if (parser == 7) read_profile(text, "fuzz");
+    if (parser < 6) edit_config(text, static_cast<Syntax>(parser));
+    if (parser == 6) run_description(text);
+    if (parser == 7) diagnose(text);
+    if (parser == 8) read_profile(text, "fuzz");
   } catch (const InputError&) {
     return 0;
   }

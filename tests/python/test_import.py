@@ -6,7 +6,7 @@ from pathlib import Path
 import gpuplan
 import pytest
 import torch
-from gpuplan.importer.sources import subject_of
+from gpuplan.importer.subject import subject_of
 from gpuplan.importer.tracing import Tracer
 from harness import ROOT, result, run
 from reference import inference_peak, training_peak

@@ -64,15 +64,15 @@ Tensor cast(Tape& tape, const Tensor& x, DType dtype) {
 }
 
 Tensor autocast_down(Tape& tape, const Tensor& x) {
-  if (!tape.settings.autocast || !x.defined() || !is_float(x.dtype) || x.dtype == DType::float64) return x;
-  if (!x.needs_grad() || !x.edge.node->is_weight) return cast(tape, x, *tape.settings.autocast);
+  if (!tape.autocast || !x.defined() || !is_float(x.dtype) || x.dtype == DType::float64) return x;
+  if (!x.needs_grad() || !x.edge.node->is_weight) return cast(tape, x, *tape.autocast);
   const auto [entry, added] = tape.cast_weights.try_emplace(x.storage->id);
-  if (added) entry->second = cast(tape, x, *tape.settings.autocast);
+  if (added) entry->second = cast(tape, x, *tape.autocast);
   return entry->second;
 }
 
 Tensor autocast_up(Tape& tape, const Tensor& x) {
-  return tape.settings.autocast && x.defined() && is_half(x.dtype) ? cast(tape, x, DType::float32) : x;
+  return tape.autocast && x.defined() && is_half(x.dtype) ? cast(tape, x, DType::float32) : x;
 }
 
 Tensor contiguous(Tape& tape, const Tensor& x, bool channels_last) {

@@ -16,6 +16,7 @@ struct Table {
 };
 
 void add_convolution(Table& table);
+void add_deformable(Table& table);
 void add_elementwise(Table& table);
 void add_indexing(Table& table);
 void add_losses(Table& table);

@@ -69,7 +69,7 @@ Tensors top(Call& call) {
 Tensor softmax_layer(Call& call, bool logarithm) {
   const Tensor& x = call.tensor("x");
   // Only float16 is widened inside the kernel.
-  const bool widened = call.tape.settings.autocast && x.dtype == DType::float16;
+  const bool widened = call.tape.autocast && x.dtype == DType::float16;
   const Tensor input = widened ? x : autocast_up(call.tape, x);
   return softmax(call.tape, input, widened ? DType::float32 : input.dtype, logarithm);
 }

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 
 from .formulas import Merger, NoFormula
-from .sources import Subject, failure_from
 from .steps import ImportFailure, Trace, Unmodelled
+from .subject import Subject, failure_from
 from .tracing import Tracer
-from .writer import write
+from .writer import Described, Runs, write
 
 # Batch, and what is added to the height and the width, in steps of the size rule's multiple. The values share no
 # pattern, so that a formula which fits all of them does not do so by chance.
@@ -51,32 +52,52 @@ def _merged(tracer: Tracer, multiple: int, training: bool, base: Trace | None) -
     return merged, covers_base
 
 
-def _generalized(tracer: Tracer, multiple: int, training: bool, base: Trace) -> tuple[Trace, Trace | None]:
+def _generalized(tracer: Tracer, multiple: int, training: bool, base: Trace) -> Runs:
     general, covers_base = _merged(tracer, multiple, training, base)
-    return general, None if covers_base or multiple == 0 else _merged(tracer, 0, training, base)[0]
+    return Runs(general, None if covers_base or multiple == 0 else _merged(tracer, 0, training, base)[0])
 
 
 def _operators(trace: Trace) -> list[str]:
     return [step.op for step in trace.network.steps]
 
 
-def _for_testing(
-    tracer: Tracer, multiple: int, training_run: Trace, note: Callable[[str], None]
-) -> tuple[Trace, Trace | None] | None:
+def _first_run(tracer: Tracer, training: bool) -> Trace:
+    subject = tracer.subject
+    try:
+        return tracer.run(2, subject.size, training)
+    except ImportFailure:
+        raise
+    except Exception as error:
+        raise failure_from(
+            error, f"running {subject.name} on an input of {subject.size[0]}x{subject.size[1]}"
+        ) from error
+
+
+def _for_most_sizes(tracer: Tracer, training: bool, base: Trace) -> tuple[Runs, int]:
+    """Also gives the multiple in which the sizes may change, which is 0 where they may not."""
+    for multiple in MULTIPLES:
+        # The module refuses these sizes, in whatever way it likes.
+        with contextlib.suppress(Exception):
+            return _generalized(tracer, multiple, training, base), multiple
+    try:
+        return _generalized(tracer, 0, training, base), 0
+    except Unmodelled:
+        raise
+    except Exception as error:
+        raise ImportFailure(f"cannot describe {tracer.subject.name} for any batch size: {error}") from error
+
+
+def _for_testing(tracer: Tracer, multiple: int, training_run: Trace, note: Callable[[str], None]) -> Runs | None:
     try:
         base = tracer.run(2, tracer.subject.size, False)
         return None if _operators(base) == _operators(training_run) else _generalized(tracer, multiple, False, base)
     except Exception as error:  # Whatever the module raises in eval mode, training can still be planned.
+        if tracer.subject.under_part is not None:  # Unless validation needs it, and training gives no scores.
+            raise failure_from(error, f"running {tracer.subject.name} in eval mode") from error
         note(
             f"inference is taken to run the training layers, since eval mode could not be followed ({type(error).__name__})"
         )
         return None
-
-
-def _size_rule(size: tuple[int, int], multiple: int) -> str:
-    if multiple == 0:
-        return "{fixed: true}"
-    return f"{{multiple: {multiple}, offsets: {sorted({side % multiple for side in size})}}}"
 
 
 def describe(subject: Subject, warn: Callable[[str], None]) -> str:
@@ -88,25 +109,22 @@ def describe(subject: Subject, warn: Callable[[str], None]) -> str:
             warn(text)
 
     tracer = Tracer(subject, note)
-    shown_size = "x".join(map(str, subject.size))
+    described = Described(subject.name, subject.size, notes, tracer.weights, subject.under_part)
     try:
-        base = tracer.run(2, subject.size, True)
-    except ImportFailure:
-        raise
-    except Exception as error:
-        raise failure_from(error, f"running {subject.name} on an input of {shown_size}") from error
-    for multiple in (*MULTIPLES, 0):
+        base = _first_run(tracer, True)
+        described.training, described.multiple = _for_most_sizes(tracer, True, base)
+    except ImportFailure as failure:
         try:
-            training = _generalized(tracer, multiple, True, base)
-            break
-        except Exception as error:  # The module refuses these sizes, in whatever way it likes.
-            if multiple == 0 and isinstance(error, Unmodelled):
-                raise
-            if multiple == 0:
-                raise ImportFailure(f"cannot describe {subject.name} for any batch size: {error}") from error
-    if multiple == 0:
-        notes.append(f"this holds for inputs of {shown_size} only; import again with --input for another size")
-    testing = _for_testing(tracer, multiple, base, note)
-    return write(
-        subject.name, notes, subject.size, _size_rule(subject.size, multiple), tracer.weights, training, testing
-    )
+            described.testing, described.multiple = _for_most_sizes(tracer, False, _first_run(tracer, False))
+        except ImportFailure:
+            raise failure from None
+        described.why_no_training = str(failure)
+        note(f"only inference can be planned: {failure}")
+    else:
+        described.assumed_loss = tracer.assumed_loss
+        described.testing = _for_testing(tracer, described.multiple, base, note)
+    if described.multiple == 0:
+        notes.append(
+            f"this holds for inputs of {subject.size[0]}x{subject.size[1]} only; import again with --input for another size"
+        )
+    return write(described)

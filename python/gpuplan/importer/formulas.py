@@ -98,7 +98,8 @@ class Merger:
 
         inputs = self._steps([trace.inputs for trace in self.traces], learn=False)
         targets = self._steps([trace.targets for trace in self.traces], learn=False)
-        return Trace(self.traces[0].batch, self.traces[0].size, inputs, targets, section("network"), section("loss"))
+        first = self.traces[0]
+        return Trace(first.batch, first.size, inputs, targets, section("network"), section("loss"), first.output)
 
     def _steps(self, runs: list[list[Step]], learn: bool = True) -> list[Step]:
         self._sources, self._found = {}, {}

@@ -279,15 +279,17 @@ def _convert(a: Arguments, out: Any) -> Layer:
 def _lookup(a: Arguments, out: Any) -> Layer:
     given = getattr(a, "indices", getattr(a, "index", None))
     indices = [index for index in (given if isinstance(given, list) else [given]) if index is not None]
-    if is_mask_selection(a):
+    if is_mask_selection(a) and len(a.indices) == 1:
         return Layer("masked", x=a.x, mask=indices[0])
     return Layer("lookup", x=a.x, indices=indices, shape=_shape(out))
 
 
 def is_mask_selection(a: Arguments) -> bool:
-    """x[mask], whose length depends on the data. It is taken to select everything."""
+    """x[mask] or x[:, mask], whose length depends on the data. It is taken to select everything."""
     indices = a.indices if a.op == "index" else []
-    return len(indices) == 1 and indices[0].is_meta and indices[0].dtype in (torch.bool, torch.uint8)
+    if not indices or indices[-1] is None or any(index is not None for index in indices[:-1]):
+        return False
+    return bool(indices[-1].is_meta and indices[-1].dtype in (torch.bool, torch.uint8))
 
 
 @rule("copy", "fill", "zero", "index_put", "scatter", "scatter_add", "index_add", "index_copy", "index_fill")

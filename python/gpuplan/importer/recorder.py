@@ -43,6 +43,7 @@ class Recorder(TorchDispatchMode):
         self.section = Section()
         self.modules: list[tuple[str, bool]] = [("", False)]  # The names of those running, and whether each is a leaf.
         self.paused = False
+        self.stray_weights: list[torch.Tensor] = []  # Parameters that were used but not known.
         self._names = {key: name for key, (name, _) in known.items()}
         self._differentiable = {name for name, needs_grad in known.values() if needs_grad}
         self._locals: dict[str, weakref.ref[torch.Tensor]] = {}
@@ -90,6 +91,8 @@ class Recorder(TorchDispatchMode):
         if isinstance(value, torch.Tensor):
             if id(value) in self._names:
                 return Code(self._names[id(value)])
+            if isinstance(value, torch.nn.Parameter):
+                self.stray_weights.append(value)
             value = Layer("tensor", shape=list(value.shape), dtype=dtype_name(value.dtype))
         if not isinstance(value, Layer):
             return value
@@ -143,7 +146,8 @@ class Recorder(TorchDispatchMode):
 
     def _run(self, func: Any, args: Any, kwargs: dict[str, Any], a: Arguments) -> Any:
         if is_mask_selection(a):
-            return a.x.new_empty(a.indices[0].numel(), *a.x.shape[a.indices[0].dim() :])
+            axis, mask = len(a.indices) - 1, a.indices[-1]
+            return a.x.new_empty(*a.x.shape[:axis], mask.numel(), *a.x.shape[axis + mask.dim() :])
         if a.op not in ("to", "_to_copy"):
             args = tree_map(lambda t: t.to("meta") if torch.is_tensor(t) and t.dim() > 0 else t, args)
         result = func(*args, **kwargs)

@@ -1,194 +1,84 @@
-"""Gets the module to describe, with its weights on the meta device."""
+"""Builds the module that a source such as timm:NAME or FILE.py:CALLABLE names."""
 
 from __future__ import annotations
 
 import ast
-import contextlib
-import copy
 import difflib
 import importlib
+import importlib.machinery
 import importlib.util
 import inspect
 import os
 import sys
-import traceback
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-import torch
 from torch import nn
-from torch.overrides import TorchFunctionMode
 
+from .mmseg import segmentor_of
 from .steps import ImportFailure
-
-MakeTensors = Callable[[int, int, int], Any]  # From batch, height and width.
-
-
-@dataclass
-class Subject:
-    name: str
-    module: nn.Module
-    size: tuple[int, int]
-    inputs: MakeTensors
-    targets: MakeTensors | None
-    loss: Callable[..., Any] | None
+from .subject import Subject, WithoutCuda, build, failure_from, library, subject_of
 
 
-class WithoutCuda(TorchFunctionMode):
-    """Code written for a GPU runs here without one: what it sends to CUDA goes to the meta device."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is torch.Tensor.cuda:
-            return args[0].to("meta")
-        kwargs = dict(kwargs or {})
-        if str(kwargs.get("device")).startswith("cuda"):
-            kwargs["device"] = "meta"
-        if func is torch.Tensor.to:
-            args = ["meta" if isinstance(a, str | torch.device) and str(a).startswith("cuda") else a for a in args]
-        return func(*args, **kwargs)
-
-
-def failure_from(error: BaseException, doing: str) -> ImportFailure:
-    """Names the exception and the last line of the user's own code that it passed through."""
-    ours = (os.path.dirname(torch.__file__), os.path.dirname(__file__), contextlib.__file__, "<")
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]
-    place = f"{frames[-1].filename}:{frames[-1].lineno}: " if frames else ""
-    return ImportFailure(f"{place}{type(error).__name__}: {error} (while {doing})")
-
-
-def _meta_like(tensor: torch.Tensor) -> torch.Tensor:
-    empty = torch.empty_like(tensor, device="meta")
-    return nn.Parameter(empty, tensor.requires_grad) if isinstance(tensor, nn.Parameter) else empty
-
-
-@contextlib.contextmanager
-def _weights_on_meta() -> Iterator[None]:
-    """Only parameters go to the meta device, since some constructors compute with ordinary tensors."""
-
-    def move(_module: nn.Module, _name: str, weight: nn.Parameter) -> Any:
-        return None if weight.is_meta or nn.parameter.is_lazy(weight) else _meta_like(weight)
-
-    with nn.modules.module.register_module_parameter_registration_hook(move), WithoutCuda():
-        yield
-
-
-def _build(make: Callable[[], Any]) -> Any:
-    try:
-        with _weights_on_meta():
-            return make()
-    except (NotImplementedError, RuntimeError) as error:
-        if "meta" not in str(error).lower():
-            raise
-        with WithoutCuda():  # It reads its own weights, so they have to be real.
-            return make()
-
-
-def _meta_copy(thing: Any) -> Any:
-    """A copy that shares no state with the user's module and holds no numbers. Tied weights stay tied."""
-    if not isinstance(thing, nn.Module):
-        return thing
-    if any(nn.parameter.is_lazy(weight) for weight in thing.parameters()):
-        raise ImportFailure("the module has lazy parameters; run it once before returning it")
-    attributes = [v for m in thing.modules() for v in vars(m).values() if torch.is_tensor(v) and not v.is_leaf]
-    return copy.deepcopy(thing, {id(t): _meta_like(t) for t in [*thing.parameters(), *thing.buffers(), *attributes]})
-
-
-def as_list(tensors: Any) -> list[Any]:
-    return list(tensors) if isinstance(tensors, list | tuple) else [tensors]
-
-
-def _like_examples(examples: Any, example_size: tuple[int, int] | None) -> MakeTensors | None:
-    """Example tensors stand for any batch, and their last two sides follow the input's."""
-    if examples is None or callable(examples):
-        return examples  # type: ignore[no-any-return]
-
-    def make(batch: int, height: int, width: int) -> list[torch.Tensor]:
-        tensors = []
-        for example in as_list(examples):
-            shape = [batch, *example.shape[1:]]
-            if example_size and len(shape) > 2 and not (example_size[0] % shape[-2] or example_size[1] % shape[-1]):
-                shape[-2:] = height * shape[-2] // example_size[0], width * shape[-1] // example_size[1]
-            tensors.append(torch.empty(shape, dtype=example.dtype))
-        return tensors
-
-    return make
-
-
-def _default_inputs(module: nn.Module, channels: int | None) -> MakeTensors:
-    kinds = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
-    first = next((layer for layer in module.modules() if isinstance(layer, kinds)), None)
-    count = channels or (first.in_channels if first is not None else 3)
-    axes = len(first.kernel_size) if first is not None else 2
-    clip_frames = 16  # As torchvision's video models are trained.
-    return lambda batch, height, width: torch.empty(batch, count, *(clip_frames, height, width)[-axes:])
-
-
-def subject_of(made: Any, name: str, size: tuple[int, int] | None, channels: int | None = None) -> Subject:
-    """`made` is a module; a tuple (module, loss, inputs, targets), which may stop early; or a dict of these."""
-    keys = ("model", "loss", "inputs", "targets")
-    parts = made if isinstance(made, dict) else dict(zip(keys, as_list(made), strict=False))
-    if not isinstance(parts.get("model"), nn.Module) or not set(parts) <= set(keys):
-        raise ImportFailure(f"{name} must give a torch.nn.Module, or a tuple or dict of {', '.join(keys)}")
-    example = as_list(parts.get("inputs"))[0]
-    example_size = (example.shape[-2], example.shape[-1]) if torch.is_tensor(example) and example.dim() > 3 else None
-    module = _meta_copy(parts["model"])
-    return Subject(
-        name,
-        module,
-        size or example_size or (224, 224),
-        _like_examples(parts.get("inputs"), example_size) or _default_inputs(module, channels),
-        _like_examples(parts.get("targets"), example_size),
-        _meta_copy(parts.get("loss")),
-    )
-
-
-def _library(name: str) -> Any:
-    try:
-        return importlib.import_module(name)
-    except ImportError as error:
-        raise ImportFailure(f"{sys.executable} cannot import {name} ({error}); run: pip install {name}") from error
-
-
-def _refuse_unknown(name: str, known: list[str], library: str) -> None:
+def _refuse_unknown(name: str, known: list[str], origin: str) -> None:
     if name not in known:
         near = difflib.get_close_matches(name, known, 1)
-        raise ImportFailure(f"{library} has no model {name!r}" + (f"; did you mean {near[0]!r}?" if near else ""))
+        raise ImportFailure(f"{origin} has no model {name!r}" + (f"; did you mean {near[0]!r}?" if near else ""))
 
 
 def _from_torchvision(name: str, settings: dict[str, Any]) -> tuple[Any, tuple[int, int], int | None]:
-    models = _library("torchvision").models
+    models = library("torchvision").models
     _refuse_unknown(name.lower(), models.list_models(), "torchvision")
     builder = models.get_model_builder(name)
     if "weights_backbone" in inspect.signature(builder).parameters:
         settings = {"weights_backbone": None, **settings}  # The default would be downloaded.
     side = 299 if name.lower() == "inception_v3" else 224
-    return _build(lambda: builder(**settings)), (side, side), None
+    return build(lambda: builder(**settings)), (side, side), None
 
 
 def _from_timm(name: str, settings: dict[str, Any]) -> tuple[Any, tuple[int, int], int | None]:
-    timm = _library("timm")
+    timm = library("timm")
     if not timm.is_model(name):
         _refuse_unknown(name, timm.list_models(), "timm")
-    module = _build(lambda: timm.create_model(name, pretrained=False, **settings))
+    module = build(lambda: timm.create_model(name, pretrained=False, **settings))
     channels, height, width = module.pretrained_cfg["input_size"]
     return module, (height, width), settings.get("in_chans", channels)
 
 
+def _relative_depth(path: Path) -> int:
+    """How many packages up the file's own relative imports reach."""
+    tree = ast.parse(path.read_bytes(), str(path))
+    return max((node.level for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)), default=0)
+
+
+def _run_file(given: str) -> Any:
+    """A file that imports its neighbours by relative names runs as part of its package."""
+    path = Path(os.path.abspath(given))
+    if not path.is_file():
+        raise ImportFailure(f"{given}: there is no such file")
+    depth = _relative_depth(path)
+    root = path.parents[min(depth, len(path.parents) - 1)]
+    while (root / "__init__.py").is_file() and root != root.parent:
+        root = root.parent
+    folders = [root, path.parent] if depth else [path.parent, root]
+    sys.path[:0] = [str(folders[0]), os.getcwd(), str(folders[1])]
+    sys.argv = [given]
+    if depth:
+        return importlib.import_module(".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__"))
+    loader = importlib.machinery.SourceFileLoader(path.stem, given)
+    namespace = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(path.stem, loader, origin=given))
+    namespace.__file__ = str(path)
+    sys.modules.setdefault(path.stem, namespace)
+    loader.exec_module(namespace)
+    return namespace
+
+
 def _from_file(path: str, name: str, settings: dict[str, Any]) -> Any:
-    spec = importlib.util.spec_from_file_location(os.path.basename(path)[: -len(".py")], path)
-    if spec is None or spec.loader is None or not os.path.isfile(path):
-        raise ImportFailure(f"{path}: there is no such file")
-    sys.path[:0] = [os.path.dirname(os.path.abspath(path)), os.getcwd()]
-    sys.dont_write_bytecode = True
-    sys.argv = [path]
-    namespace = importlib.util.module_from_spec(spec)
-    sys.modules.setdefault(spec.name, namespace)
     with WithoutCuda():
-        spec.loader.exec_module(namespace)
+        namespace = _run_file(path)
     _refuse_unknown(name, dir(namespace), path)
     found = getattr(namespace, name)
-    return found if isinstance(found, nn.Module) else _build(lambda: found(**settings))
+    return found if isinstance(found, nn.Module) else build(lambda: found(**settings))
 
 
 def _plain_value(text: str) -> Any:
@@ -202,7 +92,10 @@ def load(source: str, settings: dict[str, str], size: tuple[int, int] | None) ->
     """`settings` become keyword arguments of the constructor; for the libraries, `classes` is `num_classes`."""
     origin, name = source.rsplit(":", 1)
     values = {key: _plain_value(text) for key, text in settings.items()}
+    sys.dont_write_bytecode = True
     try:
+        if source.startswith("mmseg:"):
+            return segmentor_of(source.removeprefix("mmseg:"), size, values)
         if origin not in ("torchvision", "timm"):
             return subject_of(_from_file(origin, name, values), name, size)
         if "classes" in values:

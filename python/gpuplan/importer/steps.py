@@ -49,6 +49,7 @@ class Trace:
     targets: list[Step] = field(default_factory=list)
     network: Section = field(default_factory=Section)
     loss: Section = field(default_factory=Section)
+    output: str = ""  # The variable of the first tensor that the module returns.
 
     def steps(self) -> Iterator[Step]:
         for part in (self.inputs, self.targets, self.network.steps, self.loss.steps):

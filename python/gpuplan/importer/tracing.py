@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import gc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import nn
 
 from .functions import following_custom_functions
 from .operators import Layer, dtype_name
 from .recorder import Recorder, tensors_in
-from .sources import Subject, WithoutCuda, as_list
 from .steps import Code, ImportFailure, Section, Step, Trace
+from .subject import Subject, WithoutCuda, as_list
 
 
 def _in_transfer_order(module: nn.Module, prefix: str) -> Iterator[tuple[str, torch.Tensor]]:
@@ -61,10 +62,22 @@ class _Conversions(WithoutCuda):
         return super().__torch_function__(func, types, args, kwargs)
 
 
+def _is_coarser(scores: torch.Tensor, size: Sequence[int]) -> bool:
+    """Whether these are a score for each place of an image of `size`, but on a smaller grid."""
+    if scores.dim() != 4 or len(size) != 2 or scores.shape[2:] in ((1, 1), tuple(size)):
+        return False
+    return scores.shape[2] <= size[0] and scores.shape[3] <= size[1]
+
+
 def _cross_entropy(outputs: Any, labels: torch.Tensor) -> torch.Tensor:
-    """Summed over every output that the labels suit, as for auxiliary classifiers."""
-    suited = [scores for scores in tensors_in(outputs) if scores.shape[:1] + scores.shape[2:] == labels.shape]
-    losses = [nn.functional.cross_entropy(scores, labels) for scores in suited]
+    """Summed over every output that the labels suit, as for auxiliary classifiers and heads."""
+    every = tensors_in(outputs)
+    losses = []
+    for scores in every:
+        if _is_coarser(scores, labels.shape[1:]) and scores.shape[1] == every[0].shape[1]:
+            losses.append(F.cross_entropy(F.interpolate(scores, size=labels.shape[1:], mode="bilinear"), labels))
+        elif scores.shape[:1] + scores.shape[2:] == labels.shape:
+            losses.append(F.cross_entropy(scores, labels))
     return sum(losses[1:], losses[0])
 
 
@@ -77,8 +90,16 @@ class Tracer:
         self._kept: list[torch.Tensor] = []  # A module may replace a buffer, and its id must not be used again.
         self._modes = {module: module.training for module in subject.module.modules()}
         self._float_targets = False
-        owners = [("", subject.module), *([("loss.", subject.loss)] if isinstance(subject.loss, nn.Module) else [])]
-        for name, tensor in (pair for prefix, owner in owners for pair in _in_transfer_order(owner, prefix)):
+        self.assumed_loss = ""
+        self._others: dict[int, nn.Module] = {}  # Modules that ran, although they are no part of the subject.
+        self._stray_weights: list[torch.Tensor] = []
+        self._has_run = False
+        self._place(_in_transfer_order(subject.module, ""))
+        if isinstance(subject.loss, nn.Module):
+            self._place(_in_transfer_order(subject.loss, "loss."))
+
+    def _place(self, tensors: Iterable[tuple[str, torch.Tensor]]) -> None:
+        for name, tensor in tensors:
             if id(tensor) in self._known:
                 continue
             variable = f"w{len(self.weights) + 1}"
@@ -104,11 +125,16 @@ class Tracer:
         def leave(*_: Any) -> None:
             recorder.modules.pop()
 
+        def note_other(module: nn.Module, _: Any) -> None:
+            if module not in self._modes:
+                self._others.setdefault(id(module), module)
+
         with contextlib.ExitStack() as stack:
             for name, module in self.subject.module.named_modules():
                 if not isinstance(module, torch.jit.ScriptModule):
                     stack.enter_context(module.register_forward_pre_hook(enter(name, module), prepend=True))
                     stack.enter_context(module.register_forward_hook(leave))
+            stack.enter_context(nn.modules.module.register_module_forward_pre_hook(note_other))
             if gc.isenabled():  # Collections would free tensors at moments that differ between runs.
                 gc.disable()
                 stack.callback(gc.enable)
@@ -139,7 +165,9 @@ class Tracer:
         like_scores = self._float_targets or scores.dim() < 2
         shape = scores.shape if like_scores else scores.shape[:1] + scores.shape[2:]
         dtype = scores.dtype if like_scores else torch.int64
-        if scores.dim() > 2 and scores.shape[-2:] != trace.size:  # Its size is known only from the network's output.
+        if self.subject.loss is None and _is_coarser(scores, trace.size):
+            shape = torch.Size([trace.batch, *trace.size])
+        elif scores.dim() > 2 and scores.shape[-2:] != trace.size:  # Its size is known only from the network's output.
             return [torch.empty(shape, dtype=dtype, device="meta")]
         with recorder.pause():
             made = torch.empty(shape, dtype=dtype, device="meta")
@@ -151,10 +179,30 @@ class Tracer:
             return first  # The module computes its own.
         keep += self._targets(outputs, trace, recorder)
         recorder.modules.append(("loss", False))
-        default = nn.functional.mse_loss if first.dim() < 2 else _cross_entropy
-        return (self.subject.loss or default)(outputs, *keep)
+        if self.subject.loss is not None:
+            return self.subject.loss(outputs, *keep)
+        if first.dim() < 2:
+            self.assumed_loss = "the mean squared error"
+            return F.mse_loss(outputs, *keep)
+        enlarged = _is_coarser(first, keep[0].shape[1:])
+        self.assumed_loss = "cross-entropy" + (
+            ", with the scores enlarged to labels for each pixel" if enlarged else ""
+        )
+        return _cross_entropy(outputs, *keep)
 
     def run(self, batch: int, size: tuple[int, int], training: bool) -> Trace:
+        trace = self._run_with_suitable_targets(batch, size, training)
+        if self._has_run:
+            return trace
+        # What the first run found outside the module, such as a teacher, is on the card all the time.
+        self._has_run = True
+        count = len(self.weights)
+        for number, module in enumerate(self._others.values(), 1):
+            self._place(_in_transfer_order(module, f"outside{number}."))
+        self._place((f"outside.{number}", weight) for number, weight in enumerate(self._stray_weights, 1))
+        return trace if len(self.weights) == count else self._run_with_suitable_targets(batch, size, training)
+
+    def _run_with_suitable_targets(self, batch: int, size: tuple[int, int], training: bool) -> Trace:
         try:
             return self._run(batch, size, training)
         except _LossRefused as refusal:
@@ -174,7 +222,7 @@ class Tracer:
         trace = Trace(batch, size, network=recorder.section)
         with torch.device("meta"), WithoutCuda():
             made = self.subject.inputs(batch, *size)
-        inputs = self._feeds(made, "input", recorder, trace.inputs)
+        inputs = self._feeds(made, "input" if self.subject.under_part is None else "image", recorder, trace.inputs)
         targets: list[Any] = []
         with self._recording(recorder, training):
             outputs = self.subject.module(*inputs)
@@ -182,6 +230,7 @@ class Tracer:
             if not held or not tensors_in(outputs):
                 raise ImportFailure("the module gives no tensor that it has computed")
             trace.network.results = list(held)
+            trace.output = next((name for name, tensor in held.items() if tensor is tensors_in(outputs)[0]), "")
             if training:
                 recorder.section = trace.loss
                 shapes = [tuple(tensor.shape) for tensor in held.values()]
@@ -196,6 +245,7 @@ class Tracer:
                     raise ImportFailure("the loss depends on no trainable parameter, so there is nothing to train")
                 trace.loss.results = [recorder.refer(loss, []).text]
             recorder.section = Section()
+        self._stray_weights = recorder.stray_weights
         return trace
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from dataclasses import dataclass
 from typing import Any
 
 from .steps import Code, Section, Step, Trace
@@ -16,6 +17,28 @@ DEFAULTS: dict[str, Any] = {
     **dict.fromkeys(("shape", "like", "mask", "start", "end", "stride", "axes"), None),
     "reduce": True,
 }
+
+
+@dataclass
+class Runs:
+    """A trace for any size, and perhaps another for the one size at which the module runs differently."""
+
+    general: Trace
+    exact: Trace | None
+
+
+@dataclass
+class Described:
+    name: str
+    size: tuple[int, int]
+    notes: list[str]
+    weights: list[Step]
+    under_part: list[str] | None
+    multiple: int = 0  # In which the sides may change; 0 where they may not.
+    training: Runs | None = None
+    testing: Runs | None = None  # Nothing where it runs the layers of training.
+    assumed_loss: str = ""
+    why_no_training: str = ""
 
 
 def _spelled(value: Any) -> str:
@@ -53,37 +76,71 @@ def _step_lines(steps: list[Step]) -> list[str]:
     return lines
 
 
-def _section_lines(section: Section) -> list[str]:
-    return [*_step_lines(section.steps), f"- return [{', '.join(section.results)}]"]
-
-
 def _indented(lines: list[str], depth: int) -> list[str]:
     return [" " * depth + line for line in lines]
 
 
-def _part(title: str, part: str, general: Trace, exact: Trace | None) -> list[str]:
-    lines = _section_lines(getattr(general, part))
-    if exact is not None:
-        test = f"- if height == {exact.size[0]} and width == {exact.size[1]}:"
-        lines = [test, *_indented(_section_lines(getattr(exact, part)), 4), *lines]
-    return ["", f"{title}:", *_indented(lines, 2)]
+def _run_lines(runs: Runs, part: str, only_output: bool = False) -> list[str]:
+    def lines_of(trace: Trace) -> list[str]:
+        section: Section = getattr(trace, part)
+        returned = trace.output if only_output else f"[{', '.join(section.results)}]"
+        return [*_step_lines(section.steps), f"- return {returned}"]
+
+    if runs.exact is None:
+        return lines_of(runs.general)
+    test = f"- if height == {runs.exact.size[0]} and width == {runs.exact.size[1]}:"
+    return [test, *_indented(lines_of(runs.exact), 4), *lines_of(runs.general)]
 
 
-def write(
-    name: str,
-    notes: list[str],
-    size: tuple[int, int],
-    size_rule: str,
-    weights: list[Step],
-    training: tuple[Trace, Trace | None],
-    testing: tuple[Trace, Trace | None] | None,
-) -> str:
-    """Each pair is a trace for any size, and perhaps another for the one size at which the module runs differently."""
-    lines = [*(f"# Note: {note}." for note in notes), "format: 1", f"name: {json.dumps(name)}"]
-    lines += ["training:", f"  input: {size[0]}x{size[1]}", "  optimizer: adam", f"sizes: {size_rule}"]
-    for title, feeds in (("inputs", training[0].inputs), ("targets", training[0].targets)):
+def _requirement(condition: str, message: str) -> str:
+    text = re.sub(r'["\\\s]+', " ", message)
+    return "- " + json.dumps(f'require({condition}, "{text}")', ensure_ascii=False)
+
+
+def _size_rule(size: tuple[int, int], multiple: int) -> str:
+    if multiple == 0:
+        return "{fixed: true}"
+    return f"{{multiple: {multiple}, offsets: {sorted({side % multiple for side in size})}}}"
+
+
+def _sections(described: Described, first: Runs) -> dict[str, list[str]]:
+    training, testing = described.training, described.testing
+    refusal = [_requirement("false", f"only inference can be planned: {described.why_no_training}")]
+    sections = {"network": _run_lines(first, "network"), "loss": _run_lines(training, "loss") if training else refusal}
+    if testing and described.under_part is not None:  # The part's test calls the network on an image or a window.
+        scoring = ["- height = image.height", "- width = image.width"]
+        if described.multiple == 0:
+            height, width = described.size
+            scoring.append(
+                _requirement(
+                    f"height == {height} and width == {width}", f"this network was imported for {height}x{width} only"
+                )
+            )
+        scoring += _run_lines(testing, "network", only_output=True)
+        sections["network"] = ["- if testing:", *_indented(scoring, 4), *sections["network"]] if training else scoring
+    elif testing and training:
+        sections["test"] = _run_lines(testing, "network")
+    return sections
+
+
+def write(described: Described) -> str:
+    first = described.training or described.testing
+    assert first is not None
+    lines = [
+        *(f"# Note: {' '.join(note.split())}." for note in described.notes),
+        "format: 1",
+        f"name: {json.dumps(described.name)}",
+    ]
+    lines += [f"assumed_loss: {described.assumed_loss}"] if described.assumed_loss else []
+    lines += [
+        "training:",
+        f"  input: {described.size[0]}x{described.size[1]}",
+        *(described.under_part or ["  optimizer: adam"]),
+    ]
+    lines.append(f"sizes: {_size_rule(described.size, described.multiple)}")
+    for title, feeds in (("inputs", first.general.inputs), ("targets", first.general.targets)):
         lines += [f"{title}:", *(f"  {feed.outputs[0]}: {_call(feed)}" for feed in feeds)]
-    lines += ["", "weights:", *_indented(_step_lines(weights), 2)] if weights else []
-    lines += _part("network", "network", *training) + _part("loss", "loss", *training)
-    lines += _part("test", "network", *testing) if testing else []
+    sections = {"weights": _step_lines(described.weights), **_sections(described, first)}
+    for title, steps in sections.items():
+        lines += ["", f"{title}:", *_indented(steps, 2)] if steps else []
     return "\n".join(lines) + "\n"

@@ -1,0 +1,92 @@
+# How configs of any trainer spell what decides memory. A key of one of these kinds that was not used is reported.
+#
+# `names` are patterns for the last part of a key, in lower case and with '_' for '-'. A kind is not reported when the
+# value is one of its `neutral` ones, or when its run `option` was given as a flag. With `numbers`, a word is something
+# else, such as a path. With `sections`, a whole map of that name turns it on.
+kinds:
+  batch:
+    decides: a batch size
+    numbers: true
+    names: ["*batch_size*", "*batchsize*", batch, "*_batch", "batch_per_*", "*_batch_per_*", batch_images, bs, "*_bs", "bs_*",
+            b, vb, bsz, "*_bsz", samples_per_gpu, imgs_per_gpu, images_per_gpu, chunk_sizes]
+  size:
+    decides: the size of the input
+    numbers: true
+    names: ["*input_size*", "*img_size*", "*image_size*", "*im_size*", "*crop_size*", imgsz, imsize, imagesize, cropsize, inputsize,
+            img, "*input_shape", "*image_shape", "*img_shape", "*resolution", input_res, img_scale, crop, size, "*_size_train",
+            "*_size_test", train_size, test_size, load_size, fine_size, base_size, patch_size, roi_size, resize, "resize_*", min_size,
+            max_size, height, width, "input_[hw]", "train_[hw]", "test_[hw]", "img_[hw]", "crop_[hw]", "*_height", "*_width",
+            "*num_frames", clip_len, "*seq_len*", "*seq_length"]
+  scales:
+    decides: the test scales
+    numbers: true
+    neutral: ["1"]
+    names: [scales, "*_scales", scale_list, img_ratios, scale_search]
+  multi_scale:
+    decides: the size of the input
+    names: [multi_scale, multiscale, "*_multi_scale"]
+  model:
+    decides: the network
+    names: [model, "*model_name", model_type, "model_name_*", model_size, model_kwargs, arch, "*architecture", a, net, network,
+            "*backbone", backbone_name, encoder, encoder_name, decoder, "*decode_head", "*teacher*", kd_model_name, depth,
+            num_layers, output_stride, out_stride]
+  precision:
+    decides: the precision
+    option: precision
+    sections: true
+    neutral: ["32", 32-true, fp32, float32, torch.float32, o0]
+    names: [precision, "*_precision", amp, "amp_*", "*_amp", "*fp16*", "*bf16*", half, use_half, "*autocast*", dtype, "*_dtype",
+            opt_level, apex]
+  layout:
+    decides: the memory format
+    option: layout
+    names: ["*channels_last", memory_format]
+  autotune:
+    decides: cuDNN's autotuning
+    option: autotune
+    names: [benchmark, "*cudnn_benchmark", "*cuda_benchmark"]
+  optimizer:
+    decides: the optimizer
+    option: optimizer
+    training: true
+    names: [optimizer, optim, opt, optimizer_name, optimizer_type, opt_algo]
+  ema:
+    decides: an averaged copy of the weights
+    option: ema
+    training: true
+    sections: true
+    names: [ema, "ema_*", "*_ema", swa, "use_swa"]
+  accumulation:
+    decides: gradient accumulation
+    training: true
+    neutral: ["1"]
+    names: ["*accum*", update_freq, iter_size]
+  checkpointing:
+    decides: activation checkpointing
+    training: true
+    names: ["*checkpointing", with_cp, use_checkpoint, "grad_checkpoint*", "grad_ckpt", "checkpoint_activations", "*recompute*"]
+  processes:
+    decides: how many GPUs or processes share the batch
+    training: true
+    names: [gpus, "*_gpus", gpu_ids, gpu_list, train_gpu, "n*gpu", "ngpus*", devices, "*_devices", device_ids, "nproc*", world_size,
+            num_processes, strategy, distributed, "*_distributed", ddp, "fsdp*", deepspeed]
+  compilation:
+    decides: compiled kernels
+    names: [compile, "*_compile", torchcompile, compile_model]
+  includes:
+    decides: further settings in another file or on the command line
+    names: [defaults, include, includes, extends, inherit, inherit_from, base_config, _base_, cfg, config, config_file, cfg_options]
+
+# Any kind is off with one of these.
+neutral: ["false", "0", "no", "off", none, "null", "", "-1"]
+# Under such a last part, the part before it says what the key is about.
+attributes: [enabled, enable, type, name, class_path, _target_]
+
+# Words of a key, or of a script's name, which say when it counts.
+training: [train, training, trainer]
+validation: [val, valid, validation, validate, eval, evaluate, evaluation, vb]
+testing: [test, testing, tta, infer, inference, predict, demo]
+
+# Under these, a script's batch is that of each process. The number is how many they start unless told.
+launchers: {torchrun: 1, torch.distributed.launch: 1, torch.distributed.run: 1, accelerate: 0, deepspeed: 0, horovodrun: 0, mpirun: 0}
+process_flags: [--nproc_per_node, --nproc-per-node, --nproc, --num_processes, --num-processes, --num_gpus, -np]

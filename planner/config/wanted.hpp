@@ -1,0 +1,26 @@
+#pragma once
+
+#include "config/edit.hpp"
+#include "model/trainer.hpp"
+#include "solve/answer.hpp"
+
+namespace plan {
+
+// A value that a setting should have.
+struct Wanted {
+  std::string setting;
+  Datum datum;
+  bool required = false;  // It is not the usual one, so the trainer has to be told.
+
+  bool is_size() const;  // Its datum is a pair of sides.
+  bool is_square() const { return datum.items && datum.items->front().number == datum.items->back().number; }
+  Datum first_item() const { return datum.items ? datum.items->front() : datum; }
+};
+
+// The answer, as every setting that a trainer might hold it in.
+std::vector<Wanted> wanted_values(const Trainer& trainer, const Answer& answer);
+
+// The flags to paste, for a trainer without a config file.
+std::string flags_for(const Trainer& trainer, const Answer& answer);
+
+}  // namespace plan
