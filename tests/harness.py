@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -43,3 +44,20 @@ def on_stand_in(gpus="Alpha:86:1200:0"):
         "STAND_IN_GPUS": gpus,
         "CUDA_VISIBLE_DEVICES": ",".join(map(str, range(count))),
     }
+
+
+def case(name):
+    """Copies a file of tests/data/cases here, with those beside it."""
+    (source,) = (ROOT / "tests/data/cases").glob(f"*/{name}")
+    shutil.copytree(source.parent, ".", dirs_exist_ok=True)
+    return Path(name)
+
+
+def saved(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text)
+    return Path(name)
+
+
+def unread(report):
+    return [finding["message"] for finding in report["findings"] if finding["code"] == "unread-setting"]

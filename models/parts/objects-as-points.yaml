@@ -46,7 +46,6 @@ loss:
       - total = total + sum(abs(at_positions(shifts, positions) - select(boxes, 1, 1)))
   - return [total, p, sizes, shifts]  # The last stack's outputs are gathered on the first GPU.
 
-training: {input: 512x512}
 sizes: {multiple: 32, output_stride: 4}
 testing:
   height: test_side(image_height, scale)

@@ -58,7 +58,9 @@ class Corrector {
         editor_(bound.config, request.path, bound.rule.list_needs_comma) {}
 
   Correction run() {
-    for (const Wanted& wanted : wanted_values(trainer_, answer_)) {
+    for (Wanted& wanted : wanted_values(trainer_, answer_)) {
+      // A network that was imported at a given size has forgotten the one that its trainer would take.
+      wanted.required = wanted.required || (wanted.setting == "input_side" && request_.input_is_given);
       if (!bound_.rule.settings.contains(wanted.setting)) continue;
       guarded(strf("Type {} there yourself", spelled(wanted.datum, source_.syntax)), [&] { apply(wanted); });
     }

@@ -9,6 +9,7 @@ namespace plan {
 struct CorrectionRequest {
   std::string path;  // Where it is to be saved.
   std::optional<BatchChange> rescale;
+  bool input_is_given = false;
   // Settings that flags have given another value than the config's, in plan's spelling.
   std::map<std::string, std::string> overridden;
 };

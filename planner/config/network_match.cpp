@@ -3,6 +3,9 @@
 #include <filesystem>
 #include <set>
 
+#include "config/key_pattern.hpp"
+#include "config/spellings.hpp"
+
 namespace plan {
 namespace {
 
@@ -14,7 +17,9 @@ bool fits_one(const Strings& patterns, const std::string& text) {
 }
 
 Difference says(const Entry& entry) {
-  return {{strf("{} is {}", in_quotes(entry.key), in_quotes(plain_text(entry.value))), entry.where}};
+  
+  const std::string key = entry.key.starts_with('$') ? "the script's argument " + entry.key.substr(1) : in_quotes(entry.key);
+  return {{strf("{} is {}", key, in_quotes(plain_text(entry.value))), entry.where}};
 }
 
 Difference name_difference(const BoundConfig& config, const Strings& expected) {
@@ -79,7 +84,12 @@ Difference network_difference(const BoundConfig& config, const Model& model) {
   const ConfigRule& rule = config.rule;
   if (rule.expects.empty()) return std::nullopt;
   std::set<const Entry*> known;
-  for (const auto& [key, expected] : rule.expects) {
+  // A type says more to the reader than a number that follows from it.
+  std::vector<std::pair<std::string, Strings>> expects(rule.expects.begin(), rule.expects.end());
+  std::stable_partition(expects.begin(), expects.end(), [](const auto& entry) {
+    return entry.first == kNetworkSetting || (KeyPattern::is_plain(entry.first) && has_item(spellings().attributes, spelt_name(entry.first)));
+  });
+  for (const auto& [key, expected] : expects) {
     if (key == kNetworkSetting) {
       if (Difference difference = name_difference(config, expected)) return difference;
       continue;

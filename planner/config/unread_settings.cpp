@@ -73,6 +73,8 @@ class UnreadSearch {
       used_commands_.insert(entry->command);
     }
     for (const std::string& key : binding.also) take(search_.matches(key));
+    if (const Key* key = bound_.key_in_use(setting); key != nullptr && !key->only_if.empty())
+      take(search_.matches(key->only_if.substr(0, key->only_if.find(" is "))));
     for (const Key& key : binding.keys) {
       for (const Entry* other : search_.applies(key) ? Entries() : search_.matches(key.path)) {
         if (taken_.insert(other).second && !key.unless.empty() && !used.empty())
@@ -135,6 +137,12 @@ class UnreadSearch {
            (height == width && value == strf(",{}", height));
   }
 
+  // A known trainer's file may also hold its loop, whose variables are called `net` and `optimizer`.
+  bool is_trainers_own_code(const Entry& entry, const SettingKind& kind) const {
+    const bool is_code = config_.document().syntax == Syntax::python && config_.merged() == nullptr;
+    return is_code && entry.value.kind == Literal::Kind::computed && !kind.takes_numbers && !bound_.rule.recognised_by.empty();
+  }
+
   void judge(const Entry& entry) {
     const bool may_hold_flags = entry.key.starts_with('$') && entry.value.kind == Literal::Kind::computed &&
                                 used_commands_.contains(entry.command) && !has_text(entry.value.text, "/");
@@ -142,7 +150,7 @@ class UnreadSearch {
       return add(entry.where,
                  strf("{} may hold further flags, which plan cannot see", in_quotes(entry.value.text)));
     const SettingKind* kind = kind_of(config_, entry);
-    if (kind == nullptr || !counts(entry, kind) || is_given_by_flag(entry, *kind)) return;
+    if (kind == nullptr || is_trainers_own_code(entry, *kind) || !counts(entry, kind) || is_given_by_flag(entry, *kind)) return;
     const std::string remedy =
         !kind->option.empty()   ? "Say what it comes to with " + run_option(kind->option).flag()
         : kind->name == "size"  ? "If it is the input, give it with --input or --bind input_size=KEY"

@@ -73,31 +73,50 @@ class NetworkChooser {
     return {.model = model, .config = bound_by(model), .is_known = !model.trainer.config.expects.empty()};
   }
 
-  std::optional<Stated<std::string>> difference_from(const Shared& description,
-                                                     const Assignments& given) const {
-    // Another network's values may make no sense as this one's parameters, so its name is looked at first.
-    Model plain = instantiate(description, given);
-    ConfigRule& rule = plain.trainer.config;
-    rule.network.keys.clear();
-    std::erase_if(rule.expects, [](const auto& entry) { return entry.first != kNetworkSetting; });
-    if (auto difference = network_difference(bound_by(plain), plain)) return difference;
-    const ChosenNetwork chosen = with_config(description, given);
-    return network_difference(chosen.config.value(), chosen.model);
+  std::optional<Stated<std::string>> difference_from(const Shared& description, Assignments given) const {
+    const BoundConfig bound = bound_by(instantiate(description, given));
+    const auto check = [&](const Assignments& parameters) { instantiate(description, parameters); };
+    for (const std::string& name : keys_of(description->parameters)) {
+      try {
+        given = parameters_of(bound, {name}, given, check);
+      } catch (const InputError&) {
+        continue;  // Another network's value may make no sense here. If it is this network, it is reported later.
+      }
+    }
+    const Model model = instantiate(description, given);
+    return network_difference(bound_by(model), model);
   }
 
-  // The built-in models of a trainer that the config does not contradict.
-  Strings candidates(const std::string& trainer) const {
-    Strings names;
+  struct Comparison {
+    Strings matching;  // The built-in models that the config does not contradict.
+    std::vector<Stated<std::string>> differences;  // From each of the others.
+  };
+
+  Comparison compare_with_models_of(const TrainerFile& trainer) const {
+    Comparison comparison;
     for (const std::string& name : builtin_models()) {
       const Shared description = load_builtin(name);
-      if (description->trainer == trainer && !difference_from(description, {})) names.push_back(name);
+      if (description->trainer != trainer.name) continue;
+      if (const auto difference = difference_from(description, {})) {
+        comparison.differences.push_back(*difference);
+      } else {
+        comparison.matching.push_back(name);
+      }
     }
-    return names;
+    return comparison;
+  }
+
+  // Most models differ in the same plain way, such as their name. The nearest one differs in its own.
+  static Stated<std::string> most_telling(const std::vector<Stated<std::string>>& differences) {
+    const auto frequency = [&](const Stated<std::string>& one) {
+      return std::count_if(differences.begin(), differences.end(), [&](const auto& other) { return other.value == one.value; });
+    };
+    return *std::min_element(differences.begin(), differences.end(), [&](const auto& a, const auto& b) { return frequency(a) < frequency(b); });
   }
 
   std::string way_forward(const TrainerFile& trainer) const {
     const NetworkRule rule = trainer.config_rule().network;
-    const Strings names = candidates(trainer.name);
+    const Strings names = compare_with_models_of(trainer).matching;
     if (names.size() == 1) return strf("Plan it with --model {}, or leave --model out", names[0]);
     if (!rule.importer.empty())
       return strf("To plan it as it is, use --model {}, which runs the config",
@@ -198,7 +217,7 @@ class NetworkChooser {
     const BoundConfig bound = bound_by(*trainer);
     const std::optional<Stated<std::string>> name = network_name(bound);
     if (name && !bound.rule.network.imports.empty()) return import(bound.rule.network.imports + name->value);
-    const Strings names = candidates(trainer->name);
+    const auto [names, differences] = compare_with_models_of(*trainer);
     const bool is_unnamed =
         !name && (bound.rule.name_selects_model || bound.rule.settings.contains(kNetworkSetting));
     if (names.size() > 1 || (is_unnamed && !names.empty())) {
@@ -208,10 +227,10 @@ class NetworkChooser {
                trainer->name, join(names, ", ")));
     }
     if (names.size() == 1) return with_config(load_builtin(names[0]), network_.parameters);
-    refuse(name ? name->where : Location{network_.config},
-           strf("this config for {} builds {} that is not built in", trainer->name,
-                name ? strf("a network, {},", in_quotes(name->value)) : "a network"),
-           way_forward(*trainer));
+    Stated<std::string> reason{"it names none", {network_.config}};
+    if (name) reason = {strf("it trains {}", in_quotes(name->value)), name->where};
+    if (!differences.empty()) reason = most_telling(differences);
+    refuse(reason.where, strf("the network of this {} config is not built in: {}", trainer->name, reason.value), way_forward(*trainer));
   }
 
   const PlanQuestion& question_;

@@ -82,8 +82,8 @@ def test_other_flags_without_effect():
 
 def test_the_image_is_used_in_training_for_a_configs_test_scales():
     common = ("--model", "pspnet", "--config", SAMPLES / "pspnet.py", "--gpu", "3090", "--mode", "train", *QUICK)
-    report = result(*common, "--image", "4000x8000")
-    assert "4000x8000" in message(report, "out-of-memory")
+    report = result(*common, "--image", "2000x4000")
+    assert "2000x4000" in message(report, "out-of-memory")
     assert unused(report) == []
 
 

@@ -18,6 +18,7 @@ CASES = {
     "tf32": ("", "off"),
     "allocator": ("", "expandable"),
     "optimizer": ("", "adam"),
+    "ema": ("", "on"),
     "zero_grad": ("--validation as-test", "after-step"),
     "validation": ("", "as-test"),
     "parallel": ("--gpu 3090", "ddp"),

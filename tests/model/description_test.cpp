@@ -84,7 +84,7 @@ TEST_CASE("input past a limit is refused, naming the limit") {
 }
 
 TEST_CASE("every built-in model builds for training and for testing") {
-  CHECK(builtin_models().size() == 11);
+  CHECK(builtin_models().size() == 16);
   for (const std::string& name : builtin_models()) {
     const Model model = instantiate(load_builtin(name));
     const Size input = model.trainer.training.input;

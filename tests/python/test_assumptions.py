@@ -1,0 +1,89 @@
+"""What an import assumes and says, and the trainers that imported networks go under."""
+
+import sys
+
+import gpuplan
+import pytest
+import torch
+import yaml
+from harness import GIB, case, codes, message, result, run, saved, unread
+from readers import commands_run_by, parsed
+from torch import nn
+
+HERE = ("--python", sys.executable)
+QUICK = (*HERE, "--cudnn", "none", "--no-advice")
+
+
+@pytest.mark.parametrize("layout", ["package", "no __init__", "absolute names"])
+def test_a_file_inside_a_package(layout):
+    source = case("nets") / "model.py"
+    if layout == "no __init__":
+        (source.parent / "__init__.py").unlink()
+    if layout == "absolute names":
+        source.write_text(source.read_text().replace(".parts", "nets.parts"))
+        source = saved("src/.keep", "").parent / source.parent.rename("src/nets").name / "model.py"
+    report = result("estimate", "--model", f"{source}:build", "--batch", 2, "--input", "64x96", "--gpu", "t4", *QUICK)
+    assert (report["model"]["parameters"], report["model"]["input_shapes"]) == (16 * 28 + 19 * 17, [[2, 3, 64, 96]])
+
+
+def test_small_scores_are_enlarged_to_the_labels_and_the_loss_is_named():
+    common = ("--input", "1024x1024", "--gpu", "3090", *QUICK)
+    bare, as_trained = (result("--model", f"{case('small_scores.py')}:{name}", *common) for name in ("bare", "as_trained"))
+    assert bare["batch_size"] == pytest.approx(as_trained["batch_size"], abs=1)
+    assert "cross-entropy, with the scores enlarged" in message(bare, "assumed-loss")
+    assert bare["model"]["assumed_loss"] in message(bare, "assumed-loss")
+    assert "assumed-loss" not in codes(as_trained)
+
+
+def test_a_teacher_that_only_the_loss_uses_is_always_there():
+    flags = ("--input", "64x64", "--batch", 2, "--allocator", "expandable", "--gpu", "4090", *QUICK)
+    report = result("estimate", "--model", f"{case('odd_ones.py')}:teacher", *flags, status=1)
+    # The teacher's 8 GiB; the student's 4, its gradients, Adam's two averages and the temporary of its step.
+    assert report["gpus"][0]["peak_allocated_bytes"] / GIB == pytest.approx(8 + 5 * 4, rel=0.02)
+
+
+def test_a_parameter_that_only_the_loss_uses_is_a_weight():
+    centres = nn.Parameter(torch.zeros(4, 1000))
+    model = nn.Sequential(nn.Conv2d(3, 4, 1), nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    report = gpuplan.estimate(model, 8, "t4", batch=2, loss=lambda out: (out @ centres).mean(), targets=(), cudnn="none")
+    assert report["model"]["parameters"] == 16 + 4000
+
+
+def test_a_frozen_module_is_planned_for_inference_alone():
+    assert "only inference" in run("import", f"{case('odd_ones.py')}:frozen", *HERE, "--output", "frozen.yaml").stderr
+    common = ("--model", "frozen.yaml", "--gpu", "t4", *QUICK)
+    assert result(*common, "--mode", "infer")["batch_size"] > 100
+    assert "nothing to train" in run(*common, status=2).stderr
+
+
+def test_the_whole_input_shape_is_shown():
+    text = run("estimate", "--model", f"{case('odd_ones.py')}:volume", "--input", 128, "--batch", 2, "--gpu", "t4", *QUICK).stdout
+    assert "input      2x1x16x128x128\n" in text and "loss       cross-entropy\n" in text
+
+
+def test_timms_flags_are_read():
+    script = case("timm.sh")
+    refusal = result("check", "--model", "timm:resnet50", "--config", script, "--gpu", "3090", *QUICK, status=2)
+    assert "'convnext_large'" in message(refusal, "other-network")
+    script.write_text(script.read_text().replace("convnext_large", "resnet18 --num-classes 10"))
+    plan = result("--config", script, "--gpu", "2x3090", *QUICK, "--in-place")
+    assumed = [plan["assumed"][name] for name in ("precision", "layout", "ema", "optimizer")]
+    assert (assumed, plan["input_size"]) == (["amp-fp16", "nhwc", True, "adamw"], [384, 384])
+    assert plan["model"]["parameters"] == 11_181_642  # As torchvision counts a ResNet-18 with ten classes.
+    assert ["--grad-checkpointing" in text for text in unread(plan)] == [True]
+    (words,) = commands_run_by(script)
+    assert (words[1], words[words.index("-b") + 1], parsed(words, lr=float).lr) == ("2", str(plan["batch_per_gpu"]), 0.004)
+
+
+def test_timms_saved_arguments_are_read():
+    given = {"model": "resnet18", "batch_size": 64, "opt": "sgd", "amp": True, "amp_dtype": "bfloat16", "img_size": None,
+             "input_size": None, "model_ema": False, "model_ema_decay": 0.9998, "grad_accum_steps": 1, "lr": None}
+    config = saved("args.yaml", yaml.safe_dump(given))
+    plan = result("--model", "timm:resnet18", "--config", config, "--gpu", "3090", "--input", 160, "--ema", "on", *QUICK, "--in-place")
+    assert (plan["assumed"]["precision"], unread(plan)) == ("amp-bf16", [])
+    assert yaml.safe_load(config.read_text()) == {**given, "batch_size": plan["batch_size"], "img_size": 160, "model_ema": True}
+
+
+def test_a_file_under_timms_flags_is_not_passed_over():
+    script = saved("a.sh", "./distributed_train.sh 1 /data --model resnet18 -c recipe.yaml\n")
+    assert "a.sh:1: '-c'" in run("--config", script, "--gpu", "t4", *QUICK, status=2).stderr
