@@ -22,6 +22,10 @@ Datum in_form_of(const Entry& entry, const Wanted& size) {
   return literal.items[0].kind == Literal::Kind::list ? Datum{0, {{datum}}} : datum;
 }
 
+bool already_says(const Entry& entry, const Wanted& wanted) {
+  return holds(entry.value, wanted.is_size() && wanted.is_square() ? in_form_of(entry, wanted) : wanted.datum);
+}
+
 bool means_the_same(const std::string& a, const std::string& b) {
   return a == b || (to_boolean(a) && to_boolean(a) == to_boolean(b));
 }
@@ -165,7 +169,7 @@ class Corrector {
 
   void add_missing(const Wanted& wanted) {
     const Entry* usual = bound_.fallback(wanted.setting);
-    if (usual != nullptr ? holds(usual->value, wanted.datum) : !wanted.required) return;
+    if (usual != nullptr ? already_says(*usual, wanted) : !wanted.required) return;
     const std::vector<Key>& keys = bound_.rule.settings.at(wanted.setting).keys;
     const bool is_shell = source_.syntax == Syntax::shell;
     const auto suits_file = [&](const Key& key) { return is_command_key(key.path) == is_shell; };
@@ -190,13 +194,22 @@ class Corrector {
     editor_.add_flag(*bound_.search().commands_for(key->path)[0], split(last_word(key->path), '|')[0], datum);
   }
 
+  std::optional<std::string> value_without_key(const std::string& setting) const {
+    if (const auto& fallback = bound_.rule.settings.at(setting).fallback) return fallback;
+    for (const RunOption& option : run_option_table()) {
+      if (option.name == setting) return option.print(trainer_.usual_options(answer_.assumed.run.mode));
+    }
+    return std::nullopt;
+  }
+
   void write_override(const std::string& setting, const std::string& text) {
     const Binding& binding = bound_.rule.settings.at(setting);
     const Entries entries = bound_.entries(setting);
     const Key* key = entries.empty() ? bound_.place_for(setting) : bound_.key_in_use(setting);
     const std::optional<Datum> datum = key == nullptr ? std::nullopt : in_spelling_of(*key, text);
     const bool turns_switch_off = key != nullptr && is_switch(*key) && (!datum || datum->word != "true");
-    const bool removing_will_do = binding.fallback ? means_the_same(*binding.fallback, text) : false;
+    const std::optional<std::string> usual = value_without_key(setting);
+    const bool removing_will_do = usual && means_the_same(*usual, text);
     const bool can_write =
         !binding.read_only && (turns_switch_off ? removing_will_do && !entries.empty() : datum.has_value());
     if (binding.is_hint || (entries.empty() && !can_write)) {

@@ -44,7 +44,7 @@ bool is_import_source(const std::string& source) {
 }
 
 std::string import_description(const ImportQuestion& question, const PythonEnvironment& python,
-                               RunFiles& files) {
+                               RunFiles& files, const std::string& own_config) {
   const std::string& source = question.source;
   if (!is_import_source(source)) {
     throw InputError(
@@ -67,8 +67,10 @@ std::string import_description(const ImportQuestion& question, const PythonEnvir
   // It prints the description, or the reason it gave up.
   const ProgramResult result = run_program(command, true);
   if (result.status == 0) {
-    for (const std::string& path : split(read_bytes(list_path, limits::kTensorBytes), '\0'))
-      files.add(RunFiles::Input{.path = path, .role = "a file that the module loads"});
+    for (const std::string& path : split(read_bytes(list_path, limits::kTensorBytes), '\0')) {
+      if (!same_file(path, own_config))
+        files.add(RunFiles::Input{.path = path, .role = "a file that the module loads"});
+    }
     return result.output;
   }
   const std::string reason(trim(result.output));

@@ -10,9 +10,9 @@ namespace plan {
 bool is_import_source(const std::string& source);
 
 // Runs the importer that is built into this binary in the user's Python, and gives the description's text.
-// Every file that the import read is added to `files`.
+// Every file that the import read is added to `files`, except `own_config`, which may still be corrected.
 std::string import_description(const ImportQuestion& question, const PythonEnvironment& python,
-                               RunFiles& files);
+                               RunFiles& files, const std::string& own_config = "");
 
 ImportOutcome import_model(const ImportQuestion& question);
 

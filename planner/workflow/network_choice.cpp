@@ -164,7 +164,8 @@ class NetworkChooser {
 
   Shared imported(const std::string& source, const Assignments& parameters, std::optional<Size> input) const {
     const ImportQuestion import{.source = source, .parameters = parameters, .input = input};
-    return parse_description(import_description(import, python_, files_), source);
+    const bool is_own_config = builder_of(source) != nullptr && same_file(after_prefix(source), network_.config);
+    return parse_description(import_description(import, python_, files_, is_own_config ? network_.config : ""), source);
   }
 
   ChosenNetwork import(const std::string& source) const {

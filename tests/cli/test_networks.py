@@ -77,12 +77,12 @@ def test_what_is_not_built_in_is_refused_by_name(words, named):
 
 
 def test_deformable_convolution_keeps_one_images_columns():
-    def peak_bytes(layer):
+    def saved_bytes(layer):
         steps = f"  - x = conv(image, 64, 1)\n  - return {layer}\n"
         saved("net.yaml", f"format: 1\ninputs:\n  image: tensor([batch, 3, height, width])\nnetwork:\n{steps}")
-        return result("estimate", "--model", "net.yaml", "--batch", 4, "--input", 128, *CARD)["gpus"][0]["peak_tensor_bytes"]
+        return result("estimate", "--model", "net.yaml", "--batch", 4, "--input", 128, *CARD)["gpus"][0]["saved_bytes"]
 
-    extra = peak_bytes("deform_conv(x, tensor([1]), tensor([1]), 64)") - peak_bytes("conv(x, 64, 3, bias=true)")
+    extra = saved_bytes("deform_conv(x, tensor([1]), tensor([1]), 64)") - saved_bytes("conv(x, 64, 3, bias=true)")
     assert extra == pytest.approx((64 * 9 + 1) * 128 * 128 * 4, rel=0.001)
 
 

@@ -22,11 +22,11 @@ Tensor deformable_convolution(Call& call) {
   const Tensor offsets = operand("offsets");
   const Tensor mask = operand("mask");
   Tensor y = tape.allocate(packed({given[0], channels, given[2], given[3]}, x.dtype));
-  const Tensors buffers = {tape.allocate(packed({given[2], given[3]}, x.dtype)),
-                           tape.allocate(packed({given[1], kernel, kernel, given[2], given[3]}, x.dtype))};
+  const Tensor ones = tape.allocate(packed({given[2], given[3]}, x.dtype));
+  const Tensor columns = tape.allocate(packed({given[1], kernel, kernel, given[2], given[3]}, x.dtype));
   tape.use_blas(false);
-  tape.record({&y}, {&x, &offsets, &mask, &weight, &bias}, {&x, &offsets, &mask, &weight},
-              [buffers](Backward& pass) {
+  tape.record({&y}, {&x, &offsets, &mask, &weight, &bias}, {&x, &offsets, &mask, &weight, &ones, &columns},
+              [held = Tensors{ones, columns}](Backward& pass) {
                 pass.tape.use_blas(false);
                 fresh_gradients(pass);
               });
