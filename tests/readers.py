@@ -34,7 +34,11 @@ def objects_as_points_options(script):
     numbers = {"batch_size": 32, "master_batch_size": -1, "input_res": -1, "input_h": -1, "input_w": -1}
     options = {name: {"type": int, "default": default} for name, default in numbers.items()}
     return parsed(
-        words, **options, gpus={"default": "0"}, lr={"type": float, "default": 1.25e-4}, lr_step=str,
+        words,
+        **options,
+        gpus={"default": "0"},
+        lr={"type": float, "default": 1.25e-4},
+        lr_step=str,
         not_cuda_benchmark={"action": "store_true"},
     )
 

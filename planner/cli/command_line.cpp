@@ -90,7 +90,8 @@ class Parser {
     auto [app, question] = add_command<ImportQuestion>(
         "import", "Write the description of a PyTorch module",
         "plan import torchvision:resnet18 --set classes=10 --output resnet18.yaml");
-    app.add_option("SOURCE", question.source, "torchvision:NAME, timm:NAME, mmseg:CONFIG or FILE.py:CALLABLE")
+    app.add_option("SOURCE", question.source,
+                   "torchvision:NAME, timm:NAME,\nmmseg:CONFIG or FILE.py:CALLABLE")
         ->option_text(" ");
     Flags flags(app);
     flags.assignments("--set", "NAME=VALUE", "An argument of the constructor", question.parameters);

@@ -23,7 +23,8 @@ Datum in_form_of(const Entry& entry, const Wanted& size) {
 }
 
 bool already_says(const Entry& entry, const Wanted& wanted) {
-  return holds(entry.value, wanted.is_size() && wanted.is_square() ? in_form_of(entry, wanted) : wanted.datum);
+  return holds(entry.value,
+               wanted.is_size() && wanted.is_square() ? in_form_of(entry, wanted) : wanted.datum);
 }
 
 bool means_the_same(const std::string& a, const std::string& b) {

@@ -17,8 +17,8 @@ bool fits_one(const Strings& patterns, const std::string& text) {
 }
 
 Difference says(const Entry& entry) {
-  
-  const std::string key = entry.key.starts_with('$') ? "the script's argument " + entry.key.substr(1) : in_quotes(entry.key);
+  const std::string key =
+      entry.key.starts_with('$') ? "the script's argument " + entry.key.substr(1) : in_quotes(entry.key);
   return {{strf("{} is {}", key, in_quotes(plain_text(entry.value))), entry.where}};
 }
 
@@ -87,7 +87,8 @@ Difference network_difference(const BoundConfig& config, const Model& model) {
   // A type says more to the reader than a number that follows from it.
   std::vector<std::pair<std::string, Strings>> expects(rule.expects.begin(), rule.expects.end());
   std::stable_partition(expects.begin(), expects.end(), [](const auto& entry) {
-    return entry.first == kNetworkSetting || (KeyPattern::is_plain(entry.first) && has_item(spellings().attributes, spelt_name(entry.first)));
+    return entry.first == kNetworkSetting ||
+           (KeyPattern::is_plain(entry.first) && has_item(spellings().attributes, spelt_name(entry.first)));
   });
   for (const auto& [key, expected] : expects) {
     if (key == kNetworkSetting) {

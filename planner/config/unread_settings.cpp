@@ -140,7 +140,8 @@ class UnreadSearch {
   // A known trainer's file may also hold its loop, whose variables are called `net` and `optimizer`.
   bool is_trainers_own_code(const Entry& entry, const SettingKind& kind) const {
     const bool is_code = config_.document().syntax == Syntax::python && config_.merged() == nullptr;
-    return is_code && entry.value.kind == Literal::Kind::computed && !kind.takes_numbers && !bound_.rule.recognised_by.empty();
+    return is_code && entry.value.kind == Literal::Kind::computed && !kind.takes_numbers &&
+           !bound_.rule.recognised_by.empty();
   }
 
   void judge(const Entry& entry) {
@@ -150,7 +151,9 @@ class UnreadSearch {
       return add(entry.where,
                  strf("{} may hold further flags, which plan cannot see", in_quotes(entry.value.text)));
     const SettingKind* kind = kind_of(config_, entry);
-    if (kind == nullptr || is_trainers_own_code(entry, *kind) || !counts(entry, kind) || is_given_by_flag(entry, *kind)) return;
+    if (kind == nullptr || is_trainers_own_code(entry, *kind) || !counts(entry, kind) ||
+        is_given_by_flag(entry, *kind))
+      return;
     const std::string remedy =
         !kind->option.empty()   ? "Say what it comes to with " + run_option(kind->option).flag()
         : kind->name == "size"  ? "If it is the input, give it with --input or --bind input_size=KEY"

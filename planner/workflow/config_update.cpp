@@ -108,7 +108,8 @@ ConfigUpdate as_correction(const PlanQuestion& question, const BoundConfig& conf
   const Correction correction = correct(
       config, model.trainer, answer,
       {.path = path,
-       .rescale = rescale, .input_is_given = question.sizes.input.has_value(),
+       .rescale = rescale,
+       .input_is_given = question.sizes.input.has_value(),
        .overridden = overridden_settings(config, model, question.network, question.run, answer.assumed.run)});
   ConfigUpdate update{.changes = {.changes = correction.changes, .diff = correction.diff},
                       .findings = correction.by_hand};

@@ -80,7 +80,8 @@ class NetworkChooser {
       try {
         given = parameters_of(bound, {name}, given, check);
       } catch (const InputError&) {
-        continue;  // Another network's value may make no sense here. If it is this network, it is reported later.
+        continue;  // Another network's value may make no sense here. If it is this network, it is reported
+                   // later.
       }
     }
     const Model model = instantiate(description, given);
@@ -88,7 +89,7 @@ class NetworkChooser {
   }
 
   struct Comparison {
-    Strings matching;  // The built-in models that the config does not contradict.
+    Strings matching;                              // The built-in models that the config does not contradict.
     std::vector<Stated<std::string>> differences;  // From each of the others.
   };
 
@@ -109,9 +110,11 @@ class NetworkChooser {
   // Most models differ in the same plain way, such as their name. The nearest one differs in its own.
   static Stated<std::string> most_telling(const std::vector<Stated<std::string>>& differences) {
     const auto frequency = [&](const Stated<std::string>& one) {
-      return std::count_if(differences.begin(), differences.end(), [&](const auto& other) { return other.value == one.value; });
+      return std::count_if(differences.begin(), differences.end(),
+                           [&](const auto& other) { return other.value == one.value; });
     };
-    return *std::min_element(differences.begin(), differences.end(), [&](const auto& a, const auto& b) { return frequency(a) < frequency(b); });
+    return *std::min_element(differences.begin(), differences.end(),
+                             [&](const auto& a, const auto& b) { return frequency(a) < frequency(b); });
   }
 
   std::string way_forward(const TrainerFile& trainer) const {
@@ -164,8 +167,10 @@ class NetworkChooser {
 
   Shared imported(const std::string& source, const Assignments& parameters, std::optional<Size> input) const {
     const ImportQuestion import{.source = source, .parameters = parameters, .input = input};
-    const bool is_own_config = builder_of(source) != nullptr && same_file(after_prefix(source), network_.config);
-    return parse_description(import_description(import, python_, files_, is_own_config ? network_.config : ""), source);
+    const bool is_own_config =
+        builder_of(source) != nullptr && same_file(after_prefix(source), network_.config);
+    return parse_description(
+        import_description(import, python_, files_, is_own_config ? network_.config : ""), source);
   }
 
   ChosenNetwork import(const std::string& source) const {
@@ -231,7 +236,9 @@ class NetworkChooser {
     Stated<std::string> reason{"it names none", {network_.config}};
     if (name) reason = {strf("it trains {}", in_quotes(name->value)), name->where};
     if (!differences.empty()) reason = most_telling(differences);
-    refuse(reason.where, strf("the network of this {} config is not built in: {}", trainer->name, reason.value), way_forward(*trainer));
+    refuse(reason.where,
+           strf("the network of this {} config is not built in: {}", trainer->name, reason.value),
+           way_forward(*trainer));
   }
 
   const PlanQuestion& question_;

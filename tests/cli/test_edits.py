@@ -42,7 +42,10 @@ def test_an_abbreviation_counts_only_where_argparse_would_take_it():
     script = saved("a.sh", "python main.py ctdet --arch hourglass --batch 9 --master 4 --gpu 0,1 --input 640 --test\n")
     plan = result(*C, "--gpu", "3090", "--config", script, "--in-place")
     size = plan["batch_size"]
-    assert script.read_text() == f"python main.py ctdet --arch hourglass --batch {size} --master {size} --gpu 0 --input 640 --test\n"
+    assert (
+        script.read_text()
+        == f"python main.py ctdet --arch hourglass --batch {size} --master {size} --gpu 0 --input 640 --test\n"
+    )
     assert plan["input_size"] == [512, 512]
 
 
@@ -74,7 +77,7 @@ def test_several_batches_are_named_and_not_chosen_among(name, candidates):
     [
         ("a.sh", "python test.py --batch_size 1\n"),
         ("a.sh", "python train.py --batch_size 8 --batch_size 9\n"),
-        ("a.sh", "N=8\nif [ -n \"$BIG\" ]; then N=64; fi\npython train.py --batch_size $N\n"),
+        ("a.sh", 'N=8\nif [ -n "$BIG" ]; then N=64; fi\npython train.py --batch_size $N\n'),
         ("a.sh", "python train.py --batch_size ${N:-8}\n"),
         ("a.yaml", "val: {batch_size: 1}\n"),
         ("a.yaml", "batch_size: 8\nper_device_train_batch_size: 4\n"),
@@ -100,11 +103,16 @@ def test_a_candidate_that_is_named_is_the_only_one_edited():
 def test_a_batch_for_validation_is_no_rival_but_is_reported():
     config = saved("a.yaml", "train: {batch_size: 8}\nval: {batch_size: 512}\n")
     plan = corrected(config, *S)
-    assert yaml.safe_load(config.read_text()) == {"train": {"batch_size": plan["batch_size"]}, "val": {"batch_size": 512}}
+    assert yaml.safe_load(config.read_text()) == {
+        "train": {"batch_size": plan["batch_size"]},
+        "val": {"batch_size": 512},
+    }
     assert ["val.batch_size" in text for text in unread(plan)] == [True]
 
 
-@pytest.mark.parametrize("launcher", ["torchrun --nproc_per_node=4", "python -m torch.distributed.launch --nproc_per_node 4"])
+@pytest.mark.parametrize(
+    "launcher", ["torchrun --nproc_per_node=4", "python -m torch.distributed.launch --nproc_per_node 4"]
+)
 def test_each_process_gets_its_share(launcher):
     script = case("torchrun.sh")
     script.write_text(script.read_text().replace("torchrun --nproc_per_node=4", launcher))
@@ -163,7 +171,10 @@ def test_only_a_command_that_runs_the_script_is_edited():
 
 
 def test_two_commands_that_train_are_not_taken_for_one():
-    script = saved("a.sh", "python main.py ctdet --arch hourglass --batch_size 4\npython main.py ctdet --exp_id b --input_res 1024\n")
+    script = saved(
+        "a.sh",
+        "python main.py ctdet --arch hourglass --batch_size 4\npython main.py ctdet --exp_id b --input_res 1024\n",
+    )
     assert "a.sh:2: this command trains, and so does the one on line 1" in refused(script, *C, "--gpu", "3090")
 
 
@@ -187,7 +198,9 @@ def test_toml_with_its_own_kinds_of_value():
 
 def test_gpus_have_one_numbering():
     script = case("gpu_left_out.sh")
-    plan = result("--model", "ademxapp", "--gpu", "1080ti:500MiB", "--gpu", "2x1080ti", "--config", script, "--in-place")
+    plan = result(
+        "--model", "ademxapp", "--gpu", "1080ti:500MiB", "--gpu", "2x1080ti", "--config", script, "--in-place"
+    )
     assert parsed(commands_run_by(script)[0], gpus=str).gpus == "1,2"
     assert plan["cuda_visible_devices"] is None
     assert "CUDA_VISIBLE_DEVICES" not in message(plan, "gpu-left-out")
@@ -211,13 +224,20 @@ def test_a_list_at_the_end_of_a_line_grows_before_flags_are_added():
     script = case("list_at_line_end.sh")
     plan = corrected(script, *C, "--gpu", "4x3090")
     options = objects_as_points_options(script)
-    assert (options.gpus, options.batch_size, options.master_batch_size) == ("0,1,2,3", plan["batch_size"], plan["chunk_sizes"][0])
+    assert (options.gpus, options.batch_size, options.master_batch_size) == (
+        "0,1,2,3",
+        plan["batch_size"],
+        plan["chunk_sizes"][0],
+    )
 
 
 def test_a_key_that_overrides_a_merged_one_is_the_one_edited():
     config = case("merge_key.yaml")
     size = corrected(config, *S, "--bind", "batch=train.batch_size")["batch_size"]
-    assert yaml.safe_load(config.read_text()) == {"defaults": {"batch_size": 8, "lr": 0.1}, "train": {"batch_size": size, "lr": 0.1}}
+    assert yaml.safe_load(config.read_text()) == {
+        "defaults": {"batch_size": 8, "lr": 0.1},
+        "train": {"batch_size": size, "lr": 0.1},
+    }
 
 
 def test_json_after_a_comment():
@@ -254,7 +274,9 @@ def test_a_switch_is_added_and_removed():
 
 def test_an_override_that_cannot_be_written_stops_the_writing():
     script = saved("a.sh", "python main.py ctdet --arch res_18 --batch_size 4\n")
-    assert "'--arch' says otherwise" in refused(script, "--model", "centernet-res", "--set", "depth=50", "--gpu", "t4", *QUICK)
+    assert "'--arch' says otherwise" in refused(
+        script, "--model", "centernet-res", "--set", "depth=50", "--gpu", "t4", *QUICK
+    )
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -36,7 +36,9 @@ def test_another_backbone_is_refused_or_planned_as_itself():
 
 def test_an_absent_key_chooses_the_trainers_default_network():
     script = saved("a.sh", "python main.py ctdet --batch_size 4\n")
-    assert "without --arch the trainer takes 'dla_34'" in other_network("--model", "centernet-hourglass", "--config", script)
+    assert "without --arch the trainer takes 'dla_34'" in other_network(
+        "--model", "centernet-hourglass", "--config", script
+    )
 
 
 # Counted on the modules of xingyizhou/CenterNet, with 80 classes.
@@ -62,7 +64,11 @@ def test_each_backbone_is_corrected_for_one_gpu_as_itself(arch):
     plan = result("--config", script, "--gpu", "1080ti", *QUICK, "--in-place")
     options = objects_as_points_options(script)
     assert (plan["model"]["parameters"], unread(plan)) == (OBJECTS_AS_POINTS[arch], [])
-    assert (options.gpus, options.batch_size, options.master_batch_size) == ("0", plan["batch_size"], plan["batch_size"])
+    assert (options.gpus, options.batch_size, options.master_batch_size) == (
+        "0",
+        plan["batch_size"],
+        plan["batch_size"],
+    )
 
 
 def test_the_data_set_gives_the_classes_and_the_size():
@@ -71,7 +77,14 @@ def test_the_data_set_gives_the_classes_and_the_size():
     assert (report["model"]["parameters"], report["input_size"]) == (OBJECTS_AS_POINTS["dla_34"] - 60 * 257, [384, 384])
 
 
-@pytest.mark.parametrize(("words", "named"), [("multi_pose", "'multi_pose'"), ("ctdet --arch dlav0_34", "'dlav0_34'"), ("ctdet --down_ratio 2", "'--down_ratio'")])
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        ("multi_pose", "'multi_pose'"),
+        ("ctdet --arch dlav0_34", "'dlav0_34'"),
+        ("ctdet --down_ratio 2", "'--down_ratio'"),
+    ],
+)
 def test_what_is_not_built_in_is_refused_by_name(words, named):
     assert named in other_network("--config", saved("a.sh", f"python main.py {words} --batch_size 8\n"))
 
@@ -117,8 +130,15 @@ def test_cornernet_lite(upstream):
 
 @pytest.mark.parametrize(
     ("sample", "model"),
-    [("pose.py", "hourglass"), ("scnn.sh", "scnn"), ("ademxapp.sh", "ademxapp"), ("body_parts.py", "improved-body-parts"),
-     ("objects_as_points.sh", "centernet-hourglass"), ("pspnet.py", "pspnet"), ("CenterNet-52.json", "centernet-52")],
+    [
+        ("pose.py", "hourglass"),
+        ("scnn.sh", "scnn"),
+        ("ademxapp.sh", "ademxapp"),
+        ("body_parts.py", "improved-body-parts"),
+        ("objects_as_points.sh", "centernet-hourglass"),
+        ("pspnet.py", "pspnet"),
+        ("CenterNet-52.json", "centernet-52"),
+    ],
 )
 def test_each_sample_is_recognised_and_read_whole(sample, model):
     plan = result("--config", SAMPLES / sample, *CARD)
@@ -137,8 +157,17 @@ def test_a_config_of_another_trainer_gets_no_verdict():
 def test_an_unknown_trainers_settings_are_each_reported_and_the_headline_says_so():
     arguments = ("check", "--model", SMALL, "--config", case("lightning.yaml"), *CARD)
     report = result(*arguments)
-    assert sorted({finding["line"] for finding in report["findings"] if finding["code"] == "unread-setting"}) == [3, 4, 5, 6, 7, 10]
-    assert "This verdict depends on settings that plan did not use" in " ".join(run(*arguments).stdout.split("\n\n")[0].split())
+    assert sorted({finding["line"] for finding in report["findings"] if finding["code"] == "unread-setting"}) == [
+        3,
+        4,
+        5,
+        6,
+        7,
+        10,
+    ]
+    assert "This verdict depends on settings that plan did not use" in " ".join(
+        run(*arguments).stdout.split("\n\n")[0].split()
+    )
     told = unread(result(*arguments, "--precision", "amp-bf16", "--autotune", "on", "--input", 448, "--batch", 8))
     assert len(told) == len(unread(report)) - 3
     assert unread(result("check", "--model", SMALL, "--config", "lightning.yaml", *QUICK)) == unread(report)
@@ -147,11 +176,38 @@ def test_an_unknown_trainers_settings_are_each_reported_and_the_headline_says_so
 @pytest.mark.parametrize(
     ("line", "is_reported"),
     [
-        *((line, True) for line in ("imgsz: 1280", "IMG_SIZE: [640, 640]", "use_amp: true", "AMP: {ENABLED: true}", "fp16: {loss_scale: 512}",
-          "arch: vit_h", "ema: {decay: 0.99}", "gradient_accumulation_steps: 8", "gradient_checkpointing: true", "world_size: 8", "gpus: 0",
-          "defaults: [model/big]", "optimizer: {name: adamw}")),
-        *((line, False) for line in ("use_amp: false", "AMP: {ENABLED: false}", "precision: 32", "accumulate: 1", "ema: null", "size: large",
-          "checkpoint: last.pt", "lr: 0.1", "test: {img_size: 999}")),
+        *(
+            (line, True)
+            for line in (
+                "imgsz: 1280",
+                "IMG_SIZE: [640, 640]",
+                "use_amp: true",
+                "AMP: {ENABLED: true}",
+                "fp16: {loss_scale: 512}",
+                "arch: vit_h",
+                "ema: {decay: 0.99}",
+                "gradient_accumulation_steps: 8",
+                "gradient_checkpointing: true",
+                "world_size: 8",
+                "gpus: 0",
+                "defaults: [model/big]",
+                "optimizer: {name: adamw}",
+            )
+        ),
+        *(
+            (line, False)
+            for line in (
+                "use_amp: false",
+                "AMP: {ENABLED: false}",
+                "precision: 32",
+                "accumulate: 1",
+                "ema: null",
+                "size: large",
+                "checkpoint: last.pt",
+                "lr: 0.1",
+                "test: {img_size: 999}",
+            )
+        ),
     ],
 )
 def test_what_looks_as_if_it_decides_memory(line, is_reported):
@@ -177,7 +233,10 @@ def test_ultralytics_keys_and_defaults():
     assert "'yolo11s.yaml'" in other_network("--config", script)
     plan = result("--model", SMALL, "--config", script, *CARD, "--in-place")
     assert (plan["input_size"], plan["assumed"]["precision"], plan["assumed"]["ema"]) == ([640, 640], "amp-fp16", True)
-    assert [words[-2:] for words in commands_run_by(script)] == [[f"batch={plan['batch_size']}", "device=0"], ["val", "batch=1"]]
+    assert [words[-2:] for words in commands_run_by(script)] == [
+        [f"batch={plan['batch_size']}", "device=0"],
+        ["val", "batch=1"],
+    ]
 
 
 def test_detectron2_is_refused_by_name():
@@ -187,7 +246,17 @@ def test_detectron2_is_refused_by_name():
 def test_a_trainer_of_ones_own():
     keys = "settings: {batch_per_gpu: loader.n, precision: {key: fast, values: {'true': amp-bf16}}, input_side: {key: side, default: 96}}"
     trainer = saved("mine.yaml", f"format: 1\ntraining: {{optimizer: rmsprop}}\nconfig:\n  {keys}\n")
-    arguments = ("--model", SMALL, "--trainer", trainer, "--config", saved("a.yaml", "loader: {n: 5}\nfast: true\n"), "--gpu", "2x3090", *QUICK)
+    arguments = (
+        "--model",
+        SMALL,
+        "--trainer",
+        trainer,
+        "--config",
+        saved("a.yaml", "loader: {n: 5}\nfast: true\n"),
+        "--gpu",
+        "2x3090",
+        *QUICK,
+    )
     report = result("check", *arguments)
     assert (report["chunk_sizes"], report["input_size"], report["model"]["trainer"]) == ([5, 5], [96, 96], "mine")
     assert (report["assumed"]["optimizer"], report["assumed"]["precision"]) == ("rmsprop", "amp-bf16")
@@ -198,6 +267,8 @@ def test_a_trainer_of_ones_own():
 
 @pytest.mark.parametrize("trainer", sorted(path.stem for path in (ROOT / "models/trainers").iterdir()))
 def test_any_network_goes_under_any_trainer(trainer):
-    report = result("estimate", "--model", SMALL, "--trainer", trainer, "--batch", 2, "--input", 256, "--gpu", "v100-32gb", *QUICK)
+    report = result(
+        "estimate", "--model", SMALL, "--trainer", trainer, "--batch", 2, "--input", 256, "--gpu", "v100-32gb", *QUICK
+    )
     assert report["model"]["trainer"] == trainer
     assert f"| `{trainer}` |" in (ROOT / "docs/trainers.md").read_text()

@@ -69,7 +69,9 @@ def why_not_planned(path):
         ):
             done = run(*command, status=None)
             if done.returncode != 0:
-                return " ".join((done.stderr.split("error: ")[-1] if done.returncode > 1 else done.stdout).split())[-250:]
+                return " ".join((done.stderr.split("error: ")[-1] if done.returncode > 1 else done.stdout).split())[
+                    -250:
+                ]
     return None
 
 

@@ -28,7 +28,9 @@ def test_a_file_inside_a_package(layout):
 
 def test_small_scores_are_enlarged_to_the_labels_and_the_loss_is_named():
     common = ("--input", "1024x1024", "--gpu", "3090", *QUICK)
-    bare, as_trained = (result("--model", f"{case('small_scores.py')}:{name}", *common) for name in ("bare", "as_trained"))
+    bare, as_trained = (
+        result("--model", f"{case('small_scores.py')}:{name}", *common) for name in ("bare", "as_trained")
+    )
     assert bare["batch_size"] == pytest.approx(as_trained["batch_size"], abs=1)
     assert "cross-entropy, with the scores enlarged" in message(bare, "assumed-loss")
     assert bare["model"]["assumed_loss"] in message(bare, "assumed-loss")
@@ -45,7 +47,9 @@ def test_a_teacher_that_only_the_loss_uses_is_always_there():
 def test_a_parameter_that_only_the_loss_uses_is_a_weight():
     centres = nn.Parameter(torch.zeros(4, 1000))
     model = nn.Sequential(nn.Conv2d(3, 4, 1), nn.AdaptiveAvgPool2d(1), nn.Flatten())
-    report = gpuplan.estimate(model, 8, "t4", batch=2, loss=lambda out: (out @ centres).mean(), targets=(), cudnn="none")
+    report = gpuplan.estimate(
+        model, 8, "t4", batch=2, loss=lambda out: (out @ centres).mean(), targets=(), cudnn="none"
+    )
     assert report["model"]["parameters"] == 16 + 4000
 
 
@@ -57,7 +61,9 @@ def test_a_frozen_module_is_planned_for_inference_alone():
 
 
 def test_the_whole_input_shape_is_shown():
-    text = run("estimate", "--model", f"{case('odd_ones.py')}:volume", "--input", 128, "--batch", 2, "--gpu", "t4", *QUICK).stdout
+    text = run(
+        "estimate", "--model", f"{case('odd_ones.py')}:volume", "--input", 128, "--batch", 2, "--gpu", "t4", *QUICK
+    ).stdout
     assert "input      2x1x16x128x128\n" in text and "loss       cross-entropy\n" in text
 
 
@@ -72,16 +78,49 @@ def test_timms_flags_are_read():
     assert plan["model"]["parameters"] == 11_181_642  # As torchvision counts a ResNet-18 with ten classes.
     assert ["--grad-checkpointing" in text for text in unread(plan)] == [True]
     (words,) = commands_run_by(script)
-    assert (words[1], words[words.index("-b") + 1], parsed(words, lr=float).lr) == ("2", str(plan["batch_per_gpu"]), 0.004)
+    assert (words[1], words[words.index("-b") + 1], parsed(words, lr=float).lr) == (
+        "2",
+        str(plan["batch_per_gpu"]),
+        0.004,
+    )
 
 
 def test_timms_saved_arguments_are_read():
-    given = {"model": "resnet18", "batch_size": 64, "opt": "sgd", "amp": True, "amp_dtype": "bfloat16", "img_size": None,
-             "input_size": None, "model_ema": False, "model_ema_decay": 0.9998, "grad_accum_steps": 1, "lr": None}
+    given = {
+        "model": "resnet18",
+        "batch_size": 64,
+        "opt": "sgd",
+        "amp": True,
+        "amp_dtype": "bfloat16",
+        "img_size": None,
+        "input_size": None,
+        "model_ema": False,
+        "model_ema_decay": 0.9998,
+        "grad_accum_steps": 1,
+        "lr": None,
+    }
     config = saved("args.yaml", yaml.safe_dump(given))
-    plan = result("--model", "timm:resnet18", "--config", config, "--gpu", "3090", "--input", 160, "--ema", "on", *QUICK, "--in-place")
+    plan = result(
+        "--model",
+        "timm:resnet18",
+        "--config",
+        config,
+        "--gpu",
+        "3090",
+        "--input",
+        160,
+        "--ema",
+        "on",
+        *QUICK,
+        "--in-place",
+    )
     assert (plan["assumed"]["precision"], unread(plan)) == ("amp-bf16", [])
-    assert yaml.safe_load(config.read_text()) == {**given, "batch_size": plan["batch_size"], "img_size": 160, "model_ema": True}
+    assert yaml.safe_load(config.read_text()) == {
+        **given,
+        "batch_size": plan["batch_size"],
+        "img_size": 160,
+        "model_ema": True,
+    }
 
 
 def test_a_file_under_timms_flags_is_not_passed_over():

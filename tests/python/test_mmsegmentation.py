@@ -89,7 +89,9 @@ def test_another_architecture_plans_for_testing_and_training():
 
 
 def test_an_import_corrects_its_own_config_and_agrees_with_the_built_in_network():
-    config = child_of(STOCK / "pspnet/pspnet_r18-d8_4xb2-80k_cityscapes-512x1024.py", "train_dataloader = dict(batch_size=3)")
+    config = child_of(
+        STOCK / "pspnet/pspnet_r18-d8_4xb2-80k_cityscapes-512x1024.py", "train_dataloader = dict(batch_size=3)"
+    )
     common = ("--gpu", "3090", "--batch", 4, "--autotune", "off", *CUDNN)
     built_in = result("--config", config, *common)
     plan = result("--model", f"mmseg:{config}", *common, *HERE, "--in-place")
@@ -100,7 +102,9 @@ def test_an_import_corrects_its_own_config_and_agrees_with_the_built_in_network(
 
 def test_an_import_gets_no_verdict_for_another_config():
     other = STOCK / "fcn/fcn_r50-d8_4xb2-40k_cityscapes-512x1024.py"
-    assert codes(result("--model", f"mmseg:{STOCK_PSPNET}", "--config", other, "--gpu", "t4", status=2)) == {"other-network"}
+    assert codes(result("--model", f"mmseg:{STOCK_PSPNET}", "--config", other, "--gpu", "t4", status=2)) == {
+        "other-network"
+    }
 
 
 def test_another_head_is_pointed_to_the_import():
@@ -111,8 +115,13 @@ def test_another_head_is_pointed_to_the_import():
 
 @pytest.mark.parametrize(
     "change",
-    ["backbone=dict(dcn=dict(type='DCNv2'))", "neck=dict(type='FPN')", "decode_head=dict(pool_scales=(1, 2))",
-     "decode_head=dict(loss_decode=[dict(type='DiceLoss')])", "backbone=dict(norm_cfg=dict(type='GN'))"],
+    [
+        "backbone=dict(dcn=dict(type='DCNv2'))",
+        "neck=dict(type='FPN')",
+        "decode_head=dict(pool_scales=(1, 2))",
+        "decode_head=dict(loss_decode=[dict(type='DiceLoss')])",
+        "backbone=dict(norm_cfg=dict(type='GN'))",
+    ],
 )
 def test_any_change_to_the_layers_is_another_network(change):
     config = child_of(STOCK_PSPNET, f"model = dict({change})")
@@ -121,9 +130,13 @@ def test_any_change_to_the_layers_is_another_network(change):
 
 @pytest.mark.parametrize(
     "text",
-    ["model = dict(backbone=dict(with_cp=True))", "optim_wrapper = dict(accumulative_counts=4)",
-     "model = dict(decode_head=dict(sampler=dict(type='OHEMPixelSampler')))", "optimizer = dict(type='AdamW')",
-     "model = dict(backbone=dict(style=choose()))"],
+    [
+        "model = dict(backbone=dict(with_cp=True))",
+        "optim_wrapper = dict(accumulative_counts=4)",
+        "model = dict(decode_head=dict(sampler=dict(type='OHEMPixelSampler')))",
+        "optimizer = dict(type='AdamW')",
+        "model = dict(backbone=dict(style=choose()))",
+    ],
 )
 def test_what_is_not_modelled_or_does_not_run_is_reported(text):
     report = result("check", *PSPNET, "--gpu", "3090", "--config", child_of(STOCK_PSPNET, text))
@@ -132,7 +145,11 @@ def test_what_is_not_modelled_or_does_not_run_is_reported(text):
 
 def test_strides_are_read():
     report = result("estimate", *PSPNET, "--gpu", "3090", "--config", case("stride32.py"))
-    scores = [layer for layer in report["layers"] if layer["name"].startswith("decode_head.classify") and layer["op"] == "conv"]
+    scores = [
+        layer
+        for layer in report["layers"]
+        if layer["name"].startswith("decode_head.classify") and layer["op"] == "conv"
+    ]
     assert [layer["activation_bytes"] for layer in scores] == [2 * 19 * (512 // 32) * (1024 // 32) * 4]
 
 
@@ -154,7 +171,9 @@ def test_assignments_into_the_base_count():
 @pytest.mark.parametrize("scales", ["0.5,1,1.5,1.75", "0.25,0.5,0.6,0.75,1"])
 def test_a_dumped_config_is_edited_where_its_scales_run(scales):
     config = case("dumped.py")
-    plan = result(*PSPNET, "--image", "1024x2048", "--scales", scales, "--gpu", "1060", "--config", config, "--in-place")
+    plan = result(
+        *PSPNET, "--image", "1024x2048", "--scales", scales, "--gpu", "1060", "--config", config, "--in-place"
+    )
     written = scales_in(merged_by_mmengine(config))
     assert written == plan["scales"] != [0.5, 1, 1.5, 1.75]
     assert {type(scale) for scale in written} == {float}  # Resize raises on a whole number.
@@ -179,19 +198,36 @@ def test_sliding_windows_are_read():
 
 
 def test_every_pass_is_held():
-    common = (*PSPNET, "--config", case("pspnet_base.py"), "--image", "1024x2048", "--scales", "0.5,0.75,1,1.25,1.5,1.7")
+    common = (
+        *PSPNET,
+        "--config",
+        case("pspnet_base.py"),
+        "--image",
+        "1024x2048",
+        "--scales",
+        "0.5,0.75,1,1.25,1.5,1.7",
+    )
     assert 1.7 not in result(*common, "--gpu", "1060")["scales"]
-    assert result("estimate", *common, "--gpu", "3090")["gpus"][0]["peak_tensor_bytes"] / (1024 * MIB) == pytest.approx(6.05, rel=0.03)
+    assert result("estimate", *common, "--gpu", "3090")["gpus"][0]["peak_tensor_bytes"] / (1024 * MIB) == pytest.approx(
+        6.05, rel=0.03
+    )
 
 
 @pytest.mark.parametrize("writing", [("--in-place",), ("--output", "out/child.py")], ids=["in place", "child"])
-@pytest.mark.parametrize(("name", "total", "ends"), [("two_schedulers.py", 16, [1500, 40000]), ("pspnet_base.py", 2, [40000])])
+@pytest.mark.parametrize(
+    ("name", "total", "ends"), [("two_schedulers.py", 16, [1500, 40000]), ("pspnet_base.py", 2, [40000])]
+)
 def test_every_scheduler_moves(name, total, ends, writing):
     run(*PSPNET, "--gpu", "3090", "--batch", 4, "--rescale", "--config", case(name), *writing)
     written = merged_by_mmengine(name if len(writing) == 1 else writing[1])
     moved = [end * total // 4 for end in ends]
-    assert [(step["begin"], step["end"]) for step in written["param_scheduler"]] == list(zip([0, *moved], moved, strict=False))
-    assert (written["train_cfg"]["max_iters"], written["optim_wrapper"]["optimizer"]["lr"]) == (moved[-1], 0.01 * 4 / total)
+    assert [(step["begin"], step["end"]) for step in written["param_scheduler"]] == list(
+        zip([0, *moved], moved, strict=False)
+    )
+    assert (written["train_cfg"]["max_iters"], written["optim_wrapper"]["optimizer"]["lr"]) == (
+        moved[-1],
+        0.01 * 4 / total,
+    )
 
 
 def test_the_total_comes_from_the_name_and_only_once():
@@ -201,7 +237,10 @@ def test_the_total_comes_from_the_name_and_only_once():
         run(*PSPNET, "--gpu", "3090", "--batch", 2, "--rescale", "--config", config, "--in-place")
         written = merged_by_mmengine(config)
         assert (written["optim_wrapper"]["optimizer"]["lr"], written["train_cfg"]["max_iters"]) == (0.01 / 4, 40000 * 4)
-        assert written["param_scheduler"] == [{"by_epoch": True, "end": 5}, {"by_epoch": False, "milestones": [40, 120]}]
+        assert written["param_scheduler"] == [
+            {"by_epoch": True, "end": 5},
+            {"by_epoch": False, "milestones": [40, 120]},
+        ]
 
 
 OWN_STATEMENTS = [
@@ -226,12 +265,31 @@ def test_a_correction_changes_what_runs_and_nothing_else(seed):
         Config.fromfile(config).dump(str(config))
     expected = merged_by_mmengine(config)
     target = dice.choice([config, Path("out/corrected.py")])
-    run(*PSPNET, "--gpu", "h200", "--batch", 5, "--input", "384x448", "--autotune", "on", "--config", config, "--output", target)
+    run(
+        *PSPNET,
+        "--gpu",
+        "h200",
+        "--batch",
+        5,
+        "--input",
+        "384x448",
+        "--autotune",
+        "on",
+        "--config",
+        config,
+        "--output",
+        target,
+    )
     expected["train_dataloader"]["batch_size"] = 5
     expected["model"]["data_preprocessor"]["size"] = (384, 448)
     expected["env_cfg"]["cudnn_benchmark"] = True
-    next(step for step in expected["train_dataloader"]["dataset"]["pipeline"] if "crop_size" in step)["crop_size"] = (384, 448)
-    runs = [key for key in expected if key == "model" or key.endswith(("_dataloader", "_cfg", "_wrapper", "_scheduler"))]
+    next(step for step in expected["train_dataloader"]["dataset"]["pipeline"] if "crop_size" in step)["crop_size"] = (
+        384,
+        448,
+    )
+    runs = [
+        key for key in expected if key == "model" or key.endswith(("_dataloader", "_cfg", "_wrapper", "_scheduler"))
+    ]
     written = merged_by_mmengine(target)
     assert {key: written[key] for key in runs} == {key: expected[key] for key in runs}
 
@@ -246,7 +304,10 @@ def test_scales_in_a_child_of_a_stock_config():
 def test_a_base_that_cannot_be_read_is_in_the_verdict():
     config = child_of("gone.py", "crop_size = (512, 512)\ntrain_dataloader = dict(batch_size=2)")
     assert "gone.py" in unread(result("check", *PSPNET, "--gpu", "3090", "--config", config))[0]
-    assert "only a variable" in run(*PSPNET, "--gpu", "3090", "--config", config, "--input", 256, "--in-place", status=2).stderr
+    assert (
+        "only a variable"
+        in run(*PSPNET, "--gpu", "3090", "--config", config, "--input", 256, "--in-place", status=2).stderr
+    )
 
 
 def test_a_config_that_imports_its_bases_is_refused_with_the_way_forward():

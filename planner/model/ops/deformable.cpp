@@ -26,7 +26,7 @@ Tensor deformable_convolution(Call& call) {
   const Tensor columns = tape.allocate(packed({given[1], kernel, kernel, given[2], given[3]}, x.dtype));
   tape.use_blas(false);
   tape.record({&y}, {&x, &offsets, &mask, &weight, &bias}, {&x, &offsets, &mask, &weight, &ones, &columns},
-              [held = Tensors{ones, columns}](Backward& pass) {
+              [](Backward& pass) {
                 pass.tape.use_blas(false);
                 fresh_gradients(pass);
               });
