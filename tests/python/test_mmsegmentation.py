@@ -63,6 +63,8 @@ def test_segformers_published_peaks(size, steady_mib, with_trials_mib, imported)
     network = imported(f"segformer/segformer_mit-{size}_8xb1-160k_cityscapes-1024x1024.py")
     common = ("estimate", "--model", network, "--mode", "infer", "--gpu", "4090", *CUDNN, "--autotune")
     assert 0.97 <= allocated_mib(result(*common, "off")) / steady_mib <= 1.08
+    # That run's cuDNN 8.7 cannot be asked, so the formulas stand for it. Later releases try hungrier engines.
+    assert 0.97 <= allocated_mib(result(*common, "on", "--cudnn", "none")) / with_trials_mib <= 1.08
     assert allocated_mib(result(*common, "on")) >= with_trials_mib
 
 
