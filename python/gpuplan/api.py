@@ -84,8 +84,8 @@ def _flags(name: str, value: Option) -> list[str]:
 
 def _describe(module: nn.Module, sizes: list[int], extras: dict[str, Any]) -> str:
     from .importer.describe import describe
-    from .importer.subject import subject_of
     from .importer.steps import ImportFailure
+    from .importer.subject import subject_of
 
     try:
         size = (sizes[-2], sizes[-1]) if sizes else None

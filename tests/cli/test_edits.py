@@ -2,13 +2,17 @@
 
 import random
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
 import yaml
 from harness import SAMPLES, SMALL, case, codes, message, result, run, saved, unread
 from readers import commands_run_by, executed, json_with_comments, objects_as_points_options, parsed
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib  # The same reader under its older name, which pytest brings.
 
 QUICK = ("--cudnn", "none", "--no-advice")
 S = ("--model", SMALL, "--gpu", "t4", *QUICK)

@@ -66,7 +66,7 @@ def _is_coarser(scores: torch.Tensor, size: Sequence[int]) -> bool:
     """Whether these are a score for each place of an image of `size`, but on a smaller grid."""
     if scores.dim() != 4 or len(size) != 2 or scores.shape[2:] in ((1, 1), tuple(size)):
         return False
-    return scores.shape[2] <= size[0] and scores.shape[3] <= size[1]
+    return all(side <= whole for side, whole in zip(scores.shape[2:], size, strict=True))
 
 
 def _cross_entropy(outputs: Any, labels: torch.Tensor) -> torch.Tensor:
