@@ -88,5 +88,6 @@ validation: [val, valid, validation, validate, eval, evaluate, evaluation, vb]
 testing: [test, testing, tta, infer, inference, predict, demo]
 
 # Under these, a script's batch is that of each process. The number is how many they start unless told.
-launchers: {torchrun: 1, torch.distributed.launch: 1, torch.distributed.run: 1, accelerate: 0, deepspeed: 0, horovodrun: 0, mpirun: 0}
-process_flags: [--nproc_per_node, --nproc-per-node, --nproc, --num_processes, --num-processes, --num_gpus, -np]
+launchers: {torchrun: 1, torch.distributed.launch: 1, torch.distributed.run: 1, accelerate: 0, deepspeed: 0, horovodrun: 0,
+            mpirun: 0, mpiexec: 0, srun: 0, torchpack: 0, colossalai: 0}
+process_flags: [--nproc_per_node, --nproc-per-node, --nproc, --num_processes, --num-processes, --num_gpus, -np, --ntasks, --ntasks-per-node]

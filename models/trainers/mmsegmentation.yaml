@@ -28,12 +28,14 @@ config:  # Keys under `data`, `runner` and `optimizer_config` are those of MMSeg
     input_size:
       - train_dataloader.dataset.**.pipeline.*[type=RandomCrop].crop_size
       - data.train.**.pipeline.*[type=RandomCrop].crop_size
+      - train_pipeline.*[type=RandomCrop].crop_size unless train_dataloader|data.dataset|train.**.pipeline
       - crop_size unless train_dataloader|data.dataset|train.**.pipeline
     padded_size: [model.data_preprocessor.size, "data.train.**.pipeline.*[type=Pad].size"]
     test_bound_wh:
       - val_dataloader.dataset.**.pipeline.*[type=Resize,keep_ratio=True].scale
       - test_dataloader.dataset.**.pipeline.*[type=Resize,keep_ratio=True].scale
       - data.val.**.pipeline.*[type=MultiScaleFlipAug].img_scale
+      - test_pipeline.*[type=Resize,keep_ratio=True].scale unless val_dataloader|test_dataloader|data.**.pipeline
     test_size_wh:
       - val_dataloader|test_dataloader.dataset.**.pipeline.*[type=Resize,keep_ratio=False].scale
       - val_dataloader|test_dataloader.dataset.**.pipeline.*[type=Resize,keep_ratio=].scale

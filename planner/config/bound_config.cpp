@@ -165,13 +165,35 @@ void BoundConfig::fail_missing(const std::string& setting) const {
         where, strf("no command here runs {}. If another takes the same flags, name it with --bind {}",
                     in_quotes(key.substr(0, key.rfind(' '))), shell_word(strf("{}={}", setting, example))));
   }
+  for (const Entry* entry : computed_around(setting)) refuse_computed(*entry);
   Strings keys;
-  for (const Entry& entry : config.entries()) keys.push_back(entry.key);
+  for (const Entry& entry : config.entries()) {
+    // The trainer has this key in its config, and the user has given it on a command line.
+    if (entry.key == key && entry.command >= 0) fail_among(config, {&entry}, setting);
+    keys.push_back(entry.key);
+  }
   const std::string near = nearest_name(last_word(key), keys);
   throw InputError(
       where, strf("cannot find {}{}. Correct the file, or name the key with --bind {}=KEY",
                   in_quotes(last_word(key)),
                   near.empty() ? "" : strf("; it has {} (letter case matters)", in_quotes(near)), setting));
+}
+
+Entries BoundConfig::computed_around(const std::string& setting) const {
+  Entries found;
+  const auto binding = rule.settings.find(setting);
+  if (binding == rule.settings.end() || !rule.whole_paths) return found;
+  for (const Key& key : binding->second.keys) {
+    if (is_command_key(key.path) || !search().applies(key)) continue;
+    for (const std::string& outer : KeyPattern::enclosing(key.path)) {
+      for (const Entry* entry : search().matches(outer)) {
+        const bool is_opaque =
+            entry->value.kind == Literal::Kind::computed && config.entry_at(entry->key + ".0") == nullptr;
+        if (is_opaque && !has_item(found, entry)) found.push_back(entry);
+      }
+    }
+  }
+  return found;
 }
 
 BoundConfig::Located BoundConfig::locate(const std::string& setting) const {

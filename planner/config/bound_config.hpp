@@ -20,6 +20,8 @@ class BoundConfig {
   // The entry that holds a setting; null if there is none. Throws InputError when it is computed or set
   // twice.
   const Entry* find(const std::string& setting) const;
+  // The computed values inside which the setting's keys would stand.
+  Entries computed_around(const std::string& setting) const;
   // What the trainer does where the config is silent. Null, too, where plan may not see the whole config.
   const Entry* fallback(const std::string& setting) const;
   // The key under which a missing setting could be added; null if there is none.

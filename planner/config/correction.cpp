@@ -103,6 +103,9 @@ class Corrector {
   }
 
   void rescale_all(const char* setting, const std::function<double(double)>& rescaled) {
+    for (const Entry* entry : bound_.computed_around(setting))
+      guarded("Write its value out, or leave --rescale out and rescale it yourself",
+              [&] { refuse_computed(*entry); });
     for (const Entry* entry : entries_to_rescale(bound_, setting)) {
       guarded("Rescale it yourself", [&] {
         std::vector<double> numbers = numbers_in(*entry);

@@ -20,6 +20,18 @@ bool is_one_of(const std::string& choices, const std::string& text) {
   });
 }
 
+Strings KeyPattern::enclosing(const std::string& text) {
+  Strings patterns;
+  std::string path;
+  Strings parts = split(text, '.');
+  parts.pop_back();
+  for (const std::string& part : parts) {
+    if (part != "**") patterns.push_back(path + part.substr(0, part.find('[')));
+    path += part + ".";
+  }
+  return patterns;
+}
+
 KeyPattern::KeyPattern(const std::string& text) {
   for (const std::string& part : split(text, '.')) {
     const size_t bracket = part.ends_with(']') ? part.find('[') : std::string::npos;

@@ -18,6 +18,8 @@ class KeyPattern {
   explicit KeyPattern(const std::string& text);
   bool fits(const std::string& key, const Lookup& lookup) const;
 
+  // Patterns for the named maps and lists that the key lies in, and for the items of those.
+  static Strings enclosing(const std::string& text);
   static bool is_plain(const std::string& text) { return text.find_first_of("*|[") == std::string::npos; }
 
  private:

@@ -253,7 +253,9 @@ Literal LiteralReader::word(const std::string& path, int depth) {
     if (text != "dict") map.style = Literal::Style::called;
     return map;
   }
-  if (syntax_ != Syntax::python && text.empty()) fail("expected a value");
+  if (syntax_ != Syntax::python && text.empty())
+    fail(ahead(kNoBreakSpace) ? "a no-break space stands before the value; type a plain space"
+                              : "expected a value");
   const std::string word = lower(text);
   const bool plain = to_number(replace_all(word, "_", "")) || word == "true" || word == "false";
   return {.kind = plain                              ? Kind::scalar

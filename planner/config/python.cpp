@@ -52,8 +52,9 @@ class PythonReader : public LiteralReader {
  private:
   static constexpr auto kBlockWords = std::to_array(
       {"class", "def", "if", "elif", "else", "for", "while", "with", "try", "except", "finally"});
-  static constexpr auto kChangingMethods = std::to_array(
-      {"append", "extend", "insert", "pop", "remove", "clear", "setdefault", "merge", "reverse", "sort"});
+  static constexpr auto kChangingMethods =
+      std::to_array({"append", "extend", "insert", "pop", "remove", "clear", "setdefault", "merge",
+                     "merge_from_file", "merge_from_list", "merge_from_dict", "reverse", "sort"});
 
   std::string scope() const { return prefix_.substr(0, prefix_.empty() ? 0 : prefix_.size() - 1); }
 
@@ -125,7 +126,9 @@ class PythonReader : public LiteralReader {
     if (method == "set_defaults" && accept('(')) {
       arguments(kParsedArguments, 1);
     } else if (method == "update" && !object.empty() && accept('(')) {
-      note(Assignment::Kind::update, object, arguments(key_for(object), 1));
+      Literal changes = arguments(key_for(object), 1);
+      changes.text = computed_from(start, at_).text;
+      note(Assignment::Kind::update, object, std::move(changes));
     } else if (callee == "setattr" && accept('(')) {
       const Literal given = arguments(scope(), 1);
       if (given.items.size() != 3) return;

@@ -31,6 +31,14 @@ bool is_name(std::string_view text) {
   return !text.empty() && std::all_of(text.begin(), text.end(), is_name_character);
 }
 
+// As in `train.py SOLVER.BASE_LR 0.01`, which is how yacs takes a setting from the command line.
+bool is_yacs_key(const std::string& word) {
+  const Strings parts = split(word, '.');
+  const auto is_lower_case = [](unsigned char letter) { return std::islower(letter) != 0; };
+  return parts.size() > 1 && std::all_of(parts.begin(), parts.end(), is_name) && !to_number(word) &&
+         std::none_of(word.begin(), word.end(), is_lower_case);
+}
+
 bool fits_any(const Strings& patterns, const std::string& word) {
   return std::any_of(patterns.begin(), patterns.end(),
                      [&](const std::string& pattern) { return fits_pattern(pattern, word); });
@@ -205,10 +213,15 @@ class ShellReader {
     add(text(ShellWord{word.begin, sign}), word.begin, value);
   }
 
+  bool starts_override(const std::vector<Word>& words, size_t at) const {
+    return at + 1 < words.size() && is_yacs_key(text(words[at])) && !is_flag(text(words[at + 1]));
+  }
+
   // A flag has no value, one, or several numbers. Gives how many words it took.
   size_t add_flag(const std::vector<Word>& words, size_t at) {
     const Word& flag = words[at];
-    if (at + 1 == words.size() || is_flag(text(words[at + 1])) || passes_arguments_on(text(words[at + 1]))) {
+    const std::string next = at + 1 < words.size() ? text(words[at + 1]) : "";
+    if (next.empty() || is_flag(next) || starts_override(words, at + 1) || passes_arguments_on(next)) {
       add(text(flag), flag.begin, flag, Literal{Literal::Kind::scalar, flag.end, flag.end, "true"});
       return 0;
     }
@@ -269,6 +282,9 @@ class ShellReader {
       } else if (is_flag(word)) {
         const size_t taken = add_flag(words, i);
         i += i + 1 == script ? 0 : taken;
+      } else if (i > script && starts_override(words, i)) {
+        add(word, words[i].begin, words[i + 1]);
+        ++i;
       } else if (i > script) {
         add(strf("${}", ++arguments), words[i].begin, words[i]);
       }

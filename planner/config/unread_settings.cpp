@@ -33,8 +33,10 @@ class UnreadSearch {
           strf("whatever {} sets was not used, since that file cannot be read", in_quotes(base)));
     if (config_.inherits()) taken_.insert(config_.entry_at("_BASE_"));
     for (const auto& [setting, binding] : bound_.rule.settings) take_setting(setting, binding);
+    note_unseen_changes();
     for (const Key& key : bound_.rule.ignored) take(search_.matches(key));
     take_network();
+    note_hidden_settings();
     for (const Key& key : bound_.rule.unmodelled) {
       for (const Entry* entry : search_.matches(key)) {
         const SettingKind* kind = kind_of(config_, *entry);
@@ -97,6 +99,45 @@ class UnreadSearch {
              shown(variable), printable(joined_values(used)), in_quotes(used[0]->key),
              printable(used[0]->where.file), used[0]->where.line),
         config_.distance_of(variable) < distance ? Severity::risk : Severity::note);
+  }
+
+  // As `cfg.update(load(path))`, which may replace a value that was read. A merged config has its own
+  // account.
+  void note_unseen_changes() {
+    const Document& document = config_.document();
+    if (config_.merged() != nullptr) return;
+    const LineIndex lines(document);
+    const auto is_unseen = [](const Literal& item) {
+      return item.name.empty() && item.kind != Literal::Kind::map;
+    };
+    for (const Assignment& change : document.assignments) {
+      const std::vector<Literal>& items = change.value.items;
+      const auto is_affected = [&](const Entry* entry) {
+        return entry != nullptr && entry->key.starts_with(change.target + ".") &&
+               entry->value.end < change.value.begin;
+      };
+      const bool is_opaque =
+          change.value.kind == Literal::Kind::computed || std::any_of(items.begin(), items.end(), is_unseen);
+      if (change.kind != Assignment::Kind::set && is_opaque &&
+          std::any_of(taken_.begin(), taken_.end(), is_affected))
+        add(lines.at(change.value.begin), strf("this statement changes {} in a way that plan cannot see, and "
+                                               "may replace what was read from it",
+                                               in_quotes(change.target)));
+    }
+  }
+
+  void note_hidden_settings() {
+    std::set<const Entry*> noted;
+    for (const std::string& setting : setting_names()) {
+      if (has_item(Strings{"learning_rate", "schedule", "written_for"}, setting)) continue;
+      for (const Entry* entry : bound_.computed_around(setting)) {
+        if (noted.insert(entry).second && counts(*entry, nullptr))
+          add(entry->where,
+              strf("{} is computed, and a config is never executed, so the settings inside it were not used",
+                   shown(*entry)));
+      }
+    }
+    taken_.insert(noted.begin(), noted.end());
   }
 
   void take_network() {

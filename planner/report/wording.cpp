@@ -185,6 +185,7 @@ std::vector<std::pair<std::string, std::string>> assumptions(const PlanOutcome& 
       {"model", join(model, ", ")},
       {"trainer", premises.trainer},
       {"input", join(shapes, " and ") + (answer.gpus.size() > 1 ? " on the first GPU" : "")},
+      {"batch", premises.batch},
       {"loss", premises.assumed_loss},
       {"test", premises.test},
       {"framework", strf("{} ({})", answer.assumed.framework, outcome.framework_reason)},

@@ -29,7 +29,8 @@ struct Premises {
   std::string assumed_loss;                        // Empty unless an importer had to choose it.
   std::vector<std::vector<int64_t>> input_shapes;  // On the first GPU.
   std::map<std::string, std::string> parameters;
-  std::string test;  // How test images are run, if any are.
+  std::string test;   // How test images are run, if any are.
+  std::string batch;  // What the config's batch is taken to count, where no trainer says.
 };
 
 // The solver's answer, and what was learnt and done around it.

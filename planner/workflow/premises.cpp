@@ -19,13 +19,24 @@ std::string test_premise(const Model& model, const Answer& answer) {
               format_size(plain_test_input(model, *testing.image)));
 }
 
+// Trainers differ in this, and an unknown one's file does not say.
+std::string batch_premise(const Model& model, const BoundConfig* config, const Answer& answer) {
+  const size_t gpus = answer.placement.chunks.size();
+  if (config == nullptr || gpus == 1 || !model.trainer.config.settings.empty() || !config->has("batch") ||
+      config->has("chunks"))
+    return "";
+  return strf("{} is the total over {} GPUs; if it is each one's, use --bind batch_per_gpu=KEY",
+              in_quotes(config->entries("batch")[0]->key), gpus);
+}
+
 }  // namespace
 
-Premises premises_of(const Model& model, const Answer& answer) {
+Premises premises_of(const Model& model, const BoundConfig* config, const Answer& answer) {
   const bool trains = answer.assumed.run.mode == Mode::train;
   Premises premises{.trainer = model.description->trainer,
                     .assumed_loss = trains ? model.description->assumed_loss : "",
-                    .test = test_premise(model, answer)};
+                    .test = test_premise(model, answer),
+                    .batch = batch_premise(model, config, answer)};
   const GraphRequest request{
       .batch = answer.placement.chunks[0], .input = answer.placement.largest_input(), .testing = !trains};
   for (const Dims& shape : input_shapes(model, request))

@@ -1,9 +1,10 @@
 #pragma once
 
+#include "config/bound_config.hpp"
 #include "workflow/outcome.hpp"
 
 namespace plan {
 
-Premises premises_of(const Model& model, const Answer& answer);
+Premises premises_of(const Model& model, const BoundConfig* config, const Answer& answer);
 
 }  // namespace plan

@@ -83,6 +83,7 @@ def test_several_batches_are_named_and_not_chosen_among(name, candidates):
         ("a.sh", "python train.py --batch_size 8 --batch_size 9\n"),
         ("a.sh", 'N=8\nif [ -n "$BIG" ]; then N=64; fi\npython train.py --batch_size $N\n'),
         ("a.sh", "python train.py --batch_size ${N:-8}\n"),
+        ("a.sh", "python train.py --batch_size 8 --opts TRAIN.BATCH_SIZE 64\n"),
         ("a.yaml", "val: {batch_size: 1}\n"),
         ("a.yaml", "batch_size: 8\nper_device_train_batch_size: 4\n"),
         ("a.yaml", "batch_size: &n 8\nworkers: *n\n"),
@@ -123,6 +124,42 @@ def test_each_process_gets_its_share(launcher):
     plan = corrected(script, "--model", SMALL, "--gpu", "2xt4", "--parallel", "ddp", *QUICK)
     options = parsed(commands_run_by(script)[0], nproc_per_node=int, batch_size=int)
     assert [options.batch_size] * options.nproc_per_node == plan["chunk_sizes"] == [plan["batch_size"] // 2] * 2
+
+
+def test_slurm_starts_a_process_for_each_gpu_too():
+    script = saved("a.sh", "srun --ntasks=4 python train.py --batch_size 8\n")
+    plan = corrected(script, "--model", SMALL, "--gpu", "2xt4", *QUICK)
+    assert script.read_text() == f"srun --ntasks=2 python train.py --batch_size {plan['batch_size'] // 2}\n"
+
+
+def test_taking_a_batch_for_the_total_is_said():
+    arguments = ("check", "--model", SMALL, "--config", saved("a.yaml", "batch_size: 8\n"), *QUICK, "--gpu")
+    assert "'batch_size' is the total over 2 GPUs" in run(*arguments, "2xt4").stdout
+    assert "is the total" not in run(*arguments, "t4").stdout
+
+
+def test_a_yacs_setting_on_the_command_line():
+    script = saved("a.sh", "python train.py --resume SOLVER.IMS_PER_BATCH 16 SOLVER.BASE_LR 0.02\n")
+    bound = ("--bind", "batch=train.py SOLVER.IMS_PER_BATCH", "--bind", "lr=SOLVER.BASE_LR")
+    assert bound[1] in refused(script, *S)
+    run(*S, "--config", script, *bound, "--batch", 4, "--rescale", "--in-place")
+    assert commands_run_by(script)[0][2:] == ["--resume", "SOLVER.IMS_PER_BATCH", "4", "SOLVER.BASE_LR", "0.005"]
+
+
+@pytest.mark.parametrize(
+    ("statement", "is_reported"),
+    [
+        ("cfg.update(load(path))", True),
+        ("cfg.update(**more)", True),
+        ("cfg.merge_from_file(path)", True),
+        ("cfg.update(lr=1)", False),
+        ("cfg.update({'lr': 1})", False),
+        ("other.update(load(path))", False),
+    ],
+)
+def test_a_later_change_that_cannot_be_seen_is_reported(statement, is_reported):
+    report = result("check", *S, "--config", saved("a.py", f"cfg = dict(batch_size=8)\n{statement}\n"))
+    assert [text.split(": ")[0] for text in unread(report)] == ["a.py:2"] * is_reported
 
 
 def test_a_launcher_that_starts_one_process_is_judged_on_one_gpu():
@@ -198,6 +235,10 @@ def test_toml_with_its_own_kinds_of_value():
     expected = tomllib.loads(text)
     expected["train"]["data"]["batch_size"], expected["train"]["size"]["input_size"] = size, [96, 128]
     assert tomllib.loads(config.read_text()) == expected
+
+
+def test_a_no_break_space_in_toml_is_named():
+    assert "a.toml:1: a no-break space" in refused(saved("a.toml", "batch_size =\u00a08\n"), *S)
 
 
 def test_gpus_have_one_numbering():

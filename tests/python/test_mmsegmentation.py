@@ -137,6 +137,11 @@ def test_any_change_to_the_layers_is_another_network(change):
         "optim_wrapper = dict(accumulative_counts=4)",
         "model = dict(decode_head=dict(sampler=dict(type='OHEMPixelSampler')))",
         "optimizer = dict(type='AdamW')",
+        "train_dataloader = dict(dataset=make())",
+        "val_dataloader = make()",
+        "custom_hooks = [make()]",
+        "train_pipeline = [dict(type='RandomCrop', crop_size=(1024, 1024))]",
+        "test_pipeline = [dict(type='Resize', scale=(4096, 2048), keep_ratio=True)]",
         "model = dict(backbone=dict(style=choose()))",
     ],
 )
@@ -232,6 +237,14 @@ def test_every_scheduler_moves(name, total, ends, writing):
     )
 
 
+@pytest.mark.parametrize("schedulers", ["make()", "[dict(by_epoch=False, end=5), make()]"])
+def test_nothing_is_rescaled_unless_all_is(schedulers):
+    config = child_of(STOCK_PSPNET, f"param_scheduler = {schedulers}")
+    before = config.read_text()
+    report = result(*PSPNET, "--gpu", "3090", "--batch", 4, "--rescale", "--config", config, "--in-place", status=2)
+    assert "'make()'" in message(report, "manual-edit") and config.read_text() == before
+
+
 def test_the_total_comes_from_the_name_and_only_once():
     schedulers = "[dict(by_epoch=True, end=5), dict(by_epoch=False, milestones=[10, 30])]"
     config = child_of(STOCK_PSPNET, f"param_scheduler = {schedulers}")
@@ -300,6 +313,7 @@ def test_scales_in_a_child_of_a_stock_config():
     plan = result("--config", STOCK_PSPNET, *QUICK, "--image", "1024x2048", "--gpu", "1060", "--output", "child.py")
     written, stock = merged_by_mmengine("child.py"), merged_by_mmengine(STOCK_PSPNET)
     assert scales_in(written) == plan["scales"] == written["img_ratios"] != stock["img_ratios"]
+    assert unread(plan) == []
     assert written["tta_pipeline"][1]["transforms"][1:] == stock["tta_pipeline"][1]["transforms"][1:]
 
 
