@@ -79,17 +79,27 @@ class UnreadSearch {
       take(search_.matches(key->only_if.substr(0, key->only_if.find(" is "))));
     for (const Key& key : binding.keys) {
       for (const Entry* other : search_.applies(key) ? Entries() : search_.matches(key.path)) {
-        if (taken_.insert(other).second && !key.unless.empty() && !used.empty())
+        if (taken_.insert(other).second && !key.unless.empty() && !used.empty() &&
+            !runs_elsewhere(*other, binding))
           note_dead_variable(*other, used, setting);
       }
     }
+  }
+
+  bool runs_elsewhere(const Entry& variable, const Binding& binding) const {
+    return std::any_of(binding.keys.begin(), binding.keys.end(), [&](const Key& key) {
+      const Entries running = search_.matches(key);
+      return std::any_of(running.begin(), running.end(), [&](const Entry* entry) {
+        return plain_text(entry->value) == plain_text(variable.value);
+      });
+    });
   }
 
   // Whoever set it in a nearer file than the value that runs meant it to count.
   void note_dead_variable(const Entry& variable, const Entries& used, const std::string& setting) {
     const std::string value = plain_text(variable.value);
     const size_t distance = config_.distance_of(*used[0]);
-    if (config_.merged() == nullptr || value == plain_text(used[0]->value) || value == joined_values(used) ||
+    if (config_.merged() == nullptr || value == joined_values(used) ||
         config_.distance_of(variable) > distance ||
         (setting == "test_scales") != (reading_.mode == Mode::infer))
       return;

@@ -73,6 +73,7 @@ def test_segformers_published_peaks(size, steady_mib, with_trials_mib, imported)
     [
         ("pspnet/pspnet_r101-d8_4xb2-amp-80k_cityscapes-512x1024.py", "pspnet"),
         ("pspnet/pspnet_r50b-d32_4xb2-80k_cityscapes-512x1024.py", "pspnet"),
+        ("pspnet/pspnet_r50-d8_4xb2-40k_cityscapes-512x1024_dark-zurich-1920x1080.py", "pspnet"),
         ("fcn/fcn_r18-d8_4xb2-80k_cityscapes-769x769.py", "fcn"),
         ("deeplabv3/deeplabv3_r50-d8_4xb2-40k_cityscapes-769x769.py", "deeplabv3"),
         ("deeplabv3plus/deeplabv3plus_r18-d8_4xb2-80k_cityscapes-512x1024.py", "deeplabv3plus"),
