@@ -1,6 +1,6 @@
 """MMSegmentation's stock Cityscapes configs, and what MMSegmentation itself makes of them.
 
-As a command it sweeps them all, which takes about a quarter of an hour on two cores:
+As a command it sweeps them all, which takes about ten minutes on two cores:
     ~/.cache/plan-dev/venv/bin/python tests/python/stock_configs.py [configs|architectures]
 """
 
