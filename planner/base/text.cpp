@@ -73,6 +73,13 @@ bool fits_pattern(const std::string& pattern, const std::string& text) {
   return ::fnmatch(pattern.c_str(), text.c_str(), FNM_CASEFOLD) == 0;
 }
 
+bool fits_any(const Strings& patterns, const std::string& text) {
+  return std::any_of(patterns.begin(), patterns.end(),
+                     [&](const std::string& pattern) { return fits_pattern(pattern, text); });
+}
+
+std::string line_end_of(std::string_view text) { return has_text(text, "\r\n") ? "\r\n" : "\n"; }
+
 int line_at(std::string_view text, size_t offset) {
   const std::string_view before = text.substr(0, offset);
   return 1 + static_cast<int>(std::count(before.begin(), before.end(), '\n'));

@@ -21,7 +21,10 @@ inline bool has_text(std::string_view text, std::string_view part) {
 bool is_name_character(char c);  // A letter, a digit or '_'.
 // Whether `text` fits a shell pattern such as "*_size", in any letter case.
 bool fits_pattern(const std::string& pattern, const std::string& text);
+bool fits_any(const Strings& patterns, const std::string& text);
 int line_at(std::string_view text, size_t offset);
+// The one that lines added to `text` should have.
+std::string line_end_of(std::string_view text);
 
 template <class Range, class Item>
 bool has_item(const Range& range, const Item& item) {

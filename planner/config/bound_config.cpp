@@ -134,7 +134,7 @@ void BoundConfig::note_fallback(const std::string& setting, const Binding& bindi
   const bool is_shell = config.document().syntax == Syntax::shell;
   if (!is_shell && !rule.complete_with.empty() && search().matches(rule.complete_with).empty()) return;
   fallbacks_[setting] = {
-      .key = split(last_word(key->path), '|')[0],
+      .key = usual_spelling(key->path),
       .value = plain_literal(*binding.fallback, 0, binding.fallback->size()),
       .where = is_shell ? search().commands_for(key->path)[0]->where : Location{config.document().path}};
 }
@@ -234,7 +234,7 @@ const Key* BoundConfig::place_for(const std::string& setting) const {
       continue;
     }
     // A flag is added at the end of its command, which is no place for an argument or a launcher's flag.
-    const std::string flag = split(last_word(key.path), '|')[0];
+    const std::string flag = usual_spelling(key.path);
     if (search().commands_for(key.path).size() == 1 && !flag.starts_with('$') &&
         !has_item(spellings().process_flags, flag))
       return &key;

@@ -190,12 +190,12 @@ class Corrector {
   void add(const std::string& setting, const std::optional<Datum>& datum) {
     const Key* key = bound_.place_for(setting);
     if (key == nullptr) {
-      const std::string name = split(last_word(bound_.rule.settings.at(setting).keys.back().path), '|')[0];
+      const std::string name = usual_spelling(bound_.rule.settings.at(setting).keys.back().path);
       throw InputError({source_.path},
                        strf("{} is not in the file, and its default would not do; add it", in_quotes(name)));
     }
     if (source_.syntax != Syntax::shell) return editor_.add_key(key->path, datum.value_or(Datum()));
-    editor_.add_flag(*bound_.search().commands_for(key->path)[0], split(last_word(key->path), '|')[0], datum);
+    editor_.add_flag(*bound_.search().commands_for(key->path)[0], usual_spelling(key->path), datum);
   }
 
   std::optional<std::string> value_without_key(const std::string& setting) const {

@@ -103,7 +103,7 @@ class ListEditor {
       return std::string(between(list_.items.size() - 1));
     if (list_.style != Literal::Style::dashed) return document_.syntax == Syntax::shell ? "," : ", ";
     const size_t indent = list_.begin - (source_.rfind('\n', list_.begin) + 1);
-    return (has_text(source_, "\r\n") ? "\r\n" : "\n") + std::string(indent, ' ') + "- ";
+    return line_end_of(source_) + std::string(indent, ' ') + "- ";
   }
 
   const Document& document_;

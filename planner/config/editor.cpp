@@ -164,7 +164,7 @@ Editor::Result Editor::finish() {
   for (Splice& splice : yaml_additions(source, yaml_)) splices_.push_back(std::move(splice));
   Text text{spliced(source.text.content, splices_), source.text.mark};
   const std::string statements = python_ ? python_->statements(*merged_values(source, {})) : "";
-  const std::string line_end = has_text(text.content, "\r\n") ? "\r\n" : "\n";
+  const std::string line_end = line_end_of(text.content);
   if (!statements.empty())
     text.content += (text.content.ends_with('\n') ? "" : line_end) + replace_all(statements, "\n", line_end);
   return {.text = text};

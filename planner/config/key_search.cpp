@@ -41,13 +41,6 @@ Strings known_flags(const ConfigRule& rule) {
 
 }  // namespace
 
-std::string last_word(const std::string& key) { return key.substr(key.rfind(' ') + 1); }
-
-bool is_command_key(const std::string& key) {
-  const std::string name = last_word(key);
-  return name.starts_with('-') || name.starts_with('$') || name.ends_with('=');
-}
-
 std::string plain_text(const Literal& literal) {
   if (const std::optional<double> number = number_in(literal)) return format_number(*number);
   if (literal.kind != Literal::Kind::list) return literal.text;

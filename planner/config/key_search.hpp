@@ -8,10 +8,6 @@ namespace plan {
 
 using Entries = std::vector<const Entry*>;
 
-// The flag itself, or the whole of any other key.
-std::string last_word(const std::string& key);
-// Whether a key is one of a command line: a flag, NAME= or $1, perhaps after the words that pick its command.
-bool is_command_key(const std::string& key);
 // A literal without its brackets and spaces, and with numbers in one spelling.
 std::string plain_text(const Literal& literal);
 

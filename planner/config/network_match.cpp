@@ -11,11 +11,6 @@ namespace {
 
 using Difference = std::optional<Stated<std::string>>;
 
-bool fits_one(const Strings& patterns, const std::string& text) {
-  return std::any_of(patterns.begin(), patterns.end(),
-                     [&](const std::string& pattern) { return fits_pattern(pattern, text); });
-}
-
 Difference says(const Entry& entry) {
   const std::string key =
       entry.key.starts_with('$') ? "the script's argument " + entry.key.substr(1) : in_quotes(entry.key);
@@ -24,7 +19,7 @@ Difference says(const Entry& entry) {
 
 Difference name_difference(const BoundConfig& config, const Strings& expected) {
   const std::optional<Stated<std::string>> name = network_name(config);
-  if (!name || fits_one(expected, name->value)) return std::nullopt;
+  if (!name || fits_any(expected, name->value)) return std::nullopt;
   if (config.has(kNetworkSetting)) return says(*config.entries(kNetworkSetting)[0]);
   const Entry* usual = config.fallback(kNetworkSetting);
   return {{usual != nullptr ? strf("without {} the trainer takes {}", usual->key, in_quotes(name->value))
@@ -56,7 +51,7 @@ std::optional<Stated<std::string>> network_name(const BoundConfig& config) {
   if (auto name = config.word(kNetworkSetting)) return name;
   const std::string& path = config.config.document().path;
   const std::string stem = std::filesystem::path(path).stem();
-  if (!config.rule.name_selects_model || !fits_one(config.rule.network.file_names, stem)) return std::nullopt;
+  if (!config.rule.name_selects_model || !fits_any(config.rule.network.file_names, stem)) return std::nullopt;
   return {{stem, {path}}};
 }
 
@@ -99,7 +94,7 @@ Difference network_difference(const BoundConfig& config, const Model& model) {
       known.insert(entry);
       const Literal::Kind kind = entry->value.kind;
       if (kind != Literal::Kind::computed && kind != Literal::Kind::null &&
-          !fits_one(expected, plain_text(entry->value)))
+          !fits_any(expected, plain_text(entry->value)))
         return says(*entry);
     }
   }

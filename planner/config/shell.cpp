@@ -39,11 +39,6 @@ bool is_yacs_key(const std::string& word) {
          std::none_of(word.begin(), word.end(), is_lower_case);
 }
 
-bool fits_any(const Strings& patterns, const std::string& word) {
-  return std::any_of(patterns.begin(), patterns.end(),
-                     [&](const std::string& pattern) { return fits_pattern(pattern, word); });
-}
-
 // It runs the first script among its arguments. A variable in a command's place is taken for one.
 bool is_interpreter(const std::string& word) {
   static const Strings names = {"python*", "torchrun", "accelerate", "deepspeed", "th", "luajit", "bash",

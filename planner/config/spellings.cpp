@@ -69,8 +69,7 @@ const SettingKind* kind_of(const Config& config, const Entry& entry) {
   if (has_item(spellings().attributes, name) && has_text(entry.key, "."))
     name = spelt_name(entry.key.substr(0, entry.key.rfind('.')));
   for (const SettingKind& kind : spellings().kinds) {
-    const auto fits = [&](const std::string& pattern) { return fits_pattern(pattern, name); };
-    if (std::none_of(kind.names.begin(), kind.names.end(), fits)) continue;
+    if (!fits_any(kind.names, name)) continue;
     if (entry.value.kind == Literal::Kind::map ? kind.takes_sections && !has_attribute(config, entry)
                                                : !kind.takes_numbers || may_be_numbers(entry.value))
       return &kind;

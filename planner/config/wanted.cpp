@@ -1,7 +1,5 @@
 #include "config/wanted.hpp"
 
-#include "config/key_search.hpp"
-
 namespace plan {
 namespace {
 
@@ -65,7 +63,7 @@ std::string flags_for(const Trainer& trainer, const Answer& answer) {
     const bool always = wanted.setting.starts_with("gpu_");
     if (!rule.prints_flags || binding == rule.settings.end() || !(wanted.required || always)) continue;
     if (wanted.setting.starts_with("input_") && by_sides == wanted.is_size()) continue;
-    flags.push_back(strf("{} {}", shell_word(split(last_word(binding->second.keys[0].path), '|')[0]),
+    flags.push_back(strf("{} {}", shell_word(usual_spelling(binding->second.keys[0].path)),
                          spelled(wanted.is_size() ? wanted.first_item() : wanted.datum, Syntax::shell)));
   }
   return join(flags, " ");

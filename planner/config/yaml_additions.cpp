@@ -35,7 +35,7 @@ std::vector<Splice> yaml_additions(const Document& document, const Additions& ad
     }
     by_map[deepest].emplace_back(deepest == nullptr ? key : key.substr(deepest->key.size() + 1), value);
   }
-  const std::string line_end = has_text(source, "\r\n") ? "\r\n" : "\n";
+  const std::string line_end = line_end_of(source);
   std::vector<Splice> splices;
   for (const auto& [map, inner] : by_map) {
     const Strings lines = block_lines(inner);

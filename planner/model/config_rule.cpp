@@ -20,8 +20,7 @@ Key parse_key(std::string text, const std::string& command) {
   key.only_if = take_condition(text, "if");
   key.path = std::move(text);
   for (std::string* part : {&key.path, &key.only_if, &key.unless}) {
-    const bool is_lone_flag =
-        (part->starts_with('-') || part->starts_with('$') || part->ends_with('=')) && !has_text(*part, " ");
+    const bool is_lone_flag = is_command_key(*part) && !has_text(*part, " ");
     if (is_lone_flag && !command.empty()) *part = strf("{} {}", command, *part);
   }
   return key;
@@ -92,6 +91,15 @@ void read_network_rule(const Yaml& section, ConfigRule& rule) {
 }
 
 }  // namespace
+
+std::string last_word(const std::string& key) { return key.substr(key.rfind(' ') + 1); }
+
+std::string usual_spelling(const std::string& key) { return split(last_word(key), '|')[0]; }
+
+bool is_command_key(const std::string& key) {
+  const std::string name = last_word(key);
+  return name.starts_with('-') || name.starts_with('$') || name.ends_with('=');
+}
 
 const Strings& setting_names() {
   static const Strings names = [] {

@@ -58,6 +58,13 @@ struct ConfigRule {
   bool rate_is_per_gpu = false;
 };
 
+// The flag itself, or the whole of any other key.
+std::string last_word(const std::string& key);
+// The first choice in that, which is the one that plan writes and shows.
+std::string usual_spelling(const std::string& key);
+// Whether a key is one of a command line: a flag, NAME= or $1, perhaps after the words that pick its command.
+bool is_command_key(const std::string& key);
+
 // The settings a config can hold, beside a description's parameters.
 const Strings& setting_names();
 

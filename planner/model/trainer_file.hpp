@@ -18,7 +18,7 @@ struct TrainerFile {
 const std::vector<TrainerFile>& builtin_trainers();
 Strings builtin_trainer_names();
 
-// `source` is a file, relative to `folder`, or else a built-in name. Throws InputError.
+// `source` is a built-in name, or else a file relative to `folder`. Throws InputError.
 TrainerFile load_trainer(const std::string& source, const std::string& folder = "");
 
 // Both descriptions and trainers start with their format. Throws InputError.

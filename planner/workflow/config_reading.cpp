@@ -30,8 +30,8 @@ bool says_otherwise(const BoundConfig& config, const std::string& setting, const
   try {
     const std::optional<Stated<std::string>> word = config.word(setting);
     return (word ? printed(word->value) : usual) != wanted;
-  } catch (
-      const InputError&) {  // The flag stands in for what plan cannot read, and that is never overwritten.
+  } catch (const InputError&) {
+    // The flag stands in for what plan cannot read, and that is never overwritten.
     return false;
   }
 }

@@ -12,10 +12,10 @@ using Shared = std::shared_ptr<const Description>;
 
 // The trainer whose config `source` names, as in mmseg:CONFIG.
 const TrainerFile* builder_of(const std::string& source) {
+  if (!is_import_source(source)) return nullptr;
   for (const TrainerFile& trainer : builtin_trainers()) {
-    if (!has_text(source, ":")) break;
     const std::string prefix = trainer.config_rule().network.importer;
-    if (!prefix.empty() && source.starts_with(prefix) && !is_file(source)) return &trainer;
+    if (!prefix.empty() && source.starts_with(prefix)) return &trainer;
   }
   return nullptr;
 }

@@ -38,8 +38,8 @@ struct PlanOutcome {
   const Answer answer;
   std::string framework_reason;
   Premises premises;
-  std::string
-      visible_devices;  // For CUDA_VISIBLE_DEVICES; empty where all are used, or the trainer lists them.
+  // For CUDA_VISIBLE_DEVICES; empty where all are used, or the trainer lists them.
+  std::string visible_devices;
   std::vector<Rehearsal> rehearsals;  // One for each of the answer's GPUs, or none.
   Findings findings;                  // The answer's among them.
   bool fits = false;  // The answer does, and neither the card nor the rest of the config objects.

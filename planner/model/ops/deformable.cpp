@@ -1,4 +1,4 @@
-// Modulated deformable convolution, as the DCNv2 extension of xingyizhou/CenterNet allocates it.
+// Modulated deformable convolution, as the DCNv2 extension for PyTorch 0.4 allocates it.
 #include "model/ops/common.hpp"
 
 namespace plan::ops {
