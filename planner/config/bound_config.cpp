@@ -110,7 +110,10 @@ std::vector<double> numbers_in(const Entry& entry) {
 BoundConfig::BoundConfig(Config source, ConfigRule bindings, const std::map<std::string, std::string>& bound)
     : config(as_read_by(bindings, std::move(source))), rule(rule_for(config, std::move(bindings), bound)) {
   for (const auto& entry : bound) {
-    if (!has(entry.first) && !config.inherits()) fail_missing(entry.first);
+    // A child config can be given a new key, but a second batch would be one that nothing reads.
+    const bool has_rival = entry.first.starts_with("batch") && !batch_candidates(config).empty();
+    if (!has(entry.first) && (!config.inherits() || (has_rival && config.missing_bases().empty())))
+      fail_missing(entry.first);
   }
   require_one_training_command(*this);
   for (const auto& [key, reason] : rule.refused) {

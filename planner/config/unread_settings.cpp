@@ -137,17 +137,16 @@ class UnreadSearch {
   }
 
   void note_hidden_settings() {
-    std::set<const Entry*> noted;
     for (const std::string& setting : setting_names()) {
       if (has_item(Strings{"learning_rate", "schedule", "written_for"}, setting)) continue;
       for (const Entry* entry : bound_.computed_around(setting)) {
-        if (noted.insert(entry).second && counts(*entry, nullptr))
+        if (computed_.insert(entry).second && counts(*entry, nullptr))
           add(entry->where,
               strf("{} is computed, and a config is never executed, so the settings inside it were not used",
                    shown(*entry)));
       }
     }
-    taken_.insert(noted.begin(), noted.end());
+    taken_.insert(computed_.begin(), computed_.end());
   }
 
   void take_network() {
@@ -155,7 +154,8 @@ class UnreadSearch {
       for (const std::string& key : bound_.rule.network.keys) take(search_.matches(key));
     } else if (reading_.knows_network) {
       for (const Entry* entry : network_entries(bound_)) {
-        if (taken_.insert(entry).second && entry->value.kind == Literal::Kind::computed)
+        if (taken_.insert(entry).second && entry->value.kind == Literal::Kind::computed &&
+            computed_.insert(entry).second)
           add(entry->where,
               strf("{} is computed, and a config is never executed, so the usual network was planned",
                    shown(*entry)));
@@ -230,6 +230,7 @@ class UnreadSearch {
   const KeySearch search_;
   const Reading& reading_;
   std::set<const Entry*> taken_;
+  std::set<const Entry*> computed_;  // Those that have been reported as that.
   std::set<std::pair<std::string, std::string>> used_values_;
   std::set<int> used_commands_;
   Findings findings_;

@@ -55,9 +55,16 @@ Findings doubts_about(const PlanQuestion& question, const ModelAndConfig& loaded
               printable(loss))});
   }
   if (!loaded.config) return findings;
+  const Strings parameters = keys_of(loaded.model.parameters);
+  for (const auto& [setting, key] : bindings_by_setting(question.network.bindings, parameters)) {
+    if (!loaded.config->has(setting))
+      findings.push_back(
+          {FindingCode::unused_flag,
+           strf("--bind {}: neither the config nor its bases have {}, so nothing was read from it", setting,
+                in_quotes(key))});
+  }
   Reading reading{.mode = mode,
-                  .parameters = loaded.is_built_from_config ? loaded.config->rule.parameters
-                                                            : keys_of(loaded.model.parameters),
+                  .parameters = loaded.is_built_from_config ? loaded.config->rule.parameters : parameters,
                   .knows_network = loaded.is_known,
                   .built_network = loaded.is_built_from_config,
                   .input_from_flag = question.sizes.input};

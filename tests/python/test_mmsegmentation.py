@@ -103,6 +103,24 @@ def test_an_import_corrects_its_own_config_and_agrees_with_the_built_in_network(
     assert merged_by_mmengine(config)["train_dataloader"]["batch_size"] == 4
 
 
+def test_an_import_is_not_planned_for_other_classes_than_its_layers_have(imported):
+    stock = "segformer/segformer_mit-b0_8xb1-160k_cityscapes-1024x1024.py"
+    for change, flags in (("", ("--set", "classes=150")), ("model = dict(decode_head=dict(num_classes=150))", ())):
+        config = child_of(STOCK / stock, change)
+        before = config.read_text()
+        done = run(
+            "--model", imported(stock), "--config", config, *flags, "--gpu", "3090", *QUICK, "--in-place", status=2
+        )
+        assert "imported with classes=19" in done.stderr and config.read_text() == before
+
+
+def test_a_misspelt_binding_is_not_passed_over_in_a_child():
+    common = (*PSPNET, "--gpu", "3090", "--config", child_of(STOCK_PSPNET, ""))
+    error = run(*common, "--bind", "batch_per_gpu=train_dataloder.batch_size", "--in-place", status=2).stderr
+    assert "'train_dataloader.batch_size'" in error
+    assert "'typo'" in message(result("check", *common, "--bind", "precision=typo"), "unused-flag")
+
+
 def test_an_import_gets_no_verdict_for_another_config():
     other = STOCK / "fcn/fcn_r50-d8_4xb2-40k_cityscapes-512x1024.py"
     assert codes(result("--model", f"mmseg:{STOCK_PSPNET}", "--config", other, "--gpu", "t4", status=2)) == {
@@ -140,6 +158,7 @@ def test_any_change_to_the_layers_is_another_network(change):
         "optimizer = dict(type='AdamW')",
         "train_dataloader = dict(dataset=make())",
         "val_dataloader = make()",
+        "_base_.model.update(more)",
         "custom_hooks = [make()]",
         "train_pipeline = [dict(type='RandomCrop', crop_size=(1024, 1024))]",
         "test_pipeline = [dict(type='Resize', scale=(4096, 2048), keep_ratio=True)]",

@@ -109,7 +109,9 @@ def describe(subject: Subject, warn: Callable[[str], None]) -> str:
             warn(text)
 
     tracer = Tracer(subject, note)
-    described = Described(subject.name, subject.size, notes, tracer.weights, subject.under_part)
+    described = Described(
+        subject.name, subject.size, notes, tracer.weights, subject.under_part, subject.fixed_parameters
+    )
     try:
         base = _first_run(tracer, True)
         described.training, described.multiple = _for_most_sizes(tracer, True, base)

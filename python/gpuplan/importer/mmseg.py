@@ -91,7 +91,7 @@ def _description_lines(model: Any) -> list[str]:
     least = padding.get("size") or (1, 1)
     lines = [
         "include: parts/mmsegmentation-test.yaml",
-        f"parameters: {{classes: {model.out_channels}, window_size: {window}}}",
+        f"parameters: {{classes: {model.num_classes}, window_size: {window}}}",
     ]
     if window or padding:
         lines += ["testing:", f"  any_size: {str(bool(window)).lower()}"]
@@ -123,4 +123,5 @@ def segmentor_of(path: str, size: tuple[int, int] | None, overrides: dict[str, A
         model, Path(path).stem, size or _training_size(config), config.model.backbone.get("in_channels")
     )
     subject.under_part = _description_lines(model)
+    subject.fixed_parameters = {"classes": model.num_classes}
     return subject

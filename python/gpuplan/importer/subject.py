@@ -9,7 +9,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -31,6 +31,8 @@ class Subject:
     loss: Callable[..., Any] | None
     # Set for a network that a built-in part tests: further lines of its description. In eval mode it gives its scores.
     under_part: list[str] | None = None
+    # Parameters of that part whose values are built into the layers.
+    fixed_parameters: dict[str, int] = field(default_factory=dict)
 
 
 class WithoutCuda(TorchFunctionMode):

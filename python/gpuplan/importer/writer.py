@@ -34,6 +34,7 @@ class Described:
     notes: list[str]
     weights: list[Step]
     under_part: list[str] | None
+    fixed_parameters: dict[str, int]
     multiple: int = 0  # In which the sides may change; 0 where they may not.
     training: Runs | None = None
     testing: Runs | None = None  # Nothing where it runs the layers of training.
@@ -140,7 +141,14 @@ def write(described: Described) -> str:
     lines.append(f"sizes: {_size_rule(described.size, described.multiple)}")
     for title, feeds in (("inputs", first.general.inputs), ("targets", first.general.targets)):
         lines += [f"{title}:", *(f"  {feed.outputs[0]}: {_call(feed)}" for feed in feeds)]
-    sections = {"weights": _step_lines(described.weights), **_sections(described, first)}
+    fixed = [
+        _requirement(
+            f"{name} == {value}",
+            f"this network was imported with {name}={value}; for another value, change its config and import that",
+        )
+        for name, value in described.fixed_parameters.items()
+    ]
+    sections = {"weights": [*fixed, *_step_lines(described.weights)], **_sections(described, first)}
     for title, steps in sections.items():
         lines += ["", f"{title}:", *_indented(steps, 2)] if steps else []
     return "\n".join(lines) + "\n"
