@@ -30,19 +30,30 @@ endif()
 
 include(cmake/libraries.cmake)
 
-# The digits of its name are filled in when it is loaded.
-add_library(cublaslt_shim MODULE shim/cublaslt.cpp)
-set_target_properties(cublaslt_shim PROPERTIES COMPILE_OPTIONS -fno-stack-protector
-  LINK_OPTIONS "-nostdlib;-s;-Wl,-soname,libcublasLt.so.XX")
+# A library that plan carries inside itself, and loads into other programs. It shares no C++ runtime with them,
+# and is never built with sanitizers, which those programs lack.
+function(add_carried_library name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(${name} MODULE ${sources})
+  target_include_directories(${name} PRIVATE planner)
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(${name} PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden
+    COMPILE_OPTIONS "-O2;-Wall;-Wextra;-Wno-missing-field-initializers;-U_FORTIFY_SOURCE"
+    LINK_OPTIONS "-s;-static-libstdc++;-static-libgcc;-Wl,--exclude-libs,ALL,--gc-sections,-Bsymbolic,-z,defs;${ARGN}")
+  target_link_options(${name} PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/cmake/carried.map)
+endfunction()
+# Its name is filled in when it is unpacked.
+add_carried_library(simulated_card planner/gpu/simulated -Wl,-soname,libcublasLt.so.XX)
+add_carried_library(file_guard planner/trial/guard)
 
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-  models/*.yaml data/* python/gpuplan/importer/*.py)
+  models/*.yaml data/* python/gpuplan/importer/*.py python/gpuplan/hook/*.py)
 string(REPLACE ";" "," embedded_argument "${embedded}")
 add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/embedded.cpp
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DFILES=${embedded_argument}
-          -DSHIM=$<TARGET_FILE:cublaslt_shim> -DOUTPUT=${PROJECT_BINARY_DIR}/embedded.cpp
-          -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-  DEPENDS ${embedded} cublaslt_shim cmake/embed.cmake VERBATIM)
+          -DLIBRARIES=$<TARGET_FILE:simulated_card>,$<TARGET_FILE:file_guard>
+          -DOUTPUT=${PROJECT_BINARY_DIR}/embedded.cpp -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${embedded} simulated_card file_guard cmake/embed.cmake VERBATIM)
 
 # With -DCMAKE_UNITY_BUILD=ON each folder is compiled as one file, which makes a build from nothing much quicker.
 function(group_by_folder target)
@@ -55,7 +66,7 @@ function(group_by_folder target)
 endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS planner/*.cpp)
-list(FILTER sources EXCLUDE REGEX "cli/main.cpp$")
+list(FILTER sources EXCLUDE REGEX "(cli/main|gpu/simulated/[^/]*|trial/guard/[^/]*).cpp$")
 add_library(planner STATIC ${sources} ${PROJECT_BINARY_DIR}/embedded.cpp)
 group_by_folder(planner ${sources})
 target_include_directories(planner PUBLIC planner)

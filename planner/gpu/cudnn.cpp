@@ -6,26 +6,23 @@
 #include <cstring>
 #include <filesystem>
 
-#include "base/embedded.hpp"
 #include "base/files.hpp"
+#include "gpu/simulation.hpp"
 
 namespace plan {
 
 namespace {
 
 // cuDNN asks for cuBLASLt by name, and gets any loaded library that carries that name.
-void load_shim(int cuda_version, bool refusing) {
-  const std::string image =
-      replace_all(std::string(embedded_files().at("cublaslt-shim")), "libcublasLt.so.XX",
-                  strf("libcublasLt.so.{:02}", cuda_version / 1000 % 100));
-  const int file = ::memfd_create("cublaslt-shim", MFD_CLOEXEC);
+void load_simulated_blas(int cuda_version, bool refusing) {
+  const std::string image = simulated_card_named(strf("libcublasLt.so.{:02}", cuda_version / 1000 % 100));
+  const int file = ::memfd_create("simulated-card", MFD_CLOEXEC);
   if (file < 0 || ::write(file, image.data(), image.size()) != std::ssize(image))
     throw MachineError(strf("plan's stand-in for cuBLASLt cannot be unpacked: {}", std::strerror(errno)));
-  void* shim = ::dlopen(strf("/proc/self/fd/{}", file).c_str(), RTLD_NOW | RTLD_GLOBAL);
-  if (shim == nullptr)
+  void* card = ::dlopen(strf("/proc/self/fd/{}", file).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (card == nullptr)
     throw MachineError(strf("plan's stand-in for cuBLASLt cannot be loaded: {}", ::dlerror()));
-  *static_cast<int*>(::dlsym(shim, "plan_shim_refuses")) = refusing ? 1 : 0;
-  *static_cast<int*>(::dlsym(shim, "plan_shim_cuda_version")) = cuda_version;
+  if (refusing) reinterpret_cast<void (*)()>(::dlsym(card, "plan_refuse_blas_handles"))();
 }
 
 }  // namespace
@@ -44,7 +41,7 @@ Cudnn::Cudnn(const std::string& path, Blas blas) : folder_(std::filesystem::path
   if (blas == Blas::real) {
     companion("cublasLt");
   } else {
-    load_shim(cuda_version(), blas == Blas::refusing_shim);
+    load_simulated_blas(cuda_version(), blas == Blas::refusing);
   }
   for (const char* part : {"engines_precompiled", "engines_runtime_compiled", "heuristic"}) preload(part);
   if (blas != Blas::real) return;

@@ -18,8 +18,8 @@ using Descriptor = std::shared_ptr<void>;
 // One build of cuDNN. Two cannot share a process, and one may abort it, so this lives in a child.
 class Cudnn {
  public:
-  // Which cuBLASLt it gets; shim/cublaslt.cpp explains the shim.
-  enum class Blas { real, shim, refusing_shim };
+  // Which cuBLASLt it gets; gpu/simulated/blas.cpp says why there is a simulated one.
+  enum class Blas { real, simulated, refusing };
 
   Cudnn(const std::string& path, Blas blas);
 

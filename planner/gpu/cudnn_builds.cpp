@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <utility>
 
-#include "base/embedded.hpp"
 #include "base/files.hpp"
 #include "gpu/cudnn.hpp"
+#include "gpu/simulation.hpp"
 #include "gpu/wire.hpp"
 
 namespace plan {
@@ -76,7 +76,7 @@ std::string format_cudnn_version(int version) {
 
 CudnnBuild::CudnnBuild(std::string library_path, Cudnn::Blas blas)
     : path(std::move(library_path)),
-      identity(strf("{} shim {}", file_identity(path), digest_of(embedded_files().at("cublaslt-shim")))),
+      identity(strf("{} with {}", file_identity(path), simulated_card_digest())),
       blas_(blas) {}
 
 void CudnnBuild::start() {

@@ -13,7 +13,7 @@ namespace plan {
 // needed.
 class CudnnBuild {
  public:
-  explicit CudnnBuild(std::string library_path, Cudnn::Blas blas = Cudnn::Blas::shim);
+  explicit CudnnBuild(std::string library_path, Cudnn::Blas blas = Cudnn::Blas::simulated);
 
   // Learns the versions, from `probes` or by trying the library. If that fails, `trouble` says why.
   void identify(Cache& probes);
@@ -24,7 +24,8 @@ class CudnnBuild {
                 bool all);  // Throws MachineError.
 
   std::string path;
-  std::string identity;  // Changes whenever the file does, or the shim that its answers depend on.
+  std::string
+      identity;  // Changes whenever the file does, or the simulated cuBLASLt that its answers depend on.
   int version = 0;
   int cuda_version = 0;
   std::string trouble;

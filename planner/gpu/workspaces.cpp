@@ -62,7 +62,7 @@ Engines Workspaces::ask_build(CudnnBuild& build, const CudnnOperation& operation
 
 void Workspaces::choose_build() {
   if (std::exchange(build_chosen_, true)) return;
-  // With a 1x1 filter cuDNN turns to cuBLASLt, so a build that the shim cannot serve shows it here.
+  // With a 1x1 filter cuDNN turns to cuBLASLt, so a build that the simulated one cannot serve shows it here.
   const CudnnOperation trial{.tf32 = true,
                              .input = {1, 8, 8, 8},
                              .filter = {8, 8, 1, 1},

@@ -20,7 +20,8 @@ class UnpackedImporter {
     const std::filesystem::path package = std::filesystem::path(folder_) / "gpuplan_importer";
     std::filesystem::create_directory(package);
     for (const auto& [path, text] : embedded_files()) {
-      if (path.ends_with(".py")) std::ofstream(package / std::filesystem::path(path).filename()) << text;
+      if (path.starts_with("python/gpuplan/importer/"))
+        std::ofstream(package / std::filesystem::path(path).filename()) << text;
     }
   }
   ~UnpackedImporter() {

@@ -34,7 +34,7 @@ TEST_CASE("the real cuDNN gives the known workspaces without a device") {
   for (const Row& row : read_table("tests/data/cudnn9_workspace.csv")) {
     const std::string& version = row.at("cudnn");
     auto& build = builds[version];
-    if (build == nullptr) build = std::make_unique<CudnnBuild>(cudnn_of(version), Cudnn::Blas::refusing_shim);
+    if (build == nullptr) build = std::make_unique<CudnnBuild>(cudnn_of(version), Cudnn::Blas::refusing);
     const auto n = [&](const char* column) { return number(row, column); };
     CudnnOperation operation = convolution({n("batch"), n("in_channels"), n("height"), n("width")},
                                            {n("out_channels"), n("in_channels"), n("kernel"), n("kernel")},
@@ -52,7 +52,7 @@ TEST_CASE("the real cuDNN gives the known workspaces without a device") {
   }
 }
 
-TEST_CASE("the shim only adds engines, and leaves the others in their order") {
+TEST_CASE("the simulated cuBLASLt only adds engines, and leaves the others in their order") {
   SKIP_WITHOUT(cudnn_of("91002"))
   SKIP_WITHOUT(cudnn_of("91900"))
   const CudnnOperation operation = convolution({16, 256, 64, 64}, {128, 256, 1, 1}, 1, 0, 1);
@@ -65,10 +65,10 @@ TEST_CASE("the shim only adds engines, and leaves the others in their order") {
         list.emplace_back(engine.id, engine.workspace_bytes);
       return list;
     };
-    const auto plain = ranked(Cudnn::Blas::refusing_shim);
+    const auto plain = ranked(Cudnn::Blas::refusing);
     // scripts/setup installs the real cuBLASLt only for this one.
     if (version == "91002") CHECK(ranked(Cudnn::Blas::real) == plain);
-    auto restored = ranked(Cudnn::Blas::shim);
+    auto restored = ranked(Cudnn::Blas::simulated);
     CHECK(restored.size() > plain.size());
     CHECK(restored[0].second == 0);  // A 1x1 convolution as one matrix product.
     std::erase_if(restored, [&](const auto& engine) { return !has_item(plain, engine); });
@@ -76,7 +76,7 @@ TEST_CASE("the shim only adds engines, and leaves the others in their order") {
   }
 }
 
-TEST_CASE("answers that were cached without naming the shim are not used") {
+TEST_CASE("answers that were cached without naming the simulated cuBLASLt are not used") {
   SKIP_WITHOUT(cudnn_of("91900"))
   const Scratch folder;
   ::setenv("XDG_CACHE_HOME", (folder / "").c_str(), 1);
