@@ -1,0 +1,37 @@
+// What a guarded process loads: the hook, and libraries that the trial has compiled.
+#include <fcntl.h>
+
+#include <cstdlib>
+
+#include "trial/guard/interposing.hpp"
+
+namespace plan::guard {
+namespace {
+
+// A start script may set PYTHONPATH afresh, and the trial would then never end.
+[[gnu::constructor]] void keep_hook_first_on_path() {
+  const char* scratch = std::getenv("PLAN_TRIAL_SCRATCH");
+  if (scratch == nullptr) return;
+  const std::string hook = scratch + std::string("/hook");
+  const char* others = std::getenv("PYTHONPATH");
+  const std::string path = others != nullptr ? others : "";
+  if (!path.starts_with(hook)) ::setenv("PYTHONPATH", (path.empty() ? hook : hook + ':' + path).c_str(), 1);
+}
+
+[[gnu::noinline]] const char* library_path(const char* file) {
+  thread_local std::string path;
+  Entry entry;
+  if (!is_guarding() || file == nullptr || file[0] != '/' ||
+      !attempt([&] { entry = find(AT_FDCWD, file, true); }) || entry.state != Entry::State::changed)
+    return file;
+  return (path = copy_path(entry)).c_str();
+}
+
+}  // namespace
+
+// A tail call, so that the loader searches the folders of the library that asked, and not ours.
+PLAN_INTERPOSE(void*, dlopen, const char* file, int mode) {
+  return PLAN_REAL(dlopen)(library_path(file), mode);
+}
+
+}  // namespace plan::guard
