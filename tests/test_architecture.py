@@ -6,7 +6,7 @@ import pytest
 from harness import ROOT
 
 PLANNER = ROOT / "planner"
-FOLDERS = "base model gpu schedule memory rehearse solve config explain workflow report cli".split()
+FOLDERS = "base model gpu schedule memory rehearse solve trial config explain workflow report cli".split()
 VALUES = "solve/answer.hpp solve/goal.hpp config/bound_config.hpp config/correction.hpp explain/diagnosis.hpp workflow/question.hpp workflow/outcome.hpp workflow/workflow.hpp report/report.hpp".split()
 
 

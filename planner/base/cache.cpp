@@ -24,13 +24,13 @@ std::string checksum(const std::string& identity, std::string_view line) {
   return strf("{:016x}", fnv_hash(line, fnv_hash(identity)));
 }
 
+}  // namespace
+
 std::string cache_folder() {
   if (const std::string base = environment("XDG_CACHE_HOME"); !base.empty()) return base + "/plan";
   const std::string home = environment("HOME");
   return home.empty() ? "" : home + "/.cache/plan";
 }
-
-}  // namespace
 
 std::string digest_of(std::string_view bytes) { return checksum("", bytes); }
 

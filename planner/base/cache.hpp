@@ -6,6 +6,8 @@
 
 namespace plan {
 
+std::string cache_folder();  // Empty where the user has no home.
+
 // A short name for these bytes, which is the same in every build.
 std::string digest_of(std::string_view bytes);
 

@@ -57,6 +57,13 @@ class SizeError : public InputError {
   using InputError::InputError;
 };
 
+// A signal asked plan to end, and it has things to clear away first.
+class Interrupted : public std::exception {
+ public:
+  explicit Interrupted(int caught) : signal(caught) {}
+  int signal;
+};
+
 // The machine or the device failed. Exit status 3.
 class MachineError : public std::runtime_error {
  public:

@@ -21,6 +21,7 @@ class Parser {
                  "plan estimate --model hourglass --gpu 3090 --batch 16");
     add_planning(PlanCommand::check, "check", "Say whether a config will start and fit",
                  "plan check --model centernet-104 --config CenterNet-104.json --gpu 1080ti");
+    add_try();
     add_explain();
     add_planning(PlanCommand::measure, "measure", "Record a profile of the visible GPUs",
                  "plan measure --model hourglass --output profile.json");
@@ -30,8 +31,15 @@ class Parser {
 
   std::variant<CommandLine, std::string> parse(Strings arguments) {
     if (arguments.empty()) return overview();
+    const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
+    Strings after_dashes(dashes, arguments.end());
+    arguments.erase(dashes, arguments.end());
     const std::optional<std::string> named = take_command(arguments);
-    const Command& command = command_called(named.value_or(kDefaultCommand));
+    Command& command = commands_[position_of(named.value_or(kDefaultCommand))];
+    auto* trial = std::get_if<TryQuestion>(&command.question);
+    if (trial == nullptr) arguments.insert(arguments.end(), after_dashes.begin(), after_dashes.end());
+    if (trial != nullptr && !after_dashes.empty())
+      trial->command.assign(after_dashes.begin() + 1, after_dashes.end());
     arguments.insert(arguments.begin(), command.app->get_name());
     std::reverse(arguments.begin(), arguments.end());  // As CLI11 takes them.
     try {
@@ -46,6 +54,7 @@ class Parser {
       refuse_leftovers(*command.app);
       throw InputError(strf("{}; see {} --help", error.what(), as_typed(*command.app)));
     }
+    if (trial != nullptr) require_complete(*trial);
     refuse_leftovers(*command.app);
     if (const auto* planning = std::get_if<PlanQuestion>(&command.question)) require_complete(*planning);
     return CommandLine{.question = command.question, .printing = printing_};
@@ -73,6 +82,13 @@ class Parser {
   // A hidden flag that does nothing: scripts may switch off, on every command, what only some commands do.
   static void accept(Flags& flags, const char* flag) {
     flags.toggle(flag, "", [] {})->group("");
+  }
+
+  void add_try() {
+    auto [app, question] =
+        add_command<TryQuestion>("try", "Solve by running your own training command, given after --",
+                                 "plan try --gpu 4090 -- python train.py --batch-size {batch}");
+    add_try_flags(app, question, printing_);
   }
 
   void add_explain() {
@@ -137,10 +153,10 @@ class Parser {
     return names;
   }
 
-  const Command& command_called(const std::string& word) const {
+  size_t position_of(const std::string& word) const {
     Strings names;
     for (const Command& command : commands_) names.push_back(command.app->get_name());
-    return commands_[choose("command", word, names)];
+    return choose("command", word, names);
   }
 
   // The command is the first word that is no flag or flag's value, wherever it stands.
@@ -179,7 +195,7 @@ class Parser {
     return text +
            "\nEach has its own --help. Without a command, plan solves.\n"
            "Exit status: 0 fits, 1 does not, 2 bad input, 3 the machine failed.\n\n" +
-           command_called(kDefaultCommand).app->help("plan");
+           commands_[position_of(kDefaultCommand)].app->help("plan");
   }
 
   CLI::App app_{"", "plan"};

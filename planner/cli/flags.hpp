@@ -34,9 +34,10 @@ class Flags {
                            Assignments& field);
 
   template <class Enum>
-  void choice(const std::string& flag, const std::string& help, std::optional<Enum>& field) {
-    value(flag, join(names_of(Enum{}), "|"), help,
-          [flag, &field](const std::string& text) { field = parse_enum<Enum>("value of " + flag, text); });
+  CLI::Option* choice(const std::string& flag, const std::string& help, std::optional<Enum>& field) {
+    return value(flag, join(names_of(Enum{}), "|"), help, [flag, &field](const std::string& text) {
+      field = parse_enum<Enum>("value of " + flag, text);
+    });
   }
 
  private:

@@ -25,7 +25,9 @@ Ending run(const Strings& arguments) {
   const auto& command_line = std::get<CommandLine>(parsed);
   print_preamble(command_line);
   const Outcome outcome =
-      respond(command_line.question, {.progress = progress_printer(), .page = html_report});
+      respond(command_line.question, {.progress = progress_printer(),
+                                      .remark = [](const std::string& line) { print_message(line + "\n"); },
+                                      .page = html_report});
   print_outcome(outcome, command_line.printing);
   return ending_of(outcome);
 }
@@ -46,6 +48,10 @@ int main(int count, char** arguments) {
     return exit_status(run({arguments + 1, arguments + count}));
   } catch (const InputError& error) {
     return fail(Ending::bad_input, error.what());
+  } catch (const Interrupted& interruption) {
+    // A shell stops its own loop only if its child died of the signal.
+    std::signal(interruption.signal, SIG_DFL);
+    return std::raise(interruption.signal);
   } catch (const std::bad_alloc&) {
     return fail(Ending::machine_failed, "this machine ran out of memory");
   } catch (const std::exception& error) {

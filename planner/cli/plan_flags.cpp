@@ -5,27 +5,38 @@
 namespace plan {
 namespace {
 
+void add_config_flags(Flags& flags, ModelQuestion& network) {
+  flags.text("--trainer", "NAME|FILE", "The program that trains it", network.trainer);
+  flags.text("--config", "FILE", "The trainer's own config", network.config);
+  flags.assignments("--bind", "SETTING=KEY", "Where a setting lives in the config", network.bindings);
+}
+
 void add_network_flags(Flags& flags, ModelQuestion& network) {
   flags.heading("The network");
   flags.text("--model", "M",
              "A file, a built-in name, torchvision:NAME,\ntimm:NAME, mmseg:CONFIG or FILE.py:CALLABLE",
              network.model);
-  flags.text("--trainer", "NAME|FILE", "The program that trains it", network.trainer);
   flags.assignments("--set", "NAME=VALUE", "A parameter of the description", network.parameters);
-  flags.text("--config", "FILE", "The trainer's own config", network.config);
-  flags.assignments("--bind", "SETTING=KEY", "Where a setting lives in the config", network.bindings);
+  add_config_flags(flags, network);
+}
+
+CLI::Option* add_device_flag(Flags& flags, GpuQuestion& gpus) {
+  flags.heading("The GPUs (by default, all that are visible)");
+  return flags.value("--device", "0,1", "Which visible GPUs to use",
+                     [&gpus](const std::string& text) { gpus.devices = parse_devices(text); });
+}
+
+CLI::Option* add_card_flag(Flags& flags, const char* help, GpuQuestion& gpus) {
+  return flags.repeated("--gpu", "CARD", help, [&gpus](const std::string& list) {
+    for (const std::string& text : split(list, ',')) gpus.cards.push_back(parse_card_request(text));
+  });
 }
 
 void add_gpu_flags(Flags& flags, PlanQuestion& question) {
   GpuQuestion& gpus = question.gpus;
-  flags.heading("The GPUs (by default, all that are visible)");
-  CLI::Option* device = flags.value("--device", "0,1", "Which visible GPUs to use",
-                                    [&gpus](const std::string& text) { gpus.devices = parse_devices(text); });
+  CLI::Option* device = add_device_flag(flags, gpus);
   if (question.command == PlanCommand::measure) return;
-  const auto add_cards = [&gpus](const std::string& list) {
-    for (const std::string& text : split(list, ',')) gpus.cards.push_back(parse_card_request(text));
-  };
-  flags.repeated("--gpu", "CARD", "A card: 1080ti, 4xv100-32gb or 3090:20GiB", add_cards)->excludes(device);
+  add_card_flag(flags, "A card: 1080ti, 4xv100-32gb or 3090:20GiB", gpus)->excludes(device);
   flags
       .repeated("--profile", "FILE", "GPUs recorded by 'plan measure'",
                 [&gpus](const std::string& path) { gpus.profiles.push_back(path); })
@@ -74,15 +85,8 @@ void add_budget_flags(Flags& flags, BudgetQuestion& budget, bool calibrates) {
       ->excludes(context);
 }
 
-void add_output_flags(Flags& flags, PlanQuestion& question, Printing& printing) {
+void add_writing_flags(Flags& flags, PlanQuestion& question, Printing& printing) {
   WriteQuestion& writes = question.writes;
-  flags.heading("The output");
-  flags.toggle("--json", "Print the result as JSON", printing.json);
-  flags.toggle("--engines", "With --json, add cuDNN's ranked engines", question.lists_engines);
-  if (question.command == PlanCommand::measure) {
-    flags.text("--output", "FILE", "Where to write the profile", writes.output);
-    return;
-  }
   if (question.command == PlanCommand::solve) {
     CLI::Option* output =
         flags.text("--output", "FILE", "Where to write the corrected config", writes.output);
@@ -92,6 +96,18 @@ void add_output_flags(Flags& flags, PlanQuestion& question, Printing& printing) 
   }
   flags.text("--html", "FILE", "Also write the report as one page", writes.html);
   flags.toggle("--all-layers", "List every layer in the text", printing.all_layers);
+}
+
+void add_output_flags(Flags& flags, PlanQuestion& question, Printing& printing) {
+  WriteQuestion& writes = question.writes;
+  flags.heading("The output");
+  flags.toggle("--json", "Print the result as JSON", printing.json);
+  flags.toggle("--engines", "With --json, add cuDNN's ranked engines", question.lists_engines);
+  if (question.command == PlanCommand::measure) {
+    flags.text("--output", "FILE", "Where to write the profile", writes.output);
+    return;
+  }
+  add_writing_flags(flags, question, printing);
   CLI::Option* advise = flags.toggle("--advise", "Rank the remedies even if everything fits",
                                      [&question] { question.advice = AdviceWanted::always; });
   flags
@@ -105,6 +121,12 @@ void add_tool_flags(Flags& flags, PlanQuestion& question) {
   flags.text("--cudnn", "PATH|none", "Which cuDNN: the library or its folder", question.cudnn);
   flags.text("--python", "PATH", "The Python that you train with", question.python);
   flags.toggle("--no-cache", "Neither read nor write the cache", question.no_cache);
+}
+
+void refuse_flags_for_a_config(const PlanQuestion& question) {
+  if (question.writes.in_place) throw InputError("--in-place needs --config");
+  if (question.writes.rescale) throw InputError("--rescale needs --config");
+  if (!question.network.bindings.empty()) throw InputError("--bind needs --config");
 }
 
 }  // namespace
@@ -121,11 +143,53 @@ void add_plan_flags(CLI::App& command, PlanQuestion& question, Printing& printin
   add_tool_flags(flags, question);
 }
 
+void add_try_flags(CLI::App& command, TryQuestion& question, Printing& printing) {
+  constexpr int64_t kMostSeconds = 1'000'000;
+  PlanQuestion& plan = question.plan;
+  SizeQuestion& sizes = plan.sizes;
+  Flags flags(command);
+  flags.heading("The values for {batch}, {size} and {config} in the command");
+  flags.choice("--solve", "batch (the default), or scale for {size}", sizes.solve_for)
+      ->option_text("batch|scale");
+  flags.count("--batch", "Try this batch rather than search for one", sizes.batch);
+  flags.size("--input", "The size to try, or to start a search from", sizes.input);
+  flags.count("--max-batch", "The most that the largest batch may be", sizes.max_batch);
+  flags.count("--multiple-of", "The batch or side that is found is a multiple", sizes.multiple_of);
+  add_config_flags(flags, plan.network);
+  CLI::Option* device = add_device_flag(flags, plan.gpus);
+  add_card_flag(flags, "Simulate a card: 4090, 2xt4 or 3090:20GiB", plan.gpus)->excludes(device);
+  flags.heading("Each launch");
+  flags.choice("--mode", "What the command does; by default, what is seen", sizes.mode);
+  flags.value("--steps", "N",
+              strf("Batches in a shortened epoch (the default is {})", question.epoch_batches),
+              [&question](const std::string& text) {
+                question.epoch_batches = parse_count(text, "--steps", limits::kBatch);
+              });
+  flags.value("--timeout", "SECONDS", strf("Its time limit (the default is {})", question.time_limit_seconds),
+              [&question](const std::string& text) {
+                question.time_limit_seconds = parse_count(text, "--timeout", kMostSeconds);
+              });
+  add_budget_flags(flags, plan.budget, false);
+  flags.heading("The output");
+  flags.toggle("--json", "Print the result as JSON", printing.json);
+  add_writing_flags(flags, plan, printing);
+  flags.heading("This machine");
+  flags.text("--cudnn", "PATH", "The cuDNN that a simulated card asks", plan.cudnn);
+  flags.toggle("--no-cache", "Neither read nor write the cache", plan.no_cache);
+}
+
+void require_complete(const TryQuestion& question) {
+  if (question.command.empty())
+    throw InputError(
+        "give the command after --, as in: plan try --gpu 4090 -- python train.py --batch {batch}");
+  if (!question.plan.network.config.empty()) return;
+  refuse_flags_for_a_config(question.plan);
+  if (!question.plan.network.trainer.empty()) throw InputError("--trainer needs --config");
+}
+
 void require_complete(const PlanQuestion& question) {
   if (with_implied_config(question).network.config.empty()) {
-    if (question.writes.in_place) throw InputError("--in-place needs --config");
-    if (question.writes.rescale) throw InputError("--rescale needs --config");
-    if (!question.network.bindings.empty()) throw InputError("--bind needs --config");
+    refuse_flags_for_a_config(question);
     if (question.command == PlanCommand::check) throw InputError("name the file to check with --config");
   }
   if (question.command == PlanCommand::measure && question.writes.output.empty())

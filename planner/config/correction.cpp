@@ -66,7 +66,10 @@ class Corrector {
     for (Wanted& wanted : wanted_values(trainer_, answer_)) {
       // A network that was imported at a given size has forgotten the one that its trainer would take.
       wanted.required = wanted.required || (wanted.setting == "input_side" && request_.input_is_given);
-      if (!bound_.rule.settings.contains(wanted.setting)) continue;
+      const bool is_about_input = wanted.is_size() || wanted.setting.starts_with("input_");
+      if (!bound_.rule.settings.contains(wanted.setting) ||
+          (is_about_input ? request_.leaves_input : request_.leaves_batch))
+        continue;
       guarded(strf("Type {} there yourself", spelled(wanted.datum, source_.syntax)), [&] { apply(wanted); });
     }
     keep_required_scale();

@@ -12,6 +12,9 @@ struct CorrectionRequest {
   bool input_is_given = false;
   // Settings that flags have given another value than the config's, in plan's spelling.
   std::map<std::string, std::string> overridden;
+  // The answer says nothing about these. The GPUs go with the batch.
+  bool leaves_batch = false;
+  bool leaves_input = false;
 };
 
 struct Correction {

@@ -129,6 +129,13 @@ Bytes estimated_context_bytes(const Card& card, const Behaviours& behaviours) {
          (card.capability >= 90 ? kFromHopperBytes : 0) + behaviours.eager_kernel_bytes;
 }
 
+// NCCL's buffers grow with its channels. NVIDIA/nccl#964 reports 688 MB on A100s with NVLink, which the
+// data-centre chips (capability X.0) have. Over PCIe it opens at most 4 channels rather than 24.
+Bytes estimated_nccl_bytes(const Card& card) {
+  constexpr Bytes kNvlinkBytes = 688 * kMiB;
+  return card.capability % 10 == 0 && card.capability < 120 ? kNvlinkBytes : kNvlinkBytes * 4 / 24;
+}
+
 std::string how_to_get_cudnn(const Card& card) {
   if (card.capability < kOldestCapabilityOfCudnn9) return "No cuDNN 9 supports this card";
   return "To get a cuDNN for it: pip install --target ~/.local/share/plan nvidia-cudnn-cu12==9.10.2.21";

@@ -58,6 +58,7 @@ void add_absent_gpus(std::vector<Gpu>& gpus, const CardRequest& request);
 
 // Memory that a process takes on this card outside its allocator, before any NCCL communicator.
 Bytes estimated_context_bytes(const Card& card, const Behaviours& behaviours);
+Bytes estimated_nccl_bytes(const Card& card);
 
 inline constexpr int kOldestCapabilityOfCudnn9 = 50;
 std::string how_to_get_cudnn(const Card& card);  // A sentence.

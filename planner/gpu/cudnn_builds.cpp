@@ -16,6 +16,7 @@ namespace {
 
 constexpr int kFirstDeviceless = 90800;
 constexpr int kFirstWithoutVolta = 91100;
+constexpr int kTuringCapability = 75;
 
 std::string library_in(const std::string& folder) {
   for (const char* below :
@@ -74,6 +75,11 @@ std::string format_cudnn_version(int version) {
   return strf("{}.{}.{}", version / major_unit, version % major_unit / 100, version % 100);
 }
 
+std::pair<int, int> askable_cudnn_versions(const Card& card) {
+  if (card.capability < kOldestCapabilityOfCudnn9) return {kFirstDeviceless, 0};
+  return {kFirstDeviceless, card.capability < kTuringCapability ? kFirstWithoutVolta - 1 : INT32_MAX};
+}
+
 CudnnBuild::CudnnBuild(std::string library_path, Cudnn::Blas blas)
     : path(std::move(library_path)),
       identity(strf("{} with {}", file_identity(path), simulated_card_digest())),
@@ -106,7 +112,8 @@ void CudnnBuild::identify(Cache& probes) {
 // From cuDNN's support matrix.
 std::string CudnnBuild::objection(const Card& card, bool present) const {
   if (!trouble.empty()) return trouble;
-  const int oldest = cuda_version >= 13000 || version >= kFirstWithoutVolta ? 75 : kOldestCapabilityOfCudnn9;
+  const int oldest =
+      cuda_version >= 13000 || version >= kFirstWithoutVolta ? kTuringCapability : kOldestCapabilityOfCudnn9;
   if (card.capability < oldest || (card.capability >= 100 && cuda_version < 12080)) {
     return strf("this build ({}, CUDA {}) does not support the {}", format_cudnn_version(version),
                 cuda_version / 1000, card.name);

@@ -37,6 +37,8 @@ class CudnnBuild {
 };
 
 std::string format_cudnn_version(int version);
+// The first and the last release that answer for this card when it is absent.
+std::pair<int, int> askable_cudnn_versions(const Card& card);
 
 // The builds in the order they are preferred: the user's Python environment, the system, then plan's own.
 class CudnnBuilds {

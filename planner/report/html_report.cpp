@@ -4,6 +4,7 @@
 #include "base/embedded.hpp"
 #include "report/report.hpp"
 #include "report/wording.hpp"
+#include "trial/command.hpp"
 
 namespace plan {
 namespace {
@@ -190,6 +191,10 @@ std::string html_report(const PlanOutcome& outcome) {
   body += section("timeline", "Memory on the first GPU, step by step",
                   timeline(answer.gpus[0].memory, answer.first_gpu.timeline));
   body += section("gpus", "Where the memory goes", breakdowns(answer));
+  if (outcome.trial) {
+    body += section("command", "The command, as it was launched",
+                    strf("<pre>{}</pre>\n", escaped(shell_line(outcome.trial->command))));
+  }
   body += section("config", "Changes to the config", config_changes(outcome.config));
   body += section("advice", "Ways out, best first", remedies.empty() ? "" : strf("<ol>{}</ol>", remedies));
   body += section("map", "Largest batch at each input size, on a log scale", size_map(answer));

@@ -76,11 +76,43 @@ Json layer_json(const LayerMemory& layer) {
   return json;
 }
 
-Json assumed_json(const RunSituation& run) {
+Json assumed_json(const PlanOutcome& outcome) {
+  const RunSituation& run = outcome.answer.assumed.run;
   Json json = {{"mode", name_of(run.mode)}};
-  for (const RunOption& option : run_option_table())
-    json[option.name] = std::visit([](const auto& value) { return Json(value); }, option.value(run.options));
+  for (const RunOption& option : run_option_table()) {
+    const bool is_known = !outcome.trial || outcome.trial->seen_options.has(option);
+    json[option.name] =
+        is_known ? std::visit([](const auto& value) { return Json(value); }, option.value(run.options))
+                 : Json();
+  }
   return json;
+}
+
+Json setting_json(const Setting& setting) {
+  return {{"batch", or_null(setting.batch)},
+          {"input_size", setting.input ? size_json(*setting.input) : Json()}};
+}
+
+Json trial_json(const TrialFacts& trial) {
+  const auto tried_json = [](const TriedSetting& tried) {
+    Json json = setting_json(tried.setting);
+    json["fits"] = tried.fits;
+    return json;
+  };
+  Json peaks = Json::object();
+  for (const PhasePeak& peak : trial.peaks)
+    peaks[name_of(peak.phase)] = {{"allocated_bytes", peak.allocated_bytes},
+                                  {"reserved_bytes", peak.reserved_bytes}};
+  return {{"card", trial.is_on_visible_cards ? "visible" : "simulated"},
+          {"launches", trial.launches},
+          {"phases", array_of(trial.peaks, [](const PhasePeak& peak) { return name_of(peak.phase); })},
+          {"peaks", peaks},
+          {"last_step_allocated_bytes", trial.last_step_allocated_bytes},
+          {"steps", trial.steps},
+          {"setting", setting_json(trial.setting)},
+          {"command", trial.command},
+          {"tried", array_of(trial.tried, tried_json)},
+          {"log", trial.log_path}};
 }
 
 Json remedy_json(const Remedy& r) {
@@ -139,7 +171,8 @@ Json json_of(const PlanOutcome& outcome) {
   json["largest_input"] = answer.largest_input ? point_json(*answer.largest_input) : Json();
   json["frontier"] = array_of(answer.frontier, point_json);
   json["cuda_visible_devices"] = text_or_null(outcome.visible_devices);
-  json["assumed"] = assumed_json(answer.assumed.run);
+  json["assumed"] = assumed_json(outcome);
+  if (outcome.trial) json["trial"] = trial_json(*outcome.trial);
   json["findings"] = array_of(outcome.findings, finding_json);
   json["advice"] = array_of(answer.advice.value_or(std::vector<Remedy>()), remedy_json);
   json["changes"] = array_of(outcome.config.changes, change_json);

@@ -39,6 +39,17 @@ std::string wrapped(const std::string& lead, const std::string& text, bool comma
   return lead + join(lines, (command ? " \\\n" : "\n") + std::string(lead.size(), ' ')) + "\n";
 }
 
+// A quoted word may hold spaces, and is never broken.
+std::string wrapped_command(const Strings& command) {
+  Strings lines = {" "};
+  for (const std::string& word : command) {
+    const std::string quoted = printable(shell_word(word));
+    if (lines.back() != " " && lines.back().size() + quoted.size() + 3 > kColumns) lines.emplace_back(" ");
+    lines.back() += " " + quoted;
+  }
+  return join(lines, " \\\n") + "\n";
+}
+
 // A path is never cut or broken, so that it can be copied.
 std::string wrote(const std::optional<WrittenFile>& file) {
   if (!file) return "";
@@ -81,7 +92,7 @@ class Page {
                  blocks.empty() ? "" : "  " + inked(Ink::blue, blocks));
   }
 
-  void memory(const GpuGroup& group) {
+  void memory(const GpuGroup& group, bool was_tried) {
     const MemoryUse& use = group.gpu->memory;
     heading(strf("{}: {}, batch {}, at the peak ({})", group.label, group.gpu->gpu.card.name,
                  group.gpu->chunk, name_of(use.peak.phase)));
@@ -90,7 +101,9 @@ class Page {
       if (part.bytes > 0) bar(part.name, part.bytes, whole);
     }
     text += strf("  {:<21}{:>10}  of {} (likely {}-{})\n",
-                 use.missing_bytes > 0 ? "would take" : "nvidia-smi will show",
+                 use.missing_bytes == 0 ? "nvidia-smi will show"
+                 : was_tried            ? "got as far as"
+                                        : "would take",
                  format_bytes(use.expected_bytes()), format_bytes(group.gpu->gpu.free_bytes),
                  format_bytes(use.likely_least_bytes), format_bytes(use.likely_most_bytes));
   }
@@ -181,6 +194,11 @@ std::string text_of(const PlanOutcome& outcome, const TextStyle& style) {
   page.text = page.inked(outcome.fits ? Ink::green : Ink::red, wrapped("", headline(outcome)));
   for (const std::string& sentence : further_answers(outcome)) page.text += wrapped("", sentence);
   page.findings(outcome.findings);
+  if (outcome.trial) {
+    page.heading("The command, as it was launched");
+    page.text += wrapped_command(outcome.trial->command);
+    page.text += strf("\nIts output is in {}\n", printable(outcome.trial->log_path));
+  }
   page.config(outcome.config);
   if (outcome.output || outcome.page) page.text += "\n" + wrote(outcome.output) + wrote(outcome.page);
   if (answer.advice) page.remedies(*answer.advice);
@@ -189,7 +207,7 @@ std::string text_of(const PlanOutcome& outcome, const TextStyle& style) {
     for (const FrontierPoint& point : answer.frontier)
       page.text += strf("  {:>13}  {}\n", format_size(point.input), point.batch);
   }
-  for (const GpuGroup& group : gpu_groups(answer)) page.memory(group);
+  for (const GpuGroup& group : gpu_groups(answer)) page.memory(group, outcome.trial.has_value());
   if (answer.answers<Estimate>() || style.all_layers) page.layers(answer.first_gpu.layers);
   page.heading("Assumed");
   page.pairs(assumptions(outcome));

@@ -5,12 +5,17 @@
 namespace plan {
 namespace {
 
-std::string run_on_gpus(const Answer& answer, Size input) {
+std::string run_on_gpus(const PlanOutcome& outcome, Size input) {
+  const Answer& answer = outcome.answer;
   const Placement& placement = answer.placement;
-  return strf("{}{} at {} on {}, for {}{}", placement.total(),
-              placement.chunks.size() > 1 ? " as " + format_chunks(placement.chunks) : "", format_size(input),
-              describe_gpus(answer.gpus), answer.assumed.model,
-              answer.assumed.run.mode == Mode::infer ? " in inference" : "");
+  // A trial may not see a batch or an image in what the command gives its network.
+  const std::string run =
+      strf("{}{}{} on {}", placement.total() > 0 ? std::to_string(placement.total()) : "as given",
+           placement.chunks.size() > 1 ? " as " + format_chunks(placement.chunks) : "",
+           input == Size() ? "" : " at " + format_size(input), describe_gpus(answer.gpus));
+  const char* mode = answer.assumed.run.mode == Mode::infer ? " in inference" : "";
+  if (outcome.trial) return strf("{}{}{}", run, outcome.trial->is_simulated ? " (simulated)" : "", mode);
+  return strf("{}, for {}{}", run, answer.assumed.model, mode);
 }
 
 Size asked_input(const Answer& answer) {
@@ -59,7 +64,7 @@ const char* verdict_on(const Answer& answer) {
 
 std::string verdict(const PlanOutcome& outcome) {
   const Answer& answer = outcome.answer;
-  const std::string run = run_on_gpus(answer, asked_input(answer));
+  const std::string run = run_on_gpus(outcome, asked_input(answer));
   if (has_code(outcome.findings, FindingCode::device_fault))
     return strf("Failed on the card: batch {}.", run);
   if (answer.answers<Check>() && !outcome.fits) return check_headline(outcome);
@@ -86,13 +91,30 @@ std::string workspace_assumption(const Answer& answer) {
   return "estimated by formula, since no cuDNN here answers for this card. " + how_to_get_cudnn(gpu.gpu.card);
 }
 
-std::string options_in_effect(const RunSituation& run) {
+std::string options_in_effect(const PlanOutcome& outcome) {
+  const RunSituation& run = outcome.answer.assumed.run;
   Strings options;
   for (const RunOption& option : run_option_table()) {
-    if (option.why_unused(run) == nullptr)
+    if (outcome.trial ? outcome.trial->seen_options.has(option) : option.why_unused(run) == nullptr)
       options.push_back(strf("{} {}", option.name, option.print(run.options)));
   }
   return join(options, ", ");
+}
+
+std::string launches_premise(const TrialFacts& trial) {
+  Strings tried;
+  for (const TriedSetting& each : trial.tried)
+    tried.push_back(strf("{} {}", describe(each.setting), each.fits ? "fits" : "does not"));
+  return strf("{} on {}: {}", trial.launches,
+              trial.is_simulated ? "a simulated card, where no kernel runs" : "the card", join(tried, ", "));
+}
+
+std::string seen_premise(const TrialFacts& trial) {
+  Strings peaks;
+  for (const PhasePeak& peak : trial.peaks)
+    peaks.push_back(strf("{} {}", name_of(peak.phase), format_bytes(peak.allocated_bytes)));
+  return strf("{}the most allocated was: {}", trial.steps > 0 ? strf("in {} steps, ", trial.steps) : "",
+              join(peaks, ", "));
 }
 
 }  // namespace
@@ -142,6 +164,11 @@ Strings further_answers(const PlanOutcome& outcome) {
     sentences.push_back(strf("The figures below are for {}, the nearest size that the network takes.",
                              format_size(answer.placement.inputs[0])));
   }
+  if (outcome.trial &&
+      outcome.trial->setting.batch.value_or(answer.placement.total()) != answer.placement.total()) {
+    sentences.push_back(
+        strf("The command takes the batch of one GPU, which is {}.", answer.placement.chunks[0]));
+  }
   if (answer.scales) {
     const auto& without = answer.scales->largest_without_autotune;
     sentences.push_back(strf("Largest test scale: {}{}.", format_largest(answer.scales->largest),
@@ -183,13 +210,16 @@ std::vector<std::pair<std::string, std::string>> assumptions(const PlanOutcome& 
   for (const std::vector<int64_t>& shape : premises.input_shapes) shapes.push_back(join(shape, "x"));
   std::vector<std::pair<std::string, std::string>> rows = {
       {"model", join(model, ", ")},
+      {"launches", outcome.trial ? launches_premise(*outcome.trial) : ""},
+      {"seen", outcome.trial ? seen_premise(*outcome.trial) : ""},
       {"trainer", premises.trainer},
-      {"input", join(shapes, " and ") + (answer.gpus.size() > 1 ? " on the first GPU" : "")},
+      {"input",
+       join(shapes, " and ") + (answer.gpus.size() > 1 && !outcome.trial ? " on the first GPU" : "")},
       {"batch", premises.batch},
       {"loss", premises.assumed_loss},
       {"test", premises.test},
       {"framework", strf("{} ({})", answer.assumed.framework, outcome.framework_reason)},
-      {"run", options_in_effect(answer.assumed.run)},
+      {"run", options_in_effect(outcome)},
       {"workspace", workspace_assumption(answer)},
       {"margin", strf("{}{} of the {} {}", format_bytes(budget.margin_bytes),
                       margin.bytes ? "" : strf(", {:g}%", 100 * margin.fraction), format_bytes(budget.bytes),

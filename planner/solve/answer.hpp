@@ -25,6 +25,14 @@ struct MemoryUse {
   std::optional<Source> workspace_source;  // Nothing when no convolution runs.
 
   Bytes expected_bytes() const { return peak_reserved_bytes + budget.context_bytes; }
+  void set_likely_range() {
+    // The 5th and 95th percentiles of measured over predicted, rounded outward; see docs/accuracy.md.
+    const auto [low, high] =
+        workspace_source == Source::estimated ? std::pair(0.92, 1.17) : std::pair(0.92, 1.05);
+    const Bytes most = std::max(expected_bytes(), missing_bytes > 0 ? limits::kTensorBytes : budget.bytes);
+    likely_least_bytes = scaled_by(expected_bytes(), low);
+    likely_most_bytes = std::min(scaled_by(expected_bytes(), high), most);
+  }
   bool operator==(const MemoryUse&) const = default;
 };
 

@@ -35,6 +35,19 @@ struct Budget {
   Bytes outside_bytes = 0;  // Free, but beyond the allocator's limit.
   bool includes_context = true;
 
+  static Budget of(Bytes free_bytes, Bytes context_bytes, const Margin& margin,
+                   std::optional<Bytes> allocator_limit_bytes) {
+    Budget budget{.bytes = free_bytes, .context_bytes = context_bytes};
+    const Bytes room = free_bytes - context_bytes;
+    if (allocator_limit_bytes && *allocator_limit_bytes < room) {
+      budget.bytes = *allocator_limit_bytes;
+      budget.outside_bytes = room - budget.bytes;
+      budget.includes_context = false;
+    }
+    budget.margin_bytes = margin.of(budget.bytes);
+    return budget;
+  }
+
   // What the allocator may take, from step 0 with the whole margin held back to the last step with none.
   Bytes capacity(int step) const {
     return bytes - (includes_context ? context_bytes : 0) - margin_bytes * (kSteps - 1 - step) / (kSteps - 1);

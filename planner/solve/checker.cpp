@@ -64,22 +64,16 @@ class Assessment {
 };
 
 MemoryUse memory_use(const Assessment& assessment, const Replay& replayed, Bytes missing_bytes) {
-  // The 5th and 95th percentiles of measured over predicted, rounded outward; see docs/accuracy.md.
-  const auto [low, high] =
-      replayed.source == Source::estimated ? std::pair(0.92, 1.17) : std::pair(0.92, 1.05);
-  const Budget& budget = assessment.budget;
-  const Bytes expected = replayed.peak_reserved_bytes + budget.context_bytes;
-  const Bytes most = std::max(expected, assessment.failure ? limits::kTensorBytes : budget.bytes);
-  return {.budget = budget,
-          .missing_bytes = missing_bytes,
-          .saved_bytes = assessment.schedule->saved_bytes,
-          .peak_tensor_bytes = assessment.schedule->peak_tensor_bytes,
-          .peak_allocated_bytes = replayed.peak_allocated_bytes,
-          .peak_reserved_bytes = replayed.peak_reserved_bytes,
-          .peak = replayed.peak,
-          .likely_least_bytes = scaled_by(expected, low),
-          .likely_most_bytes = std::min(scaled_by(expected, high), most),
-          .workspace_source = replayed.source};
+  MemoryUse memory{.budget = assessment.budget,
+                   .missing_bytes = missing_bytes,
+                   .saved_bytes = assessment.schedule->saved_bytes,
+                   .peak_tensor_bytes = assessment.schedule->peak_tensor_bytes,
+                   .peak_allocated_bytes = replayed.peak_allocated_bytes,
+                   .peak_reserved_bytes = replayed.peak_reserved_bytes,
+                   .peak = replayed.peak,
+                   .workspace_source = replayed.source};
+  memory.set_likely_range();
+  return memory;
 }
 
 FirstGpuDetail detail_of(const Schedule& schedule, const Replay& replayed) {

@@ -3,16 +3,6 @@
 #include "schedule/replicas.hpp"
 
 namespace plan {
-namespace {
-
-// NCCL's buffers grow with its channels. NVIDIA/nccl#964 reports 688 MB on A100s with NVLink, which the
-// data-centre chips (capability X.0) have. Over PCIe it opens at most 4 channels rather than 24.
-Bytes nccl_bytes(const Card& card) {
-  constexpr Bytes kNvlinkBytes = 688 * kMiB;
-  return card.capability % 10 == 0 && card.capability < 120 ? kNvlinkBytes : kNvlinkBytes * 4 / 24;
-}
-
-}  // namespace
 
 Split Job::split() const {
   return workload.mode == Mode::infer || is_distributed(workload, 2) ? Split::even
@@ -49,25 +39,18 @@ GpuShare gpu_share(const Job& job, const Placement& placement, int position, int
 
 Budget budget_for(const Job& job, const Gpu& gpu, const GpuShare& share) {
   const Behaviours& behaviours = job.workload.framework.behaviours;
-  Budget budget{.bytes = gpu.free_bytes};
+  Bytes context_bytes = 0;
   if (job.overhead) {
-    budget.context_bytes =
+    context_bytes =
         checked_add(job.overhead->fixed_bytes, checked_mul(job.overhead->per_image_bytes, share.chunk));
   } else {
     // A measurement cannot see the framework's own kernels, so it only ever raises the estimate.
-    budget.context_bytes = std::max(estimated_context_bytes(gpu.card, behaviours),
-                                    gpu.measured_overhead_bytes + behaviours.eager_kernel_bytes);
+    context_bytes = std::max(estimated_context_bytes(gpu.card, behaviours),
+                             gpu.measured_overhead_bytes + behaviours.eager_kernel_bytes);
     if (share.gpus > 1 && behaviours.replicas == Behaviours::Replicas::each_step)
-      budget.context_bytes += nccl_bytes(gpu.card);
+      context_bytes += estimated_nccl_bytes(gpu.card);
   }
-  const Bytes room = gpu.free_bytes - budget.context_bytes;
-  if (job.allocator_limit_bytes && *job.allocator_limit_bytes < room) {
-    budget.bytes = *job.allocator_limit_bytes;
-    budget.outside_bytes = room - budget.bytes;
-    budget.includes_context = false;
-  }
-  budget.margin_bytes = job.margin.of(budget.bytes);
-  return budget;
+  return Budget::of(gpu.free_bytes, context_bytes, job.margin, job.allocator_limit_bytes);
 }
 
 // PyTorch's scatter cuts pieces of the rounded-up size. The others give the remainder to the first GPUs.

@@ -2,7 +2,6 @@
 
 #include <filesystem>
 
-#include "config/correction.hpp"
 #include "config/plan_file.hpp"
 #include "config/wanted.hpp"
 #include "solve/rules.hpp"
@@ -93,28 +92,27 @@ ConfigUpdate as_plan_file(const std::string& output, const Trainer& trainer, con
   return update;
 }
 
-ConfigUpdate as_correction(const PlanQuestion& question, const BoundConfig& config, const Job& job,
-                           const Answer& answer, const std::optional<BatchChange>& rescale) {
+ConfigUpdate as_correction(const PlanQuestion& question, const UpdateTarget& target, const Answer& answer,
+                           const std::optional<BatchChange>& rescale) {
+  const BoundConfig& config = *target.config;
   const bool writes = question.writes.writes_config();
-  if (!has_values_for_a_config(answer)) {
+  if (!has_values_for_a_config(answer) && !target.holds_inference) {
     if (!writes) return {};
     throw InputError(
         "a config holds no batch or size for inference; add --solve scale to correct its test scales");
   }
   const char* needed = answer.scales ? "test_scales" : config.batch_setting();
-  if ((answer.scales || !config.has_batch()) && !config.has_place_for(needed)) config.fail_missing(needed);
+  const bool lacks_batch = !target.request.leaves_batch && !config.has_batch();
+  if ((answer.scales || lacks_batch) && !config.has_place_for(needed)) config.fail_missing(needed);
   const std::string& path = config_destination(question);
-  const Model& model = job.workload.model;
-  const Correction correction = correct(
-      config, model.trainer, answer,
-      {.path = path,
-       .rescale = rescale,
-       .input_is_given = question.sizes.input.has_value(),
-       .overridden = overridden_settings(config, model, question.network, question.run, answer.assumed.run)});
+  CorrectionRequest request = target.request;
+  request.path = path;
+  request.rescale = rescale;
+  const Correction correction = correct(config, target.trainer, answer, request);
   ConfigUpdate update{.changes = {.changes = correction.changes, .diff = correction.diff},
                       .findings = correction.by_hand};
   if (has_fault(correction.by_hand)) return update;
-  verify(question, config, correction, job, answer);
+  target.verify(correction);
   if (correction.changes.empty())
     update.findings.push_back({FindingCode::unchanged, "the config already says this"});
   if (!writes) return update;
@@ -143,19 +141,35 @@ void require_same_syntax(const Document& config, const std::string& output) {
 
 ConfigUpdate update_config(const PlanQuestion& question, const ModelAndConfig& loaded, const Job& job,
                            const Answer& answer) {
-  const Trainer& trainer = loaded.model.trainer;
+  const BoundConfig* config = loaded.config_or_null();
+  UpdateTarget target{
+      .trainer = loaded.model.trainer,
+      .config = config,
+      .request = {.input_is_given = question.sizes.input.has_value()},
+      .verify = [&](const Correction& correction) { verify(question, *config, correction, job, answer); }};
+  if (config != nullptr && has_values_for_a_config(answer)) {
+    target.request.overridden =
+        overridden_settings(*config, job.workload.model, question.network, question.run, answer.assumed.run);
+  }
+  return update_config(question, target, answer);
+}
+
+ConfigUpdate update_config(const PlanQuestion& question, const UpdateTarget& target, const Answer& answer) {
+  const Trainer& trainer = target.trainer;
+  const BoundConfig* config = target.config;
   const bool rescales = question.writes.rescale;
-  const std::optional<BatchChange> change = batch_change(trainer, loaded.config_or_null(), answer);
-  ConfigUpdate update =
-      loaded.config ? as_correction(question, *loaded.config, job, answer, rescales ? change : std::nullopt)
-                    : as_plan_file(question.writes.output, trainer, answer);
+  const std::optional<BatchChange> change =
+      target.request.leaves_batch ? std::nullopt : batch_change(trainer, config, answer);
+  ConfigUpdate update = config != nullptr
+                            ? as_correction(question, target, answer, rescales ? change : std::nullopt)
+                            : as_plan_file(question.writes.output, trainer, answer);
   if (change)
-    update.findings.insert(update.findings.begin(),
-                           batch_change_note(trainer, loaded.config_or_null(), *change,
-                                             rescales && !has_fault(update.findings)));
-  const bool has_nothing_to_rescale = loaded.config &&
-                                      entries_to_rescale(*loaded.config, "learning_rate").empty() &&
-                                      entries_to_rescale(*loaded.config, "schedule").empty();
+    update.findings.insert(
+        update.findings.begin(),
+        batch_change_note(trainer, config, *change, rescales && !has_fault(update.findings)));
+  const bool has_nothing_to_rescale = config != nullptr &&
+                                      entries_to_rescale(*config, "learning_rate").empty() &&
+                                      entries_to_rescale(*config, "schedule").empty();
   if (rescales && answer.assumed.run.mode == Mode::train && has_nothing_to_rescale) {
     update.findings.push_back(
         {FindingCode::unused_flag,

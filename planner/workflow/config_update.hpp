@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/correction.hpp"
 #include "solve/job.hpp"
 #include "workflow/model_and_config.hpp"
 
@@ -12,8 +13,18 @@ struct ConfigUpdate {
   std::optional<std::string> bytes;
 };
 
+// What is to be updated, and how.
+struct UpdateTarget {
+  const Trainer& trainer;
+  const BoundConfig* config = nullptr;
+  CorrectionRequest request;                      // Its path and its rescaling come from the question.
+  std::function<void(const Correction&)> verify;  // Throws InputError.
+  bool holds_inference = false;  // The batch and size in the config are also those of a test.
+};
+
 // What an answer that fits means for the user's config, or for the plan file where there is none. The
 // corrected text is read back and checked. Nothing is written here.
+ConfigUpdate update_config(const PlanQuestion& question, const UpdateTarget& target, const Answer& answer);
 ConfigUpdate update_config(const PlanQuestion& question, const ModelAndConfig& loaded, const Job& job,
                            const Answer& answer);
 

@@ -1,43 +1,11 @@
 #include "workflow/importing.hpp"
 
-#include <filesystem>
-#include <fstream>
-
-#include "base/embedded.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
+#include "base/temporary_folder.hpp"
 #include "model/graph.hpp"
 
 namespace plan {
-namespace {
-
-// The importer's sources as a package in a private folder, for the length of a scope.
-class UnpackedImporter {
- public:
-  UnpackedImporter() : folder_(std::filesystem::temp_directory_path() / "plan-XXXXXX") {
-    if (::mkdtemp(folder_.data()) == nullptr)
-      throw MachineError("cannot make a temporary folder; set TMPDIR");
-    const std::filesystem::path package = std::filesystem::path(folder_) / "gpuplan_importer";
-    std::filesystem::create_directory(package);
-    for (const auto& [path, text] : embedded_files()) {
-      if (path.starts_with("python/gpuplan/importer/"))
-        std::ofstream(package / std::filesystem::path(path).filename()) << text;
-    }
-  }
-  ~UnpackedImporter() {
-    std::error_code error;
-    std::filesystem::remove_all(folder_, error);
-  }
-  UnpackedImporter(const UnpackedImporter&) = delete;
-  UnpackedImporter& operator=(const UnpackedImporter&) = delete;
-
-  const std::string& folder() const { return folder_; }
-
- private:
-  std::string folder_;
-};
-
-}  // namespace
 
 bool is_import_source(const std::string& source) {
   return !is_file(source) && (source.starts_with("torchvision:") || source.starts_with("timm:") ||
@@ -55,13 +23,14 @@ std::string import_description(const ImportQuestion& question, const PythonEnvir
   if (python.executable().empty())
     throw MachineError("importing needs a Python with PyTorch; name one with --python");
   files.add(RunFiles::Input{.path = source.substr(0, source.rfind(':')), .role = "the module's source"});
-  const UnpackedImporter importer;
-  const std::string list_path = importer.folder() + "/files-read";
-  std::ofstream(list_path).close();
+  const TemporaryFolder importer;
+  importer.unpack("python/gpuplan/importer/", "gpuplan_importer");
+  const std::string list_path = importer.path() / "files-read";
+  importer.write(list_path, "");
   Strings command = {
       python.executable(), "-c",
       "import sys; sys.path[0] = sys.argv.pop(1); from gpuplan_importer.main import main; main()",
-      importer.folder(), "--source=" + source};
+      importer.path(), "--source=" + source};
   command.push_back("--files-read=" + list_path);
   if (question.input) command.push_back("--input=" + format_size(*question.input));
   for (const auto& [name, value] : question.parameters) command.push_back(strf("--set={}={}", name, value));

@@ -6,6 +6,7 @@
 #include "model/description.hpp"
 #include "rehearse/rehearsal.hpp"
 #include "solve/answer.hpp"
+#include "trial/facts.hpp"
 
 namespace plan {
 
@@ -38,6 +39,7 @@ struct PlanOutcome {
   const Answer answer;
   std::string framework_reason;
   Premises premises;
+  std::optional<TrialFacts> trial;  // Where the answer comes from the user's own command.
   // For CUDA_VISIBLE_DEVICES; empty where all are used, or the trainer lists them.
   std::string visible_devices;
   std::vector<Rehearsal> rehearsals;  // One for each of the answer's GPUs, or none.

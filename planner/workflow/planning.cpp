@@ -9,6 +9,7 @@
 #include "workflow/planning_context.hpp"
 #include "workflow/premises.hpp"
 #include "workflow/unused_flags.hpp"
+#include "workflow/writing.hpp"
 
 namespace plan {
 namespace {
@@ -85,19 +86,6 @@ PlanOutcome predict_after(const DeviceFault& fault, PlanningContext& context, co
   return outcome;
 }
 
-// `config_bytes` is what --output or --in-place gets, if anything.
-void write_files(const PlanningContext& context, const Presenters& presenters,
-                 const std::optional<std::string>& config_bytes, PlanOutcome& outcome) {
-  const std::string& html = context.question.writes.html;
-  std::vector<RunFiles::Contents> contents;
-  if (config_bytes)
-    contents.push_back({.path = config_destination(context.question), .bytes = *config_bytes});
-  if (!html.empty()) contents.push_back({.path = html, .bytes = presenters.page(outcome)});
-  const std::vector<std::optional<WrittenFile>> written = context.files.write(contents);
-  if (config_bytes) outcome.output = written.front();
-  if (!html.empty()) outcome.page = written.back();
-}
-
 // Judges the rest of the config, corrects it, and writes.
 PlanOutcome finish(PlanningContext& context, const Job& job, PlanOutcome outcome,
                    const Presenters& presenters) {
@@ -111,17 +99,8 @@ PlanOutcome finish(PlanningContext& context, const Job& job, PlanOutcome outcome
   ConfigUpdate update;
   if (outcome.fits && question.command == PlanCommand::solve)
     update = update_config(question, context.loaded, job, outcome.answer);
-  outcome.config = update.changes;
-  append(outcome.findings, update.findings);
-  for (const Finding& finding : update.findings) {
-    if (finding.code != FindingCode::manual_edit || finding.severity != Severity::fault ||
-        !question.writes.writes_config())
-      continue;
-    outcome.ending = Ending::bad_input;
-    outcome.errors.push_back(finding.message + (question.writes.html.empty() ? ". Nothing was written"
-                                                                             : ". No config was written"));
-  }
-  write_files(context, presenters, update.bytes, outcome);
+  take_update(question, update, outcome);
+  write_files(context.question, context.files, presenters, update.bytes, outcome);
   return outcome;
 }
 
@@ -139,7 +118,7 @@ PlanOutcome plan_on(PlanningContext& context, const std::vector<Gpu>& gpus, cons
     return finish(context, prepared.job, std::move(outcome), presenters);
   } catch (const DeviceFault& fault) {
     PlanOutcome outcome = predict_after(fault, context, prepared);
-    write_files(context, presenters, std::nullopt, outcome);
+    write_files(context.question, context.files, presenters, std::nullopt, outcome);
     return outcome;
   }
 }
@@ -197,7 +176,8 @@ PlanOutcome record_profile(PlanningContext& context, const std::vector<Gpu>& gpu
     PlanOutcome outcome = try_on_device(context, prepared, presenters.progress);
     append(outcome.findings,
            unused_flags(context.question, context.loaded.model.trainer, outcome.answer, false));
-    write_files(context, presenters, profile_of(context.machine, gpus, prepared.job), outcome);
+    write_files(context.question, context.files, presenters, profile_of(context.machine, gpus, prepared.job),
+                outcome);
     return outcome;
   } catch (const DeviceFault& fault) {
     throw MachineError(describe(fault));

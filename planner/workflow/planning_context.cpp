@@ -4,27 +4,10 @@
 #include "solve/solver.hpp"
 #include "workflow/config_update.hpp"
 #include "workflow/framework_choice.hpp"
+#include "workflow/writing.hpp"
 
 namespace plan {
 namespace {
-
-// The files that the question itself names. Those that they lead to are added as they are read.
-RunFiles files_named_by(const PlanQuestion& question) {
-  RunFiles files;
-  const WriteQuestion& writes = question.writes;
-  files.add(RunFiles::Input{.path = question.network.config, .role = "the config", .may_be_corrected = true});
-  for (const std::string& path : question.gpus.profiles)
-    files.add(RunFiles::Input{.path = path, .role = "a profile"});
-  files.add(RunFiles::Input{.path = question.cudnn, .role = "the cuDNN library"});
-  files.add(RunFiles::Input{.path = question.python, .role = "the Python program"});
-  if (writes.writes_config()) {
-    files.add(RunFiles::Output{.path = config_destination(question),
-                               .flag = writes.in_place ? "--in-place" : "--output",
-                               .is_correction = question.command == PlanCommand::solve});
-  }
-  files.add(RunFiles::Output{.path = writes.html, .flag = "--html"});
-  return files;
-}
 
 // Searches are remembered for one model, and for one build of plan.
 std::string search_identity(const Model& model) {

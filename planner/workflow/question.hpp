@@ -84,6 +84,13 @@ struct PlanQuestion {
 // A network that is built from a config has that config, unless another is named.
 PlanQuestion with_implied_config(PlanQuestion question);
 
+struct TryQuestion {
+  PlanQuestion plan;  // With no model, and nothing on how it runs.
+  Strings command;
+  int64_t epoch_batches = 4;
+  int64_t time_limit_seconds = 900;
+};
+
 struct ExplainQuestion {
   std::string log = "-";
   // These two only fill in the command that is suggested.
@@ -102,6 +109,7 @@ struct ImportQuestion {
 struct ListGpus {};
 struct ListModels {};
 
-using Question = std::variant<PlanQuestion, ExplainQuestion, ImportQuestion, ListGpus, ListModels>;
+using Question =
+    std::variant<PlanQuestion, TryQuestion, ExplainQuestion, ImportQuestion, ListGpus, ListModels>;
 
 }  // namespace plan

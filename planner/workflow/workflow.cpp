@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "workflow/importing.hpp"
 #include "workflow/planning.hpp"
+#include "workflow/trying.hpp"
 
 namespace plan {
 namespace {
@@ -11,6 +12,7 @@ struct Responder {
   const Presenters& presenters;
 
   Outcome operator()(const PlanQuestion& question) const { return respond_with_plan(question, presenters); }
+  Outcome operator()(const TryQuestion& question) const { return respond_with_trial(question, presenters); }
   Outcome operator()(const ImportQuestion& question) const { return import_model(question); }
   Outcome operator()(const ListGpus& /*question*/) const { return find_visible_gpus(); }
 

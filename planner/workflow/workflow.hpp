@@ -11,6 +11,7 @@ using Progress = std::function<void(const std::string& doing, double part)>;
 // What the caller supplies, since the workflow itself neither prints nor renders.
 struct Presenters {
   Progress progress;
+  std::function<void(const std::string&)> remark;  // A line of progress that stays.
   // The page is written together with the other files, so it is made before the outcome is handed over.
   std::function<std::string(const PlanOutcome&)> page;
 };

@@ -157,17 +157,18 @@ inline constexpr size_t kDeviceNameBytes = 256;
   X(ncclCommGetAsyncError, int(Handle, int*))
 
 // Calls whose one result is a handle, in their first argument.
-#define PLAN_HANDLE_CALLS(X)                                                                  \
-  X(cublasCreate_v2)                                                                          \
-  X(cublasLtMatmulDescCreate) X(cublasLtMatmulPreferenceCreate) X(cublasLtMatrixLayoutCreate) \
-      X(cublasLtMatrixTransformDescCreate) X(ncclCommInitRank) X(ncclCommInitRankConfig)      \
-          X(ncclCommInitRankScalable)
+#define PLAN_HANDLE_CALLS(X)                                                                           \
+  X(cublasCreate_v2)                                                                                   \
+  X(cublasLtMatmulDescCreate)                                                                          \
+  X(cublasLtMatmulPreferenceCreate) X(cublasLtMatrixLayoutCreate) X(cublasLtMatrixTransformDescCreate) \
+      X(ncclCommInitRank) X(ncclCommInitRankConfig) X(ncclCommInitRankScalable)
 
 // Calls that take no memory and give no answer, so that it is enough for them to succeed.
 #define PLAN_IDLE_CALLS(X)                                                                                          \
   X(cudaLaunchKernel)                                                                                               \
-  X(cudaLaunchKernelExC) X(cudaLaunchCooperativeKernel) X(cudaFuncSetAttribute) X(cudaMemset) X(                    \
-      cudaMemsetAsync) X(cudaMemcpyPeerAsync) X(cudaMemcpy2DAsync) X(cudaMemcpyToSymbol) X(cudaDeviceSynchronize)   \
+  X(cudaLaunchKernelExC)                                                                                            \
+  X(cudaLaunchCooperativeKernel) X(cudaFuncSetAttribute) X(cudaMemset) X(cudaMemsetAsync) X(                        \
+      cudaMemcpyPeerAsync) X(cudaMemcpy2DAsync) X(cudaMemcpyToSymbol) X(cudaDeviceSynchronize)                      \
       X(cudaStreamSynchronize) X(cudaStreamQuery) X(cudaStreamWaitEvent) X(cudaStreamDestroy) X(                    \
           cudaEventRecord) X(cudaEventRecordWithFlags) X(cudaEventQuery) X(cudaEventSynchronize)                    \
           X(cudaEventDestroy) X(cudaHostRegister) X(cudaHostUnregister) X(cudaThreadExchangeStreamCaptureMode) X(   \

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+namespace plan {
+
+// A private folder, for the length of a scope. Throws MachineError.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  const std::filesystem::path& path() const { return path_; }  // Absolute, and through no link.
+
+  void write(const std::filesystem::path& name, std::string_view bytes) const;
+  // Writes the embedded files of one folder of the repository into `into`.
+  void unpack(std::string_view from, const std::filesystem::path& into) const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace plan

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "trial/hook_report.hpp"
+
+namespace plan {
+
+// One block of a ledger, with what it turned out to be for.
+struct Allocation {
+  Bytes bytes = 0;
+  int stream = 0;
+  Category category = Category::weights;
+  bool is_workspace = false;  // cuDNN's: with less room, it would take an engine that needs less.
+  bool is_trial = false;      // The buffer of cuDNN's algorithm search.
+  size_t freed_at = 0;        // A row, or the number of rows.
+};
+
+// For each row that allocates or frees, its block.
+class Allocations {
+ public:
+  Allocations(const CardLedger& ledger, const std::vector<SeenLayer>& layers);
+
+  size_t size() const { return blocks_.size(); }
+  size_t index_at(size_t row) const { return indices_[row]; }
+  const Allocation& at(size_t row) const { return blocks_[indices_[row]]; }
+
+ private:
+  std::vector<Allocation> blocks_;
+  std::vector<size_t> indices_;
+};
+
+// Whether the same requests get through on a card that has another capacity for the allocator.
+bool passes_at(const CardLedger& ledger, const Allocations& allocations, Bytes capacity_bytes);
+
+}  // namespace plan

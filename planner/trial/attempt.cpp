@@ -1,0 +1,109 @@
+#include "trial/attempt.hpp"
+
+#include "trial/launcher.hpp"
+
+namespace plan {
+namespace {
+
+// A command may run a small program before the real one.
+bool tells_more(const HookReport& a, const HookReport& b) {
+  const auto rank = [](const HookReport& report) {
+    return std::tuple(report.is_short_of_room(), report.ending != HookEnding::running,
+                      report.backward_passes > 0, -report.rank, report.cards[0].rows.size());
+  };
+  return rank(a) > rank(b);
+}
+
+void require_whole_step(const TrialJob& job, const Setting& setting, const HookReport& lead) {
+  if (lead.is_short_of_room()) return;
+  const std::string with = strf("with {}, the command", describe(setting));
+  if (lead.backward_passes == 0 && lead.layers.empty())
+    throw CommandFailure(
+        strf("{} ended before any module ran on a GPU. Does its data fill one batch?", with));
+  if (lead.backward_passes == 0 &&
+      job.mode.value_or(lead.has_optimizer ? Mode::train : Mode::infer) == Mode::train) {
+    throw CommandFailure(
+        strf("{} ended without a training step. If it resumes from a finished run, tell it "
+             "not to; if it only tests, add --mode infer",
+             with));
+  }
+  if (lead.backward_passes > 0 && lead.has_optimizer && !lead.has_stepped) {
+    throw CommandFailure(
+        strf("{} never stepped its optimizer in {} backward passes, so the memory of that is "
+             "not known. Raise --steps",
+             with, lead.backward_passes));
+  }
+}
+
+bool passes_within_margin(const CardLedger& ledger, const Allocations& allocations, const UsedGpu& used,
+                          bool keeps_margin) {
+  // The script's own limit then binds at every budget.
+  if (ledger.limit_bytes < used.budget.capacity(0)) return true;
+  const Bytes reserved_bytes = used.use.memory.peak_reserved_bytes;
+  const int launched_step = keeps_margin ? 0 : Budget::kSteps - 1;
+  for (int step = launched_step; step < Budget::kSteps; ++step) {
+    const Bytes capacity_bytes = used.budget.capacity(step);
+    const bool is_known =
+        reserved_bytes <= capacity_bytes && (step == launched_step || !used.use.has_given_back);
+    if (!is_known && !passes_at(ledger, allocations, capacity_bytes)) return false;
+  }
+  return true;
+}
+
+UsedGpu used_gpu(const TrialJob& job, const Gpu& gpu, const HookReport& report, const CardLedger& ledger,
+                 bool keeps_margin) {
+  const Allocations allocations(ledger, report.layers);
+  UsedGpu used{.gpu = gpu,
+               .budget = trial_budget(job, gpu, ledger.room_bytes),
+               .use = use_of(ledger, allocations, report.layers)};
+  used.is_short = report.is_short_of_room() ? used.use.last_refused_bytes > 0 || report.cards.size() == 1
+                                            : !passes_within_margin(ledger, allocations, used, keeps_margin);
+  return used;
+}
+
+}  // namespace
+
+const UsedGpu* Attempt::short_gpu() const {
+  const auto found = std::find_if(gpus.begin(), gpus.end(), [](const UsedGpu& gpu) { return gpu.is_short; });
+  return found != gpus.end() ? &*found : lead.is_short_of_room() ? gpus.data() : nullptr;
+}
+
+Attempt judge(const TrialJob& job, const Setting& setting, std::vector<HookReport> reports,
+              bool keeps_margin) {
+  std::sort(reports.begin(), reports.end(), tells_more);
+  require_whole_step(job, setting, reports[0]);
+  const int processes = reports[0].processes;
+  std::map<std::string, UsedGpu> used;
+  std::map<std::string, int> ranks;
+  for (const HookReport& report : reports) {
+    for (const CardLedger& ledger : report.cards) {
+      if (ranks.try_emplace(ledger.entry, report.rank).first->second != report.rank ||
+          processes > std::ssize(job.gpus)) {
+        throw InputError(
+            strf("the command starts {} processes for {} GPU{}, and a trial needs a GPU to itself "
+                 "for each. Start one for each GPU, and see that each uses only its own",
+                 processes, job.gpus.size(), job.gpus.size() == 1 ? "" : "s"));
+      }
+      const auto gpu = std::find_if(job.gpus.begin(), job.gpus.end(),
+                                    [&](const Gpu& each) { return each.entry == ledger.entry; });
+      const UsedGpu use = used_gpu(job, *gpu, report, ledger, keeps_margin);
+      UsedGpu& kept = used.try_emplace(ledger.entry, use).first->second;
+      if (!kept.is_short && use.use.memory.peak_reserved_bytes > kept.use.memory.peak_reserved_bytes)
+        kept = use;
+    }
+  }
+  Attempt attempt{.setting = setting, .lead = std::move(reports[0])};
+  // The launch ends when one rank runs short, and the others are taken to be like that one.
+  for (const Gpu& gpu : job.gpus) {
+    if (std::ssize(used) < processes &&
+        used.try_emplace(gpu.entry, used.at(attempt.lead.cards[0].entry)).second)
+      used.at(gpu.entry).gpu = gpu;
+    if (used.contains(gpu.entry)) attempt.gpus.push_back(used.at(gpu.entry));
+  }
+  attempt.lead.options.choose(run_option("allocator"),
+                              attempt.lead.cards[0].is_expandable ? "expandable" : "default", "allocator");
+  attempt.lead.cards.clear();
+  return attempt;
+}
+
+}  // namespace plan

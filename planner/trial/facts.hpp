@@ -1,0 +1,46 @@
+#pragma once
+
+#include "model/run_options.hpp"
+#include "model/trace.hpp"
+
+namespace plan {
+
+// What one launch puts into the command and its config. What is empty stays as the user has it.
+struct Setting {
+  std::optional<int64_t> batch;
+  std::optional<Size> input;
+};
+
+std::string describe(const Setting& setting);  // "batch 16 at 512x512"
+
+struct TriedSetting {
+  Setting setting;
+  bool fits = false;
+};
+
+// As PyTorch itself counts, cuDNN's trials included.
+struct PhasePeak {
+  Phase phase = Phase::setup;
+  Bytes allocated_bytes = 0;
+  Bytes reserved_bytes = 0;
+};
+
+// What an answer from the user's own command rests on.
+struct TrialFacts {
+  bool is_on_visible_cards = false;
+  bool is_simulated = false;  // As the command's own process found.
+  int launches = 0;
+  std::vector<TriedSetting> tried;
+  std::string log_path;
+
+  // The rest are of the launch that the answer is about, and of its first GPU.
+  Setting setting;
+  Strings command;
+  int64_t steps = 0;
+  std::vector<PhasePeak> peaks;
+  Bytes last_step_allocated_bytes = 0;
+  RunChoices seen_options;
+  std::vector<std::vector<int64_t>> input_shapes;
+};
+
+}  // namespace plan

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/process.hpp"
+#include "gpu/cudnn_builds.hpp"
+#include "solve/budget.hpp"
+#include "trial/facts.hpp"
+
+namespace plan {
+
+// A command, and everything that decides whether a setting of it fits.
+struct TrialJob {
+  Strings command;        // With its placeholders.
+  std::vector<Gpu> gpus;  // They are simulated unless they are visible.
+  std::optional<Mode> mode;
+  Margin margin;
+  std::optional<Bytes> context_bytes;
+  std::optional<Bytes> allocator_limit_bytes;
+  int64_t epoch_batches = 0;
+  Seconds time_limit{};  // For each launch.
+
+  std::string config_path;
+  // What the command is to find at that path. Throws InputError.
+  std::function<std::string(const Setting&)> config_bytes;
+
+  CudnnBuilds* spare_cudnns = nullptr;
+  bool insists_on_spare_cudnn = false;
+  std::function<void(const std::string&)> on_progress;
+
+  bool is_visible() const { return gpus[0].ordinal.has_value(); }
+};
+
+}  // namespace plan

@@ -1,0 +1,191 @@
+#include "trial/launcher.hpp"
+
+#include "base/files.hpp"
+#include "gpu/simulation.hpp"
+#include "gpu/wire.hpp"
+#include "schedule/framework.hpp"
+#include "trial/command.hpp"
+
+namespace plan {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Each process's latest report. A file is read again only when it has been replaced.
+class ReportReader {
+ public:
+  void refresh(const Strings& paths) {
+    for (const std::string& path : paths) {
+      const auto written = std::filesystem::last_write_time(path);
+      if (std::exchange(times_[path], written) != written) reports_[path] = read_hook_report(path);
+    }
+  }
+
+  template <class Test>
+  int count(Test test) const {
+    return static_cast<int>(std::count_if(reports_.begin(), reports_.end(),
+                                          [&](const auto& entry) { return test(entry.second); }));
+  }
+
+  int processes() const {
+    int most = 1;
+    for (const auto& [path, report] : reports_) most = std::max(most, report.processes);
+    return most;
+  }
+
+  std::vector<HookReport> take() {
+    std::vector<HookReport> all;
+    for (auto& [path, report] : reports_) all.push_back(std::move(report));
+    return all;
+  }
+
+ private:
+  std::map<std::string, std::filesystem::file_time_type> times_;
+  std::map<std::string, HookReport> reports_;
+};
+
+bool has_run(const HookReport& report) { return !report.cards.empty(); }
+bool is_cut_off(const HookReport& report) { return report.ending > HookEnding::ended; }
+
+const HookReport* with_ending(const std::vector<HookReport>& reports, HookEnding ending) {
+  const auto found = std::find_if(reports.begin(), reports.end(),
+                                  [&](const HookReport& report) { return report.ending == ending; });
+  return found == reports.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+Budget trial_budget(const TrialJob& job, const Gpu& gpu, std::optional<Bytes> room_bytes) {
+  Bytes context_bytes = job.context_bytes.value_or(0);
+  if (!job.is_visible() && !job.context_bytes) {
+    context_bytes = estimated_context_bytes(gpu.card, newest_framework().behaviours) +
+                    (job.gpus.size() > 1 ? estimated_nccl_bytes(gpu.card) : 0);
+  }
+  if (job.is_visible() && room_bytes) context_bytes = std::max(context_bytes, gpu.free_bytes - *room_bytes);
+  return Budget::of(gpu.free_bytes, context_bytes, job.margin, job.allocator_limit_bytes);
+}
+
+std::vector<HookReport> Launcher::launch(const Setting& setting, const Options& options) {
+  if (job_.insists_on_spare_cudnn && spare_cudnn_ == nullptr) choose_spare_cudnn("");
+  std::vector<HookReport> reports = run_once(setting, options);
+  if (const HookReport* unaskable = with_ending(reports, HookEnding::other_cudnn)) {
+    const std::string reason = strf("the command's own cuDNN {} cannot be asked about a simulated {}",
+                                    format_cudnn_version(unaskable->cudnn_version), job_.gpus[0].card.name);
+    if (spare_cudnn_ != nullptr)
+      throw InputError(
+          strf("{}, and its PyTorch takes no other. Try it on a real card, without --gpu", reason));
+    choose_spare_cudnn(reason);
+    return launch(setting, options);
+  }
+  if (const HookReport* refusal = with_ending(reports, HookEnding::refused))
+    throw InputError(refusal->message);
+  if (const HookReport* refusal = with_ending(reports, HookEnding::unsimulated))
+    throw InputError(strf("{}. Try this job on a real card, by leaving --gpu out", refusal->message));
+  std::erase_if(reports, [](const HookReport& report) { return !has_run(report); });
+  if (!reports.empty()) return reports;
+  throw CommandFailure(with_output(strf(
+      "with {}, the command ended without using a GPU. A trial needs a command that runs PyTorch on CUDA",
+      describe(setting))));
+}
+
+std::vector<HookReport> Launcher::run_once(const Setting& setting, const Options& options) {
+  InterruptWatch::throw_if_interrupted();
+  scratch_.forget_last_launch();
+  if (job_.config_bytes) scratch_.lay_over(job_.config_path, job_.config_bytes(setting));
+  const Strings command = filled_in(job_.command, setting, job_.config_path);
+  log_.begin_launch(shell_line(command));
+  job_.on_progress(strf("Launch {}: {}{}", ++launches_, describe(setting),
+                        options.keeps_margin ? "" : ", with no margin"));
+  ProcessTree tree({.command = command,
+                    .variables = variables(options),
+                    .log_path = log_.path(),
+                    .scratch_folder = scratch_.folder()});
+  return await_reports(tree, setting);
+}
+
+std::vector<HookReport> Launcher::await_reports(ProcessTree& tree, const Setting& setting) const {
+  // The other ranks may be a little behind the first, or waiting for it.
+  constexpr Seconds kTimeForOtherRanks(10);
+  const auto is_stopped = [](const HookReport& report) { return report.ending == HookEnding::stopped; };
+  const Clock::time_point started = Clock::now();
+  std::optional<Clock::time_point> first_stopped;
+  for (ReportReader reports;;) {
+    tree.wait_briefly();
+    InterruptWatch::throw_if_interrupted();
+    reports.refresh(scratch_.report_paths());
+    if (reports.count(is_cut_off) > 0 || reports.count(is_stopped) >= reports.processes())
+      return reports.take();
+    if (!first_stopped &&
+        reports.count([&](const HookReport& each) { return is_stopped(each) && each.rank == 0; }) > 0)
+      first_stopped = Clock::now();
+    if (first_stopped && Clock::now() > *first_stopped + kTimeForOtherRanks &&
+        reports.count(has_run) >= reports.processes())
+      return reports.take();
+    if (const int status = tree.status().value_or(0); status != 0) {
+      throw CommandFailure(
+          with_output(strf("with {}, the command failed with status {}, and not for want of "
+                           "GPU memory",
+                           describe(setting), status)));
+    }
+    if (tree.is_empty() || (tree.status() && reports.count(has_run) > 0)) return reports.take();
+    if (Clock::now() > started + job_.time_limit) {
+      throw MachineError(
+          with_output(strf("with {}, the command did not get through its steps within the time "
+                           "limit of {:g} s. If it is only slow, raise --timeout",
+                           describe(setting), job_.time_limit.count())));
+    }
+  }
+}
+
+std::map<std::string, std::string> Launcher::variables(const Options& options) const {
+  Json request = {{"batches", job_.epoch_batches},
+                  {"awaits_validation", options.awaits_validation},
+                  {"spare_cudnn", spare_cudnn_ != nullptr ? spare_cudnn_->path : ""}};
+  auto [least_cudnn, most_cudnn] = askable_cudnn_versions(job_.gpus[0].card);
+  std::vector<Gpu> simulated;
+  Strings entries;
+  for (const Gpu& gpu : job_.gpus) {
+    const Budget budget = trial_budget(job_, gpu);
+    request["cards"][gpu.entry] = {
+        {"margin_bytes", options.keeps_margin ? budget.margin_bytes : 0},
+        {"most_bytes", budget.capacity(options.keeps_margin ? 0 : Budget::kSteps - 1)}};
+    most_cudnn = std::min(most_cudnn, askable_cudnn_versions(gpu.card).second);
+    entries.push_back(gpu.entry);
+    if (!job_.is_visible())
+      simulated.push_back(
+          {.card = gpu.card, .free_bytes = std::max<Bytes>(gpu.free_bytes - budget.context_bytes, 0)});
+  }
+  request["cudnn_versions"] = {least_cudnn, most_cudnn};
+  std::map<std::string, std::string> all = scratch_.variables(describe_simulated_cards(simulated));
+  all["PLAN_TRIAL"] = one_line(request);
+  all["CUDA_VISIBLE_DEVICES"] = join(entries, ",");
+  return all;
+}
+
+// `reason` is empty where the user has named one.
+void Launcher::choose_spare_cudnn(const std::string& reason) {
+  const Card& card = job_.gpus[0].card;
+  const auto serves_all = [&](const CudnnBuild& build) {
+    for (const Gpu& gpu : job_.gpus) {
+      if (const std::string objection = build.objection(gpu.card, false); !objection.empty())
+        throw MachineError(objection);
+    }
+  };
+  std::string why_not;
+  spare_cudnn_ = job_.spare_cudnns->first(card, false, serves_all, why_not);
+  if (spare_cudnn_ == nullptr) {
+    throw InputError(strf("{}no cuDNN here can answer for the simulated card ({}). {}",
+                          reason.empty() ? "" : reason + ", and ", why_not, how_to_get_cudnn(card)));
+  }
+  if (reason.empty()) return;
+  findings_.push_back({FindingCode::other_cudnn, strf("the workspace is that of cuDNN {}, since {}",
+                                                      format_cudnn_version(spare_cudnn_->version), reason)});
+}
+
+std::string Launcher::with_output(const std::string& what) const {
+  const std::string end = log_.end_of_launch();
+  if (end.empty()) return what + ". It printed nothing";
+  return strf("{}. Its output ends:\n{}\nAll of it is in {}", what, end, log_.path());
+}
+
+}  // namespace plan

@@ -1,0 +1,78 @@
+#include "trial/probing.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace plan {
+namespace {
+
+constexpr double kCloseRatio = 1.05;
+constexpr double kEnoughRatio = 1.1;
+constexpr int kUsualLaunches = 8;
+constexpr int kMostLaunches = 24;
+
+double real(int64_t number) { return static_cast<double>(number); }
+
+// Where tensors alone would fill a card, by lines through the two largest of `fitting`.
+double ceiling_of(const Ladder& ladder, const std::vector<const Probe*>& fitting) {
+  const auto work = [&](const Probe& probe) { return std::pow(real(probe.value), ladder.power); };
+  const Probe& last = *fitting.back();
+  const Probe* before = fitting.size() > 1 ? fitting[fitting.size() - 2] : nullptr;
+  double least = HUGE_VAL;
+  for (size_t i = 0; i < last.loads.size(); ++i) {
+    const Load& load = last.loads[i];
+    const double slope = before != nullptr && before->loads.size() == last.loads.size()
+                             ? real(load.bytes - before->loads[i].bytes) / (work(last) - work(*before))
+                             : real(load.growing_bytes) / work(last);
+    if (slope > 0) least = std::min(least, work(last) + real(load.capacity_bytes - load.bytes) / slope);
+  }
+  return std::pow(least, 1.0 / ladder.power);
+}
+
+// A miss on the same side as the last doubles the stride.
+double stride_after(ptrdiff_t misses) {
+  return std::pow(kCloseRatio, std::exp2(std::max<ptrdiff_t>(misses - 1, 0)));
+}
+
+}  // namespace
+
+int64_t Ladder::at_most(double value) const {
+  return least + static_cast<int64_t>(std::max(std::min(value, real(most)) - real(least), 0.0)) / step * step;
+}
+
+int64_t Ladder::at_least(double value) const { return at_most(std::ceil(value) + real(step - 1)); }
+
+std::optional<int64_t> next_value(const Ladder& ladder, const std::vector<Probe>& probes, int launches) {
+  std::vector<const Probe*> fitting;  // In rising order, since each probe lies above all that have fitted.
+  std::optional<int64_t> failing;
+  for (const Probe& probe : probes) {
+    if (probe.fits) fitting.push_back(&probe);
+    if (!probe.fits) failing = std::min(failing.value_or(probe.value), probe.value);
+  }
+  if (fitting.empty())
+    return failing > ladder.least ? std::optional(ladder.at_most(real(failing.value_or(0)) / 2))
+                                  : std::nullopt;
+
+  const double low = real(fitting.back()->value);
+  const double high = failing ? real(*failing) : HUGE_VAL;
+  const int64_t lowest = ladder.at_least(low + 1);
+  const int64_t highest = ladder.at_most(high - 1);
+  if (real(highest) <= low || high <= low * (launches < kUsualLaunches ? kCloseRatio : kEnoughRatio) ||
+      launches >= kMostLaunches)
+    return std::nullopt;
+  const auto between = [&](int64_t value) { return std::clamp(value, lowest, highest); };
+
+  const double ceiling = ceiling_of(ladder, fitting);
+  const double middle = std::sqrt(low * high);
+  // The second probe is far enough from the first for a good line, and still quick and likely to fit.
+  const double second = std::max(ceiling / std::pow(4, 1.0 / ladder.power), std::min(2 * low, ceiling));
+  if (fitting.size() == 1) return between(ladder.at_most(failing ? middle : second));
+  // The allocator always loses something, so the answer is likeliest in the stride just below the ceiling.
+  const double aim = ceiling / std::pow(kCloseRatio, 1.0 / ladder.power);
+  if (aim > low * kCloseRatio && (!failing || aim < high / kCloseRatio)) return between(ladder.at_most(aim));
+  if (!failing) return between(ladder.at_most(low * stride_after(std::ssize(fitting) - 2)));
+  const double below = high / stride_after(std::ssize(probes) - std::ssize(fitting));
+  return between(ladder.at_least(std::max(below, middle)));
+}
+
+}  // namespace plan

@@ -1,0 +1,152 @@
+#include "workflow/trying.hpp"
+
+#include "base/files.hpp"
+#include "gpu/machine.hpp"
+#include "trial/command.hpp"
+#include "trial/trial.hpp"
+#include "workflow/framework_choice.hpp"
+#include "workflow/tried_config.hpp"
+#include "workflow/writing.hpp"
+
+namespace plan {
+namespace {
+
+// A search for the input starts here, where the user gives no size: most networks take it, on most cards.
+constexpr Size kFirstInput{256, 256};
+
+// Which values the command can be given, and how.
+struct Openings {
+  explicit Openings(const Strings& command)
+      : batch(has_placeholder(command, kBatchPlaceholder)),
+        size(has_placeholder(command, kSizePlaceholder)),
+        config(has_placeholder(command, kConfigPlaceholder)) {}
+
+  bool batch;
+  bool size;
+  bool config;
+};
+
+void require_places_for_flags(const PlanQuestion& question, const Openings& has) {
+  const SizeQuestion& sizes = question.sizes;
+  const bool solves_scale = sizes.solve_for == SolveFor::scale;
+  const auto require = [](bool holds, const char* message) {
+    if (!holds) throw InputError(message);
+  };
+  require(sizes.solve_for != SolveFor::both,
+          "a trial solves for one value: use --solve batch or --solve scale");
+  require(!has.config || !question.network.config.empty(),
+          "the command has {config}; name that file with --config");
+  require(
+      has.batch || has.config || !(sizes.batch || sizes.solve_for == SolveFor::batch),
+      "the command has no place for the batch. Write {batch} where it goes, or use --config and {config}");
+  require(has.size || has.config || !(sizes.input || solves_scale),
+          "the command has no place for the size. Write {size} where it goes, or use --config and {config}");
+  require(!has.size || sizes.input || solves_scale,
+          "the command has {size}. Give its value with --input, or solve for it with --solve scale");
+  require(!has.batch || sizes.batch || !solves_scale,
+          "the command has {batch}. Give its value with --batch while solving for the size");
+  require(!has.size || !sizes.input || sizes.input->height == sizes.input->width,
+          "{size} is one side, so --input must be a square");
+  require(has.batch || has.size || has.config || question.network.config.empty(),
+          "the command has no placeholder, so nothing would be put into --config. Write {config} where that "
+          "file goes, or leave --config out to try the command as it is");
+}
+
+template <class T>
+std::optional<Stated<T>> as_stated(const std::optional<T>& value) {
+  return value ? std::optional(Stated<T>{*value}) : std::nullopt;
+}
+
+Goal goal_of(const SizeQuestion& sizes, const Openings& has, const TriedConfig& config) {
+  if (sizes.solve_for == SolveFor::scale) {
+    const Size like = sizes.input ? *sizes.input : config.input().value_or(kFirstInput);
+    return LargestInput{.batch = as_stated(sizes.batch),
+                        .proportions = has.size ? Size{like.height, like.height} : like};
+  }
+  if (sizes.batch || !(has.batch || has.config))
+    return Estimate{.claims = {.batch = as_stated(sizes.batch), .input = as_stated(sizes.input)}};
+  const BatchLimits limits{sizes.max_batch.value_or(limits::kBatch), sizes.multiple_of.value_or(1)};
+  if (limits.multiple_of > limits.most)
+    throw InputError(
+        strf("--max-batch {} is below the least legal batch, {}", limits.most, limits.multiple_of));
+  return LargestBatch{.input = as_stated(sizes.input), .limits = limits};
+}
+
+std::vector<Gpu> gpus_of(const PlanQuestion& question, PythonEnvironment& python) {
+  std::vector<Gpu> gpus;
+  for (const CardRequest& request : question.gpus.cards) add_absent_gpus(gpus, request);
+  if (!gpus.empty()) return gpus;
+  Machine machine("", python, !question.no_cache);
+  gpus = machine.visible(question.gpus.devices);
+  if (gpus.empty()) {
+    throw InputError(
+        strf("no GPU is visible: {}. Name a card to simulate, as in --gpu 4090; 'plan gpus' lists them",
+             machine.why_none_visible()));
+  }
+  return gpus;
+}
+
+Findings unused_flags_of(const PlanQuestion& question, const TrialJob& job, const Goal& goal) {
+  Findings findings;
+  const auto report = [&](bool is_unused, const char* flag, const char* reason) {
+    if (is_unused) findings.push_back({FindingCode::unused_flag, strf("{} was not used: {}", flag, reason)});
+  };
+  report(question.sizes.max_batch && !std::holds_alternative<LargestBatch>(goal), "--max-batch",
+         "the batch is not searched for");
+  report(question.sizes.multiple_of && std::holds_alternative<Estimate>(goal), "--multiple-of",
+         "nothing is searched for");
+  report(!question.cudnn.empty() && job.is_visible(), "--cudnn",
+         "on a visible card the command uses its own");
+  return findings;
+}
+
+}  // namespace
+
+PlanOutcome respond_with_trial(const TryQuestion& asked, const Presenters& presenters) {
+  const PlanQuestion& question = asked.plan;
+  const Openings has(asked.command);
+  require_places_for_flags(question, has);
+  RunFiles files = files_named_by(question);
+  for (const std::string& word : asked.command) {
+    if (is_regular_file(word) && !same_file(word, question.network.config))
+      files.add(RunFiles::Input{.path = word, .role = "a file that the command names"});
+  }
+  PythonEnvironment python("");
+  CudnnBuilds spare_cudnns(question.cudnn, python, !question.no_cache);
+  TrialJob job{.command = asked.command,
+               .gpus = gpus_of(question, python),
+               .mode = question.sizes.mode,
+               .margin = question.budget.margin,
+               .context_bytes = question.budget.context_bytes,
+               .allocator_limit_bytes = question.budget.allocator_limit_bytes,
+               .epoch_batches = asked.epoch_batches,
+               .time_limit = Seconds(asked.time_limit_seconds),
+               .config_path = question.network.config,
+               .spare_cudnns = &spare_cudnns,
+               .on_progress = presenters.remark};
+  job.insists_on_spare_cudnn = !question.cudnn.empty() && !job.is_visible();
+  const TriedConfig config(question, job.gpus, files);
+  if (!job.config_path.empty())
+    job.config_bytes = [&](const Setting& setting) { return config.bytes_with(setting); };
+  const Goal goal = goal_of(question.sizes, has, config);
+  const SizeRule sizes =
+      question.sizes.multiple_of ? SizeRule{.step = *question.sizes.multiple_of} : config.sizes();
+
+  const auto [answer, facts] = run_trial(job, goal, sizes);
+  PlanOutcome outcome{.answer = answer,
+                      .framework_reason = "the command's own",
+                      .premises = {.trainer = config.trainer_name(), .input_shapes = facts.input_shapes},
+                      .trial = facts,
+                      .findings = answer.findings,
+                      .fits = answer.fits(),
+                      .ending = answer.fits() ? Ending::done : Ending::does_not_fit};
+  if (!job.is_visible())
+    append(outcome.findings, framework_findings(parse_framework(answer.assumed.framework), {}, job.gpus));
+  append(outcome.findings, unused_flags_of(question, job, goal));
+  const ConfigUpdate update = outcome.fits ? config.update(facts.setting, answer) : ConfigUpdate();
+  take_update(question, update, outcome);
+  write_files(question, files, presenters, update.bytes, outcome);
+  return outcome;
+}
+
+}  // namespace plan

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "workflow/workflow.hpp"
+
+namespace plan {
+
+PlanOutcome respond_with_trial(const TryQuestion& question, const Presenters& presenters);
+
+}  // namespace plan

@@ -1,0 +1,49 @@
+"""Names the modules, and marks in the ledger where each one's work starts and ends."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from .ledger import Ledger
+
+CONVOLUTION = torch.nn.modules.conv._ConvNd
+# Kept on the module, so that its replicas and its averaged copy have it too.
+_NAME = "_plan_name"
+
+
+class Layers:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._roots: Counter[str] = Counter()
+        self.numbers: dict[tuple[str, str, bool], int] = {}  # By name, class and whether it is a convolution.
+
+    def name_all(self, root: Any) -> None:
+        if _NAME in vars(root):
+            return
+        kind = type(root).__name__
+        self._roots[kind] += 1
+        for name, module in root.named_modules(prefix=kind + (f"#{self._roots[kind]}" * (self._roots[kind] > 1))):
+            vars(module).setdefault(_NAME, name)
+
+    @staticmethod
+    def name_of(module: Any) -> str:
+        return str(vars(module).get(_NAME, type(module).__name__))
+
+    def run(self, module: Any, first_input: Any, forward: Callable[[], Any]) -> Any:
+        is_convolution = isinstance(module, CONVOLUTION)
+        key = (self.name_of(module), type(module).__name__, is_convolution)
+        number = self.numbers.setdefault(key, len(self.numbers))
+        index, has_dgrad = first_input.device.index, first_input.requires_grad
+        mark = self._ledger.mark
+        mark(index, ["enter", number])
+        output = forward()
+        mark(index, ["leave"])
+        node = getattr(output, "grad_fn", None)
+        if is_convolution and node is not None:
+            node.register_prehook(lambda _: mark(index, ["differentiate", number, has_dgrad]))
+            node.register_hook(lambda *_: mark(index, ["leave"]))
+        return output

@@ -1,0 +1,112 @@
+"""Cuts epochs short, so that the script reaches its own validation within a few steps."""
+
+from __future__ import annotations
+
+import contextlib
+import dis
+import itertools
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from torch.utils.data import DataLoader, IterableDataset
+from torch.utils.data.dataloader import _BaseDataLoaderIter
+
+from . import places
+from .course import Course, Epoch
+from .patching import wrap
+
+_LOOP_INSTRUCTIONS = ("FOR_ITER", "SEND", "YIELD_FROM")
+
+
+class _ShortEpoch:
+    def __init__(self, batches: Iterator[Any], epoch: Epoch, loaders: Loaders) -> None:
+        self._batches = batches
+        self._epoch = epoch
+        self._loaders = loaders
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._batches, name)
+
+    def __len__(self) -> int:
+        return len(self._epoch.loader)
+
+    def __iter__(self) -> _ShortEpoch:
+        return self
+
+    def __next__(self) -> Any:
+        self._loaders.on_fetch(self._epoch)
+        # A script that calls next() itself may count on more batches, and would crash without them.
+        caller = sys._getframe(1)
+        is_in_loop = dis.opname[caller.f_code.co_code[caller.f_lasti]] in _LOOP_INSTRUCTIONS
+        if is_in_loop and self._loaders.has_had_enough(self._epoch):
+            raise StopIteration
+        return next(self._batches)
+
+
+class Loaders:
+    def __init__(self, course: Course, batches: int, on_fetch: Callable[[Epoch], None]) -> None:
+        self._course = course
+        self._batches = batches
+        self.on_fetch = on_fetch
+        self._whole_lengths: dict[int, int] = {}
+        self._largest_batches: dict[int, int] = {}  # By data set, since an iterator does not know its loader.
+
+    def install(self) -> None:
+        self._shorten(DataLoader)
+        DataLoader.__init_subclass__ = classmethod(lambda kind, **options: self._shorten(kind))
+        wrap(_BaseDataLoaderIter, "_next_index", self._count_indices)
+
+    def _shorten(self, kind: Any) -> None:
+        """Only the outermost method is changed: a subclass may build an endless loader on that of its base."""
+
+        def is_outermost(loader: Any, name: str) -> bool:
+            return getattr(type(loader), name) is vars(kind)[name]
+
+        def length(original: Callable[[Any], int], loader: Any) -> int:
+            whole = original(loader)
+            if not is_outermost(loader, "__len__"):
+                return whole
+            self._whole_lengths[id(loader)] = whole
+            return min(whole, self._batches)
+
+        def iterate(original: Callable[[Any], Iterator[Any]], loader: Any) -> Iterator[Any]:
+            if not is_outermost(loader, "__iter__"):
+                return original(loader)
+            return _ShortEpoch(original(loader), Epoch(loader, places.here()), self)
+
+        for name, around in (("__len__", length), ("__iter__", iterate)):
+            if name in vars(kind):
+                wrap(kind, name, around)
+
+    def _count_indices(self, original: Callable[[Any], Any], iterator: Any) -> Any:
+        indices = original(iterator)
+        if isinstance(indices, list):
+            key = id(iterator._dataset)
+            self._largest_batches[key] = max(self._largest_batches.get(key, 0), len(indices))
+        return indices
+
+    def whole_length(self, loader: Any) -> int | None:
+        with contextlib.suppress(TypeError, NotImplementedError):
+            len(loader)
+        return self._whole_lengths.get(id(loader))
+
+    def has_had_enough(self, epoch: Epoch) -> bool:
+        if len(epoch.fetches) <= self._batches:
+            return False
+        if not self._course.trains_on(epoch):
+            return True
+        # Training on a stream of unknown length may be the whole run.
+        return not self._course.owes_steps() and self.whole_length(epoch.loader) is not None
+
+    def largest_batch(self, loader: Any) -> int:
+        return self._largest_batches.get(id(loader.dataset), 0)
+
+
+def images_in_epoch(loader: Any) -> int | None:
+    """None where that has no end or is not known. It uses up the sampler, so it is for the end of a trial."""
+    sampler = loader.sampler
+    if loader.batch_size is None or isinstance(loader.dataset, IterableDataset) or not hasattr(sampler, "__len__"):
+        return None
+    count = len(sampler)
+    return count if next(itertools.islice(sampler, count, None), None) is None else None

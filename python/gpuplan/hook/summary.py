@@ -1,0 +1,70 @@
+"""What a report says about the job itself, apart from its memory."""
+
+from __future__ import annotations
+
+import bisect
+import math
+from typing import Any
+
+from .course import Call, Course, Epoch
+from .ledger import Stretch
+from .loaders import Loaders, images_in_epoch
+
+
+def _area(call: Call) -> int:
+    return max((math.prod(shape[-2:]) for shape in call.shapes if len(shape) >= 3), default=0)
+
+
+class Summary:
+    def __init__(self, course: Course, loaders: Loaders) -> None:
+        self._course = course
+        self._loaders = loaders
+        self._validation = course.validation()
+        self._working = [call for call in course.calls if call not in self._validation]
+        self._step_ends = course.steps() if course.backwards else self._ends_of_inference()
+
+    def _ends_of_inference(self) -> list[int]:
+        fetches = sorted(moment for epoch in self._course.epochs for moment in epoch.fetches[1:])
+        return fetches or [call.moment for call in self._course.calls[1:]]
+
+    def phase_and_step(self, stretch: Stretch) -> list[Any]:
+        phase = "validation" if stretch.call in self._validation else stretch.phase
+        if not self._course.backwards and phase == "loss":
+            phase = "forward"
+        return [phase, bisect.bisect(self._step_ends, stretch.moment)]
+
+    def _working_epochs(self) -> list[Epoch]:
+        return [epoch for epoch in self._course.epochs if self._course.trains_on(epoch) or not self._course.backwards]
+
+    def _place_of_varying_input(self) -> Any:
+        """A smaller last batch is no matter, and neither is a module that takes two sizes in every step."""
+        sizes: dict[int, dict[int, list[Any]]] = {}
+        for call in self._working:
+            step = bisect.bisect(self._step_ends, call.moment)
+            shapes = [shape[1:] for shape in call.shapes if len(shape) >= 3]
+            sizes.setdefault(call.module, {}).setdefault(step, []).extend(shapes)
+        for call in self._working:
+            if len({frozenset(map(tuple, shapes)) for shapes in sizes[call.module].values()}) > 1:
+                return call.place
+        return None
+
+    def facts(self, is_last: bool) -> dict[str, Any]:
+        main = max(self._working, key=_area, default=None)
+        calls_of_main = [call for call in self._working if main and call.module == main.module]
+        loader = max((each.loader for each in self._working_epochs()), key=self._loaders.largest_batch, default=None)
+        from_loader = 0 if loader is None else self._loaders.largest_batch(loader)
+        return {
+            "backward_passes": len(self._course.backwards),
+            "has_optimizer": bool(self._course.optimizer_steps),
+            "has_stepped": any(self._course.optimizer_steps.values()),
+            "steps": len(self._course.steps()),
+            "validated": self._course.validated_at() is not None,
+            "input_shapes": main.shapes if main else [],
+            "images": from_loader or max((call.images for call in calls_of_main), default=0),
+            "images_in_epoch": images_in_epoch(loader) if is_last and loader is not None else None,
+            "varying_input": self._place_of_varying_input(),
+            "epochs": [
+                {"held_bytes": each.held_bytes, "batches": self._loaders.whole_length(each.loader), "place": each.place}
+                for each in self._course.epochs
+            ],
+        }
