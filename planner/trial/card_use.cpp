@@ -28,7 +28,7 @@ std::vector<MemorySample> thinned(const std::vector<MemorySample>& samples) {
   return kept;
 }
 
-// Each step's table of layers. One that runs several times in a step has the sum of its activations.
+// Each step's table of layers. One that runs several times in a step is shown at its largest.
 class LayerTables {
  public:
   LayerTables(const CardLedger& ledger, const Allocations& allocations, const std::vector<SeenLayer>& layers)
@@ -43,6 +43,7 @@ class LayerTables {
     while (end < rows_.size() && rows_[end].kind != RowKind::leave) ++end;
     // Backward allocates the input's gradient, and then the weight's, each before its workspace.
     size_t pass = mark.kind == RowKind::enter || mark.values[1] != 0 ? 0 : 1;
+    Bytes activation_bytes = 0;
     for (size_t at = first_row; at < end; ++at) {
       if (rows_[at].kind != RowKind::allocate || allocations_.at(at).is_trial) continue;
       const Allocation& block = allocations_.at(at);
@@ -52,9 +53,10 @@ class LayerTables {
       } else if (block.freed_at > end && mark.kind == RowKind::differentiate) {
         ++pass;
       } else if (block.freed_at > end && block.category != Category::workspace) {
-        layer.activation_bytes += block.bytes;
+        activation_bytes += block.bytes;
       }
     }
+    layer.activation_bytes = std::max(layer.activation_bytes, activation_bytes);
   }
 
   // Of equal steps the last, in which cuDNN has settled on its engines.
@@ -93,6 +95,7 @@ class UseReader {
       shown.insert(shown.end(), samples_[step].begin(), samples_[step].end());
     use_.timeline = thinned(shown);
     use_.layers = tables_.of_fullest_step();
+    use_.last_step_allocated_bytes = step_peaks_[last_working_step_];
     use_.last_phase = now_.phase;
     use_.last_allocated_bytes = total_of(now_);
     use_.last_reserved_bytes = now_.reserved;
@@ -110,7 +113,9 @@ class UseReader {
       case RowKind::refusal: use_.last_refused_bytes = values[0]; break;
       case RowKind::phase: return begin({static_cast<Phase>(values[0]), values[2], values[3]}, values[1]);
       case RowKind::enter:
-      case RowKind::differentiate: return now_.phase == Phase::validation ? void() : tables_.add(at, step_);
+      case RowKind::differentiate:
+        if (now_.phase != Phase::validation) tables_.add(at, last_working_step_ = step_);
+        return;
       default: return;
     }
     use_.has_given_back = true;
@@ -123,8 +128,7 @@ class UseReader {
     peak.reserved_bytes = std::max(peak.reserved_bytes, stretch.reserved_bytes);
     memory.peak_allocated_bytes = std::max(memory.peak_allocated_bytes, stretch.allocated_bytes);
     memory.peak_reserved_bytes = std::max(memory.peak_reserved_bytes, stretch.reserved_bytes);
-    if (step != step_ && stretch.phase != Phase::optimizer) use_.last_step_allocated_bytes = 0;
-    use_.last_step_allocated_bytes = std::max(use_.last_step_allocated_bytes, stretch.allocated_bytes);
+    step_peaks_[step] = std::max(step_peaks_[step], stretch.allocated_bytes);
     if (stretch.phase == Phase::backward)
       memory.saved_bytes = std::max(memory.saved_bytes, bytes_in(now_, Category::activations));
     if (stretch.phase == Phase::validation && step > 0 && !validation_step_) validation_step_ = step;
@@ -158,6 +162,8 @@ class UseReader {
   MemorySample now_;
   int64_t step_ = 0;
   int64_t peak_step_ = 0;
+  int64_t last_working_step_ = 0;
+  std::map<int64_t, Bytes> step_peaks_;
   std::optional<int64_t> validation_step_;
   std::map<Phase, PhasePeak> peaks_;
   std::map<int64_t, std::vector<MemorySample>> samples_;

@@ -58,7 +58,7 @@ void read_run(const Json& json, HookReport& report) {
   for (const Json& place : json.at("data_dependent")) report.data_dependent.push_back(place_from(place));
   for (const Json& epoch : json.at("epochs")) {
     report.epochs.push_back(
-        {.held_bytes = epoch.at("held_bytes"),
+        {.held = epoch.at("held"),
          .whole_batches = epoch.at("batches").is_null() ? 0 : epoch["batches"].get<int64_t>(),
          .where = place_from(epoch.at("place"))});
   }

@@ -55,7 +55,7 @@ struct SeenLayer {
 
 // One pass over a data loader.
 struct SeenEpoch {
-  std::vector<Bytes> held_bytes;  // Before each batch.
+  std::vector<std::pair<int64_t, Bytes>> held;  // Blocks and their bytes, before each batch.
   int64_t whole_batches = 0;      // Had it not been cut short; 0 where that is not known.
   Location where;
 };

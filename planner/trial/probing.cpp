@@ -8,6 +8,7 @@ namespace {
 
 constexpr double kCloseRatio = 1.05;
 constexpr double kEnoughRatio = 1.1;
+constexpr double kFirstStrideDown = 1.09;  // Halving its multiples ends just inside both of those.
 constexpr int kUsualLaunches = 8;
 constexpr int kMostLaunches = 24;
 
@@ -29,9 +30,9 @@ double ceiling_of(const Ladder& ladder, const std::vector<const Probe*>& fitting
   return std::pow(least, 1.0 / ladder.power);
 }
 
-// A miss on the same side as the last doubles the stride.
-double stride_after(ptrdiff_t misses) {
-  return std::pow(kCloseRatio, std::exp2(std::max<ptrdiff_t>(misses - 1, 0)));
+// Each miss on the same side as the last doubles the stride.
+double stride_after(ptrdiff_t misses, double first_ratio) {
+  return std::pow(first_ratio, std::exp2(std::max<ptrdiff_t>(misses - 1, 0)));
 }
 
 }  // namespace
@@ -70,8 +71,8 @@ std::optional<int64_t> next_value(const Ladder& ladder, const std::vector<Probe>
   // The allocator always loses something, so the answer is likeliest in the stride just below the ceiling.
   const double aim = ceiling / std::pow(kCloseRatio, 1.0 / ladder.power);
   if (aim > low * kCloseRatio && (!failing || aim < high / kCloseRatio)) return between(ladder.at_most(aim));
-  if (!failing) return between(ladder.at_most(low * stride_after(std::ssize(fitting) - 2)));
-  const double below = high / stride_after(std::ssize(probes) - std::ssize(fitting));
+  if (!failing) return between(ladder.at_most(low * stride_after(std::ssize(fitting) - 2, kCloseRatio)));
+  const double below = high / stride_after(std::ssize(probes) - std::ssize(fitting), kFirstStrideDown);
   return between(ladder.at_least(std::max(below, middle)));
 }
 

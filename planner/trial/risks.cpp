@@ -23,19 +23,21 @@ Finding sizes_from_data(const HookReport& report) {
       places[0]};
 }
 
-// The least by which memory rose from each batch to the next, after the first has set things up.
+// The least by which memory rose from each batch to the next, after the first has set things up. Labels that
+// happen to grow take more bytes, but no more blocks.
 Bytes growth_bytes_of(const SeenEpoch& epoch) {
-  const std::vector<Bytes>& held = epoch.held_bytes;
+  const auto& held = epoch.held;
   if (held.size() < 4) return 0;
-  Bytes least = held[2] - held[1];
-  for (size_t i = 3; i < held.size(); ++i) least = std::min(least, held[i] - held[i - 1]);
+  Bytes least = limits::kTensorBytes;
+  for (size_t i = 2; i < held.size(); ++i)
+    least = std::min(least, held[i].first > held[i - 1].first ? held[i].second - held[i - 1].second : 0);
   return least;
 }
 
 std::optional<Finding> piling_up(const Attempt& attempt) {
   for (const SeenEpoch& epoch : attempt.lead.epochs) {
     const Bytes growth_bytes = growth_bytes_of(epoch);
-    const int64_t unseen_batches = epoch.whole_batches + 1 - std::ssize(epoch.held_bytes);
+    const int64_t unseen_batches = epoch.whole_batches + 1 - std::ssize(epoch.held);
     // Less than a tenth of the usual margin is lost in it.
     if (growth_bytes <= 0 || growth_bytes * unseen_batches <= Margin().of(attempt.gpus[0].budget.bytes) / 10)
       continue;

@@ -116,6 +116,8 @@ inline constexpr size_t kDeviceNameBytes = 256;
   X(cuDriverGetVersion, int(int*))                                                                         \
   X(cuInit, int(unsigned))                                                                                 \
   X(cuGetErrorString, int(int, const char**))                                                              \
+  X(cuGetErrorName, int(int, const char**)) \
+  X(cuKernelGetAttribute, int(int*, int, Handle, int)) \
   X(cuDeviceGetCount, int(int*))                                                                           \
   X(cuDeviceGet, int(int*, int))                                                                           \
   X(cuDeviceGetName, int(char*, int, int))                                                                 \
@@ -158,7 +160,7 @@ inline constexpr size_t kDeviceNameBytes = 256;
 
 // Calls whose one result is a handle, in their first argument.
 #define PLAN_HANDLE_CALLS(X)                                                                           \
-  X(cublasCreate_v2)                                                                                   \
+  X(cuLibraryLoadData) X(cuLibraryGetKernel) X(cublasCreate_v2)                                                                                   \
   X(cublasLtMatmulDescCreate)                                                                          \
   X(cublasLtMatmulPreferenceCreate) X(cublasLtMatrixLayoutCreate) X(cublasLtMatrixTransformDescCreate) \
       X(ncclCommInitRank) X(ncclCommInitRankConfig) X(ncclCommInitRankScalable)
@@ -226,6 +228,16 @@ inline constexpr size_t kDeviceNameBytes = 256;
   X(cuModuleLoadDataEx, "compiled kernels")                                         \
   X(cuLinkCreate_v2, "compiled kernels")                                            \
   X(cuLinkAddData_v2, "compiled kernels")                                           \
+  X(cuLinkCreate, "compiled kernels") \
+  X(cuLinkAddData, "compiled kernels") \
+  X(cuLinkDestroy, "compiled kernels") \
+  X(cuLibraryLoadFromFile, "compiled kernels") \
+  X(cuLaunchKernelEx, "compiled kernels") \
+  X(cuOccupancyMaxPotentialClusterSize, "compiled kernels") \
+  X(cuCtxGetLimit, "contexts of a program's own") \
+  X(cuCtxPopCurrent, "contexts of a program's own") \
+  X(cuCtxPushCurrent, "contexts of a program's own") \
+  X(cuStreamGetCtx, "contexts of a program's own") \
   X(cuLinkComplete, "compiled kernels")                                             \
   X(cuFuncGetAttribute, "compiled kernels")                                         \
   X(cuPointerGetAttribute, "compiled kernels")                                      \

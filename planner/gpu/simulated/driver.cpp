@@ -74,6 +74,11 @@ int cuGetErrorString(int error, const char** text) {
   return kSuccess;
 }
 
+int cuGetErrorName(int error, const char** name) {
+  *name = error == kNoMemory ? "CUDA_ERROR_OUT_OF_MEMORY" : "CUDA_ERROR_INVALID_DEVICE";
+  return kSuccess;
+}
+
 int cuDeviceGetCount(int* count) {
   *count = static_cast<int>(visible_cards().size());
   return kSuccess;
@@ -154,6 +159,12 @@ int cuMemRelease(DevicePointer memory) {
 int cuModuleLoadData(Handle* module, const void* /*image*/) { return new_handle(module); }
 int cuModuleGetFunction(Handle* function, Handle /*module*/, const char* /*name*/) {
   return new_handle(function);
+}
+
+// So does cuDNN, which then asks how much shared memory they take.
+int cuKernelGetAttribute(int* value, int /*which*/, Handle /*kernel*/, int /*device*/) {
+  *value = 0;
+  return kSuccess;
 }
 
 int nvmlDeviceGetHandleByUUID(const char* /*uuid*/, Handle* /*device*/) { return kNvmlNotSupported; }

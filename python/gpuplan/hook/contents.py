@@ -86,6 +86,10 @@ class View:
             return self.layout.over(self.contents.storage(self.layout))
 
 
+def is_blank(value: Any) -> bool:
+    return is_on_card(value) and not hasattr(value.untyped_storage(), "plan_contents")
+
+
 def _give(tensor: Any, contents: Contents) -> None:
     tensor.untyped_storage().plan_contents = contents
 

@@ -40,7 +40,7 @@ class Epoch:
     loader: Any
     place: Any
     fetches: list[int] = field(default_factory=list)  # Moments, the last perhaps of the fetch that ended it.
-    held_bytes: list[int] = field(default_factory=list)  # On the cards, at each of those.
+    held: list[tuple[int, int]] = field(default_factory=list)  # Blocks and bytes on the cards, at each of those.
 
 
 def _any_between(moments: list[int], start: int, end: int) -> bool:
@@ -50,7 +50,7 @@ def _any_between(moments: list[int], start: int, end: int) -> bool:
 class Course:
     def __init__(self, least_batches: int, awaits_validation: bool) -> None:
         self._least_batches = least_batches
-        self._patience = max(least_batches, PATIENCE_FOR_VALIDATION if awaits_validation else 0)
+        self._awaits_validation = awaits_validation
         self._clock = itertools.count(1)
         self.calls: list[Call] = []
         self.epochs: list[Epoch] = []
@@ -109,7 +109,8 @@ class Course:
             return False
         validated_at = self.validated_at()
         if validated_at is None:
-            return len(self.backwards) >= self._patience
+            is_steady = not self._awaits_validation and len(self.steps()) >= self._least_batches
+            return is_steady or len(self.backwards) >= PATIENCE_FOR_VALIDATION
         return sum(step > validated_at for step in self.steps()) >= LEAST_STEPS
 
     def is_stuck_in_inference(self) -> bool:

@@ -134,8 +134,11 @@ class Ledger:
         for index, found in addresses.items():
             self.mark(index, ["role", category, found])
 
-    def held_bytes(self) -> int:
-        return sum(_counters(index)["allocated_bytes"]["all"]["current"] for index in list(self.cards))
+    def held(self) -> tuple[int, int]:
+        """Blocks and bytes."""
+        counters = [_counters(index) for index in list(self.cards)]
+        blocks, held_bytes = (sum(each[key]["all"]["current"] for each in counters) for key in ("allocation", "allocated_bytes"))
+        return blocks, held_bytes
 
     def was_refused_memory(self) -> bool:
         return any(_counters(index)["num_ooms"] > 0 for index in list(self.cards))

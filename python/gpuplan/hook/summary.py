@@ -64,7 +64,7 @@ class Summary:
             "images_in_epoch": images_in_epoch(loader) if is_last and loader is not None else None,
             "varying_input": self._place_of_varying_input(),
             "epochs": [
-                {"held_bytes": each.held_bytes, "batches": self._loaders.whole_length(each.loader), "place": each.place}
+                {"held": each.held, "batches": self._loaders.whole_length(each.loader), "place": each.place}
                 for each in self._course.epochs
             ],
         }

@@ -14,7 +14,7 @@ from torch.utils import _python_dispatch as dispatch
 from torch.utils._pytree import tree_leaves, tree_map
 
 from . import collectives
-from .contents import Recipe, is_on_card, on_card, read
+from .contents import Recipe, is_blank, is_on_card, on_card, read
 from .patching import wrap
 
 aten = torch.ops.aten
@@ -63,7 +63,7 @@ def _remember(operator: Any, traits: _Traits, args: Any, kwargs: Any, result: An
     if not on_cards or max(tensor.numel() for tensor in on_cards) > traits.most_elements:
         return
     given = {tensor.untyped_storage()._cdata for tensor in inputs}
-    made = [out if is_on_card(out) and out.untyped_storage()._cdata not in given else None for out in outputs]
+    made = [out if is_blank(out) and out.untyped_storage()._cdata not in given else None for out in outputs]
     changed = [args[position] if position < len(args) else kwargs.get(name) for position, name in traits.written]
     Recipe(operator, args, kwargs, [leaf for leaf in tree_leaves(changed) if is_on_card(leaf)], made)
 

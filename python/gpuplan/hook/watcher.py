@@ -43,7 +43,8 @@ def _images_in(inputs: list[Any]) -> int:
     """Detectors take a list of images, and other networks a batch."""
     if inputs and isinstance(inputs[0], list) and all(getattr(item, "ndim", 0) == 3 for item in inputs[0]):
         return len(inputs[0])
-    return next((len(tensor) for tensor in _tensors_in(inputs) if tensor.dim() > 0), 0)
+    largest = max(_tensors_in(inputs), key=lambda tensor: tensor.numel(), default=None)
+    return len(largest) if largest is not None and largest.dim() > 0 else 0
 
 
 class Watcher:
@@ -58,6 +59,7 @@ class Watcher:
         self._process = 0  # The one that started CUDA. Its forked workers report nothing.
         self._lock = threading.RLock()
         self._root: Any = None
+        self._loading: list[Stretch] = []  # They belong to the next call.
         self._backward_depth = 0
         self._is_in_optimizer = False
         self._has_reported = False
@@ -105,7 +107,10 @@ class Watcher:
         if not epoch.fetches:
             self._course.epochs.append(epoch)
         epoch.fetches.append(self._course.now())
-        epoch.held_bytes.append(self._ledger.held_bytes())
+        epoch.held.append(self._ledger.held())
+        if self._course.calls and self._root is None and self._backward_depth == 0:
+            self._begin("forward")
+            self._loading.append(self._ledger.stretch)
 
     def _call_module(self, original: Callable[..., Any], module: Any, /, *args: Any, **kwargs: Any) -> Any:
         if torch.compiler.is_compiling() or not self._is_on():
@@ -133,10 +138,12 @@ class Watcher:
         tensors = list(_tensors_in(inputs))
         is_loss = isinstance(module, torch.nn.modules.loss._Loss) and bool(self._course.calls)
         if not is_loss:
-            shapes = [list(tensor.shape) for tensor in tensors[:_MOST_SHAPES]]
+            shapes = [list(tensor.shape) for tensor in sorted(tensors, key=lambda each: -each.numel())[:_MOST_SHAPES]]
             is_eval, has_grad = not module.training, torch.is_grad_enabled()
             call = Call(self._course.now(), id(module), is_eval, has_grad, shapes, _images_in(inputs), places.here())
             self._course.calls.append(call)
+            while self._loading:
+                self._loading.pop().call = call
             self._begin("forward", call)
             self._note_root(module, tensors)
         self._root = module
