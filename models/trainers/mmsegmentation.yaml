@@ -82,6 +82,7 @@ config:  # Keys under `data`, `runner` and `optimizer_config` are those of MMSeg
     window_size: {key: model.test_cfg.crop_size if model.test_cfg.mode is slide, read_only: true}
   network:
     keys: model.**
+    command: python tools/train.py {config}
     importer: "mmseg:"
   ignored:
     - model.pretrained

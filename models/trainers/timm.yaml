@@ -45,6 +45,7 @@ config:  # The defaults are those of train.py.
     in_chans: [--in-chans, in_chans]
   network:
     name: {key: [--model, model], default: resnet50}
+    command: python train.py --config {config}
     imports: "timm:"
   refused:
     -c|--config: this file's settings lie under the flags. Give plan that file, or the args.yaml that timm saves, which has both

@@ -33,6 +33,7 @@ constexpr auto kCodes = std::to_array<CodeRow>({
     {FindingCode::assumed_loss, "assumed-loss", Severity::risk},
     {FindingCode::data_dependent, "data-dependent", Severity::risk},
     {FindingCode::no_validation, "no-validation", Severity::risk},
+    {FindingCode::idle_optimizer, "idle-optimizer", Severity::risk},
     {FindingCode::autotune, "autotune", Severity::risk},
     {FindingCode::gpu_left_out, "gpu-left-out", Severity::risk},
     {FindingCode::unsupported_card, "unsupported-card", Severity::risk},

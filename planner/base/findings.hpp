@@ -27,6 +27,7 @@ enum class FindingCode {
   assumed_loss,
   data_dependent,
   no_validation,
+  idle_optimizer,
   autotune,
   gpu_left_out,
   unsupported_card,

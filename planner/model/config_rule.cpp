@@ -78,7 +78,8 @@ void extend(std::vector<Item>& list, const std::vector<Item>& more) {
 }
 
 void read_network_rule(const Yaml& section, ConfigRule& rule) {
-  section.allow_keys({"name", "keys", "file_names", "imports", "importer", "otherwise"});
+  section.allow_keys(
+      {"name", "keys", "file_names", "imports", "importer", "otherwise", "command", "weights"});
   NetworkRule& network = rule.network;
   for (const Yaml& item : section.map()) {
     if (item.key == "name") rule.settings[kNetworkSetting] = read_binding(item, rule.command);
@@ -87,6 +88,9 @@ void read_network_rule(const Yaml& section, ConfigRule& rule) {
     if (item.key == "imports") network.imports = item.scalar();
     if (item.key == "importer") network.importer = item.scalar();
     if (item.key == "otherwise") network.otherwise = trim(item.scalar());
+    if (item.key == "command") network.command = item.scalar();
+    if (item.key != "weights") continue;
+    for (const Yaml& names : item.map()) network.weights[names.key] = names.scalar();
   }
 }
 

@@ -36,6 +36,8 @@ struct NetworkRule {
   std::string imports;    // As "timm:", where the key's value is the name of a model to import.
   std::string importer;   // As "mmseg:", where a config of this trainer can itself be imported.
   std::string otherwise;  // What to do about a network that is not built in.
+  std::string command;    // What trains with {config}, for plan try.
+  std::map<std::string, std::string> weights;  // From names of checkpoints to what trains from {model}.
 };
 
 struct ConfigRule {

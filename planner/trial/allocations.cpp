@@ -46,7 +46,9 @@ Allocations::Allocations(const CardLedger& ledger, const std::vector<SeenLayer>&
                          .category = usual_category(phase),
                          .freed_at = ledger.rows.size()});
     } else if (kind == RowKind::free) {
-      const size_t index = indices_[at] = live.at(values[0]);
+      // One from before the record began counts for nothing.
+      if (live.try_emplace(values[0], blocks_.size()).second) blocks_.emplace_back();
+      const size_t index = indices_[at] = live[values[0]];
       Allocation& block = blocks_[index];
       live.erase(values[0]);
       block.freed_at = at;

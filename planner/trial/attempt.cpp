@@ -16,18 +16,17 @@ bool tells_more(const HookReport& a, const HookReport& b) {
 
 void require_whole_step(const TrialJob& job, const Setting& setting, const HookReport& lead) {
   if (lead.is_short_of_room()) return;
-  const std::string with = strf("with {}, the command", describe(setting));
+  const std::string with = command_with(setting);
   if (lead.backward_passes == 0 && lead.layers.empty())
     throw CommandFailure(
         strf("{} ended before any module ran on a GPU. Does its data fill one batch?", with));
-  if (lead.backward_passes == 0 &&
-      job.mode.value_or(lead.has_optimizer ? Mode::train : Mode::infer) == Mode::train) {
+  if (lead.backward_passes == 0 && intended_mode(job, lead) == Mode::train) {
     throw CommandFailure(
         strf("{} ended without a training step. If it resumes from a finished run, tell it "
              "not to; if it only tests, add --mode infer",
              with));
   }
-  if (lead.backward_passes > 0 && lead.has_optimizer && !lead.has_stepped) {
+  if (lead.backward_passes > 0 && lead.optimizers > 0 && lead.idle_optimizers == lead.optimizers) {
     throw CommandFailure(
         strf("{} never stepped its optimizer in {} backward passes, so the memory of that is "
              "not known. Raise --steps",
@@ -62,6 +61,11 @@ UsedGpu used_gpu(const TrialJob& job, const Gpu& gpu, const HookReport& report, 
 }
 
 }  // namespace
+
+Mode intended_mode(const TrialJob& job, const HookReport& report) {
+  if (report.backward_passes > 0) return Mode::train;
+  return job.mode.value_or(report.optimizers > 0 ? Mode::train : Mode::infer);
+}
 
 const UsedGpu* Attempt::short_gpu() const {
   const auto found = std::find_if(gpus.begin(), gpus.end(), [](const UsedGpu& gpu) { return gpu.is_short; });
@@ -100,6 +104,9 @@ Attempt judge(const TrialJob& job, const Setting& setting, std::vector<HookRepor
       used.at(gpu.entry).gpu = gpu;
     if (used.contains(gpu.entry)) attempt.gpus.push_back(used.at(gpu.entry));
   }
+  if (attempt.fits() && attempt.gpus[0].use.memory.peak_allocated_bytes == 0)
+    throw InputError(
+        "the command does without PyTorch's caching allocator, so a trial cannot see its memory");
   attempt.lead.options.choose(run_option("allocator"),
                               attempt.lead.cards[0].is_expandable ? "expandable" : "default", "allocator");
   attempt.lead.cards.clear();

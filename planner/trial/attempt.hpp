@@ -25,6 +25,9 @@ struct Attempt {
   int64_t images_in_step() const { return lead.images * lead.processes; }
 };
 
+// A run that ends before its first backward pass shows only by its optimizer that it was going to train.
+Mode intended_mode(const TrialJob& job, const HookReport& report);
+
 // A setting fits when it ran with the margin held back, and its requests also pass at the larger budgets of
 // the margin. Throws InputError where the launch shows nothing about the job.
 Attempt judge(const TrialJob& job, const Setting& setting, std::vector<HookReport> reports,

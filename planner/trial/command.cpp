@@ -30,6 +30,10 @@ std::string describe(const Setting& setting) {
   return strf("batch {}{}", *setting.batch, setting.input ? " at " + format_size(*setting.input) : "");
 }
 
+std::string command_with(const Setting& setting) {
+  return setting.batch || setting.input ? strf("with {}, the command", describe(setting)) : "the command";
+}
+
 bool has_placeholder(const Strings& command, std::string_view placeholder) {
   return std::any_of(command.begin(), command.end(),
                      [&](const std::string& word) { return has_text(word, placeholder); });

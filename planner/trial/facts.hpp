@@ -11,7 +11,8 @@ struct Setting {
   std::optional<Size> input;
 };
 
-std::string describe(const Setting& setting);  // "batch 16 at 512x512"
+std::string describe(const Setting& setting);      // "batch 16 at 512x512"
+std::string command_with(const Setting& setting);  // "with batch 16, the command"
 
 struct TriedSetting {
   Setting setting;

@@ -45,8 +45,8 @@ void read_run(const Json& json, HookReport& report) {
   report.parameter_count = json.at("parameters");
   report.backward_passes = json.at("backward_passes");
   report.steps = json.at("steps");
-  report.has_optimizer = json.at("has_optimizer");
-  report.has_stepped = json.at("has_stepped");
+  report.optimizers = json.at("optimizers");
+  report.idle_optimizers = json.at("idle_optimizers");
   report.has_validated = json.at("validated");
   report.images = json.at("images");
   report.last_layer = json.at("last_layer");

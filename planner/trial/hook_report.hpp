@@ -56,7 +56,7 @@ struct SeenLayer {
 // One pass over a data loader.
 struct SeenEpoch {
   std::vector<std::pair<int64_t, Bytes>> held;  // Blocks and their bytes, before each batch.
-  int64_t whole_batches = 0;      // Had it not been cut short; 0 where that is not known.
+  int64_t whole_batches = 0;                    // Had it not been cut short; 0 where that is not known.
   Location where;
 };
 
@@ -74,8 +74,8 @@ struct HookReport {
   int64_t parameter_count = 0;
   int64_t backward_passes = 0;
   int64_t steps = 0;
-  bool has_optimizer = false;
-  bool has_stepped = false;
+  int optimizers = 0;
+  int idle_optimizers = 0;  // They never stepped.
   bool has_validated = false;
   std::vector<std::vector<int64_t>> input_shapes;
   int64_t images = 0;  // In this process's largest batch; 0 where that is not known.

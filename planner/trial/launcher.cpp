@@ -83,9 +83,9 @@ std::vector<HookReport> Launcher::launch(const Setting& setting, const Options& 
     throw InputError(strf("{}. Try this job on a real card, by leaving --gpu out", refusal->message));
   std::erase_if(reports, [](const HookReport& report) { return !has_run(report); });
   if (!reports.empty()) return reports;
-  throw CommandFailure(with_output(strf(
-      "with {}, the command ended without using a GPU. A trial needs a command that runs PyTorch on CUDA",
-      describe(setting))));
+  throw CommandFailure(
+      with_output(strf("{} ended without using a GPU. A trial needs a command that runs PyTorch on CUDA",
+                       command_with(setting))));
 }
 
 std::vector<HookReport> Launcher::run_once(const Setting& setting, const Options& options) {
@@ -123,16 +123,16 @@ std::vector<HookReport> Launcher::await_reports(ProcessTree& tree, const Setting
       return reports.take();
     if (const int status = tree.status().value_or(0); status != 0) {
       throw CommandFailure(
-          with_output(strf("with {}, the command failed with status {}, and not for want of "
+          with_output(strf("{} failed with status {}, and not for want of "
                            "GPU memory",
-                           describe(setting), status)));
+                           command_with(setting), status)));
     }
     if (tree.is_empty() || (tree.status() && reports.count(has_run) > 0)) return reports.take();
     if (Clock::now() > started + job_.time_limit) {
       throw MachineError(
-          with_output(strf("with {}, the command did not get through its steps within the time "
+          with_output(strf("{} did not get through its steps within the time "
                            "limit of {:g} s. If it is only slow, raise --timeout",
-                           describe(setting), job_.time_limit.count())));
+                           command_with(setting), job_.time_limit.count())));
     }
   }
 }
@@ -185,7 +185,15 @@ void Launcher::choose_spare_cudnn(const std::string& reason) {
 std::string Launcher::with_output(const std::string& what) const {
   const std::string end = log_.end_of_launch();
   if (end.empty()) return what + ". It printed nothing";
-  return strf("{}. Its output ends:\n{}\nAll of it is in {}", what, end, log_.path());
+  const bool may_be_our_fault =
+      !job_.is_visible() &&
+      (has_text(end, "CUDA error") || has_text(end, "CUDA driver") || has_text(end, "_STATUS_"));
+  return strf("{}. Its output ends:\n{}\nAll of it is in {}{}", what, end, log_.path(),
+              may_be_our_fault
+                  ? "\nThat error is CUDA's own, so the command may use something that is not simulated, "
+                    "such as a compiled extension with its own CUDA runtime. Try it on a real card, by "
+                    "leaving --gpu out"
+                  : "");
 }
 
 }  // namespace plan

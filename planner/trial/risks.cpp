@@ -73,6 +73,13 @@ Findings risks_of(const TrialJob& job, const Attempt& attempt) {
          "the trial saw no validation after training, so its memory is not counted. If the script "
          "validates later, make it do so sooner for the trial, or raise --steps"});
   }
+  if (attempt.trains() && lead.idle_optimizers > 0) {
+    findings.push_back(
+        {FindingCode::idle_optimizer,
+         strf("{} of the command's {} optimizers took no step, so its state and its part of the "
+              "training are not counted. If it starts later, make it start at once for the trial",
+              lead.idle_optimizers, lead.optimizers)});
+  }
   if (lead.images > 0 && attempt.images_in_step() < attempt.setting.batch.value_or(0)) {
     findings.push_back(
         {FindingCode::unread_setting,

@@ -84,11 +84,7 @@ Finding fault_of(const Attempt& attempt, Obstacle obstacle) {
 
 Assumptions assumptions_of(const TrialJob& job, const Attempt& attempt, const Placement& placement) {
   const Framework framework = parse_framework("pytorch-" + attempt.lead.pytorch_version);
-  const bool trains =
-      attempt.trains() ||
-      (!attempt.fits() &&
-       job.mode.value_or(attempt.lead.has_optimizer ? Mode::train : Mode::infer) == Mode::train);
-  RunSituation run{.mode = trains ? Mode::train : Mode::infer,
+  RunSituation run{.mode = intended_mode(job, attempt.lead),
                    .behaviours = framework.behaviours,
                    .gpus = static_cast<int>(attempt.gpus.size()),
                    .batch = placement.total()};

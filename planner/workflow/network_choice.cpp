@@ -22,6 +22,21 @@ const TrainerFile* builder_of(const std::string& source) {
 
 std::string after_prefix(const std::string& source) { return source.substr(source.find(':') + 1); }
 
+void refuse_weights(const std::string& model) {
+  if (!fits_any({"*.pt", "*.pth", "*.ckpt", "*.safetensors"}, model) || is_import_source(model)) return;
+  std::string command = "python train.py --batch-size {batch}";
+  for (const TrainerFile& trainer : builtin_trainers()) {
+    for (const auto& [names, trains] : trainer.config_rule().network.weights) {
+      if (fits_pattern(names, model.substr(model.rfind('/') + 1)))
+        command = replace_all(trains, "{model}", shell_word(model));
+    }
+  }
+  throw InputError(
+      strf("{} holds weights, which do not say how they are trained. Try the command that trains them, "
+           "as in: plan try --gpu CARD -- {}",
+           in_quotes(model), command));
+}
+
 class NetworkChooser {
  public:
   NetworkChooser(const PlanQuestion& question, const PythonEnvironment& python, RunFiles& files)
@@ -35,6 +50,7 @@ class NetworkChooser {
 
   ChosenNetwork choose() {
     if (network_.model.empty()) return recognise();
+    refuse_weights(network_.model);
     if (const TrainerFile* builder = builder_of(network_.model)) return build_from_config(*builder);
     return is_import_source(network_.model) ? import(network_.model) : describe();
   }
@@ -121,6 +137,14 @@ class NetworkChooser {
     const NetworkRule rule = trainer.config_rule().network;
     const Strings names = compare_with_models_of(trainer).matching;
     if (names.size() == 1) return strf("Plan it with --model {}, or leave --model out", names[0]);
+    const std::string command = config().document().syntax == Syntax::shell ? "bash {config}"
+                                : rule.command.empty()                      ? "YOUR COMMAND {config}"
+                                                                            : rule.command;
+    return strf("{}. Or try the job itself: plan try --gpu CARD --config {} -- {}", way_to_describe(rule),
+                shell_word(network_.config), command);
+  }
+
+  std::string way_to_describe(const NetworkRule& rule) const {
     if (!rule.importer.empty())
       return strf("To plan it as it is, use --model {}, which runs the config",
                   shell_word(rule.importer + network_.config));

@@ -30,7 +30,11 @@ def write_boxes(folder, classes, images, most_boxes):
     for number in range(images):
         Image.new("RGB", (640, 640), (number % 256, 99, 99)).save(folder / f"images/{number}.jpg")
         boxes = [
-            [chance.randrange(classes), *(chance.uniform(0.2, 0.8) for _ in "xy"), *(chance.uniform(0.05, 0.3) for _ in "wh")]
+            [
+                chance.randrange(classes),
+                *(chance.uniform(0.2, 0.8) for _ in "xy"),
+                *(chance.uniform(0.05, 0.3) for _ in "wh"),
+            ]
             for _ in range(chance.randint(1, most_boxes))
         ]
         (folder / f"labels/{number}.txt").write_text("".join(" ".join(map(str, box)) + "\n" for box in boxes))

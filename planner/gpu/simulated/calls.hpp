@@ -116,8 +116,8 @@ inline constexpr size_t kDeviceNameBytes = 256;
   X(cuDriverGetVersion, int(int*))                                                                         \
   X(cuInit, int(unsigned))                                                                                 \
   X(cuGetErrorString, int(int, const char**))                                                              \
-  X(cuGetErrorName, int(int, const char**)) \
-  X(cuKernelGetAttribute, int(int*, int, Handle, int)) \
+  X(cuGetErrorName, int(int, const char**))                                                                \
+  X(cuKernelGetAttribute, int(int*, int, Handle, int))                                                     \
   X(cuDeviceGetCount, int(int*))                                                                           \
   X(cuDeviceGet, int(int*, int))                                                                           \
   X(cuDeviceGetName, int(char*, int, int))                                                                 \
@@ -158,62 +158,45 @@ inline constexpr size_t kDeviceNameBytes = 256;
   X(ncclCommSplit, int(Handle, int, int, Handle*, Handle))                                                 \
   X(ncclCommGetAsyncError, int(Handle, int*))
 
+// clang-format off
 // Calls whose one result is a handle, in their first argument.
-#define PLAN_HANDLE_CALLS(X)                                                                           \
-  X(cuLibraryLoadData) X(cuLibraryGetKernel) X(cublasCreate_v2)                                                                                   \
-  X(cublasLtMatmulDescCreate)                                                                          \
+#define PLAN_HANDLE_CALLS(X) \
+  X(cuLibraryLoadData) X(cuLibraryGetKernel) X(cublasCreate_v2) X(cublasLtMatmulDescCreate) \
   X(cublasLtMatmulPreferenceCreate) X(cublasLtMatrixLayoutCreate) X(cublasLtMatrixTransformDescCreate) \
-      X(ncclCommInitRank) X(ncclCommInitRankConfig) X(ncclCommInitRankScalable)
+  X(ncclCommInitRank) X(ncclCommInitRankConfig) X(ncclCommInitRankScalable)
 
 // Calls that take no memory and give no answer, so that it is enough for them to succeed.
-#define PLAN_IDLE_CALLS(X)                                                                                          \
-  X(cudaLaunchKernel)                                                                                               \
-  X(cudaLaunchKernelExC)                                                                                            \
-  X(cudaLaunchCooperativeKernel) X(cudaFuncSetAttribute) X(cudaMemset) X(cudaMemsetAsync) X(                        \
-      cudaMemcpyPeerAsync) X(cudaMemcpy2DAsync) X(cudaMemcpyToSymbol) X(cudaDeviceSynchronize)                      \
-      X(cudaStreamSynchronize) X(cudaStreamQuery) X(cudaStreamWaitEvent) X(cudaStreamDestroy) X(                    \
-          cudaEventRecord) X(cudaEventRecordWithFlags) X(cudaEventQuery) X(cudaEventSynchronize)                    \
-          X(cudaEventDestroy) X(cudaHostRegister) X(cudaHostUnregister) X(cudaThreadExchangeStreamCaptureMode) X(   \
-              cudaProfilerStart) X(cudaProfilerStop) X(cuCtxSetCurrent) X(cuDevicePrimaryCtxRelease_v2)             \
-              X(cuMemMap) X(cuMemUnmap) X(cuMemSetAccess) X(cuMemAddressFree) X(cuLaunchKernel) X(                  \
-                  cuModuleUnload) X(cuFuncSetAttribute) X(cuFuncSetCacheConfig) X(cuTensorMapEncodeTiled)           \
-                  X(nvmlInit) X(nvmlInit_v2) X(nvmlShutdown) X(cudnnDestroy) X(cudnnSetStream) X(                   \
-                      cudnnBatchNormalizationForwardTrainingEx) X(cudnnBatchNormalizationBackwardEx)                \
-                      X(cudnnBatchNormalizationForwardInference) X(cudnnSpatialTfSamplerForward) X(                 \
-                          cudnnSpatialTfSamplerBackward) X(cudnnSpatialTfGridGeneratorForward)                      \
-                          X(cudnnSpatialTfGridGeneratorBackward) X(cublasDestroy_v2) X(cublasSetStream_v2) X(       \
-                              cublasSetWorkspace_v2) X(cublasSetMathMode) X(cublasSetPointerMode_v2)                \
-                              X(cublasSgemm_v2) X(cublasDgemm_v2) X(cublasCgemm_v2) X(cublasZgemm_v2) X(            \
-                                  cublasSgemmEx) X(cublasGemmEx) X(cublasGemmStridedBatchedEx)                      \
-                                  X(cublasSgemmStridedBatched) X(cublasDgemmStridedBatched) X(                      \
-                                      cublasCgemmStridedBatched) X(cublasZgemmStridedBatched) X(cublasSgemv_v2)     \
-                                      X(cublasDgemv_v2) X(cublasCgemv_v2) X(cublasZgemv_v2) X(                      \
-                                          cublasSdot_v2) X(cublasDdot_v2) X(cublasDotEx) X(cublasStrsm_v2)          \
-                                          X(cublasDtrsm_v2) X(cublasStrsmBatched) X(cublasDtrsmBatched) X(          \
-                                              cublasSgetrfBatched) X(cublasDgetrfBatched) X(cublasSgetrsBatched)    \
-                                              X(cublasDgetrsBatched) X(cublasLtDestroy) X(cublasLtMatmul) X(        \
-                                                  cublasLtMatmulDescDestroy) X(cublasLtMatmulDescInit_internal)     \
-                                                  X(cublasLtMatmulDescSetAttribute) X(                              \
-                                                      cublasLtMatmulPreferenceDestroy)                              \
-                                                      X(cublasLtMatmulPreferenceInit_internal) X(                   \
-                                                          cublasLtMatmulPreferenceSetAttribute)                     \
-                                                          X(cublasLtMatrixLayoutDestroy) X(                         \
-                                                              cublasLtMatrixLayoutInit_internal)                    \
-                                                              X(cublasLtMatrixLayoutSetAttribute) X(                \
-                                                                  cublasLtMatrixTransformDescDestroy)               \
-                                                                  X(cublasLtMatrixTransformDescInit_internal) X(    \
-                                                                      cublasLtMatrixTransformDescSetAttribute)      \
-                                                                      X(ncclGetUniqueId) X(ncclGroupStart) X(       \
-                                                                          ncclGroupEnd) X(ncclBcast)                \
-                                                                          X(ncclBroadcast) X(ncclReduce) X(         \
-                                                                              ncclAllReduce) X(ncclAllGather)       \
-                                                                              X(ncclReduceScatter) X(               \
-                                                                                  ncclSend) X(ncclRecv)             \
-                                                                                  X(ncclCommDestroy) X(             \
-                                                                                      ncclCommAbort)                \
-                                                                                      X(ncclCommFinalize) X(        \
-                                                                                          ncclRedOpCreatePreMulSum) \
-                                                                                          X(ncclRedOpDestroy)
+#define PLAN_IDLE_CALLS(X) \
+  X(cudaLaunchKernel) X(cudaLaunchKernelExC) X(cudaLaunchCooperativeKernel) X(cudaFuncSetAttribute) \
+  X(cudaMemset) X(cudaMemsetAsync) X(cudaMemcpyPeerAsync) X(cudaMemcpy2DAsync) X(cudaMemcpyToSymbol) \
+  X(cudaDeviceSynchronize) X(cudaStreamSynchronize) X(cudaStreamQuery) X(cudaStreamWaitEvent) \
+  X(cudaStreamDestroy) X(cudaEventRecord) X(cudaEventRecordWithFlags) X(cudaEventQuery) \
+  X(cudaEventSynchronize) X(cudaEventDestroy) X(cudaHostRegister) X(cudaHostUnregister) \
+  X(cudaThreadExchangeStreamCaptureMode) X(cudaProfilerStart) X(cudaProfilerStop) X(cuCtxSetCurrent) \
+  X(cuDevicePrimaryCtxRelease_v2) X(cuMemMap) X(cuMemUnmap) X(cuMemSetAccess) X(cuMemAddressFree) \
+  X(cuLaunchKernel) X(cuModuleUnload) X(cuKernelSetAttribute) X(cuLibraryUnload) X(cuFuncSetAttribute) \
+  X(cuFuncSetCacheConfig) X(cuTensorMapEncodeTiled) X(nvmlInit) X(nvmlInit_v2) X(nvmlShutdown) \
+  X(cudnnDestroy) X(cudnnSetStream) X(cudnnBatchNormalizationForwardTrainingEx) \
+  X(cudnnBatchNormalizationBackwardEx) X(cudnnBatchNormalizationForwardInference) \
+  X(cudnnSpatialTfSamplerForward) X(cudnnSpatialTfSamplerBackward) X(cudnnSpatialTfGridGeneratorForward) \
+  X(cudnnSpatialTfGridGeneratorBackward) X(cublasDestroy_v2) X(cublasSetStream_v2) \
+  X(cublasSetWorkspace_v2) X(cublasSetMathMode) X(cublasSetPointerMode_v2) X(cublasSgemm_v2) \
+  X(cublasDgemm_v2) X(cublasCgemm_v2) X(cublasZgemm_v2) X(cublasSgemmEx) X(cublasGemmEx) \
+  X(cublasGemmStridedBatchedEx) X(cublasSgemmStridedBatched) X(cublasDgemmStridedBatched) \
+  X(cublasCgemmStridedBatched) X(cublasZgemmStridedBatched) X(cublasSgemv_v2) X(cublasDgemv_v2) \
+  X(cublasCgemv_v2) X(cublasZgemv_v2) X(cublasSdot_v2) X(cublasDdot_v2) X(cublasDotEx) X(cublasStrsm_v2) \
+  X(cublasDtrsm_v2) X(cublasStrsmBatched) X(cublasDtrsmBatched) X(cublasSgetrfBatched) \
+  X(cublasDgetrfBatched) X(cublasSgetrsBatched) X(cublasDgetrsBatched) X(cublasLtDestroy) \
+  X(cublasLtMatmul) X(cublasLtMatmulDescDestroy) X(cublasLtMatmulDescInit_internal) \
+  X(cublasLtMatmulDescSetAttribute) X(cublasLtMatmulPreferenceDestroy) \
+  X(cublasLtMatmulPreferenceInit_internal) X(cublasLtMatmulPreferenceSetAttribute) \
+  X(cublasLtMatrixLayoutDestroy) X(cublasLtMatrixLayoutInit_internal) X(cublasLtMatrixLayoutSetAttribute) \
+  X(cublasLtMatrixTransformDescDestroy) X(cublasLtMatrixTransformDescInit_internal) \
+  X(cublasLtMatrixTransformDescSetAttribute) X(ncclGetUniqueId) X(ncclGroupStart) X(ncclGroupEnd) \
+  X(ncclBcast) X(ncclBroadcast) X(ncclReduce) X(ncclAllReduce) X(ncclAllGather) X(ncclReduceScatter) \
+  X(ncclSend) X(ncclRecv) X(ncclCommDestroy) X(ncclCommAbort) X(ncclCommFinalize) \
+  X(ncclRedOpCreatePreMulSum) X(ncclRedOpDestroy)
+// clang-format on
 
 // Calls that end the trial, since their memory is not known without a card. X(name, what it is for)
 #define PLAN_REFUSED_CALLS(X)                                                       \
@@ -228,16 +211,16 @@ inline constexpr size_t kDeviceNameBytes = 256;
   X(cuModuleLoadDataEx, "compiled kernels")                                         \
   X(cuLinkCreate_v2, "compiled kernels")                                            \
   X(cuLinkAddData_v2, "compiled kernels")                                           \
-  X(cuLinkCreate, "compiled kernels") \
-  X(cuLinkAddData, "compiled kernels") \
-  X(cuLinkDestroy, "compiled kernels") \
-  X(cuLibraryLoadFromFile, "compiled kernels") \
-  X(cuLaunchKernelEx, "compiled kernels") \
-  X(cuOccupancyMaxPotentialClusterSize, "compiled kernels") \
-  X(cuCtxGetLimit, "contexts of a program's own") \
-  X(cuCtxPopCurrent, "contexts of a program's own") \
-  X(cuCtxPushCurrent, "contexts of a program's own") \
-  X(cuStreamGetCtx, "contexts of a program's own") \
+  X(cuLinkCreate, "compiled kernels")                                               \
+  X(cuLinkAddData, "compiled kernels")                                              \
+  X(cuLinkDestroy, "compiled kernels")                                              \
+  X(cuLibraryLoadFromFile, "compiled kernels")                                      \
+  X(cuLaunchKernelEx, "compiled kernels")                                           \
+  X(cuOccupancyMaxPotentialClusterSize, "compiled kernels")                         \
+  X(cuCtxGetLimit, "contexts of a program's own")                                   \
+  X(cuCtxPopCurrent, "contexts of a program's own")                                 \
+  X(cuCtxPushCurrent, "contexts of a program's own")                                \
+  X(cuStreamGetCtx, "contexts of a program's own")                                  \
   X(cuLinkComplete, "compiled kernels")                                             \
   X(cuFuncGetAttribute, "compiled kernels")                                         \
   X(cuPointerGetAttribute, "compiled kernels")                                      \

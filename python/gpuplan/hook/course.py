@@ -70,7 +70,15 @@ class Course:
         return _any_between(self.backwards, epoch.fetches[0], epoch.fetches[-1])
 
     def owes_steps(self) -> bool:
+        """Whether some optimizer has yet to show its memory, and is still worth waiting for."""
+        if not all(self.optimizer_steps.values()) and len(self.backwards) < PATIENCE_FOR_IDLE_OPTIMIZER:
+            return True
         return len(self.steps()) < LEAST_STEPS and len(self.backwards) < PATIENCE_FOR_OPTIMIZER
+
+    def has_stepped_in(self, epoch: Epoch) -> bool:
+        """An epoch that is shorter than the script's accumulation would never step."""
+        has_step = _any_between(self.steps(), epoch.fetches[0], epoch.fetches[-1])
+        return has_step or len(epoch.fetches) > PATIENCE_FOR_OPTIMIZER
 
     def validation(self) -> set[Call]:
         """Calls on batches from which nothing is learnt, and calls in eval mode that a whole step does without.
@@ -99,19 +107,20 @@ class Course:
         steps = self.steps()
         return min((call.moment for call in self.validation() if steps and call.moment > steps[0]), default=None)
 
-    def has_trained(self) -> bool:
-        waits = not all(self.optimizer_steps.values()) and len(self.backwards) < PATIENCE_FOR_IDLE_OPTIMIZER
-        return len(self.backwards) >= self._least_batches and not self.owes_steps() and not waits
-
     def is_complete(self) -> bool:
         """Asked at the end of a step. Training goes on after validation, with what that has left in the cache."""
-        if not self.has_trained():
+        if len(self.backwards) < self._least_batches or self.owes_steps():
             return False
         validated_at = self.validated_at()
         if validated_at is None:
             is_steady = not self._awaits_validation and len(self.steps()) >= self._least_batches
-            return is_steady or len(self.backwards) >= PATIENCE_FOR_VALIDATION
-        return sum(step > validated_at for step in self.steps()) >= LEAST_STEPS
+            # Two epochs at the least, however long the user has made them.
+            return is_steady or len(self.backwards) >= max(PATIENCE_FOR_VALIDATION, 2 * self._least_batches)
+        steps_since = sum(step > validated_at for step in self.steps())
+        return (
+            steps_since >= LEAST_STEPS
+            or len(self.backwards) - bisect.bisect(self.backwards, validated_at) >= PATIENCE_FOR_OPTIMIZER
+        )
 
     def is_stuck_in_inference(self) -> bool:
         """Asked at each call."""

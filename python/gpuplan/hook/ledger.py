@@ -137,7 +137,9 @@ class Ledger:
     def held(self) -> tuple[int, int]:
         """Blocks and bytes."""
         counters = [_counters(index) for index in list(self.cards)]
-        blocks, held_bytes = (sum(each[key]["all"]["current"] for each in counters) for key in ("allocation", "allocated_bytes"))
+        blocks, held_bytes = (
+            sum(each[key]["all"]["current"] for each in counters) for key in ("allocation", "allocated_bytes")
+        )
         return blocks, held_bytes
 
     def was_refused_memory(self) -> bool:

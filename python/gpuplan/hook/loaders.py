@@ -97,7 +97,8 @@ class Loaders:
         if not self._course.trains_on(epoch):
             return True
         # Training on a stream of unknown length may be the whole run.
-        return not self._course.owes_steps() and self.whole_length(epoch.loader) is not None
+        has_end = self.whole_length(epoch.loader) is not None
+        return has_end and self._course.has_stepped_in(epoch) and not self._course.owes_steps()
 
     def largest_batch(self, loader: Any) -> int:
         return self._largest_batches.get(id(loader.dataset), 0)

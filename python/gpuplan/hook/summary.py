@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import math
+from collections import defaultdict
 from typing import Any
 
 from .course import Call, Course, Epoch
@@ -38,13 +39,13 @@ class Summary:
 
     def _place_of_varying_input(self) -> Any:
         """A smaller last batch is no matter, and neither is a module that takes two sizes in every step."""
-        sizes: dict[int, dict[int, list[Any]]] = {}
-        for call in self._working:
-            step = bisect.bisect(self._step_ends, call.moment)
-            shapes = [shape[1:] for shape in call.shapes if len(shape) >= 3]
-            sizes.setdefault(call.module, {}).setdefault(step, []).extend(shapes)
-        for call in self._working:
-            if len({frozenset(map(tuple, shapes)) for shapes in sizes[call.module].values()}) > 1:
+        sizes: dict[tuple[int, bool], dict[int, set[Any]]] = defaultdict(lambda: defaultdict(set))
+        for call in self._course.calls:
+            is_validation = call in self._validation
+            step = call.moment if is_validation else bisect.bisect(self._step_ends, call.moment)
+            sizes[call.module, is_validation][step].update(tuple(shape[1:]) for shape in call.shapes if len(shape) >= 3)
+        for call in self._course.calls:
+            if len({frozenset(seen) for seen in sizes[call.module, call in self._validation].values()}) > 1:
                 return call.place
         return None
 
@@ -55,8 +56,8 @@ class Summary:
         from_loader = 0 if loader is None else self._loaders.largest_batch(loader)
         return {
             "backward_passes": len(self._course.backwards),
-            "has_optimizer": bool(self._course.optimizer_steps),
-            "has_stepped": any(self._course.optimizer_steps.values()),
+            "optimizers": len(self._course.optimizer_steps),
+            "idle_optimizers": sum(not steps for steps in self._course.optimizer_steps.values()),
             "steps": len(self._course.steps()),
             "validated": self._course.validated_at() is not None,
             "input_shapes": main.shapes if main else [],

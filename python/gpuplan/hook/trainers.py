@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from .channel import is_simulated
 from .patching import on_import, wrap
 
 
@@ -43,7 +44,5 @@ def _adapt_lightning(fit_loop: Any) -> None:
 
 def _adapt_ultralytics(trainer: Any) -> None:
     """It downloads a model to see whether AMP gives the same boxes, and trains in fp32 if not."""
-    from .channel import is_simulated
-
     if is_simulated():
         trainer.check_amp = lambda *args, **kwargs: True

@@ -8,6 +8,7 @@ import multiprocessing.util
 import os
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn
 
@@ -200,6 +201,11 @@ class Watcher:
     def _make_optimizer(self, original: Callable[..., None], optimizer: Any, /, *args: Any, **kwargs: Any) -> None:
         original(optimizer, *args, **kwargs)
         self._course.optimizer_steps[id(optimizer)] = []
+        weakref.finalize(optimizer, self._forget_if_idle, id(optimizer)).atexit = False
+
+    def _forget_if_idle(self, optimizer_id: int) -> None:
+        if not self._course.optimizer_steps.get(optimizer_id):
+            self._course.optimizer_steps.pop(optimizer_id, None)
 
     def _before_step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
         if self._is_on():

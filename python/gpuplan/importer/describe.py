@@ -16,6 +16,9 @@ from .writer import Described, Runs, write
 PROBES = ((3, 37, 154), (5, 230, 53), (7, 111, 323), (11, 428, 203), (13, 305, 488), (4, 186, 397), (6, 547, 124))
 FIRST_PROBES = 3
 MULTIPLES = (1, 2, 4, 8, 16, 32, 64, 128)
+TRY_INSTEAD = (
+    "Try your own training command instead, as in: plan try --gpu CARD -- python train.py --batch-size {batch}"
+)
 
 
 class _Mismatch(Exception):
@@ -61,8 +64,18 @@ def _operators(trace: Trace) -> list[str]:
     return [step.op for step in trace.network.steps]
 
 
+def _has_own_step(module: object) -> bool:
+    """Lightning's base class has the method too, and only warns in it."""
+    owner = getattr(getattr(type(module), "training_step", None), "__module__", "lightning.")
+    return not owner.startswith(("lightning.", "pytorch_lightning."))
+
+
 def _first_run(tracer: Tracer, training: bool) -> Trace:
     subject = tracer.subject
+    if training and subject.loss is None and _has_own_step(subject.module):
+        raise ImportFailure(f"{subject.name} has a training_step of its own, and an import follows only forward")
+    if training and type(subject.module).__module__.startswith("torchvision.models.detection."):
+        raise ImportFailure(f"{subject.name} is a detector, whose own losses have sizes that follow from the data")
     try:
         return tracer.run(2, subject.size, training)
     except ImportFailure:
@@ -119,9 +132,9 @@ def describe(subject: Subject, warn: Callable[[str], None]) -> str:
         try:
             described.testing, described.multiple = _for_most_sizes(tracer, False, _first_run(tracer, False))
         except ImportFailure:
-            raise failure from None
-        described.why_no_training = str(failure)
-        note(f"only inference can be planned: {failure}")
+            raise ImportFailure(f"{failure}. {TRY_INSTEAD}") from None
+        described.why_no_training = f"{failure}. {TRY_INSTEAD}"
+        note(f"only inference can be planned: {described.why_no_training}")
     else:
         described.assumed_loss = tracer.assumed_loss
         described.testing = _for_testing(tracer, described.multiple, base, note)

@@ -1,0 +1,67 @@
+"""The simulated card against a real one, and in the place of a visible one."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness import BINARY, GIB, MIB, result, run
+from trying import JOBS, job, output_of, script, visible_card
+
+# A Tesla T4, by Himanshu Janbandhu: github.com/highwaterlabs/torch-preflight (MIT).
+T4_ALLOCATED_BYTES = {16: 1_119_203_840, 32: 1_839_903_232}
+
+
+@pytest.mark.parametrize("batch", T4_ALLOCATED_BYTES)
+def test_a_published_run_is_met_within_2_percent(batch):
+    report = result("try", "--gpu=t4", *job("steady_step.py", batch))
+    assert report["gpus"][0]["peak_allocated_bytes"] == pytest.approx(T4_ALLOCATED_BYTES[batch], rel=0.02)
+
+
+def test_the_hook_changes_nothing_in_pytorchs_own_count(monkeypatch):
+    gpu = result("try", "--gpu=t4", *job("steady_step.py", 4))["gpus"][0]
+    for name, value in visible_card("t4").items():
+        monkeypatch.setenv(name, value)
+    bare = subprocess.check_output([sys.executable, JOBS / "steady_step.py", "4"], text=True)
+    assert [gpu["peak_allocated_bytes"], gpu["peak_reserved_bytes"]] == list(map(int, bare.split()))
+
+
+def test_a_visible_card_gives_the_same_answer_and_is_not_called_measured_if_it_is_not_real():
+    command = [*script("train()"), "{batch}"]
+    report = result("try", "--output=plan.json", *command, **visible_card("t4:1GiB"))
+    # It has 848 MiB free, of which 5% is held back, and an image takes 16.25 MiB.
+    assert (report["trial"]["card"], report["gpus"][0]["budget_bytes"]) == ("visible", 848 * MIB)
+    assert 49 / 1.05 <= report["batch_size"] == json.loads(Path("plan.json").read_text())["batch_size"] <= 49
+    assert report["gpus"][0]["workspace_source"] == "queried" and "measured" not in json.dumps(report)
+
+
+def test_on_a_visible_card_the_context_is_what_the_process_finds_gone():
+    card = visible_card("t4:2GiB")
+    fuller = visible_card("t4:1GiB")["PLAN_SIMULATED_CARDS"]
+    dashes, *command = script("print('preloaded:', os.environ['LD_PRELOAD']); train()")
+    report = result("try", dashes, "env", f"PLAN_SIMULATED_CARDS={fuller}", *command, **card)
+    assert report["gpus"][0]["context_bytes"] == GIB
+    assert "file_guard.so" in output_of(report) and "simulated_card.so" not in output_of(report)
+
+
+def test_a_visible_card_that_was_not_given_is_left_alone():
+    command = script(
+        "import os, torch\nos.environ['CUDA_VISIBLE_DEVICES'] = '0'\ntorch.nn.ReLU()(torch.ones(1).cuda())", prelude=""
+    )
+    assert "uses GPU 0" in run("try", "--device=1", *command, status=2, **visible_card("2xt4")).stderr
+
+
+def test_a_cudnn_that_cannot_answer_for_the_card_is_replaced():
+    """9.19 has dropped the V100. It is put where PyTorch's own would be found."""
+    newer = Path.home() / ".cache/plan-dev/cudnn-9.19/nvidia/cudnn/lib"
+    command = script("print('cuDNN', torch.backends.cudnn.version()); train()")
+    report = result("try", "--gpu=v100-16gb", *command, LD_LIBRARY_PATH=str(newer))
+    assert (report["gpus"][0]["cudnn_version"], report["trial"]["launches"]) == ("9.10.2", 2)
+    assert any("own cuDNN 9.19.0 cannot be asked" in finding["message"] for finding in report["findings"])
+
+
+def test_the_preloaded_libraries_keep_their_cxx_runtime_to_themselves():
+    for library in ("simulated_card.so", "file_guard.so"):
+        symbols = subprocess.check_output(["nm", "-D", BINARY.parent / library], text=True)
+        assert " dlopen" in symbols and " _Z" not in symbols.replace(" _ZGTt", "")

@@ -1,0 +1,157 @@
+"""What one launch sees, and what it says of what it could not."""
+
+import sys
+
+import pytest
+from harness import MIB, codes, message, result, run, saved
+from trying import SMALL_CARD, job, line_of, output_of, script
+
+
+def test_an_error_that_the_script_catches_is_still_no_fit():
+    command = script("""
+        while True:
+            try:
+                train()
+            except RuntimeError:
+                batch //= 2
+    """)
+    report = result("try", *SMALL_CARD, "--batch=64", *command, "{batch}", status=1)
+    assert (report["obstacle"], report["trial"]["launches"]) == ("memory", 1)
+    assert "in forward, at 'Sequential.0'" in message(report, "out-of-memory")
+
+
+def test_a_setting_inside_the_margin_is_told_from_one_that_runs_out():
+    # 50 images take 812.5 MiB. The card has 848 MiB beside its context, and 797 MiB with the margin held back.
+    report = result("try", *SMALL_CARD, *script("train()"), 50, status=1)
+    assert (report["obstacle"], report["batch_size"], report["trial"]["launches"]) == ("margin", 50, 2)
+
+
+def test_modules_phases_and_the_users_own_sitecustomize():
+    saved("site/sitecustomize.py", "import builtins\nbuiltins.MINE = 'my own ran'\n")
+    command = script("""
+        import sitecustomize
+        print(MINE, sitecustomize.__file__)
+        teacher = nn.Conv2d(1, 1, 1).cuda().eval()
+        for _ in range(1000):
+            with torch.no_grad():
+                teacher(images(1).cuda())
+            step(images(3))
+            torch.cuda.reset_peak_memory_stats()
+    """)
+    report = result("try", *SMALL_CARD, *command, PYTHONPATH="site")
+    assert "my own ran" in output_of(report) and "site/sitecustomize.py" in output_of(report)
+    layers = {layer["name"]: (layer["op"], layer["activation_bytes"]) for layer in report["layers"]}
+    assert layers["Sequential.0"] == ("Conv2d", 48 * MIB)
+    assert report["trial"]["peaks"]["forward"]["allocated_bytes"] > 48 * MIB
+    assert codes(report) == {"no-validation"} and "validation" not in report["trial"]["phases"]
+
+
+def test_values_from_the_host_reach_the_script_and_sizes_from_data_are_named():
+    command = script("""
+        labels = torch.tensor([[3, 0, 3], [1, 0, 7]], device="cuda")
+        table = torch.zeros(4, 3, dtype=torch.int64).cuda()
+        table[1:3] += labels
+        table[3, [0, 2]] = 5
+        assert table.sum(0).tolist() == [9, 0, 15] and table.max().item() == 7
+        kept = table[table > 0]
+        assert kept.tolist() == [3, 3, 1, 7, 5, 5] and labels.unique().tolist() == [0, 1, 3, 7]
+        assert torch.arange(3, device="cuda").repeat_interleave(labels[0]).tolist() == [0, 0, 0, 2, 2, 2]
+        with torch.inference_mode():
+            assert labels.float().flatten().argsort(descending=True)[0].cpu() == 5
+        for side in range(32, 1000):
+            step(torch.zeros(2, 1, side, 32))
+    """)
+    report = result("try", *SMALL_CARD, *command)
+    lines = [finding["line"] for finding in report["findings"] if finding["code"] == "data-dependent"]
+    assert lines == [line_of("kept = "), line_of("model(inputs")]
+
+
+def test_accumulation_rare_optimizers_and_results_that_pile_up():
+    command = script("""
+        head = nn.Linear(1024, 1024).cuda()
+        rare, never = torch.optim.Adam(head.parameters()), torch.optim.Adam(head.parameters())
+        for _ in range(1000):
+            model.train()
+            for number, inputs in enumerate(DataLoader(images(), batch), 1):
+                (model(inputs.cuda()).sum() + head.weight.sum()).backward()
+                if number % 2 == 0:
+                    optimizer.step()
+                if number % 10 == 0:
+                    rare.step()
+            model.eval()
+            with torch.no_grad():
+                kept = [model[0](inputs.cuda()) for inputs in DataLoader(images(104))]
+            del kept
+    """)
+    report = result("try", *SMALL_CARD, *command)
+    assert codes(report) == {"idle-optimizer", "data-dependent"}
+    assert "rose by 16 MiB" in message(report, "data-dependent") and "other 100" in message(report, "data-dependent")
+    assert report["gpus"][0]["breakdown_bytes"]["optimizer"] == 8 * MIB  # Adam's two copies of the head's weight.
+
+
+def test_a_script_that_takes_its_own_batches_never_finds_the_loader_empty():
+    command = script("""
+        batches = iter(DataLoader(images(), batch, num_workers=1, pin_memory=True))
+        for _ in range(1000):
+            step(next(batches))
+    """)
+    report = result("try", *SMALL_CARD, *command, PYTORCH_CUDA_ALLOC_CONF="expandable_segments:True")
+    assert (report["batch_size"], report["assumed"]["allocator"]) == (2, "expandable")
+
+
+def test_a_gan_has_both_optimizers_counted():
+    report = result("try", "--gpu=3060", *job("gan.py", 4))
+    parts = report["gpus"][0]["breakdown_bytes"]
+    assert parts["optimizer"] == pytest.approx(2 * 4 * report["model"]["parameters"], rel=0.01)
+    assert codes(report) == {"no-validation"}
+
+
+def test_a_detector_trains_with_its_own_losses():
+    report = result("try", "--gpu=t4", *job("detector.py", "fasterrcnn_mobilenet_v3_large_320_fpn", 2))
+    assert codes(report) == {"data-dependent"} and "torchvision" in report["findings"][0]["file"]
+    layers = {layer["name"]: layer["activation_bytes"] for layer in report["layers"]}
+    assert layers["FasterRCNN.roi_heads.box_head.fc6"] == 2 * 512 * 1024 * 4  # 512 regions an image are sampled.
+
+
+def test_autotuning_takes_the_hungriest_engine_as_the_replay_does():
+    saved(
+        "net.py",
+        "import torch\nnet = torch.nn.Sequential(torch.nn.Conv2d(3, 64, 1), torch.nn.Conv2d(64, 64, 3, padding=1))\n",
+    )
+    command = script("""
+        from net import net as model
+        torch.backends.cudnn.benchmark = True
+        optimizer = torch.optim.SGD(model.cuda().parameters())
+        for _ in range(3):
+            step(torch.zeros(8, 3, 64, 64))
+    """)
+    tried = result("try", "--gpu=3090", *command)["layers"][1]["workspace_bytes"]
+    flags = ["--model=net.py:net", "--gpu=3090", "--batch=8", "--input=64", "--python", sys.executable]
+    replayed = [layer for layer in result("estimate", *flags, "--autotune=on")["layers"] if layer["op"] == "conv"]
+    assert tried == pytest.approx(replayed[1]["workspace_bytes"], abs=512) and min(tried.values()) > MIB
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("torch.compile(model)(images(2).cuda())", "does not have compiled kernels (torch.compile"),
+        ("torch.fft.rfft(torch.zeros(8).cuda())", "does not have Fourier transforms"),
+        ("step(images(2)); raise ValueError('no such data')", "  | ValueError: no such data\nAll of it is in"),
+        ("model(images(2).cuda())", "ended without a training step"),
+    ],
+    ids=["compiled", "unsimulated", "crash", "no step"],
+)
+def test_what_shows_nothing_about_the_job_is_an_error(body, words):
+    done = run("try", *SMALL_CARD, *script(body), status=2)
+    assert words in done.stderr and done.stdout == ""
+
+
+def test_a_script_on_the_cpu_is_not_left_to_run():
+    body = "import torch\noptimizer = torch.optim.SGD([torch.ones(1)])\nwhile True: optimizer.step()\n"
+    assert "trains on the CPU" in run("try", *SMALL_CARD, *script(body, prelude=""), status=2).stderr
+
+
+def test_a_pytorch_without_cuda_is_named():
+    saved("torch/__init__.py", "__version__ = '2.9.0+cpu'\nclass version: cuda = None\n")
+    assert "2.9.0+cpu" in (said := run("try", *SMALL_CARD, *script("import torch", prelude=""), status=2).stderr)
+    assert "is CPU-only" in said

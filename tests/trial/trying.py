@@ -1,0 +1,58 @@
+"""What the tests of `plan try` share."""
+
+import sys
+import textwrap
+from pathlib import Path
+
+from harness import BINARY, ROOT, run, saved
+
+JOBS = ROOT / "tests/trial/jobs"
+SMALL_CARD = ("--gpu", "t4:1GiB")
+
+# One layer whose output is 16 MiB for each image, so that figures can be worked out by hand.
+PRELUDE = """\
+import os, sys, torch
+from torch import nn
+from torch.utils.data import DataLoader
+batch = int(sys.argv[1]) if sys.argv[1:] else 2
+model = nn.Sequential(nn.Conv2d(1, 64, 1), nn.AdaptiveAvgPool2d(1)).cuda()
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+def images(count=100_000):
+    return torch.zeros(1, 1, 256, 256).expand(count, -1, -1, -1)
+def step(inputs):
+    optimizer.zero_grad()
+    model(inputs.cuda()).sum().backward()
+    optimizer.step()
+def train():
+    for _ in range(1000):
+        for inputs in DataLoader(images(), batch):
+            step(inputs)
+"""
+
+
+def script(body, name="train.py", prelude=PRELUDE):
+    """Saves a script, and gives the words that follow plan's own flags."""
+    return "--", sys.executable, saved(name, prelude + textwrap.dedent(body))
+
+
+def job(name, *arguments):
+    return "--", sys.executable, JOBS / name, *arguments
+
+
+def visible_card(cards):
+    """The environment in which the simulated card plays a visible one, for plan as well."""
+    library = Path("driver.so").resolve()
+    carried = (BINARY.parent / "simulated_card.so").read_bytes()
+    library.write_bytes(carried.replace(b"libcublasLt.so.XX", b"libcuda.so.1".ljust(17, b"\0")))
+    said = run("try", "--gpu", cards, "--", "printenv", "PLAN_SIMULATED_CARDS", status=2).stderr
+    described = Path(said.split("All of it is in ")[1].strip()).read_text().splitlines()[2:]
+    numbers = ",".join(map(str, range(len(described))))
+    return {"LD_PRELOAD": str(library), "PLAN_SIMULATED_CARDS": "\n".join(described), "CUDA_VISIBLE_DEVICES": numbers}
+
+
+def line_of(text, name="train.py"):
+    return next(number for number, line in enumerate(Path(name).read_text().splitlines(), 1) if text in line)
+
+
+def output_of(report):
+    return Path(report["trial"]["log"]).read_text()
