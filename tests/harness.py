@@ -25,7 +25,8 @@ def run(*arguments, status=0, stdin=None, **environment):
 
 
 def result(*arguments, **options):
-    return json.loads(run(*arguments, "--json", **options).stdout)
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    return json.loads(run(*arguments[:end], "--json", *arguments[end:], **options).stdout)
 
 
 def codes(report):

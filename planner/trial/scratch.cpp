@@ -33,9 +33,15 @@ std::string before_inherited(const std::string& ours, const char* variable) {
   return inherited.empty() ? ours : ours + ":" + inherited;
 }
 
-fs::path users_cache() {
+// Downloads, and the bytecode of installed packages. No trainer resumes from these, and each launch would be
+// slow without them.
+bool is_worth_keeping(const fs::path& folder) {
   const std::string cache = environment("XDG_CACHE_HOME");
-  return fs::weakly_canonical(cache.empty() ? environment("HOME") + "/.cache" : cache);
+  const std::string name = folder.filename();
+  if (name == "__pycache__") return has_text(folder.string(), "/lib/python3");
+  return has_item(Strings{"torch", "huggingface", "matplotlib"}, name) &&
+         folder.parent_path() ==
+             fs::weakly_canonical(cache.empty() ? environment("HOME") + "/.cache" : cache);
 }
 
 }  // namespace
@@ -68,9 +74,14 @@ void Scratch::forget_last_launch() const {
     fs::remove_all(folder() / name);
     fs::create_directory(folder() / name);
   }
-  for (const char* downloads : {"torch", "huggingface", "matplotlib"}) {
-    const fs::path path = users_cache() / downloads;
-    if (!fs::is_directory(old / path.relative_path())) continue;
+  std::vector<fs::path> kept;
+  for (auto item = fs::recursive_directory_iterator(old, absent); item != end(item); ++item) {
+    const fs::path path = "/" / item->path().lexically_relative(old);
+    if (item->is_symlink() || !is_worth_keeping(path)) continue;
+    kept.push_back(path);
+    item.disable_recursion_pending();
+  }
+  for (const fs::path& path : kept) {
     fs::create_directories(changes_to(path).parent_path());
     fs::rename(old / path.relative_path(), changes_to(path));
   }
@@ -91,6 +102,7 @@ std::map<std::string, std::string> Scratch::variables(const std::string& cards) 
       {"LD_PRELOAD", before_inherited(libraries, "LD_PRELOAD")},
       {"PYTHONPATH", before_inherited(inside("hook"), "PYTHONPATH")},
       {"PYTHONUNBUFFERED", "1"},
+      {"PYTHONDONTWRITEBYTECODE", ""},
       {"PLAN_TRIAL_SCRATCH", folder()},
       {"PLAN_TRIAL_REPORTS", inside("reports")},
       {"TMPDIR", inside("tmp")},

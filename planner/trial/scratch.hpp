@@ -14,7 +14,7 @@ class Scratch {
 
   const std::filesystem::path& folder() const { return folder_.path(); }
 
-  // Each launch starts from the user's own files. Only downloaded weights and the like are kept.
+  // Each launch starts from the user's own files. Only downloads and bytecode are kept.
   void forget_last_launch() const;
   // The command will find these bytes in the file, which itself stays as it is.
   void lay_over(const std::string& path, const std::string& bytes) const;

@@ -5,11 +5,11 @@
 namespace plan::test {
 namespace {
 
-using Row = LedgerRow::Kind;
+using RowKind = LedgerRow::Kind;
 
-LedgerRow allocate_mib(int64_t address, int64_t mib) { return {Row::allocate, {address, mib * kMiB, 0}}; }
-LedgerRow free_at(int64_t address) { return {Row::free, {address}}; }
-LedgerRow begin_phase(Phase phase) { return {Row::phase, {static_cast<int64_t>(phase), 1, 0, 0}}; }
+LedgerRow allocate_mib(int64_t address, int64_t mib) { return {RowKind::allocate, {address, mib * kMiB, 0}}; }
+LedgerRow free_at(int64_t address) { return {RowKind::free, {address}}; }
+LedgerRow begin_phase(Phase phase) { return {RowKind::phase, {static_cast<int64_t>(phase), 1, 0, 0}}; }
 
 bool passes_with_mib(const CardLedger& ledger, int64_t mib) {
   return passes_at(ledger, Allocations(ledger, {{"conv", "Conv2d", true}}), mib * kMiB);
@@ -23,15 +23,15 @@ TEST_CASE("a ledger gives each convolution its output and its three workspaces, 
   const auto add = [&](const std::vector<LedgerRow>& rows) {
     ledger.rows.insert(ledger.rows.end(), rows.begin(), rows.end());
   };
-  add({allocate_mib(1, 3), begin_phase(Phase::forward), {Row::enter, {0}}, allocate_mib(2, 100)});
-  add({allocate_mib(3, 900), free_at(3), allocate_mib(3, 7), free_at(3), {Row::leave}});
+  add({allocate_mib(1, 3), begin_phase(Phase::forward), {RowKind::enter, {0}}, allocate_mib(2, 100)});
+  add({allocate_mib(3, 900), free_at(3), allocate_mib(3, 7), free_at(3), {RowKind::leave}});
   add({begin_phase(Phase::backward),
-       {Row::differentiate, {0, 1}},
+       {RowKind::differentiate, {0, 1}},
        allocate_mib(4, 50),
        allocate_mib(5, 11),
        free_at(5)});
-  add({allocate_mib(6, 3), allocate_mib(5, 13), free_at(5), {Row::leave}});
-  add({{Row::role, {static_cast<int64_t>(Category::weight_gradients), 6}}});
+  add({allocate_mib(6, 3), allocate_mib(5, 13), free_at(5), {RowKind::leave}});
+  add({{RowKind::role, {static_cast<int64_t>(Category::weight_gradients), 6}}});
   const CardUse use = use_of(ledger, Allocations(ledger, layers), layers);
   CHECK(use.layers.at(0).activation_bytes == 100 * kMiB);
   CHECK(use.layers.at(0).cudnn.workspace_bytes == std::array{7 * kMiB, 11 * kMiB, 13 * kMiB});
@@ -52,7 +52,8 @@ TEST_CASE("requests that pass on a small card can fail on a larger one") {
 
 TEST_CASE("a workspace that finds no room is no failure, since cuDNN takes another engine") {
   const CardLedger ledger{
-      .rows = {{Row::enter, {0}}, allocate_mib(1, 100), allocate_mib(2, 500), free_at(2), {Row::leave}}};
+      .rows = {
+          {RowKind::enter, {0}}, allocate_mib(1, 100), allocate_mib(2, 500), free_at(2), {RowKind::leave}}};
   CHECK(passes_with_mib(ledger, 100));
   CHECK_FALSE(passes_with_mib(ledger, 98));
 }

@@ -66,9 +66,9 @@ def test_random_work_in_python(seed):
 
 def test_the_tools_of_a_start_script():
     lines = [
-        "mkdir -p run/x && cp -r a run/x && cd run && echo new > x/a/f && cat x/a/f ../a/f && cd ..",
-        "sed -i s/old/new/ f && echo more | tee -a g && mv b c && rm -rf a/b && ln -sf g link && touch a/f",
-        "tar cf saved.tar c && mkdir d && tar xf saved.tar -C d && find . | sort && cat f g link d/c/g",
+        "echo bash itself > f; mkdir -p run/x; cp -r a run/x; cd run; echo new > x/a/f; cat x/a/f ../a/f; cd ..",
+        "sed -i s/old/new/ f; echo more | tee -a g; mv b c; rm -rf a/b; ln -sf g link; touch a/f",
+        "tar cf saved.tar c; mkdir d; tar xf saved.tar -C d; find . | sort; cat f g link d/c/g",
     ]
     assert_same_under_guard(shutil.which("bash"), "-ec", "\n".join(lines))
 

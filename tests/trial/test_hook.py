@@ -1,6 +1,7 @@
 """What one launch sees, and what it says of what it could not."""
 
 import sys
+from pathlib import Path
 
 import pytest
 from harness import MIB, codes, message, result, run, saved
@@ -144,6 +145,14 @@ def test_autotuning_takes_the_hungriest_engine_as_the_replay_does():
 def test_what_shows_nothing_about_the_job_is_an_error(body, words):
     done = run("try", *SMALL_CARD, *script(body), status=2)
     assert words in done.stderr and done.stdout == ""
+
+
+def test_a_start_script_that_sets_its_own_path_is_still_watched():
+    _, python, name = script("train()")
+    report = result(
+        "try", *SMALL_CARD, "--", "bash", saved("start.sh", f"export PYTHONPATH=.\n{python} {name} | tee log")
+    )
+    assert report["batch_size"] == 2 and not Path("log").exists()
 
 
 def test_a_script_on_the_cpu_is_not_left_to_run():

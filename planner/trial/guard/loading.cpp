@@ -10,12 +10,11 @@ namespace {
 
 // A start script may set PYTHONPATH afresh, and the trial would then never end.
 [[gnu::constructor]] void keep_hook_first_on_path() {
-  const char* scratch = std::getenv("PLAN_TRIAL_SCRATCH");
-  if (scratch == nullptr) return;
-  const std::string hook = scratch + std::string("/hook");
-  const char* others = std::getenv("PYTHONPATH");
-  const std::string path = others != nullptr ? others : "";
-  if (!path.starts_with(hook)) ::setenv("PYTHONPATH", (path.empty() ? hook : hook + ':' + path).c_str(), 1);
+  const std::string hook = scratch() + "/hook";
+  const std::string path = variable("PYTHONPATH");
+  if (scratch().empty() || path.starts_with(hook)) return;
+  const auto set_variable = reinterpret_cast<decltype(&::setenv)>(::dlsym(RTLD_NEXT, "setenv"));
+  set_variable("PYTHONPATH", (path.empty() ? hook : hook + ':' + path).c_str(), 1);
 }
 
 [[gnu::noinline]] const char* library_path(const char* file) {

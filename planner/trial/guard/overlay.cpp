@@ -1,5 +1,6 @@
 #include "trial/guard/overlay.hpp"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -22,23 +23,12 @@ constexpr int kMostLinks = 40;  // Linux's own limit.
 
 thread_local int unguarded_depth = 0;
 
-// Never destroyed, since files are still written while a process ends.
-const std::string& scratch() {
-  static const auto* const folder = [] {
-    const char* named = std::getenv("PLAN_TRIAL_SCRATCH");
-    return new std::string(named != nullptr ? named : "");
-  }();
-  return *folder;
-}
-
 std::string changes() { return scratch() + "/changes"; }
 
 [[noreturn]] void fail(int error) { throw std::system_error(error, std::generic_category()); }
 
-// An installed package's bytecode is Python's own cache, and each launch would be slow without it.
 bool is_exempt(const std::string& path) {
-  return path == "/dev" || path == "/proc" || path == "/sys" || path == scratch() ||
-         (path.ends_with("/__pycache__") && path.find("/lib/python3") != std::string::npos);
+  return path == "/dev" || path == "/proc" || path == "/sys" || path == scratch();
 }
 
 fs::file_type type_at(const std::string& path) {
@@ -134,6 +124,17 @@ void hide_original(const Entry& entry) {
 }
 
 }  // namespace
+
+std::string variable(const char* name) {
+  const char* value = reinterpret_cast<decltype(&::getenv)>(::dlsym(RTLD_NEXT, "getenv"))(name);
+  return value != nullptr ? value : "";
+}
+
+// Never destroyed, since files are still written while a process ends.
+const std::string& scratch() {
+  static const auto* const folder = new std::string(variable("PLAN_TRIAL_SCRATCH"));
+  return *folder;
+}
 
 Unguarded::Unguarded() { ++unguarded_depth; }
 Unguarded::~Unguarded() { --unguarded_depth; }

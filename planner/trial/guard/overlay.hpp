@@ -10,6 +10,11 @@ namespace plan::guard {
 
 using Path = std::filesystem::path;
 
+// From the C library's environment. Bash has a getenv and a setenv of its own, which work only once it has
+// started.
+std::string variable(const char* name);
+const std::string& scratch();  // Empty outside a trial.
+
 // While one exists, this thread's calls reach the real files.
 class Unguarded {
  public:
