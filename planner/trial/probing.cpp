@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace plan {
 namespace {
 
 constexpr double kCloseRatio = 1.05;
 constexpr double kEnoughRatio = 1.1;
-constexpr double kFirstStrideDown = 1.09;  // Halving its multiples ends just inside both of those.
 constexpr int kUsualLaunches = 8;
 constexpr int kMostLaunches = 24;
 
@@ -45,35 +45,45 @@ int64_t Ladder::at_least(double value) const { return at_most(std::ceil(value) +
 
 std::optional<int64_t> next_value(const Ladder& ladder, const std::vector<Probe>& probes, int launches) {
   std::vector<const Probe*> fitting;  // In rising order, since each probe lies above all that have fitted.
-  std::optional<int64_t> failing;
+  std::set<int64_t> failing;          // Above those.
   for (const Probe& probe : probes) {
     if (probe.fits) fitting.push_back(&probe);
-    if (!probe.fits) failing = std::min(failing.value_or(probe.value), probe.value);
+    if (probe.fits) failing.erase(failing.begin(), failing.upper_bound(probe.value));
+    if (!probe.fits) failing.insert(probe.value);
   }
-  if (fitting.empty())
-    return failing > ladder.least ? std::optional(ladder.at_most(real(failing.value_or(0)) / 2))
-                                  : std::nullopt;
+  if (launches >= kMostLaunches || (fitting.empty() && (failing.empty() || *failing.begin() <= ladder.least)))
+    return std::nullopt;
+  if (fitting.empty()) return ladder.at_most(real(*failing.begin()) / 2);
 
   const double low = real(fitting.back()->value);
-  const double high = failing ? real(*failing) : HUGE_VAL;
+  const double high = failing.empty() ? HUGE_VAL : real(*failing.begin());
+  const double ceiling = ceiling_of(ladder, fitting);
   const int64_t lowest = ladder.at_least(low + 1);
   const int64_t highest = ladder.at_most(high - 1);
-  if (real(highest) <= low || high <= low * (launches < kUsualLaunches ? kCloseRatio : kEnoughRatio) ||
-      launches >= kMostLaunches)
-    return std::nullopt;
-  const auto between = [&](int64_t value) { return std::clamp(value, lowest, highest); };
+  if (real(lowest) <= low) return std::nullopt;
 
-  const double ceiling = ceiling_of(ladder, fitting);
+  // Memory is not monotone in the value, so a failure says little about a larger one whose tensors would fit.
+  const int64_t tenth_more = ladder.at_least(low * 11 / 10);
+  const bool is_confirmed =
+      failing.contains(tenth_more) || (real(tenth_more) >= high && real(tenth_more) > ceiling);
+  const bool is_close = real(highest) <= low || high <= low * kCloseRatio;
+  if (high <= real(tenth_more) && launches >= kUsualLaunches) return std::nullopt;
+  // Coming closer may take a second launch, to confirm again.
+  if (is_confirmed && (is_close || launches + 2 > kUsualLaunches)) return std::nullopt;
+  if (!is_confirmed && high <= real(tenth_more) * kEnoughRatio) return tenth_more;
+
+  const auto between = [&](int64_t value) { return std::clamp(value, lowest, highest); };
   const double middle = std::sqrt(low * high);
   // The second probe is far enough from the first for a good line, and still quick and likely to fit.
   const double second = std::max(ceiling / std::pow(4, 1.0 / ladder.power), std::min(2 * low, ceiling));
-  if (fitting.size() == 1) return between(ladder.at_most(failing ? middle : second));
+  if (fitting.size() == 1) return between(ladder.at_most(failing.empty() ? second : middle));
   // The allocator always loses something, so the answer is likeliest in the stride just below the ceiling.
   const double aim = ceiling / std::pow(kCloseRatio, 1.0 / ladder.power);
-  if (aim > low * kCloseRatio && (!failing || aim < high / kCloseRatio)) return between(ladder.at_most(aim));
-  if (!failing) return between(ladder.at_most(low * stride_after(std::ssize(fitting) - 2, kCloseRatio)));
-  const double below = high / stride_after(std::ssize(probes) - std::ssize(fitting), kFirstStrideDown);
-  return between(ladder.at_least(std::max(below, middle)));
+  if (aim > low * kCloseRatio && (failing.empty() || aim < high / kCloseRatio))
+    return between(ladder.at_most(aim));
+  if (failing.empty())
+    return between(ladder.at_most(low * stride_after(std::ssize(fitting) - 2, kCloseRatio)));
+  return between(ladder.at_least(std::max(high / stride_after(std::ssize(failing), kEnoughRatio), middle)));
 }
 
 }  // namespace plan

@@ -32,8 +32,8 @@ struct Probe {
   std::vector<Load> loads;  // The same phases and GPUs, in the same order, for each probe that fits.
 };
 
-// Nothing once the largest value that fits is known, or is within 5% of one that does not; from the eighth
-// launch on, within 10%.
+// Nothing once a tenth more than the largest value that fits is known not to. While launches are left of the
+// usual eight, it goes on to within 5%.
 std::optional<int64_t> next_value(const Ladder& ladder, const std::vector<Probe>& probes, int launches);
 
 }  // namespace plan

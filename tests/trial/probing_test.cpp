@@ -60,6 +60,20 @@ TEST_CASE("eight launches find a value within a tenth of the edge, even if the a
   }
 }
 
+TEST_CASE("a failure by the luck of the allocator does not end the search") {
+  const PaperJob job{0, 24 * kGiB / 1000, 1};
+  const Ladder ladder{1, 1, 10'000};
+  const auto launch = [&](int64_t value, bool fits) {
+    return Probe{value, fits, job.launch(value, 1).loads};
+  };
+  std::vector<Probe> probes = {launch(2, true), launch(250, true), launch(800, true), launch(820, false)};
+  CHECK(next_value(ladder, probes, 4) == 880);
+  probes.push_back(launch(880, false));
+  CHECK(next_value(ladder, probes, 5) == std::nullopt);
+  probes.back().fits = true;
+  CHECK(next_value(ladder, probes, 5) > 880);
+}
+
 TEST_CASE("the search stays on its ladder at both ends") {
   const PaperJob small{kGiB, kMiB, 1};
   CHECK(largest_fitting(search_of(small, {8, 8, 100}, 8)) == 96);

@@ -1,23 +1,12 @@
-"""`plan try` searches, on the simulated card. tests/trial/sweep.py has the slower jobs."""
+"""`plan try` searches, on the simulated card. scripts/try-trainers has the slower jobs."""
 
 import json
-import math
 import sys
 from pathlib import Path
 
 import yaml
 from harness import MIB, codes, message, result, run, saved
-from trying import SMALL_CARD, job, script
-
-
-def assert_solved(flags, command):
-    report = result("try", *flags, *command)
-    trial = report["trial"]
-    assert report["fits"] and trial["launches"] <= 8
-    assert {"batch": trial["setting"]["batch"], "input_size": None, "fits": True} in trial["tried"]
-    larger = result("try", *flags, "--batch", math.ceil(trial["setting"]["batch"] * 1.1), *command, status=1)
-    assert not larger["fits"] and larger["gpus"][0]["missing_bytes"] > 0
-    return report, larger
+from trying import SMALL_CARD, assert_solved, job, script
 
 
 def test_a_plain_script_with_amp_an_average_and_checkpoints():

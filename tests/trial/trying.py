@@ -1,10 +1,11 @@
 """What the tests of `plan try` share."""
 
+import math
 import sys
 import textwrap
 from pathlib import Path
 
-from harness import BINARY, ROOT, run, saved
+from harness import BINARY, ROOT, result, run, saved
 
 JOBS = ROOT / "tests/trial/jobs"
 SMALL_CARD = ("--gpu", "t4:1GiB")
@@ -37,6 +38,18 @@ def script(body, name="train.py", prelude=PRELUDE):
 
 def job(name, *arguments):
     return "--", sys.executable, JOBS / name, *arguments
+
+
+def assert_solved(flags, command, **environment):
+    """Gives the reports of the search, and of a batch a tenth larger."""
+    report = result("try", *flags, *command, **environment)
+    trial, batch = report["trial"], report["trial"]["setting"]["batch"]
+    print(f"batch {batch} in {trial['launches']} launches")
+    assert report["fits"] and trial["launches"] <= 8
+    assert {"batch": batch, "input_size": None, "fits": True} in trial["tried"]
+    larger = result("try", *flags, "--batch", math.ceil(batch * 11 / 10), *command, status=1, **environment)
+    assert not larger["fits"] and larger["gpus"][0]["missing_bytes"] > 0
+    return report, larger
 
 
 def visible_card(cards):

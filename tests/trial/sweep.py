@@ -1,0 +1,93 @@
+"""The jobs and published runs that are too slow for every test run. scripts/try-trainers runs this."""
+
+import re
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+import torch
+from data_sets import write_boxes, write_cityscapes
+from harness import GIB, MIB, codes, result, saved
+from trying import assert_solved, job, output_of
+
+MMSEG = Path(find_spec("mmseg").origin).parent / ".mim"
+# Ultralytics then downloads nothing and reports nothing.
+YOLO = ("--", "env", "YOLO_OFFLINE=true", Path(sys.executable).with_name("yolo"), "train", "plots=False", "workers=1")
+CARD = ("--gpu", "t4:6GiB")
+
+
+@pytest.fixture
+def mmsegmentation():
+    """The environment for its tools. mmcv-lite has no compiled operators, and these networks use none."""
+    write_cityscapes("data/cityscapes")
+    saved("site/sitecustomize.py", "import sys, unittest.mock\nsys.modules['mmcv.ops'] = unittest.mock.MagicMock()\n")
+    return {"PYTHONPATH": "site"}
+
+
+def test_yolo_train():
+    data = write_boxes("boxes", classes=8, images=200, most_boxes=7)
+    report, _ = assert_solved(CARD, (*YOLO, "model=yolo11s.yaml", f"data={data}", "batch={batch}"))
+    assert "data-dependent" in codes(report) and "validation" in report["trial"]["phases"]
+    assert not Path("runs").exists()
+
+
+def test_mmsegmentation_train(mmsegmentation):
+    base = MMSEG / "configs/pspnet/pspnet_r18-d8_4xb2-80k_cityscapes-512x1024.py"
+    config = saved("config.py", f"_base_ = {str(base)!r}\nmodel = dict(pretrained=None)\n")
+    command = ("--", sys.executable, MMSEG / "tools/train.py", "{config}")
+    report, _ = assert_solved((*CARD, "--config", config, "--output=solved.py"), command, **mmsegmentation)
+    from mmengine.config import Config
+
+    assert Config.fromfile("solved.py").train_dataloader.batch_size == report["batch_size"]
+    assert "validation" in report["trial"]["phases"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        job("classifier.py", "--batch={batch}"),
+        job("gan.py", "{batch}"),
+        job("detector.py", "fasterrcnn_resnet50_fpn", "{batch}"),
+        job("detector.py", "maskrcnn_resnet50_fpn", "{batch}"),
+        job("two_views.py", "{batch}"),
+        job("whole_images.py", "{batch}"),
+    ],
+    ids=["plain", "GAN", "Faster R-CNN", "Mask R-CNN", "Lightning", "validation"],
+)
+def test_scripts(command):
+    report, _ = assert_solved(CARD, command)
+    assert ("no-validation" in codes(report)) == (command[2].name == "gan.py")
+
+
+# An RTX 4090 after cuDNN's trials, from github.com/Ryszawy/mgr_segformer_playground.
+@pytest.mark.parametrize(("size", "published_mib"), [("b0", 953), ("b1", 1007)])
+def test_segformer_tests_as_published(size, published_mib, mmsegmentation):
+    config = MMSEG / f"configs/segformer/segformer_mit-{size}_8xb1-160k_cityscapes-1024x1024.py"
+    torch.save({"state_dict": {}}, "empty.pth")
+    command = [sys.executable, MMSEG / "tools/test.py", config, "empty.pth", "--cfg-options"]
+    plain, tuned = (
+        result("try", "--gpu=4090", "--", *command, f"env_cfg.cudnn_benchmark={on}", **mmsegmentation)
+        for on in (False, True)
+    )
+    figures = [
+        plain["gpus"][0]["peak_allocated_bytes"],
+        tuned["trial"]["last_step_allocated_bytes"],
+        tuned["gpus"][0]["peak_allocated_bytes"],
+    ]
+    print("MiB without autotuning, after it, and with its trials:", *(round(figure / MIB) for figure in figures))
+    assert figures[0] == pytest.approx(published_mib * MIB, rel=0.02) and figures[1] >= published_mib * MIB
+
+
+# A T4 in the first epoch, from github.com/ultralytics/notebooks and github.com/roboflow/notebooks.
+@pytest.mark.parametrize(
+    ("model", "classes", "batch", "published_gib"),
+    [("yolo11n", 8, 16, 2.23), ("yolo11n", 1, 64, 8.83), ("yolo11s", 23, 16, 4.14)],
+)
+def test_yolo_trains_as_published(model, classes, batch, published_gib):
+    data = write_boxes("boxes", classes, images=300, most_boxes=7)
+    flags = [f"model={model}.yaml", f"data={data}", f"batch={batch}", "optimizer=AdamW"]
+    report = result("try", "--gpu=t4", *YOLO, *flags)
+    first_epoch_gib = max(map(float, re.findall(r" 1/100 +([\d.]+)G", output_of(report))))
+    print(f"GiB in the first epoch: {first_epoch_gib}; in all: {report['gpus'][0]['peak_reserved_bytes'] / GIB:.2f}")
+    assert first_epoch_gib == pytest.approx(published_gib, rel=0.12)
