@@ -9,14 +9,15 @@ enum class HookEnding {
   running,  // A later report may follow.
   stopped,  // By the hook, which had seen enough.
   ended,    // By itself.
+  crashed,
   out_of_memory,
   index_limit,
   other_cudnn,
   unsimulated,
   refused,
 };
-PLAN_ENUM_NAMES(HookEnding, "running", "stopped", "ended", "out-of-memory", "index-limit", "other-cudnn",
-                "unsimulated", "refused")
+PLAN_ENUM_NAMES(HookEnding, "running", "stopped", "ended", "crashed", "out-of-memory", "index-limit",
+                "other-cudnn", "unsimulated", "refused")
 
 // What PyTorch's allocator did, or a mark that says what the script was doing.
 struct LedgerRow {

@@ -81,6 +81,8 @@ std::vector<HookReport> Launcher::launch(const Setting& setting, const Options& 
     throw InputError(refusal->message);
   if (const HookReport* refusal = with_ending(reports, HookEnding::unsimulated))
     throw InputError(strf("{}. Try this job on a real card, by leaving --gpu out", refusal->message));
+  if (with_ending(reports, HookEnding::crashed) != nullptr)
+    throw CommandFailure(with_output(command_with(setting) + " crashed, and not for want of GPU memory"));
   std::erase_if(reports, [](const HookReport& report) { return !has_run(report); });
   if (!reports.empty()) return reports;
   throw CommandFailure(

@@ -80,12 +80,14 @@ Findings risks_of(const TrialJob& job, const Attempt& attempt) {
               "training are not counted. If it starts later, make it start at once for the trial",
               lead.idle_optimizers, lead.optimizers)});
   }
-  if (lead.images > 0 && attempt.images_in_step() < attempt.setting.batch.value_or(0)) {
+  const int64_t images = attempt.images_in_step();
+  const int64_t asked = attempt.setting.batch.value_or(images);
+  if (images > 0 && images != asked && images != asked * std::ssize(attempt.gpus)) {
     findings.push_back(
         {FindingCode::unread_setting,
-         strf("the command was given {}, but a pass through the network seemed to take only {} "
-              "images. Unless it splits its batch, check that it uses the value",
-              describe(attempt.setting), attempt.images_in_step())});
+         strf("the command was given {}, but it seemed to take {} images at a time. Unless it splits "
+              "or repeats its batch, check that it uses the value",
+              describe(attempt.setting), images)});
   }
   if (attempt.gpus.size() < job.gpus.size()) {
     findings.push_back({FindingCode::fewer_gpus,

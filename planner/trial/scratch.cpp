@@ -18,13 +18,14 @@ if sys.version_info >= (3, 8):
     start()
 )";
 
-// From each tracker's own documentation.
+// The hook sees to the two trackers that scripts most often switch on in their own code.
 const std::map<std::string, std::string>& trackers_off() {
   static const std::map<std::string, std::string> variables = {
-      {"WANDB_MODE", "disabled"},           {"COMET_MODE", "offline"}, {"COMET_START_ONLINE", "0"},
-      {"COMET_AUTO_LOG_DISABLE", "1"},      {"NEPTUNE_MODE", "debug"}, {"CLEARML_OFFLINE_MODE", "1"},
-      {"SWANLAB_MODE", "disabled"},         {"DVCLIVE_TEST", "true"},  {"HF_HUB_DISABLE_TELEMETRY", "1"},
-      {"MLFLOW_DISABLE_TELEMETRY", "true"}, {"YOLO_OFFLINE", "true"},  {"YOLO_AUTOINSTALL", "false"}};
+      {"WANDB_MODE", "disabled"},        {"COMET_START_ONLINE", "0"},
+      {"COMET_AUTO_LOG_DISABLE", "1"},   {"NEPTUNE_MODE", "debug"},
+      {"CLEARML_OFFLINE_MODE", "1"},     {"SWANLAB_MODE", "disabled"},
+      {"HF_HUB_DISABLE_TELEMETRY", "1"}, {"MLFLOW_DISABLE_TELEMETRY", "true"},
+      {"YOLO_OFFLINE", "true"},          {"YOLO_AUTOINSTALL", "false"}};
   return variables;
 }
 

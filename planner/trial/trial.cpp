@@ -23,11 +23,21 @@ std::vector<Load> loads_of(const Attempt& attempt) {
   return loads;
 }
 
-bool has_same_memory(const Attempt& a, const Attempt& b) {
-  const std::vector<Load> first = loads_of(a);
-  const std::vector<Load> second = loads_of(b);
-  return std::equal(first.begin(), first.end(), second.begin(), second.end(),
-                    [](const Load& x, const Load& y) { return x.bytes == y.bytes; });
+double work_of(const Setting& setting) {
+  const Size input = setting.input.value_or(Size{1, 1});
+  return static_cast<double>(setting.batch.value_or(1)) * static_cast<double>(input.height * input.width);
+}
+
+// Labels make memory vary a little by themselves, so where the work has clearly grown, memory must have too.
+bool has_grown(const Attempt& before, const Attempt& after) {
+  const double least_ratio = work_of(after.setting) >= 2 * work_of(before.setting) ? 1.2 : 1;
+  const std::vector<Load> first = loads_of(before);
+  const std::vector<Load> second = loads_of(after);
+  return !std::equal(first.begin(), first.end(), second.begin(), second.end(),
+                     [&](const Load& a, const Load& b) {
+                       return least_ratio > 1 ? b.growing_bytes <= scaled_by(a.growing_bytes, least_ratio)
+                                              : a.bytes == b.bytes;
+                     });
 }
 
 template <class T>
@@ -101,12 +111,8 @@ class Trial {
   std::optional<Attempt> launch_in_search(const Setting& setting) {
     try {
       Attempt attempt = launch(setting);
-      if (!attempt.fits() || !best_ || !best_->fits() || !has_same_memory(attempt, *best_)) return attempt;
-      throw InputError(
-          strf("the command takes the same memory with {} as with {}, so it does not seem to use that "
-               "value. Check where it goes{}, and that the data is enough for it",
-               describe(setting), describe(best_->setting),
-               job_.config_bytes ? " (--bind names the config's key)" : ""));
+      if (attempt.fits() && best_ && best_->fits() && !has_grown(*best_, attempt)) refuse_as_ignored(setting);
+      return attempt;
     } catch (const CommandFailure& failure) {
       if (!best_) throw;
       if (!best_->fits()) return std::nullopt;
@@ -115,6 +121,14 @@ class Trial {
                "--multiple-of",
                failure.what(), describe(best_->setting)));
     }
+  }
+
+  [[noreturn]] void refuse_as_ignored(const Setting& setting) const {
+    throw InputError(
+        strf("the command takes much the same memory with {} as with {}, so it does not seem to use "
+             "that value. Check where it goes{}, and that the data is enough for it",
+             describe(setting), describe(best_.value().setting),
+             job_.config_bytes ? " (--bind names the config's key)" : ""));
   }
 
   void search_batch(const Setting& given, const BatchLimits& limits) {
@@ -143,13 +157,15 @@ class Trial {
     if (!best_ || !best_->fits()) {
       require_enough_data(attempt);
       images_for_each_ = images % batch == 0 ? images / batch : 0;
-      if (images_for_each_ == 1) ladder.least = ladder.step = std::lcm(ladder.step, std::ssize(attempt.gpus));
+      const int64_t even_step = std::lcm(ladder.step, std::ssize(attempt.gpus));
+      if (images_for_each_ == 1 && even_step <= ladder.most) ladder.least = ladder.step = even_step;
       if (images_for_each_ > 0 && attempt.lead.images_in_epoch)
         ladder.most =
             std::min(ladder.most, *attempt.lead.images_in_epoch * attempt.lead.processes / images_for_each_);
       return true;
     }
     if (images < batch * images_for_each_) {
+      if (images <= best_->images_in_step()) refuse_as_ignored(attempt.setting);
       ladder.most = images / images_for_each_;
       tried_.pop_back();
       return false;
@@ -182,8 +198,8 @@ class Trial {
   std::vector<TriedSetting> tried_;
   Findings findings_;
   std::optional<CostLine> cost_;
-  int64_t images_for_each_ =
-      0;  // In one step, for each unit of the batch's value; 0 where that is not known.
+  // In one step, for each unit of the batch's value; 0 where that is not known.
+  int64_t images_for_each_ = 0;
 };
 
 }  // namespace

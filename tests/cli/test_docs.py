@@ -25,10 +25,12 @@ def test_commands_run_and_print_what_is_shown(page, tmp_path):
     for name, text in re.findall(r"```\w+ title=(\S+)\n(.*?)```", page.read_text(), re.DOTALL):
         (tmp_path / name).write_text(text)
     # The manual shows what the cuDNN from scripts/setup answers.
-    prelude = f'plan() {{ case $1 in explain|import|gpus|models) "{BINARY}" "$@";; *) "{BINARY}" "$@" --cudnn ~/.local/share/plan;; esac; }}; '
+    prelude = f'plan() {{ case $1 in explain|import|gpus|models|try) "{BINARY}" "$@";; *) "{BINARY}" "$@" --cudnn ~/.local/share/plan;; esac; }}; '
     for command, shown in examples(page):
         imports = re.search(r"torchvision:|timm:|\.py:", command)
         environment = {**os.environ, **({"PLAN_PYTHON": sys.executable} if imports else {})}
+        if command.startswith("plan try"):
+            environment["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
         done = subprocess.run(["bash", "-c", prelude + command], capture_output=True, text=True, env=environment)
         assert done.returncode in (0, 1), f"{command}\n{done.stderr}"
         assert [line for line in shown if line not in done.stdout.splitlines()] == [], f"{command}\n{done.stdout}"

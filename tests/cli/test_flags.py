@@ -131,14 +131,19 @@ def test_ddp_on_one_gpu_is_shown_as_assumed(model):
     assert "ddp" not in run(*common).stdout
 
 
-@pytest.mark.parametrize("command", ["solve", "estimate", "check", "explain", "measure", "import", "gpus", "models"])
+@pytest.mark.parametrize(
+    "command", ["solve", "estimate", "check", "try", "explain", "measure", "import", "gpus", "models"]
+)
 def test_each_command_has_its_own_help_with_an_example_that_runs(command):
     text = run(command, "--help").stdout
     assert f"Usage: plan {command}" in text
     assert max(map(len, text.splitlines())) <= 80
-    assert ("--in-place" in text) == (command == "solve")
+    assert ("--in-place" in text) == (command in ("solve", "try"))
     assert f"plan {command}" in run("--help").stdout
     example = shlex.split(re.search(r"Example:\n  plan (.*)", text)[1])
+    if command == "try":  # tests/trial has scripts for it.
+        assert "Launch 1: batch 2" in run(*example, status=2).stderr
+        return
     shutil.copy(SAMPLES / "CenterNet-104.json", ".")
     Path("train.log").write_text("CUDA out of memory")
     Path("python").write_text(f"#!/bin/sh\ncat {SMALL}\n")  # Stands in for the importer.

@@ -1,4 +1,4 @@
-"""run.py with PyTorch on the CPU and plan on the stand-in driver, so that a card does not get its first run."""
+"""The scripts for a real card, on stand-ins, so that a card does not get their first run."""
 
 import json
 import os
@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from harness import BINARY
+from trying import visible_card
 
 HERE = Path(__file__).parent
 
@@ -32,6 +33,14 @@ def test_the_whole_script_runs():
     assert all(
         [engine for engine, _ in row["live"]] == [1, 2, 3] and row["live"] == row["deviceless"] for row in engines
     )
+
+
+def test_trials_run_side_by_side():
+    flags = [f"--plan={BINARY}", "--cases=1", "--max-batch=2"]
+    subprocess.run([sys.executable, HERE / "trials.py", *flags], check=True, env={**os.environ, **visible_card("t4")})
+    (row,) = json.loads(Path("gpu-results/trials.json").read_text())
+    assert (row["simulated"]["trial"]["card"], row["real"]["trial"]["card"]) == ("simulated", "visible")
+    assert row["simulated"]["trial"]["peaks"] == row["real_at_simulated_batch"]["trial"]["peaks"]
 
 
 @pytest.mark.parametrize(("name", "precision"), [("residual", "amp-fp16"), ("separable", "fp32")])

@@ -126,3 +126,22 @@ def test_timms_saved_arguments_are_read():
 def test_a_file_under_timms_flags_is_not_passed_over():
     script = saved("a.sh", "./distributed_train.sh 1 /data --model resnet18 -c recipe.yaml\n")
     assert "a.sh:1: '-c'" in run("--config", script, "--gpu", "t4", *QUICK, status=2).stderr
+
+
+def test_a_job_that_no_import_can_follow_is_sent_to_plan_try():
+    saved("lit.py", "import torch\nclass Lit(torch.nn.Conv2d):\n    def training_step(self): ...\nnet = Lit(3, 4, 3)\n")
+    common = ("--gpu", "4090", *HERE)
+    for model, reason in [
+        ("lit.py:net", "training_step of its own"),
+        ("torchvision:maskrcnn_resnet50_fpn", "is a detector"),
+    ]:
+        said = run("--model", model, *common, status=2).stderr
+        assert reason in said and "plan try --gpu CARD -- python train.py --batch-size {batch}" in said
+    assert "plan try --gpu CARD -- yolo train model=yolov8n.pt data=" in run("--model=yolov8n.pt", status=2).stderr
+    for name, text, command in [
+        ("train.sh", "yolo train model=yolo11n.yaml batch=8", "bash {config}"),
+        ("cfg.yaml", "task: detect\nmodel: yolo11n.yaml\nimgsz: 640\nbatch: 8\n", "yolo train cfg={config}"),
+    ]:
+        assert (
+            f"plan try --gpu CARD --config {name} -- {command}" in run("--config", saved(name, text), status=2).stderr
+        )

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from harness import ROOT
+from trying import SMALL_CARD, script
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="it installs from the git repository")
@@ -20,8 +21,12 @@ def test_pip_install_from_git_gives_a_plan_that_runs_without_pytorch(tmp_path):
         ["env/bin/plan", "--model", "hourglass.yaml", "--json"], capture_output=True, env=environment, check=True
     )
     assert len(json.loads(done.stdout)["cards"]) == 6
-    script = "import gpuplan; assert gpuplan.plan('hourglass', gpus='3090')['batch_size'] > 16"
-    subprocess.run(["env/bin/python", "-c", script], check=True, env=environment)
+    program = "import gpuplan; assert gpuplan.plan('hourglass', gpus='3090')['batch_size'] > 16"
+    subprocess.run(["env/bin/python", "-c", program], check=True, env=environment)
+    tried = subprocess.check_output(
+        ["env/bin/plan", "try", *SMALL_CARD, *script("train()")], env=environment, text=True
+    )
+    assert tried.startswith("Fits: batch 2 at 256x256")
     (binary,) = tmp_path.glob("env/lib/*/site-packages/gpuplan/bin/plan")
     needed = subprocess.run(["objdump", "-p", binary], capture_output=True, text=True, check=True).stdout
     libraries = {line.split()[1].split(".")[0].split("-")[0] for line in needed.splitlines() if "NEEDED" in line}

@@ -21,6 +21,13 @@ def test_an_error_that_the_script_catches_is_still_no_fit():
     assert "in forward, at 'Sequential.0'" in message(report, "out-of-memory")
 
 
+def test_a_first_tensor_that_is_too_large_is_no_fit():
+    report = result(
+        "try", *SMALL_CARD, *script("import torch; torch.empty(1 << 30, device='cuda')", prelude=""), status=1
+    )
+    assert "in setup" in message(report, "out-of-memory") and report["gpus"][0]["missing_bytes"] > 3 << 30
+
+
 def test_a_setting_inside_the_margin_is_told_from_one_that_runs_out():
     # 50 images take 812.5 MiB. The card has 848 MiB beside its context, and 797 MiB with the margin held back.
     report = result("try", *SMALL_CARD, *script("train()"), 50, status=1)
@@ -137,7 +144,7 @@ def test_autotuning_takes_the_hungriest_engine_as_the_replay_does():
     [
         ("torch.compile(model)(images(2).cuda())", "does not have compiled kernels (torch.compile"),
         ("torch.fft.rfft(torch.zeros(8).cuda())", "does not have Fourier transforms"),
-        ("step(images(2)); raise ValueError('no such data')", "  | ValueError: no such data\nAll of it is in"),
+        ("raise ValueError('no such data')", "  | ValueError: no such data\nAll of it is in"),
         ("model(images(2).cuda())", "ended without a training step"),
     ],
     ids=["compiled", "unsimulated", "crash", "no step"],
@@ -149,6 +156,8 @@ def test_what_shows_nothing_about_the_job_is_an_error(body, words):
 
 def test_a_start_script_that_sets_its_own_path_is_still_watched():
     _, python, name = script("train()")
+    _, _, crashing = script("step(images(2)); step(images(2)); 1 / 0", "crashing.py")
+    assert "crashed" in run("try", *SMALL_CARD, "--", "sh", "-c", f"{python} {crashing} | cat", status=2).stderr
     report = result(
         "try", *SMALL_CARD, "--", "bash", saved("start.sh", f"export PYTHONPATH=.\n{python} {name} | tee log")
     )

@@ -86,6 +86,14 @@ def test_files_stay_and_no_process_does(ending, tmp_path_factory):
     assert (processes_with(mark), files_here()) == ([], before)
 
 
+def test_a_script_cannot_switch_the_commonest_trackers_back_on():
+    saved("wandb.py", "def init(mode): print('wandb is', mode)\n")
+    saved("mlflow.py", "def set_tracking_uri(uri): print('mlflow goes to', uri)\n")
+    command = script("import mlflow, wandb; mlflow.set_tracking_uri('a server'); wandb.init(mode='online')", prelude="")
+    said = run("try", *SMALL_CARD, *command, status=2).stderr
+    assert "wandb is disabled" in said and "a server" not in said
+
+
 def test_the_command_gets_no_shell():
     words = ["a b", "$HOME", "; touch x", "`id`", "*", "--gpu", "--", "{other}"]
     said = run("try", *SMALL_CARD, "--", "printf", "<%s>", *words, status=2).stderr

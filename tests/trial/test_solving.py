@@ -73,7 +73,9 @@ def test_a_batch_is_never_larger_than_the_data_could_show():
 
 def test_a_value_that_the_command_ignores_gets_no_verdict_and_no_config():
     config = saved("config.yaml", "batch_size: 64\n")
-    done = run("try", *SMALL_CARD, "--config", config, "--in-place", *script("train()"), 2, "{config}", status=2)
+    # Its memory is never quite the same twice, as with real labels.
+    command = (*script("labels = torch.zeros(1000 + 200 * (os.getpid() % 100)).cuda(); train()"), 4)
+    done = run("try", *SMALL_CARD, "--config", config, "--in-place", *command, "{config}", status=2)
     assert "does not seem to use that value" in done.stderr
     assert config.read_text() == "batch_size: 64\n"
 

@@ -87,7 +87,7 @@ class Course:
         """
         if not self.backwards:
             return set()
-        found = set()
+        found: set[Call] = set()
         for epoch in self.epochs:
             if not self.trains_on(epoch):
                 found.update(call for call in self.calls if epoch.fetches[0] < call.moment < epoch.fetches[-1])

@@ -156,6 +156,8 @@ class Ledger:
         with self._lock:
             self._take_peaks()
             traces = torch.cuda.memory._snapshot()["device_traces"]
+            for index in (index for index, trace in enumerate(traces) if trace):
+                self.use(index)  # Its very first request may have been refused.
             reports = []
             for index, card in sorted(self.cards.items()):
                 self._limit(index)

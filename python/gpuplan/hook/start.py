@@ -11,7 +11,7 @@ import traceback
 from importlib.machinery import PathFinder
 from typing import Any
 
-from . import channel
+from . import channel, trackers
 from .patching import on_import
 
 OLDEST_PYTORCH = (2, 4)
@@ -19,6 +19,7 @@ OLDEST_PYTORCH = (2, 4)
 
 def start() -> None:
     on_import("torch", _watch_pytorch, before=_load_spare_cudnn)
+    trackers.install()
     _run_users_sitecustomize()
 
 

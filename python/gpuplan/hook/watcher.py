@@ -149,11 +149,12 @@ class Watcher:
             self._note_root(module, tensors)
         self._root = module
         try:
-            return self._run_part(module, inputs, forward)
+            output = self._run_part(module, inputs, forward)
         finally:
             self._root = None
-            if not is_loss and sys.exc_info()[0] is None:
-                self._begin("loss", call)
+        if not is_loss:
+            self._begin("loss", call)
+        return output
 
     def _note_root(self, module: Any, inputs: list[Any]) -> None:
         self._ledger.mark_role("inputs", (tensor for tensor in inputs if not tensor.requires_grad))
@@ -253,7 +254,8 @@ class Watcher:
 
     def _on_exit(self) -> None:
         if self._is_on():
-            channel.send(self._report("ended"))
+            # The status of a pipeline would hide a crash.
+            channel.send({"ending": "crashed"} if hasattr(sys, "last_value") else self._report("ended"))
             self._process = 0
 
     def _end(self, ending: str, message: str = "") -> NoReturn:
