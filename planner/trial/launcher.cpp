@@ -189,13 +189,14 @@ std::string Launcher::with_output(const std::string& what) const {
   if (end.empty()) return what + ". It printed nothing";
   const bool may_be_our_fault =
       !job_.is_visible() &&
-      (has_text(end, "CUDA error") || has_text(end, "CUDA driver") || has_text(end, "_STATUS_"));
-  return strf("{}. Its output ends:\n{}\nAll of it is in {}{}", what, end, log_.path(),
-              may_be_our_fault
-                  ? "\nThat error is CUDA's own, so the command may use something that is not simulated, "
-                    "such as a compiled extension with its own CUDA runtime. Try it on a real card, by "
-                    "leaving --gpu out"
-                  : "");
+      fits_any({"*CUDA error*", "*CUDA driver*", "*_STATUS_*", "*NCCL error*", "*Fatal Python error*"}, end);
+  return strf(
+      "{}. Its output ends:\n{}\nAll of it is in {}{}", what, end, log_.path(),
+      may_be_our_fault
+          ? "\nThat error comes from native code, so the command may use something that is not simulated, "
+            "such as a compiled extension with its own CUDA runtime. Try it on a real card, by "
+            "leaving --gpu out"
+          : "");
 }
 
 }  // namespace plan

@@ -103,6 +103,7 @@ std::map<std::string, std::string> Scratch::variables(const std::string& cards) 
       {"LD_PRELOAD", before_inherited(libraries, "LD_PRELOAD")},
       {"PYTHONPATH", before_inherited(inside("hook"), "PYTHONPATH")},
       {"PYTHONUNBUFFERED", "1"},
+      {"PYTHONFAULTHANDLER", "1"},
       {"PYTHONDONTWRITEBYTECODE", ""},
       {"PLAN_TRIAL_SCRATCH", folder()},
       {"PLAN_TRIAL_REPORTS", inside("reports")},

@@ -5,6 +5,7 @@
 #include <ctime>
 #include <filesystem>
 #include <fstream>
+#include <regex>
 
 #include "base/cache.hpp"
 #include "base/python.hpp"
@@ -37,8 +38,10 @@ std::string TrialLog::end_of_launch() const {
   constexpr size_t kMostLines = 30;
   std::ifstream file(path_, std::ios::ate);
   file.seekg(std::max<std::streamoff>(launch_offset_, file.tellg() - kMostBytes));
+  const std::regex colour("\x1b\\[[0-9;]{0,20}[A-Za-z]");
   Strings lines;
   for (std::string line; std::getline(file, line);) {
+    line = std::regex_replace(line, colour, "");
     // A progress bar redraws its line.
     const Strings drawings = split(trim(line), '\r');
     if (!drawings.back().empty()) lines.push_back("  | " + (drawings.size() > 1 ? drawings.back() : line));

@@ -41,4 +41,5 @@ def test_every_exported_call_is_in_a_header():
     exported = {line.split()[-1] for line in listing.splitlines()}
     headers = {path for folders in HEADERS.values() for folder in folders for path in folder.rglob("*.h")}
     declared = {name for path in headers for name in re.findall(r"\b_*(?:cu|nv|nccl)\w+", path.read_text("latin-1"))}
+    declared.add("ncclAlltoAll")  # NCCL 2.28 added it, and the tests' PyTorch has 2.27.
     assert exported - declared == {"dlopen", "plan_card_is_simulated", "plan_refuse_blas_handles"}

@@ -64,8 +64,10 @@ def test_values_from_the_host_reach_the_script_and_sizes_from_data_are_named():
         kept = table[table > 0]
         assert kept.tolist() == [3, 3, 1, 7, 5, 5] and labels.unique().tolist() == [0, 1, 3, 7]
         assert torch.arange(3, device="cuda").repeat_interleave(labels[0]).tolist() == [0, 0, 0, 2, 2, 2]
+        assert torch.multinomial(torch.tensor([0.0, 0.0, 1.0]).cuda(), 1).item() == 2
         with torch.inference_mode():
             assert labels.float().flatten().argsort(descending=True)[0].cpu() == 5
+        torch.lgamma(labels.float())  # PyTorch compiles this one as it runs.
         for side in range(32, 1000):
             step(torch.zeros(2, 1, side, 32))
     """)

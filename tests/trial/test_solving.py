@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 from harness import MIB, codes, message, result, run, saved
 from trying import SMALL_CARD, assert_solved, job, script
@@ -86,7 +87,10 @@ def test_ranks_take_their_own_batch_or_a_share_of_the_total():
     each = result("try", "--gpu=2xt4", "--batch=8", *command)
     total = result("try", "--gpu=2xt4", "--batch=16", *command, "--total")
     assert each["chunk_sizes"] == total["chunk_sizes"] == [8, 8] and each["assumed"]["parallel"] == "ddp"
-    assert each["gpus"] == total["gpus"] and each["findings"] == []
+    # An image takes 4 MiB in each of two activations and of their gradients.
+    for gpu in each["gpus"] + total["gpus"]:
+        assert gpu["peak_tensor_bytes"] == pytest.approx(8 * 16 * MIB, rel=0.02)
+    assert each["findings"] == []
 
 
 def test_data_parallel_is_short_where_the_small_card_is():

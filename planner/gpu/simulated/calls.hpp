@@ -12,12 +12,17 @@ namespace plan::simulated {
 using abi::DevicePointer;
 using abi::Handle;
 
+struct NcclId {
+  char bytes[128];
+};
+
 // X(our name, NVIDIA's name, value)
 #define PLAN_SIMULATED_CONSTANTS(X)                                                 \
   X(kSuccess, cudaSuccess, 0)                                                       \
   X(kNoMemory, cudaErrorMemoryAllocation, 2)                                        \
   X(kNoDevice, cudaErrorNoDevice, 100)                                              \
   X(kInvalidDevice, cudaErrorInvalidDevice, 101)                                    \
+  X(kNotSupported, CUDA_ERROR_NOT_SUPPORTED, 801)                                   \
   X(kHostMemory, cudaMemoryTypeHost, 1)                                             \
   X(kDeviceMemory, cudaMemoryTypeDevice, 2)                                         \
   X(kThreadsPerBlock, cudaDevAttrMaxThreadsPerBlock, 1)                             \
@@ -118,6 +123,7 @@ inline constexpr size_t kDeviceNameBytes = 256;
   X(cuGetErrorString, int(int, const char**))                                                              \
   X(cuGetErrorName, int(int, const char**))                                                                \
   X(cuKernelGetAttribute, int(int*, int, Handle, int))                                                     \
+  X(cuGetExportTable, int(const void**, const void*))                                                      \
   X(cuDeviceGetCount, int(int*))                                                                           \
   X(cuDeviceGet, int(int*, int))                                                                           \
   X(cuDeviceGetName, int(char*, int, int))                                                                 \
@@ -154,6 +160,11 @@ inline constexpr size_t kDeviceNameBytes = 256;
   X(cublasLtGetVersion, size_t())                                                                          \
   X(cublasLtMatmulAlgoGetHeuristic,                                                                        \
     int(Handle, Handle, Handle, Handle, Handle, Handle, Handle, int, Handle, int*))                        \
+  X(ncclCommInitRank, int(Handle*, int, NcclId, int))                                                      \
+  X(ncclCommInitRankConfig, int(Handle*, int, NcclId, int, Handle))                                        \
+  X(ncclCommInitRankScalable, int(Handle*, int, int, int, Handle, Handle))                                 \
+  X(ncclCommCount, int(Handle, int*))                                                                      \
+  X(ncclCommUserRank, int(Handle, int*))                                                                   \
   X(ncclCommInitAll, int(Handle*, int, const int*))                                                        \
   X(ncclCommSplit, int(Handle, int, int, Handle*, Handle))                                                 \
   X(ncclCommGetAsyncError, int(Handle, int*))
@@ -162,8 +173,7 @@ inline constexpr size_t kDeviceNameBytes = 256;
 // Calls whose one result is a handle, in their first argument.
 #define PLAN_HANDLE_CALLS(X) \
   X(cuLibraryLoadData) X(cuLibraryGetKernel) X(cublasCreate_v2) X(cublasLtMatmulDescCreate) \
-  X(cublasLtMatmulPreferenceCreate) X(cublasLtMatrixLayoutCreate) X(cublasLtMatrixTransformDescCreate) \
-  X(ncclCommInitRank) X(ncclCommInitRankConfig) X(ncclCommInitRankScalable)
+  X(cublasLtMatmulPreferenceCreate) X(cublasLtMatrixLayoutCreate) X(cublasLtMatrixTransformDescCreate)
 
 // Calls that take no memory and give no answer, so that it is enough for them to succeed.
 #define PLAN_IDLE_CALLS(X) \
@@ -194,7 +204,7 @@ inline constexpr size_t kDeviceNameBytes = 256;
   X(cublasLtMatrixTransformDescDestroy) X(cublasLtMatrixTransformDescInit_internal) \
   X(cublasLtMatrixTransformDescSetAttribute) X(ncclGetUniqueId) X(ncclGroupStart) X(ncclGroupEnd) \
   X(ncclBcast) X(ncclBroadcast) X(ncclReduce) X(ncclAllReduce) X(ncclAllGather) X(ncclReduceScatter) \
-  X(ncclSend) X(ncclRecv) X(ncclCommDestroy) X(ncclCommAbort) X(ncclCommFinalize) \
+  X(ncclAlltoAll) X(ncclSend) X(ncclRecv) X(ncclCommDestroy) X(ncclCommAbort) X(ncclCommFinalize) \
   X(ncclRedOpCreatePreMulSum) X(ncclRedOpDestroy)
 // clang-format on
 

@@ -79,6 +79,12 @@ int cuGetErrorName(int error, const char** name) {
   return kSuccess;
 }
 
+// The way to the driver's private interfaces, of which this card has none. NVRTC then does without its cache.
+int cuGetExportTable(const void** table, const void* /*which*/) {
+  *table = nullptr;
+  return kNotSupported;
+}
+
 int cuDeviceGetCount(int* count) {
   *count = static_cast<int>(visible_cards().size());
   return kSuccess;

@@ -12,12 +12,12 @@ import threading
 from typing import Any, NoReturn
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)
 def request() -> Any:
     return json.loads(os.environ["PLAN_TRIAL"])
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)
 def is_simulated() -> bool:
     return hasattr(ctypes.CDLL(None), "plan_card_is_simulated")
 

@@ -156,8 +156,9 @@ class Ledger:
         with self._lock:
             self._take_peaks()
             traces = torch.cuda.memory._snapshot()["device_traces"]
-            for index in (index for index, trace in enumerate(traces) if trace):
-                self.use(index)  # Its very first request may have been refused.
+            for index, trace in enumerate(traces):
+                if any(event["action"] == "oom" for event in trace):  # It may have been its very first request.
+                    self.use(index)
             reports = []
             for index, card in sorted(self.cards.items()):
                 self._limit(index)

@@ -7,6 +7,7 @@ import dis
 import itertools
 import sys
 from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import Any
 
 from torch.utils.data import DataLoader, IterableDataset
@@ -16,7 +17,10 @@ from . import places
 from .course import Course, Epoch
 from .patching import wrap
 
-_LOOP_INSTRUCTIONS = ("FOR_ITER", "SEND", "YIELD_FROM")
+
+def _is_in_loop(frame: FrameType) -> bool:
+    names = (dis.opname[code] for code in frame.f_code.co_code[frame.f_lasti :: 2])
+    return next(name for name in names if name != "EXTENDED_ARG") in ("FOR_ITER", "SEND", "YIELD_FROM")
 
 
 class _ShortEpoch:
@@ -37,9 +41,7 @@ class _ShortEpoch:
     def __next__(self) -> Any:
         self._loaders.on_fetch(self._epoch)
         # A script that calls next() itself may count on more batches, and would crash without them.
-        caller = sys._getframe(1)
-        is_in_loop = dis.opname[caller.f_code.co_code[caller.f_lasti]] in _LOOP_INSTRUCTIONS
-        if is_in_loop and self._loaders.has_had_enough(self._epoch):
+        if self._loaders.has_had_enough(self._epoch) and _is_in_loop(sys._getframe(1)):
             raise StopIteration
         return next(self._batches)
 

@@ -36,7 +36,7 @@ class _Traits(NamedTuple):
     written: list[tuple[int, str]]  # The positions and names of the arguments that it changes.
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)
 def _traits_of(operator: Any) -> _Traits:
     name = operator.name()
     has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, name)
@@ -81,6 +81,9 @@ class _Values(dispatch.TorchDispatchMode):
                 return operator._op_dk(_COMPOSITE, *args, **kwargs)
         if operator in (aten._local_scalar_dense.default, aten.equal.default):
             return operator(*map(read, args))
+        if operator is aten.multinomial.default and args[0].is_cuda:
+            with _pushed():  # In older releases its kernel reads back a check of the probabilities.
+                return operator._op_dk(torch._C.DispatchKey.CUDA, *args, **kwargs)
         result = operator(*args, **kwargs)
         if operator.namespace == "c10d":
             collectives.fill_in(operator, args)

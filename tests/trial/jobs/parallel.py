@@ -17,6 +17,10 @@ if "RANK" in os.environ:
     names = [f"run of rank {distributed.get_rank()}"]
     distributed.broadcast_object_list(names)
     assert names == ["run of rank 0"]
+    distributed.gather_object(
+        "score", scores := [None] * distributed.get_world_size() if os.environ["RANK"] == "0" else None
+    )
+    assert scores is None or set(scores) == {"score"}
     model = nn.parallel.DistributedDataParallel(nn.SyncBatchNorm.convert_sync_batchnorm(model).cuda())
     sampler = torch.utils.data.DistributedSampler(data)
     if "--total" in sys.argv:
