@@ -185,7 +185,8 @@ class Trial {
                   .most = limits::kSide,
                   .power = 2};
     const auto setting_for = [&](int64_t height) {
-      const int64_t width = ladder.at_most(static_cast<double>(height * like.width / like.height));
+      const int64_t width =
+          ladder.at_most(static_cast<double>(height * like.width) / static_cast<double>(like.height));
       return Setting{given.batch, Size{height, width}};
     };
     search(ladder, ladder.at_most(static_cast<double>(like.height)), setting_for,
