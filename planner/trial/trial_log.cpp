@@ -5,12 +5,25 @@
 #include <ctime>
 #include <filesystem>
 #include <fstream>
-#include <regex>
 
 #include "base/cache.hpp"
 #include "base/python.hpp"
 
 namespace plan {
+namespace {
+
+// A terminal's escape sequence ends with its first letter.
+std::string without_colours(std::string_view line) {
+  std::string plain;
+  bool is_in_sequence = false;
+  for (const char c : line) {
+    if (!is_in_sequence && c != '\x1b') plain += c;
+    is_in_sequence = c == '\x1b' || (is_in_sequence && std::isalpha(static_cast<unsigned char>(c)) == 0);
+  }
+  return plain;
+}
+
+}  // namespace
 
 TrialLog::TrialLog() {
   constexpr size_t kKeptLogs = 20;
@@ -38,10 +51,9 @@ std::string TrialLog::end_of_launch() const {
   constexpr size_t kMostLines = 30;
   std::ifstream file(path_, std::ios::ate);
   file.seekg(std::max<std::streamoff>(launch_offset_, file.tellg() - kMostBytes));
-  const std::regex colour("\x1b\\[[0-9;]{0,20}[A-Za-z]");
   Strings lines;
   for (std::string line; std::getline(file, line);) {
-    line = std::regex_replace(line, colour, "");
+    line = without_colours(line);
     // A progress bar redraws its line.
     const Strings drawings = split(trim(line), '\r');
     if (!drawings.back().empty()) lines.push_back("  | " + (drawings.size() > 1 ? drawings.back() : line));

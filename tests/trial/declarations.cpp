@@ -1,7 +1,7 @@
 // Compiles only if the simulated card's declarations agree with NVIDIA's headers. test_declarations.py tries
 // it with those of CUDA 12 and of CUDA 13.
 // NCCL's header would bring in the C++ overloads of the runtime's calls, which are all inline.
-#define __CUDA_RUNTIME_H__  // NOLINT(bugprone-reserved-identifier)
+#define __CUDA_RUNTIME_H__
 
 #include <cublasLt.h>
 #include <cublas_v2.h>

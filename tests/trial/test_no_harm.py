@@ -100,6 +100,11 @@ def test_the_command_gets_no_shell():
     assert "  | " + "".join(f"<{word}>" for word in words) in said
 
 
+def test_the_end_of_the_output_is_shown_as_a_terminal_would_leave_it():
+    said = run("try", *SMALL_CARD, "--", "printf", r"10%%\r\033[1;32m100%%\033[0m\n\n  last", status=2).stderr
+    assert "Its output ends:\n  | 100%\n  |   last\nAll of it" in said
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
