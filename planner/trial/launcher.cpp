@@ -124,10 +124,8 @@ std::vector<HookReport> Launcher::await_reports(ProcessTree& tree, const Setting
         reports.count(has_run) >= reports.processes())
       return reports.take();
     if (const int status = tree.status().value_or(0); status != 0) {
-      throw CommandFailure(
-          with_output(strf("{} failed with status {}, and not for want of "
-                           "GPU memory",
-                           command_with(setting), status)));
+      throw CommandFailure(with_output(
+          strf("{} failed with status {}, and not for want of GPU memory", command_with(setting), status)));
     }
     if (tree.is_empty() || (tree.status() && reports.count(has_run) > 0)) return reports.take();
     if (Clock::now() > started + job_.time_limit) {

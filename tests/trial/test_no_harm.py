@@ -113,6 +113,7 @@ def test_the_end_of_the_output_is_shown_as_a_terminal_would_leave_it():
         ("--gpu t4 -- no-such-program", "cannot start 'no-such-program'"),
         ("--gpu t4 -- docker run image", "Put plan inside"),
         ("--gpu t4 -- python -X dev -uI train.py", "would not start plan's hook"),
+        ("--gpu t4 -- env LD_PRELOAD= python3 train.py", "replaces LD_PRELOAD"),
         ("--gpu t4 -- LR=1 python train.py", "gets no shell"),
         ("--gpu t4 --batch 4 -- python train.py", "no place for the batch"),
         ("--gpu t4 --solve scale -- python train.py", "no place for the size"),

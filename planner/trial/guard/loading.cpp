@@ -28,6 +28,9 @@ namespace {
 
 }  // namespace
 
+// The hook looks for this, and stops a process that has lost the guard.
+extern "C" [[gnu::visibility("default")]] void plan_files_are_guarded() {}
+
 // A tail call, so that the loader searches the folders of the library that asked, and not ours.
 PLAN_INTERPOSE(void*, dlopen, const char* file, int mode) {
   return PLAN_REAL(dlopen)(library_path(file), mode);

@@ -18,6 +18,8 @@ OLDEST_PYTORCH = (2, 4)
 
 
 def start() -> None:
+    if not hasattr(ctypes.CDLL(None), "plan_files_are_guarded"):
+        channel.refuse("the command replaces LD_PRELOAD, which holds plan's file guard. Add to that variable instead")
     on_import("torch", _watch_pytorch, before=_load_spare_cudnn)
     trackers.install()
     _run_users_sitecustomize()
