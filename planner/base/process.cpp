@@ -127,16 +127,23 @@ std::string Child::receive(Seconds patience) {
                                       : strf("stopped with status {}", WEXITSTATUS(status)));
 }
 
+void become_program(Strings arguments) {
+  std::vector<char*> pointers;
+  for (std::string& argument : arguments) pointers.push_back(argument.data());
+  pointers.push_back(nullptr);
+  ::execvp(pointers[0], pointers.data());
+}
+
+int shell_status(int wait_status) {
+  return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
 ProgramResult run_program(const Strings& arguments, bool show_errors) {
   const Fork fork = fork_connected();
   if (fork.pid == 0) {
     ::dup2(fork.descriptor, STDOUT_FILENO);
     if (!show_errors) silence(STDERR_FILENO);
-    Strings copies = arguments;
-    std::vector<char*> pointers;
-    for (std::string& argument : copies) pointers.push_back(argument.data());
-    pointers.push_back(nullptr);
-    ::execvp(pointers[0], pointers.data());
+    become_program(arguments);
     ::_exit(127);
   }
   ProgramResult result;
@@ -144,7 +151,7 @@ ProgramResult run_program(const Strings& arguments, bool show_errors) {
   while (const auto line = channel.receive()) result.output += *line + '\n';
   int status = 0;
   ::waitpid(fork.pid, &status, 0);
-  result.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  result.status = shell_status(status);
   return result;
 }
 

@@ -56,6 +56,10 @@ class Child {
   std::optional<Channel> channel_;
 };
 
+// Takes the place of this process, without a shell. It returns only if it cannot, with errno set.
+void become_program(Strings arguments);
+int shell_status(int wait_status);  // 128 + N after signal N.
+
 struct ProgramResult {
   int status = 0;  // 127 when it could not be started, 128 + N after signal N.
   std::string output;

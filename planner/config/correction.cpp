@@ -66,9 +66,8 @@ class Corrector {
     for (Wanted& wanted : wanted_values(trainer_, answer_)) {
       // A network that was imported at a given size has forgotten the one that its trainer would take.
       wanted.required = wanted.required || (wanted.setting == "input_side" && request_.input_is_given);
-      const bool is_about_input = wanted.is_size() || wanted.setting.starts_with("input_");
       if (!bound_.rule.settings.contains(wanted.setting) ||
-          (is_about_input ? request_.leaves_input : request_.leaves_batch))
+          (wanted.is_about_input() ? request_.leaves_input : request_.leaves_batch))
         continue;
       guarded(strf("Type {} there yourself", spelled(wanted.datum, source_.syntax)), [&] { apply(wanted); });
     }
@@ -160,7 +159,7 @@ class Corrector {
       entry = bound_.find(wanted.setting);
     } catch (const InputError&) {
       // The user has said on the command line what a computed size comes to.
-      if (!wanted.required && (wanted.is_size() || wanted.setting.starts_with("input_"))) return;
+      if (!wanted.required && wanted.is_about_input()) return;
       throw;
     }
     if (entry == nullptr) return add_missing(wanted);

@@ -13,6 +13,7 @@ struct Wanted {
   bool required = false;  // It is not the usual one, so the trainer has to be told.
 
   bool is_size() const;  // Its datum is a pair of sides.
+  bool is_about_input() const { return is_size() || setting.starts_with("input_"); }
   bool is_square() const { return datum.items && datum.items->front().number == datum.items->back().number; }
   Datum first_item() const { return datum.items ? datum.items->front() : datum; }
 };

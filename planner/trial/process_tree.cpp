@@ -37,12 +37,9 @@ void tell(int connection, int message) { ::send(connection, &message, sizeof mes
   const rlimit no_core{0, 0};
   ::setrlimit(RLIMIT_CORE, &no_core);
   for (const auto& [name, value] : start.variables) ::setenv(name.c_str(), value.c_str(), 1);
-  Strings words = start.command;
-  std::vector<char*> pointers;
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  ::execvp(pointers[0], pointers.data());
-  std::fputs(strf("cannot start {}: {}\n", in_quotes(words[0]), std::strerror(errno)).c_str(), stderr);
+  become_program(start.command);
+  std::fputs(strf("cannot start {}: {}\n", in_quotes(start.command[0]), std::strerror(errno)).c_str(),
+             stderr);
   ::_exit(127);
 }
 
@@ -97,8 +94,7 @@ void empty_tree() {
     while (!is_empty && (ended = ::waitpid(-1, &status, WNOHANG)) != 0) {
       is_empty = ended < 0;
       if (is_empty) tell(connection, kTreeIsEmpty);
-      if (!is_empty && ended == command)
-        tell(connection, WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+      if (!is_empty && ended == command) tell(connection, shell_status(status));
     }
   }
   int message = 0;
