@@ -69,6 +69,13 @@ void read_run(const Json& json, HookReport& report) {
 
 }  // namespace
 
+Size HookReport::input() const {
+  for (const std::vector<int64_t>& shape : input_shapes) {
+    if (shape.size() >= 3) return {shape[shape.size() - 2], shape.back()};
+  }
+  return {};
+}
+
 HookReport read_hook_report(const std::string& path) {
   const Json json = Json::parse(std::ifstream(path));
   HookReport report{.ending = parse_enum<HookEnding>("ending", json.at("ending").get<std::string>()),

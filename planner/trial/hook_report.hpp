@@ -88,6 +88,7 @@ struct HookReport {
   std::string last_layer;
   std::vector<CardLedger> cards;
 
+  Size input() const;  // Both sides are 0 where the network got nothing like an image.
   bool is_short_of_room() const {
     return ending == HookEnding::out_of_memory || ending == HookEnding::index_limit;
   }

@@ -7,13 +7,6 @@
 namespace plan {
 namespace {
 
-Size seen_input(const HookReport& report) {
-  for (const std::vector<int64_t>& shape : report.input_shapes) {
-    if (shape.size() >= 3) return {shape[shape.size() - 2], shape.back()};
-  }
-  return {};
-}
-
 // The run ended where it ran out, so more may be missing later on.
 Bytes missing_bytes_of(const UsedGpu& gpu) {
   const Bytes wanted_bytes = gpu.use.last_reserved_bytes + gpu.use.last_refused_bytes;
@@ -100,7 +93,7 @@ Placement placement_of(const Attempt& attempt) {
   const int64_t asked = attempt.setting.batch.value_or(seen);
   int64_t left = seen == asked || seen == asked * gpus ? seen : asked * attempt.lead.processes;
   Placement placement{.gpus = first_gpus(gpus),
-                      .inputs = {attempt.setting.input.value_or(seen_input(attempt.lead))}};
+                      .inputs = {attempt.setting.input.value_or(attempt.lead.input())}};
   for (const int64_t piece = ceil_div(left, gpus); std::ssize(placement.chunks) < gpus;
        left -= placement.chunks.back())
     placement.chunks.push_back(std::min(piece, left));

@@ -88,13 +88,16 @@ std::vector<Gpu> gpus_of(const PlanQuestion& question, PythonEnvironment& python
 
 Findings unused_flags_of(const PlanQuestion& question, const TrialJob& job, const Goal& goal) {
   Findings findings;
-  const auto report = [&](bool is_unused, const char* flag, const char* reason) {
+  const auto report = [&](bool is_unused, const std::string& flag, const char* reason) {
     if (is_unused) findings.push_back({FindingCode::unused_flag, strf("{} was not used: {}", flag, reason)});
   };
   report(question.sizes.max_batch && !std::holds_alternative<LargestBatch>(goal), "--max-batch",
          "the batch is not searched for");
   report(question.sizes.multiple_of && std::holds_alternative<Estimate>(goal), "--multiple-of",
          "nothing is searched for");
+  const Assignments bindings = bindings_by_setting(question.network.bindings, {});
+  for (const RunOption& option : run_option_table())
+    report(bindings.contains(option.name), "--bind " + option.name, "the command reads that setting itself");
   report(!question.cudnn.empty() && job.is_visible(), "--cudnn",
          "on a visible card the command uses its own");
   return findings;
@@ -108,8 +111,11 @@ PlanOutcome respond_with_trial(const TryQuestion& asked, const Presenters& prese
   require_places_for_flags(question, has);
   RunFiles files = files_named_by(question);
   for (const std::string& word : asked.command) {
-    if (is_regular_file(word) && !same_file(word, question.network.config))
-      files.add(RunFiles::Input{.path = word, .role = "a file that the command names"});
+    // As in data=coco.yaml.
+    for (const std::string& path : {word, word.substr(word.find('=') + 1)}) {
+      if (is_regular_file(path) && !same_file(path, question.network.config))
+        files.add(RunFiles::Input{.path = path, .role = "a file that the command names"});
+    }
   }
   PythonEnvironment python("");
   CudnnBuilds spare_cudnns(question.cudnn, python, !question.no_cache);

@@ -109,6 +109,14 @@ def test_a_script_that_takes_its_own_batches_never_finds_the_loader_empty():
     assert (report["batch_size"], report["assumed"]["allocator"]) == (2, "expandable")
 
 
+def test_a_size_or_a_binding_that_has_no_effect_is_named():
+    config = saved("config.yaml", "batch_size: 2\ninput_size: 256\namp: fp32\n")
+    flags = ["--config", config, "--batch=2", "--input=512", "--bind=precision=amp"]
+    report = result("try", *SMALL_CARD, *flags, *script("train()"), 2, "{config}")
+    assert "got images of 256x256" in message(report, "unread-setting")
+    assert message(report, "unused-flag").startswith("--bind precision was not used")
+
+
 def test_a_gan_has_both_optimizers_counted():
     report = result("try", "--gpu=3060", *job("gan.py", 4))
     parts = report["gpus"][0]["breakdown_bytes"]

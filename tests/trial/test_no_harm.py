@@ -126,6 +126,7 @@ def test_the_end_of_the_output_is_shown_as_a_terminal_would_leave_it():
         ("--gpu t4 --config computed.py -- python train.py {config}", "computed.py:1: 'batch_size' is computed"),
         ("--gpu t4 --in-place -- python train.py {batch}", "--in-place needs --config"),
         ("--gpu t4 --output train.py -- python train.py {batch}", "a file that the command names"),
+        ("--gpu t4 --output train.py -- tool data=train.py", "a file that the command names"),
         ("--gpu t4 --precision fp16 -- python train.py", "has no use in 'plan try'"),
     ],
 )
