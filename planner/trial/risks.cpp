@@ -89,12 +89,13 @@ Findings risks_of(const TrialJob& job, const Attempt& attempt) {
               "or repeats its batch, check that it uses the value",
               describe(attempt.setting), images)});
   }
-  if (lead.input() != Size() && lead.input() != attempt.setting.input.value_or(lead.input())) {
+  const Size seen_size = lead.input();
+  if (attempt.setting.input && seen_size != Size() && seen_size != *attempt.setting.input) {
     findings.push_back(
         {FindingCode::unread_setting,
          strf("the command was given {}, but its network got images of {}. Unless it crops or pads "
               "them, check that it uses the size",
-              describe(attempt.setting), format_size(lead.input()))});
+              describe(attempt.setting), format_size(seen_size))});
   }
   if (attempt.gpus.size() < job.gpus.size()) {
     findings.push_back({FindingCode::fewer_gpus,

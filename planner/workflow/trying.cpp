@@ -110,12 +110,14 @@ PlanOutcome respond_with_trial(const TryQuestion& asked, const Presenters& prese
   const Openings has(asked.command);
   require_places_for_flags(question, has);
   RunFiles files = files_named_by(question);
+  const auto protect = [&](const std::string& path) {
+    if (!same_file(path, question.network.config))
+      files.add(RunFiles::Input{.path = path, .role = "a file that the command names"});
+  };
   for (const std::string& word : asked.command) {
+    protect(word);
     // As in data=coco.yaml.
-    for (const std::string& path : {word, word.substr(word.find('=') + 1)}) {
-      if (is_regular_file(path) && !same_file(path, question.network.config))
-        files.add(RunFiles::Input{.path = path, .role = "a file that the command names"});
-    }
+    if (const size_t equals = word.find('='); equals != std::string::npos) protect(word.substr(equals + 1));
   }
   PythonEnvironment python("");
   CudnnBuilds spare_cudnns(question.cudnn, python, !question.no_cache);
