@@ -98,6 +98,8 @@ Findings unused_flags_of(const PlanQuestion& question, const TrialJob& job, cons
   const Assignments bindings = bindings_by_setting(question.network.bindings, {});
   for (const RunOption& option : run_option_table())
     report(bindings.contains(option.name), "--bind " + option.name, "the command reads that setting itself");
+  for (const auto& [setting, key] : bindings)
+    report(setting.starts_with("test_"), "--bind " + setting, "a trial does not change how a config tests");
   report(!question.cudnn.empty() && job.is_visible(), "--cudnn",
          "on a visible card the command uses its own");
   return findings;

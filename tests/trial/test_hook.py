@@ -117,6 +117,13 @@ def test_a_size_or_a_binding_that_has_no_effect_is_named():
     assert message(report, "unused-flag").startswith("--bind precision was not used")
 
 
+def test_a_binding_of_test_scales_is_named():
+    config = saved("config.yaml", "batch_size: 2\nratios: [1.0, 2.0]\n")
+    flags = ["--config", config, "--batch=2", "--bind=scales=ratios"]
+    report = result("try", *SMALL_CARD, *flags, *script("train()"), 2, "{config}")
+    assert message(report, "unused-flag").startswith("--bind test_scales was not used")
+
+
 def test_a_gan_has_both_optimizers_counted():
     report = result("try", "--gpu=3060", *job("gan.py", 4))
     parts = report["gpus"][0]["breakdown_bytes"]
