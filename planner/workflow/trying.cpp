@@ -1,5 +1,7 @@
 #include "workflow/trying.hpp"
 
+#include <algorithm>
+
 #include "base/files.hpp"
 #include "gpu/machine.hpp"
 #include "trial/command.hpp"
@@ -95,11 +97,11 @@ Findings unused_flags_of(const PlanQuestion& question, const TrialJob& job, cons
          "the batch is not searched for");
   report(question.sizes.multiple_of && std::holds_alternative<Estimate>(goal), "--multiple-of",
          "nothing is searched for");
-  const Assignments bindings = bindings_by_setting(question.network.bindings, {});
-  for (const RunOption& option : run_option_table())
-    report(bindings.contains(option.name), "--bind " + option.name, "the command reads that setting itself");
-  for (const auto& [setting, key] : bindings)
-    report(setting.starts_with("test_"), "--bind " + setting, "a trial does not change how a config tests");
+  for (const auto& [setting, key] : bindings_by_setting(question.network.bindings, {})) {
+    const bool is_run_option = std::ranges::count(run_option_table(), setting, &RunOption::name) > 0;
+    report(is_run_option || setting.starts_with("test_"), "--bind " + setting,
+           "the command reads that setting itself, and plan try does not change it");
+  }
   report(!question.cudnn.empty() && job.is_visible(), "--cudnn",
          "on a visible card the command uses its own");
   return findings;

@@ -124,6 +124,13 @@ def test_a_binding_of_test_scales_is_named():
     assert message(report, "unused-flag").startswith("--bind test_scales was not used")
 
 
+def test_a_setting_that_is_both_a_run_option_and_for_testing_is_named_once():
+    config = saved("config.yaml", "batch_size: 2\nviews: 2\n")
+    flags = ["--config", config, "--batch=2", "--bind=test_batch=views"]
+    report = result("try", *SMALL_CARD, *flags, *script("train()"), 2, "{config}")
+    assert [finding["code"] for finding in report["findings"]].count("unused-flag") == 1
+
+
 def test_a_gan_has_both_optimizers_counted():
     report = result("try", "--gpu=3060", *job("gan.py", 4))
     parts = report["gpus"][0]["breakdown_bytes"]
