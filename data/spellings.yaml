@@ -58,13 +58,24 @@ kinds:
     names: [ema, "ema_*", "*_ema", swa, "use_swa"]
   accumulation:
     decides: gradient accumulation
+    option: accumulate
     training: true
     neutral: ["1"]
     names: ["*accum*", update_freq, iter_size]
   checkpointing:
     decides: activation checkpointing
+    option: checkpoint
     training: true
     names: ["*checkpointing", with_cp, use_checkpoint, "grad_checkpoint*", "grad_ckpt", "checkpoint_activations", "*recompute*"]
+  optimizer_step:
+    decides: the optimizer's temporaries
+    option: optimizer_step
+    training: true
+    names: [fused, fused_optimizer, fused_adam, fused_adamw]
+  allocator:
+    decides: PyTorch's allocator
+    option: allocator
+    names: [pytorch_cuda_alloc_conf, pytorch_alloc_conf]
   processes:
     decides: how many GPUs or processes share the batch
     training: true

@@ -22,4 +22,5 @@ def isolated(monkeypatch, tmp_path, tmp_path_factory, plain_python):
     monkeypatch.setenv("PLAN_PYTHON", str(plain_python))
     monkeypatch.setenv("PLAN_BINARY", str(BINARY))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    monkeypatch.delenv("PYTHONPATH", raising=False)
+    for name in ("PYTHONPATH", "PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF", "CUBLAS_WORKSPACE_CONFIG"):
+        monkeypatch.delenv(name, raising=False)

@@ -9,6 +9,7 @@ training:
   holds: loss-only
   parallel: dp
   split: free
+  checkpointing: {model: nnet.model.module}  # In train.py, once nnet has been made.
 testing:
   image: 640x640  # No COCO image has a longer side.
   batch: 2  # The image and its mirror.

@@ -10,6 +10,7 @@ training:
   validation: as-test
   parallel: ddp
   sync_norm: true
+  checkpointing: {config_key: activation_checkpointing, reentrant: true}  # MMEngine's, from 0.9.
 testing:
   image: 1024x2048
   autocast: false  # AmpOptimWrapper wraps the training step alone.
@@ -67,7 +68,15 @@ config:  # Keys under `data`, `runner` and `optimizer_config` are those of MMSeg
       values: {SGD: sgd-momentum, Adam: adam, AdamW: adamw, RMSprop: rmsprop, Adagrad: adagrad}
       read_only: true  # Each takes other arguments.
     ema: {key: "custom_hooks.*[type=EMAHook].type", values: {"*": "on"}, read_only: true}
+    optimizer_step:
+      read_only: true
+      key:
+        - {key: optim_wrapper.optimizer.fused if optim_wrapper.optimizer.fused, values: {"*": fused}}
+        - {key: optim_wrapper.optimizer.foreach, values: {"false": loop, "*": foreach}}
+    accumulate: [optim_wrapper.accumulative_counts, optimizer_config.cumulative_iters]
+    checkpoint: activation_checkpointing
   parameters:
+    with_cp: {key: model.backbone.with_cp, default: false}
     depth: model.backbone.depth
     deep_stem: {key: model.backbone.type, values: {ResNetV1c: true, ResNet: false, "*": true}}
     strides: {key: model.backbone.strides, default: [1, 2, 2, 2]}
@@ -105,7 +114,6 @@ config:  # Keys under `data`, `runner` and `optimizer_config` are those of MMSeg
     - model.data_preprocessor.size_divisor
     - model.data_preprocessor.test_cfg.*
     - val_cfg|test_cfg.fp16
-    - optim_wrapper.accumulative_counts unless optim_wrapper.accumulative_counts is 1
     - model_wrapper_cfg.type
     - train_dataloader.dataset.**.pipeline.*[type=RandomMosaic].img_scale
     - train_dataloader.dataset.**.pipeline.*[type=Resize].scale unless train_dataloader.dataset.**.pipeline.*[type=RandomCrop]

@@ -35,6 +35,7 @@ config:  # The defaults are those of train.py.
       key: [--model-ema unless --model-ema-force-cpu, model_ema unless model_ema_force_cpu]
       values: {"true": "on", "false": "off"}
       default: "off"
+    accumulate: {key: [--grad-accum-steps, grad_accum_steps], default: 1}
     optimizer:  # Each is taken for the one that keeps as many tensors for each weight.
       key: [--opt, opt]
       values: {sgd: sgd-momentum, adam: adam, adamw: adamw, adagrad: adagrad, momentum: sgd-momentum, nesterov: sgd-momentum,
@@ -42,6 +43,7 @@ config:  # The defaults are those of train.py.
                "lamb*": adamw, "rmsprop*": adam}
   parameters:
     classes: [--num-classes, num_classes]
+    grad_checkpointing: {key: [--grad-checkpointing, grad_checkpointing], values: {"true": "true", "false": "false"}}
     in_chans: [--in-chans, in_chans]
   network:
     name: {key: [--model, model], default: resnet50}

@@ -47,6 +47,7 @@ constexpr auto kCodes = std::to_array<CodeRow>({
     {FindingCode::file_format, "file-format", Severity::risk, Shown::as_warning},
     {FindingCode::batch_changed, "batch-changed", Severity::note},
     {FindingCode::engine_fallback, "engine-fallback", Severity::note},
+    {FindingCode::recomputed, "recomputed", Severity::note},
     {FindingCode::fewer_gpus, "fewer-gpus", Severity::note},
     {FindingCode::small_data, "small-data", Severity::note},
     {FindingCode::stepped_down, "stepped-down", Severity::note},

@@ -41,6 +41,7 @@ enum class FindingCode {
   file_format,
   batch_changed,
   engine_fallback,
+  recomputed,
   fewer_gpus,
   small_data,
   stepped_down,

@@ -73,11 +73,14 @@ Bytes parse_bytes(std::string_view text, std::string_view what) {
 
 Size parse_size(std::string_view text, std::string_view what) {
   const auto sides = split(replace_all(lower(text), "×", "x"), 'x');
-  if (sides.size() > 2 || !to_integer(sides.front()) || !to_integer(sides.back())) {
-    throw InputError(strf("{} must be HEIGHTxWIDTH, such as 512x1024, not {}", what, in_quotes(text)));
+  const auto is_whole = [](const std::string& side) { return to_integer(side).has_value(); };
+  if (sides.size() > 3 || !std::all_of(sides.begin(), sides.end(), is_whole)) {
+    throw InputError(strf("{} must be HEIGHTxWIDTH, such as 512x1024, or DEPTHxHEIGHTxWIDTH, not {}", what,
+                          in_quotes(text)));
   }
-  const std::string side = strf("each side of {}", what);
-  return {parse_count(sides.front(), side, limits::kSide), parse_count(sides.back(), side, limits::kSide)};
+  const auto side = [&](size_t at) { return parse_count(sides[at], strf("each side of {}", what), limits::kSide); };
+  if (sides.size() == 3) return {.height = side(1), .width = side(2), .depth = side(0)};
+  return {.height = side(0), .width = side(sides.size() - 1)};
 }
 
 std::string format_bytes(Bytes bytes) {
@@ -91,7 +94,7 @@ std::string format_bytes(Bytes bytes) {
   return strf("{} B", bytes);
 }
 
-std::string format_size(Size size) { return strf("{}x{}", size.height, size.width); }
+std::string format_size(Size size) { return join(size.sides(), "x"); }
 
 std::string format_number(double number) { return strf("{:.12g}", number); }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace plan {
 
@@ -36,6 +37,12 @@ inline Bytes scaled_by(Bytes bytes, double factor) {
 struct Size {
   int64_t height = 0;
   int64_t width = 0;
+  int64_t depth = 0;  // Above 0 for a volume.
+
+  bool is_volume() const { return depth > 0; }
+  std::vector<int64_t> sides() const {  // In the order they are written.
+    return is_volume() ? std::vector{depth, height, width} : std::vector{height, width};
+  }
   auto operator<=>(const Size&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
@@ -46,7 +53,7 @@ std::optional<bool> to_boolean(std::string_view text);   // true/false, on/off, 
 // These throw InputError, naming `what`.
 int64_t parse_count(std::string_view text, std::string_view what, int64_t most);  // From 1 to `most`.
 Bytes parse_bytes(std::string_view text, std::string_view what);                  // "500MiB", "1.5 GB"
-Size parse_size(std::string_view text, std::string_view what);                    // "512x1024", or one side
+Size parse_size(std::string_view text, std::string_view what);                    // "512x1024", "64x96x96", or one side
 
 std::string format_bytes(Bytes bytes);
 std::string format_size(Size size);

@@ -50,7 +50,7 @@ void add_size_flags(Flags& flags, SizeQuestion& sizes, bool searches) {
   flags.count("--batch", "The total batch over all GPUs", sizes.batch);
   flags.value("--chunks", "A,B", "The batch on each GPU",
               [&sizes](const std::string& text) { sizes.chunks = parse_chunks(text); });
-  flags.size("--input", "The size of the network's input", sizes.input);
+  flags.size("--input", "The size of the network's input; DxHxW for a volume", sizes.input);
   flags.size("--image", "The size of the test images", sizes.image);
   flags.value("--scales", "A,B", "Test scales, in the trainer's unit",
               [&sizes](const std::string& text) { sizes.scales = parse_scales(text); });
@@ -65,9 +65,10 @@ void add_run_flags(Flags& flags, PlanQuestion& question) {
   flags.value("--framework", "NAME", "pytorch-X.Y, mxnet-X.Y or torch7",
               [&question](const std::string& text) { question.framework = parse_framework(text); });
   for (const RunOption& option : run_option_table()) {
-    flags.value(
-        option.flag(), option.spellings.empty() ? "N" : join(option.spellings, "|"), option.help,
+    CLI::Option* flag = flags.value(
+        option.flag(), option.placeholder, option.help,
         [&question, &option](const std::string& text) { question.run.choose(option, text, option.flag()); });
+    if (option.placeholder == "on|off") flag->expected(0, 1)->default_str("on");
   }
 }
 
@@ -182,6 +183,8 @@ void require_complete(const TryQuestion& question) {
   if (question.command.empty())
     throw InputError(
         "give the command after --, as in: plan try --gpu 4090 -- python train.py --batch {batch}");
+  if (question.plan.sizes.input.value_or(Size()).is_volume())
+    throw InputError("a trial takes --input as one side or as HxW. For a cube, give one side and use {size}");
   if (!question.plan.network.config.empty()) return;
   refuse_flags_for_a_config(question.plan);
   if (!question.plan.network.trainer.empty()) throw InputError("--trainer needs --config");

@@ -51,6 +51,17 @@ std::optional<Datum> in_spelling_of(const Key& key, std::string text) {
   return Datum::list_of(numbers);
 }
 
+// Nothing for a name that would need escaping.
+std::optional<Datum> module_list(const CheckpointAnswer& checkpoint) {
+  std::vector<Datum> items;
+  for (const std::string& name : checkpoint.added_blocks) {
+    if (!std::all_of(name.begin(), name.end(), [](char c) { return is_name_character(c) || c == '.'; }))
+      return std::nullopt;
+    items.push_back({.word = name});
+  }
+  return Datum{.items = items};
+}
+
 class Corrector {
  public:
   Corrector(const BoundConfig& bound, const Trainer& trainer, const Answer& answer,
@@ -212,7 +223,9 @@ class Corrector {
     const Binding& binding = bound_.rule.settings.at(setting);
     const Entries entries = bound_.entries(setting);
     const Key* key = entries.empty() ? bound_.place_for(setting) : bound_.key_in_use(setting);
-    const std::optional<Datum> datum = key == nullptr ? std::nullopt : in_spelling_of(*key, text);
+    const std::optional<Datum> datum = key == nullptr           ? std::nullopt
+                                       : setting == "checkpoint" ? module_list(answer_.checkpoint)
+                                                                 : in_spelling_of(*key, text);
     const bool turns_switch_off = key != nullptr && is_switch(*key) && (!datum || datum->word != "true");
     const std::optional<std::string> usual = value_without_key(setting);
     const bool removing_will_do = usual && means_the_same(*usual, text);

@@ -30,7 +30,7 @@ struct Literal {
   std::string name;  // Its key in a map, empty for what is unpacked into one; or a comprehension's variable.
 };
 
-struct Span {
+struct TextSpan {
   std::string file;
   size_t begin = 0;
   size_t end = 0;
@@ -43,7 +43,7 @@ struct Entry {
   int command = -1;          // In a shell script: which of Document::commands.
   bool is_shared = false;    // Other values stand on the same text, so it cannot be edited there.
   bool is_variable = false;  // It only carries a value to or from another entry.
-  std::optional<Span> use;   // Where the key itself stands for the value, if that is stated elsewhere.
+  std::optional<TextSpan> use;   // Where the key itself stands for the value, if that is stated elsewhere.
   std::string variable;      // The variable that the value came through.
 };
 

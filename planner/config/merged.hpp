@@ -16,7 +16,7 @@ struct Merged {
   struct Part {
     std::string name;  // A key, or a position in a list.
     MergedPointer value;
-    std::optional<Span> use;  // Where a variable stands for the value.
+    std::optional<TextSpan> use;  // Where a variable stands for the value.
     std::string variable;
     bool is_loop_variable = false;  // The value is then the whole list that the loop runs over.
   };

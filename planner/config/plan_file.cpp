@@ -28,7 +28,10 @@ std::string plan_file_text(const Answer& answer, Syntax syntax) {
   add("framework", json ? text_literal(answer.assumed.framework, syntax) : answer.assumed.framework);
   add("batch_size", answer.placement.total());
   add("chunk_sizes", spelled(Datum::list_of(answer.placement.chunks), syntax));
-  add("input_size", strf("[{}, {}]", input.height, input.width));
+  add("input_size", strf("[{}]", join(input.sides(), ", ")));
+  Strings blocks;
+  for (const std::string& name : answer.checkpoint.added_blocks) blocks.push_back(text_literal(name, syntax));
+  if (!blocks.empty()) add("checkpoint", strf("[{}]", join(blocks, ", ")));
   if (answer.scales) add("scales", spelled(Datum::list_of(answer.scales->kept), syntax));
   if (!answer.visible_devices.empty())
     add("cuda_visible_devices", text_literal(answer.visible_devices, syntax));

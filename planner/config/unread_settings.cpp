@@ -182,10 +182,10 @@ class UnreadSearch {
   bool is_given_by_flag(const Entry& entry, const SettingKind& kind) const {
     if (has_item(reading_.options_from_flags, kind.option)) return true;
     if (kind.name != "size" || !reading_.input_from_flag) return false;
-    const auto [height, width] = *reading_.input_from_flag;
+    const std::vector<int64_t> sides = reading_.input_from_flag->sides();
     const std::string value = "," + plain_text(entry.value);
-    return value.ends_with(strf(",{},{}", height, width)) ||
-           (height == width && value == strf(",{}", height));
+    const bool is_level = std::equal(sides.begin() + 1, sides.end(), sides.begin());
+    return value.ends_with("," + join(sides, ",")) || (is_level && value == strf(",{}", sides[0]));
   }
 
   // A known trainer's file may also hold its loop, whose variables are called `net` and `optimizer`.

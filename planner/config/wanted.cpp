@@ -4,7 +4,6 @@ namespace plan {
 namespace {
 
 Datum number(int64_t value) { return {.number = static_cast<double>(value), .is_count = true}; }
-Datum pair_of(int64_t first, int64_t second) { return Datum::list_of(std::vector{first, second}); }
 
 void want_batch(const Answer& answer, std::vector<Wanted>& wanted) {
   const std::vector<int64_t>& chunks = answer.placement.chunks;
@@ -39,17 +38,17 @@ std::vector<Wanted> wanted_values(const Trainer& trainer, const Answer& answer) 
   const Size input = answer.placement.inputs[0];
   const Size output = trainer.sizes.output_for(input);
   const bool unusual = input != trainer.training.input;
-  wanted.push_back(
-      {.setting = "input_size", .datum = pair_of(input.height, input.width), .required = unusual});
-  wanted.push_back(
-      {.setting = "input_size_wh", .datum = pair_of(input.width, input.height), .required = unusual});
-  wanted.push_back(
-      {.setting = "input_side", .datum = pair_of(input.height, input.width), .required = unusual});
-  wanted.push_back({.setting = "padded_size", .datum = pair_of(input.height, input.width)});
+  const std::vector<int64_t> sides = input.sides();
+  wanted.push_back({.setting = "input_size", .datum = Datum::list_of(sides), .required = unusual});
+  wanted.push_back({.setting = "input_size_wh",
+                    .datum = Datum::list_of(std::vector(sides.rbegin(), sides.rend())),
+                    .required = unusual});
+  wanted.push_back({.setting = "input_side", .datum = Datum::list_of(sides), .required = unusual});
+  wanted.push_back({.setting = "padded_size", .datum = Datum::list_of(sides)});
   wanted.push_back({.setting = "input_height", .datum = number(input.height), .required = unusual});
   wanted.push_back({.setting = "input_width", .datum = number(input.width), .required = unusual});
   wanted.push_back(
-      {.setting = "output_size", .datum = pair_of(output.height, output.width), .required = unusual});
+      {.setting = "output_size", .datum = Datum::list_of(output.sides()), .required = unusual});
   return wanted;
 }
 

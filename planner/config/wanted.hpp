@@ -14,7 +14,10 @@ struct Wanted {
 
   bool is_size() const;  // Its datum is a pair of sides.
   bool is_about_input() const { return is_size() || setting.starts_with("input_"); }
-  bool is_square() const { return datum.items && datum.items->front().number == datum.items->back().number; }
+  bool is_square() const {
+    const auto is_as_first = [&](const Datum& side) { return side.number == datum.items->front().number; };
+    return datum.items && std::all_of(datum.items->begin(), datum.items->end(), is_as_first);
+  }
   Datum first_item() const { return datum.items ? datum.items->front() : datum; }
 };
 

@@ -31,7 +31,7 @@ CachingAllocator::BlockId CachingAllocator::add_block(const Block& block) {
 CachingAllocator::BlockId CachingAllocator::split(BlockId id, Bytes bytes) {
   const Block whole = blocks_[id];
   const BlockId rest =
-      add_block({whole.address + bytes, whole.size - bytes, id, whole.next, whole.pool, whole.state});
+      add_block({whole.address + bytes, whole.size - bytes, id, whole.next, whole.pool, whole.state, whole.shift});
   if (whole.next != kNoBlock) blocks_[whole.next].previous = rest;
   blocks_[id].next = rest;
   blocks_[id].size = bytes;
@@ -84,7 +84,9 @@ CachingAllocator::BlockId CachingAllocator::take_new(int pool, Bytes bytes) {
   const std::optional<uint64_t> address = source_.obtain(segment_bytes);
   if (!address) return kNoBlock;
   reserved_bytes_ += segment_bytes;
-  return add_block({*address, segment_bytes, kNoBlock, kNoBlock, pool, State::free});
+  const uint64_t shift = rules_.oldest_segment_first ? obtained_bytes_ - *address : 0;
+  obtained_bytes_ += segment_bytes;
+  return add_block({*address, segment_bytes, kNoBlock, kNoBlock, pool, State::free, shift});
 }
 
 CachingAllocator::BlockId CachingAllocator::allocate(Bytes bytes, int stream) {

@@ -22,6 +22,7 @@ struct AllocatorRules {
   Bytes large_rounding_bytes = 2 * kMiB;
   bool rounds_large_requests = false;  // And not only their segments.
   bool expandable = false;
+  bool oldest_segment_first = false;  // Between free blocks of one size; otherwise the lowest address.
 
   // Torch7's cutorch, and PyTorch up to 1.0.
   static AllocatorRules of_2018() {
@@ -67,6 +68,7 @@ class CachingAllocator {
     BlockId next = kNoBlock;
     int pool = 0;
     State state = State::free;
+    uint64_t shift = 0;  // Added to the address, it gives the order among blocks of one size.
   };
   using Key = FreeList::Key;
   struct Pool {
@@ -75,7 +77,7 @@ class CachingAllocator {
   };
 
   static bool is_small(int pool) { return pool % 2 == 0; }
-  Key key(BlockId id) const { return {blocks_[id].size, blocks_[id].address, id}; }
+  Key key(BlockId id) const { return {blocks_[id].size, blocks_[id].address + blocks_[id].shift, id}; }
   Bytes rounded(Bytes bytes) const;
   BlockId add_block(const Block& block);
   BlockId split(BlockId id, Bytes bytes);  // Gives the rest.
@@ -99,6 +101,7 @@ class CachingAllocator {
   std::unordered_map<uint64_t, uint64_t> pages_;  // From a mapped page's place in its range to its segment.
   Bytes allocated_bytes_ = 0;
   Bytes reserved_bytes_ = 0;
+  uint64_t obtained_bytes_ = 0;  // By all segments so far.
 };
 
 }  // namespace plan

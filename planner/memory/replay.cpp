@@ -17,6 +17,7 @@ AllocatorRules rules_of(const Workload& workload) {
   if (workload.framework.behaviours.memory != Behaviours::Memory::caching) return AllocatorRules::of_2018();
   AllocatorRules rules;
   rules.expandable = workload.options.allocator == AllocatorKind::expandable;
+  rules.oldest_segment_first = workload.framework.behaviours.prefers_oldest_segment;
   return rules;
 }
 
@@ -37,7 +38,7 @@ class Replayer {
         options_(options),
         allocator_(device, rules_of(workload)),
         blocks_(trace_.storages.size(), kNoBlock),
-        choices_(trace_.operations.size()) {
+        choices_(2 * trace_.operations.size()) {
     if (options.detailed) result_.layers.resize(schedule.layers.size());
   }
 
@@ -113,7 +114,7 @@ class Replayer {
   }
 
   void forget_forward_engines() {
-    for (size_t i = 0; i < choices_.size() && behaviours_.cudnn_api == CudnnApi::engines; ++i) {
+    for (size_t i = 0; i < trace_.operations.size() && behaviours_.cudnn_api == CudnnApi::engines; ++i) {
       if (trace_.operations[i].kind == CudnnOperation::Kind::forward) choices_[i].reset();
     }
   }
@@ -239,7 +240,8 @@ class Replayer {
 
   void call(const LibraryCall& call) {
     const CudnnOperation& operation = trace_.operations[call.operation];
-    std::optional<Choice>& choice = choices_[call.operation];
+    const bool has_own_cache = call.recomputes && behaviours_.cudnn_api == CudnnApi::engines;
+    std::optional<Choice>& choice = choices_[call.operation + (has_own_cache ? trace_.operations.size() : 0)];
     try {
       if (!choice || !attempt(call, choice->engine)) choice = result_.failure ? std::nullopt : choose(call);
     } catch (DeviceFault& fault) {
@@ -256,7 +258,7 @@ class Replayer {
       result_.source = std::max(result_.source.value_or(choice->source), choice->source);
     if (!options_.detailed) return;
     LayerWorkspace& use = result_.layers[layer_];
-    const size_t direction = now_.phase != Phase::backward                   ? 0
+    const size_t direction = now_.phase != Phase::backward || call.recomputes ? 0
                              : operation.kind == CudnnOperation::Kind::wgrad ? 2
                                                                              : 1;
     use.workspace_bytes[direction] = std::max(use.workspace_bytes[direction], choice->engine.workspace_bytes);
@@ -272,8 +274,9 @@ class Replayer {
   Device& device_;
   const ReplayOptions& options_;
   CachingAllocator allocator_;
-  std::vector<BlockId> blocks_;                 // By storage.
-  std::vector<std::optional<Choice>> choices_;  // By operation: the framework's plan cache.
+  std::vector<BlockId> blocks_;  // By storage.
+  // The framework's plan cache, by operation. Each thread has its own, so recomputed layers come after the rest.
+  std::vector<std::optional<Choice>> choices_;
   BlockId workspace_ = kNoBlock;
 
   size_t position_ = 0;

@@ -64,14 +64,37 @@ void Tape::record(TensorList<Tensor*> outputs, TensorList<const Tensor*> inputs,
   node->inputs.reserve(inputs.size());
   node->saved.reserve(saved.size());
   for (const Tensor* input : inputs) node->inputs.push_back({input->edge, *input});
-  for (const Tensor* tensor : saved) {
-    node->saved.push_back(tensor->detached());
-    if (!tensor->defined()) continue;
-    const StorageInfo& info = trace.storages[tensor->storage->id];
-    if (info.category != Category::weights && !std::exchange(tensor->storage->saved, true))
+  for (const Tensor* tensor : saved) node->saved.push_back(tensor->detached());
+  finish_saving(node);
+  for (size_t slot = 0; slot < outputs.size(); ++slot) outputs[slot]->edge = {node, static_cast<int>(slot)};
+}
+
+NodePointer Tape::keep(const Tensors& tensors) {
+  auto node = std::make_shared<GradNode>();
+  for (const Tensor& tensor : tensors) node->saved.push_back(tensor.detached());
+  finish_saving(node);
+  return node;
+}
+
+void Tape::finish_saving(const NodePointer& node) {
+  if (on_save && std::any_of(node->saved.begin(), node->saved.end(), std::mem_fn(&Tensor::defined)))
+    on_save(node);
+  for (const Tensor& tensor : node->saved) {
+    if (!tensor.defined()) continue;
+    const StorageInfo& info = trace.storages[tensor.storage->id];
+    if (info.category != Category::weights && !std::exchange(tensor.storage->saved, true))
       saved_bytes += info.bytes;
   }
-  for (size_t slot = 0; slot < outputs.size(); ++slot) outputs[slot]->edge = {node, static_cast<int>(slot)};
+}
+
+Tensor Tape::adopt_gradient(const Layout& leaf, Tensor grad, Category category) {
+  bool taken = grad.storage.use_count() == 1;
+  const Layout wanted = laid_out_like(leaf.shape, leaf.dtype, {&leaf});
+  for (int axis = 0; axis < leaf.rank(); ++axis)
+    taken = taken && (leaf.shape[axis] == 1 || wanted.strides[axis] == grad.strides[axis]);
+  if (!taken) return allocate(wanted, category);
+  relabel(grad, category);
+  return grad;
 }
 
 void Tape::make_leaf(Tensor& weight, std::function<void(Tensor)> receive) {
@@ -98,7 +121,10 @@ void Tape::run_node(GradNode& node, std::vector<NodePointer>& ready) {
   if (!node.is_weight) layer = node.layer;
   Backward pass{.tape = *this, .node = node, .results = std::move(spare_results_)};
   pass.results.resize(node.inputs.size());
-  if (std::any_of(node.grads.begin(), node.grads.end(), std::mem_fn(&Tensor::defined))) node.rule(pass);
+  if (std::any_of(node.grads.begin(), node.grads.end(), std::mem_fn(&Tensor::defined))) {
+    node.restore_saved();
+    node.rule(pass);
+  }
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     Tensor& result = pass.results[i];
     if (!pass.needs(i)) result = {};
@@ -113,6 +139,7 @@ void Tape::run_node(GradNode& node, std::vector<NodePointer>& ready) {
   }
   for (Tensor& grad : node.grads) grad = {};
   node.saved.clear();
+  node.recompute.reset();
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (!pass.needs(i)) continue;
     if (pass.results[i].defined()) deliver(node.inputs[i].edge, std::move(pass.results[i]));
@@ -125,7 +152,8 @@ void Tape::run_node(GradNode& node, std::vector<NodePointer>& ready) {
 
 void Tape::backward(const Tensors& roots, Tensors seeds) {
   const bool was_enabled = std::exchange(grad_enabled, false);
-  in_backward_ = true;
+  const bool is_nested = std::exchange(in_backward_, true);
+  const int outer_layer = is_nested ? layer : kNone;
   count_dependencies(roots);
   std::vector<NodePointer> ready;
   for (size_t i = 0; i < roots.size(); ++i) {
@@ -139,9 +167,9 @@ void Tape::backward(const Tensors& roots, Tensors seeds) {
     ready.pop_back();
     run_node(*node, ready);
   }
-  in_backward_ = false;
+  in_backward_ = is_nested;
   grad_enabled = was_enabled;
-  layer = kNone;
+  layer = outer_layer;
 }
 
 }  // namespace plan

@@ -26,6 +26,7 @@ struct Behaviours {
   bool has_static_memory() const { return memory == Memory::static_plan || memory == Memory::module_buffers; }
 
   Memory memory = Memory::caching;
+  bool prefers_oldest_segment = false;  // Between free blocks of one size; otherwise the lowest address.
   Replicas replicas = Replicas::each_step;
 
   // Operators.
@@ -46,6 +47,9 @@ struct Behaviours {
   bool sums_gradients_in_place = true;
   bool zero_grad_frees = true;
   bool foreach_optimizer = true;
+  bool fuses_adam = true;
+  bool fuses_sgd = true;
+  bool checkpoints_without_reentry = true;  // In the form that frees each tensor once it has been used.
 
   // Libraries.
   CudnnApi cudnn_api = CudnnApi::engines;
@@ -54,6 +58,7 @@ struct Behaviours {
   // One workspace, capped by the trainer's limit, serves all layers and only grows. PyTorch takes one a call.
   bool keeps_one_workspace = false;
   bool blas_workspace = true;
+  std::optional<Bytes> blas_workspace_bytes;  // Where the environment sets it.
   bool large_blas_workspace_after_hopper = false;
   enum class LtWorkspace { none, each_call, kept } lt_workspace = LtWorkspace::kept;
   Bytes eager_kernel_bytes = 0;  // Device code loaded at start, where loading is not lazy.
@@ -61,6 +66,7 @@ struct Behaviours {
   // What the user may turn on.
   bool has_autocast = true;
   bool has_expandable_segments = true;
+  bool reads_alloc_conf = true;  // PYTORCH_ALLOC_CONF, beside PYTORCH_CUDA_ALLOC_CONF.
   bool has_tf32 = true;
   bool has_bfloat16 = true;
   bool autocasts_to_bfloat16 = true;

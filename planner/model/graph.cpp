@@ -11,11 +11,11 @@ namespace {
 // Runs each operator once, without gradients, to learn its shapes and weights, and lists it in the graph.
 class GraphRecorder : public LayerSink {
  public:
-  Value apply(const Operator& op, std::vector<Value> arguments, std::string name, bool no_grad) override {
+  Value apply(const Operator& op, std::vector<Value> arguments, std::string name, LayerMode mode) override {
     if (++layer_count_ > limits::kLayers) {
       throw InputError(strf("the network is past the limit of {} layers", format_count(limits::kLayers)));
     }
-    Node node{.op = &op, .name = std::move(name), .no_grad = no_grad};
+    Node node{.op = &op, .name = std::move(name), .mode = mode};
     const Call::WeightSource source = [&](std::string_view suffix, const Layout& layout, WeightRole role) {
       node.weights.push_back(
           weight_number(suffix.empty() ? node.name : strf("{}.{}", node.name, suffix), layout, role));
@@ -23,7 +23,10 @@ class GraphRecorder : public LayerSink {
     };
     Call call{tape_, op, arguments, tensors_, source};
     results_.clear();
+    const size_t storages_before = tape_.trace.storages.size();
+    tape_.multiply_adds = 0;
     op.run(call, results_);
+    note_effects(call, storages_before, node);
     node.arguments.reserve(arguments.size());
     for (const Value& argument : arguments) {
       node.arguments.push_back(argument.unheld());
@@ -44,21 +47,43 @@ class GraphRecorder : public LayerSink {
 
   const Layout& layout(const TensorRef& tensor) const override { return tensors_.at(tensor.id); }
 
-  void without_layers(const std::function<void()>& action) override {
-    const size_t count = graph.nodes.size();
-    action();
-    graph.nodes.resize(count);
+  size_t layer_count() const override { return graph.nodes.size(); }
+
+  void add_span(Span span) override {
+    span.last = graph.nodes.size();
+    if (span.last == span.first) return;
+    if (std::ssize(graph.spans) == limits::kLayers)
+      throw InputError(strf("the network is past the limit of {} blocks", format_count(limits::kLayers)));
+    graph.spans.push_back(std::move(span));
   }
 
-  size_t tensor_count() const { return tensors_.size(); }
+  void without_layers(const std::function<void()>& action) override {
+    const size_t nodes = graph.nodes.size();
+    const size_t spans = graph.spans.size();
+    action();
+    graph.nodes.resize(nodes);
+    graph.spans.resize(spans);
+  }
 
   Graph graph;
 
  private:
+  void note_effects(const Call& call, size_t storages_before, Node& node) const {
+    const std::vector<Parameter>& parameters = call.op.signature.parameters;
+    node.overwrites = parameters.back().name == "inplace" && call.flag("inplace");
+    node.arithmetic = 2 * tape_.multiply_adds;
+    if (node.arithmetic > 0 || results_.empty()) return;
+    const auto storage = static_cast<size_t>(results_[0].storage->id);
+    const bool is_new = storage >= storages_before && tape_.trace.storages[storage].category != Category::weights;
+    if (is_new || node.overwrites) node.arithmetic = static_cast<double>(results_[0].elements());
+  }
+
   // As the next output of the last node.
   Value hold(Tensor tensor) {
     const auto id = static_cast<int>(tensors_.size());
     graph.nodes.back().outputs.push_back(id);
+    graph.storages.push_back(tensor.storage->id);
+    graph.is_weight.push_back(tape_.trace.storages[tensor.storage->id].category == Category::weights);
     tensors_.push_back(std::move(tensor));
     return Value(TensorRef{id, std::shared_ptr<void>(this, [this, id](void* /*unused*/) {
                              tensors_[id] = {};
@@ -115,6 +140,8 @@ void set_size_variables(const GraphRequest& request, Interpreter& interpreter) {
                               {"image_width", Value(image.width)},
                               {"testing", Value(request.testing)},
                               {"multi_scale", Value(request.multi_scale)}});
+  // A parameter of this name comes first, as a ResNet's does.
+  if (request.input.is_volume()) interpreter.globals.insert({"depth", Value(request.input.depth)});
 }
 
 Value tensors_from(Interpreter& interpreter, const Block& section) {
@@ -130,7 +157,7 @@ Value gathered(const Value& value, const GraphRequest& request, GraphRecorder& r
   if (value.is_tensor()) {
     return recorder.apply(operators().at("gather_replicas"),
                           {value, Value(request.batch), Value(request.loss_batch.value_or(request.batch))},
-                          "gather", false);
+                          "gather", {});
   }
   if (!value.is_list()) return value;
   Value::List items;
@@ -193,7 +220,6 @@ Graph build_graph(const Model& model, const GraphRequest& request) {
     interpreter.globals["outputs"] = outputs;
     losses = tensors_from(interpreter, description.loss.value());
   }
-  graph.tensor_count = recorder.tensor_count();
   graph.outputs = outputs.tensor_ids();
   graph.losses = losses.tensor_ids();
   if (request.frees_at_last_use) release_at_last_use(graph);

@@ -8,6 +8,22 @@ namespace plan {
 namespace {
 
 constexpr std::string_view kNameKeyword = "name";
+constexpr std::string_view kModuleKeyword = "module";
+
+const Signature& scope_signature(const std::string& word) {
+  static const std::map<std::string, Signature> signatures = {
+      {"autocast", parse_signature("autocast(dtype='float16')")},
+      {"checkpoint", parse_signature("checkpoint(reentrant=false, enabled=true)")},
+      {"module", parse_signature("module(path, positional=true)")}};
+  return signatures.at(word);
+}
+
+// A block's own parameter of that name comes first.
+bool names_module(const Signature& signature, const std::string& keyword) {
+  const auto is_own = [](const Parameter& parameter) { return parameter.name == kModuleKeyword; };
+  return keyword == kModuleKeyword &&
+         std::none_of(signature.parameters.begin(), signature.parameters.end(), is_own);
+}
 
 // A block of the description comes before a built-in layer of the same name.
 const Signature* find_signature(const Description& description, const std::string& name) {
@@ -28,8 +44,7 @@ size_t position_of(const Signature& signature, const std::string& keyword) {
   throw InputError(strf("{}: {}", signature.name, unknown_name("argument", keyword, names)));
 }
 
-void check_call(const Description& description, const Expression& call) {
-  const Signature* signature = find_signature(description, call.word);
+void check_call(const Description& description, const Expression& call, const Signature* signature) {
   if (signature == nullptr) {
     if (call.word == "unused" ? call.operands.size() != 1
                               : call.word == "network" && call.operands.size() != description.inputs.size()) {
@@ -52,6 +67,7 @@ void check_call(const Description& description, const Expression& call) {
   given.resize(signature->parameters.size());
   for (const std::string& keyword : call.keywords) {
     if (keyword == kNameKeyword) continue;
+    if (description.blocks.contains(call.word) && names_module(*signature, keyword)) continue;
     const size_t position = position_of(*signature, keyword);
     if (given[position]) throw InputError(strf("{}: '{}' is given twice", call.word, keyword));
     given[position] = true;
@@ -63,15 +79,18 @@ void check_call(const Description& description, const Expression& call) {
   }
 }
 
-void check_expression(const Description& description, const Expression& expression) {
-  if (expression.kind == Expression::Kind::call) check_call(description, expression);
+void check_expression(const Description& description, const Expression& expression, bool is_scope = false) {
+  if (expression.kind == Expression::Kind::call) {
+    check_call(description, expression,
+               is_scope ? &scope_signature(expression.word) : find_signature(description, expression.word));
+  }
   for (const Expression& operand : expression.operands) check_expression(description, operand);
 }
 
 void check_steps(const Description& description, const std::vector<Statement>& steps) {
   for (const Statement& step : steps) {
     try {
-      check_expression(description, step.expression);
+      check_expression(description, step.expression, step.kind == Statement::Kind::scope);
     } catch (InputError& error) {
       error.locate(step.where.prefix());
       throw;
@@ -115,6 +134,12 @@ struct Interpreter::Frame {
   std::string prefix;
   std::vector<std::optional<Value>> slots;
   std::map<std::string, int> counts;
+};
+
+struct Interpreter::Arguments {
+  std::vector<Value> values;  // In the order of the signature.
+  std::string name;           // These two are empty unless they are given.
+  std::string module;
 };
 
 void Interpreter::spend(int64_t steps) {
@@ -180,13 +205,41 @@ std::optional<Value> Interpreter::run_step(const Statement& step, Frame& frame) 
     case Statement::Kind::branch:
       return run_steps(evaluate(step.expression, frame).truth() ? step.body : step.otherwise, frame);
     case Statement::Kind::no_grad: {
-      const bool before = std::exchange(no_grad_, true);
+      const bool before = std::exchange(mode_.no_grad, true);
       auto result = run_steps(step.body, frame);
-      no_grad_ = before;
+      mode_.no_grad = before;
       return result;
     }
+    case Statement::Kind::scope: return run_scope(step, frame);
   }
   return std::nullopt;
+}
+
+std::optional<Value> Interpreter::run_scope(const Statement& step, Frame& frame) {
+  if (sink_ == nullptr) throw InputError("only numbers can be used here, not layers");
+  const std::string& word = step.expression.word;
+  const Arguments arguments = bind(scope_signature(word), step.expression, frame);
+  const std::vector<Value>& values = arguments.values;
+  const LayerMode outer = mode_;
+  if (word == "autocast") mode_.autocast = parse_enum<Autocast>("autocast", values[0].text());
+  const size_t first = sink_->layer_count();
+  std::optional<Value> result = run_steps(step.body, frame);
+  mode_ = outer;
+  if (word == "module") {
+    sink_->add_span({.kind = Span::Kind::module,
+                     .name = values[0].text(),
+                     .first = first,
+                     .positional = values[1].truth()});
+  } else if (word == "checkpoint" && values[1].truth() && !mode_.no_grad) {
+    std::string name = module_prefix_.empty() ? frame.prefix : module_prefix_;
+    if (name.ends_with('.')) name.pop_back();
+    if (!arguments.name.empty()) name = arguments.name;
+    sink_->add_span({.kind = Span::Kind::checkpoint,
+                     .name = name.empty() ? frame.next_name(word) : name,
+                     .first = first,
+                     .reentrant = values[0].truth()});
+  }
+  return result;
 }
 
 Value Interpreter::variable(int slot, const Frame& frame) const {
@@ -287,44 +340,77 @@ Value Interpreter::call(const Expression& expression, Frame& frame) {
     sink_->without_layers([&] { evaluate(expression.operands[0], frame); });
     return {};
   }
+  if (signature != nullptr) {
+    Arguments arguments = bind(*signature, expression, frame);
+    std::string name = arguments.name.empty() ? frame.next_name(expression.word) : std::move(arguments.name);
+    const auto block = description_.blocks.find(expression.word);
+    if (block != description_.blocks.end()) return call_module(block->second, arguments, std::move(name));
+    return call_layer(operators().at(expression.word), std::move(arguments.values), std::move(name));
+  }
   std::vector<Value> arguments;
   const size_t unnamed = expression.operands.size() - expression.keywords.size();
-  arguments.reserve(signature != nullptr ? signature->parameters.size() : unnamed);
+  arguments.reserve(unnamed);
   for (size_t i = 0; i < unnamed; ++i) arguments.push_back(evaluate(expression.operands[i], frame));
-  if (signature == nullptr) {
-    if (const auto function = plain_functions().find(expression.word); function != plain_functions().end()) {
-      Value result = function->second(arguments);
-      spend(result.item_count());
-      return result;
-    }
-    if (sink_ == nullptr || !description_.network)
-      throw InputError("only numbers can be used here, not layers");
-    // network(...) runs the network on other tensors, with the same weights each time.
-    const auto swap_inputs = [&] {
-      for (size_t i = 0; i < arguments.size(); ++i)
-        std::swap(globals[description_.inputs[i].signature.name], arguments[i]);
-    };
-    swap_inputs();
-    Value result = call_block(*description_.network, {}, "");
-    swap_inputs();
+  if (const auto function = plain_functions().find(expression.word); function != plain_functions().end()) {
+    Value result = function->second(arguments);
+    spend(result.item_count());
     return result;
   }
-  for (size_t i = unnamed; i < signature->parameters.size(); ++i) {
-    arguments.push_back(signature->parameters[i].fallback.value_or(Value()));
+  if (sink_ == nullptr || !description_.network) throw InputError("only numbers can be used here, not layers");
+  // network(...) runs the network on other tensors, with the same weights each time.
+  const auto swap_inputs = [&] {
+    for (size_t i = 0; i < arguments.size(); ++i)
+      std::swap(globals[description_.inputs[i].signature.name], arguments[i]);
+  };
+  swap_inputs();
+  Value result = call_block(*description_.network, {}, "");
+  swap_inputs();
+  return result;
+}
+
+Interpreter::Arguments Interpreter::bind(const Signature& signature, const Expression& call, Frame& frame) {
+  Arguments arguments;
+  std::vector<Value>& values = arguments.values;
+  values.reserve(signature.parameters.size());
+  const size_t unnamed = call.operands.size() - call.keywords.size();
+  for (size_t i = 0; i < signature.parameters.size(); ++i) {
+    values.push_back(i < unnamed ? evaluate(call.operands[i], frame)
+                                 : signature.parameters[i].fallback.value_or(Value()));
   }
-  std::string name;
-  for (size_t i = 0; i < expression.keywords.size(); ++i) {
-    Value value = evaluate(expression.operands[unnamed + i], frame);
-    if (expression.keywords[i] == kNameKeyword) {
-      name = frame.prefix + value.text();
+  for (size_t i = 0; i < call.keywords.size(); ++i) {
+    Value value = evaluate(call.operands[unnamed + i], frame);
+    if (call.keywords[i] == kNameKeyword) {
+      arguments.name = frame.prefix + value.text();
+    } else if (names_module(signature, call.keywords[i])) {
+      arguments.module = value.text();
     } else {
-      arguments[position_of(*signature, expression.keywords[i])] = std::move(value);
+      values[position_of(signature, call.keywords[i])] = std::move(value);
     }
   }
-  if (name.empty()) name = frame.next_name(expression.word);
-  const auto block = description_.blocks.find(expression.word);
-  if (block != description_.blocks.end()) return call_block(block->second, arguments, std::move(name));
-  return call_layer(operators().at(expression.word), std::move(arguments), std::move(name));
+  return arguments;
+}
+
+// A module's path goes on from that of the module around it. A last '#' counts from 0, as nn.Sequential does.
+Value Interpreter::call_module(const Block& block, const Arguments& arguments, std::string name) {
+  if (sink_ == nullptr) return call_block(block, arguments.values, std::move(name));
+  Span span{.name = name, .first = sink_->layer_count()};
+  const size_t outer_length = module_prefix_.size();
+  if (!arguments.module.empty()) {
+    span.kind = Span::Kind::module;
+    span.name = module_prefix_ + arguments.module;
+    if (span.name.size() > limits::kNameLength)
+      throw InputError(strf("a module's path is past the limit of {} characters", limits::kNameLength));
+    if (span.name.ends_with('#')) {
+      span.name.pop_back();
+      const int number = module_counts_[span.name]++;
+      span.name += std::to_string(number);
+    }
+    module_prefix_ = span.name + ".";
+  }
+  Value result = call_block(block, arguments.values, std::move(name));
+  module_prefix_.resize(outer_length);
+  sink_->add_span(std::move(span));
+  return result;
 }
 
 // The caller's `arguments` hold the inputs until the block returns, as a module's caller does.
@@ -347,7 +433,7 @@ Value Interpreter::call_block(const Block& block, const std::vector<Value>& argu
 Value Interpreter::call_layer(const Operator& op, std::vector<Value> arguments, std::string name) {
   if (sink_ == nullptr) throw InputError("only numbers can be used here, not layers");
   try {
-    return sink_->apply(op, std::move(arguments), std::move(name), no_grad_);
+    return sink_->apply(op, std::move(arguments), std::move(name), mode_);
   } catch (InputError& error) {
     error.explain(op.signature.name + ": ");
     throw;

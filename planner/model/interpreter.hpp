@@ -2,6 +2,7 @@
 
 #include "model/description.hpp"
 #include "model/operator.hpp"
+#include "model/span.hpp"
 
 namespace plan {
 
@@ -9,8 +10,10 @@ namespace plan {
 class LayerSink {
  public:
   virtual ~LayerSink() = default;
-  virtual Value apply(const Operator& op, std::vector<Value> arguments, std::string name, bool no_grad) = 0;
+  virtual Value apply(const Operator& op, std::vector<Value> arguments, std::string name, LayerMode mode) = 0;
   virtual const Layout& layout(const TensorRef& tensor) const = 0;
+  virtual size_t layer_count() const = 0;
+  virtual void add_span(Span span) = 0;  // Once its last layer has been called.
   // Layers called during `action` own their weights but never run.
   virtual void without_layers(const std::function<void()>& action) = 0;
 };
@@ -29,14 +32,18 @@ class Interpreter {
 
  private:
   struct Frame;
+  struct Arguments;
 
   std::optional<Value> run_steps(const std::vector<Statement>& steps, Frame& frame);
   std::optional<Value> run_step(const Statement& step, Frame& frame);
+  std::optional<Value> run_scope(const Statement& step, Frame& frame);
   Value evaluate(const Expression& expression, Frame& frame);
   Value variable(int slot, const Frame& frame) const;
   Value binary(std::string_view op, Value a, Value b, Frame& frame, bool in_place = false);
   Value attribute(const Value& tensor, const std::string& name) const;
   Value call(const Expression& expression, Frame& frame);
+  Arguments bind(const Signature& signature, const Expression& call, Frame& frame);
+  Value call_module(const Block& block, const Arguments& arguments, std::string name);
   Value call_block(const Block& block, const std::vector<Value>& arguments, std::string name);
   Value call_layer(const Operator& op, std::vector<Value> arguments, std::string name);
   void spend(int64_t steps);
@@ -46,7 +53,9 @@ class Interpreter {
   int64_t steps_ = 0;
   int block_depth_ = 0;
   int expression_depth_ = 0;
-  bool no_grad_ = false;
+  LayerMode mode_;
+  std::string module_prefix_;  // The path of the module that is running, and a dot.
+  std::map<std::string, int> module_counts_;
 };
 
 // Finds unknown layers and arguments everywhere, also in steps that would not run. Throws InputError.

@@ -47,6 +47,39 @@ const char* why_no_test_batch(const RunSituation& run) {
                                                        : "this training runs no test pass";
 }
 
+const char* why_other_step(const RunSituation& run) {
+  return optimizer_step_of(run.options, run.behaviours) == run.options.optimizer_step
+             ? training_only(run)
+             : "this framework does not have it for this optimizer";
+}
+
+const char* why_no_checkpoint(const RunSituation& run) {
+  return run.behaviours.has_static_memory() ? "recomputation is only modelled for PyTorch" : training_only(run);
+}
+
+CheckpointChoice parse_checkpoint(std::string_view text, std::string_view what) {
+  const std::string word = lower(trim(text));
+  if (word.empty() || word == "none" || word == "auto") return {.automatic = word == "auto"};
+  CheckpointChoice choice;
+  for (const std::string& name : split(text, ',')) choice.names.emplace_back(trim(name));
+  if (has_item(choice.names, ""))
+    throw InputError(strf("{} takes none, auto, or names between commas, not {}", what, in_quotes(text)));
+  return choice;
+}
+
+RunOption checkpoint_row() {
+  return {.name = "checkpoint",
+          .help = "Blocks whose activations are recomputed",
+          .placeholder = "none|auto|NAME,...",
+          .parse = [](RunOptions& options, std::string_view text,
+                      std::string_view what) { options.checkpoint = parse_checkpoint(text, what); },
+          .value = [](const RunOptions& options) -> RunOption::Value {
+            const auto& [automatic, names] = options.checkpoint;
+            return automatic ? "auto" : names.empty() ? "none" : join(names, ",");
+          },
+          .why_unused = why_no_checkpoint};
+}
+
 bool parse_switch(std::string_view text, std::string_view what) {
   if (const std::optional<bool> truth = to_boolean(text)) return *truth;
   if (text != "0" && text != "1") throw InputError(strf("{} takes on or off, not {}", what, in_quotes(text)));
@@ -56,9 +89,9 @@ bool parse_switch(std::string_view text, std::string_view what) {
 // A row for a switch, a count or an enum, by the type of its field.
 template <class Field>
 RunOption row(const char* name, Field RunOptions::*field, const char* help, WhyUnused why_unused) {
-  RunOption option{.name = name, .help = help, .why_unused = why_unused};
-  if constexpr (std::is_same_v<Field, bool>) option.spellings = {"on", "off"};
-  if constexpr (std::is_enum_v<Field>) option.spellings = names_of(Field{});
+  RunOption option{.name = name, .help = help, .placeholder = "N", .why_unused = why_unused};
+  if constexpr (std::is_same_v<Field, bool>) option.placeholder = "on|off";
+  if constexpr (std::is_enum_v<Field>) option.placeholder = join(names_of(Field{}), "|");
   option.parse = [field](RunOptions& options, std::string_view text, std::string_view what) {
     if constexpr (std::is_same_v<Field, bool>) {
       options.*field = parse_switch(text, what);
@@ -80,6 +113,17 @@ RunOption row(const char* name, Field RunOptions::*field, const char* help, WhyU
 
 }  // namespace
 
+OptimizerStep optimizer_step_of(const RunOptions& options, const Behaviours& behaviours) {
+  const Optimizer optimizer = options.optimizer;
+  const bool can_fuse = optimizer == Optimizer::adam || optimizer == Optimizer::adamw ? behaviours.fuses_adam
+                        : optimizer == Optimizer::sgd || optimizer == Optimizer::sgd_momentum
+                            ? behaviours.fuses_sgd
+                            : false;
+  if (options.optimizer_step == OptimizerStep::fused && can_fuse) return OptimizerStep::fused;
+  return options.optimizer_step != OptimizerStep::loop && behaviours.foreach_optimizer ? OptimizerStep::foreach
+                                                                                      : OptimizerStep::loop;
+}
+
 const std::vector<RunOption>& run_option_table() {
   using O = RunOptions;
   static const std::vector<RunOption> table = {
@@ -89,7 +133,10 @@ const std::vector<RunOption>& run_option_table() {
       row("tf32", &O::tf32, "Whether convolutions may use TF32", why_no_tf32),
       row("allocator", &O::allocator, "Whether PyTorch uses expandable segments", always_used),
       row("optimizer", &O::optimizer, "The optimizer, whose state takes memory", training_only),
+      row("optimizer_step", &O::optimizer_step, "foreach=False is loop, and fused=True is fused", why_other_step),
       row("ema", &O::ema, "Whether an averaged copy of the weights is kept", training_only),
+      row("accumulate", &O::accumulate, "Passes of the batch for each optimizer step", training_only),
+      checkpoint_row(),
       row("zero_grad", &O::zero_grad, "When the loop clears the gradients", training_only),
       row("validation", &O::validation, "How the loop validates between epochs", why_no_validation),
       row("parallel", &O::parallel, "DataParallel, or DistributedDataParallel", why_not_parallel),

@@ -26,6 +26,10 @@ PLAN_ENUM_NAMES(AllocatorKind, "default", "expandable")
 enum class Optimizer { sgd, sgd_momentum, adam, adamw, rmsprop, adagrad };
 PLAN_ENUM_NAMES(Optimizer, "sgd", "sgd-momentum", "adam", "adamw", "rmsprop", "adagrad")
 
+// How the optimizer goes through the weights: all at once, one at a time, or in one kernel.
+enum class OptimizerStep { foreach, loop, fused };
+PLAN_ENUM_NAMES(OptimizerStep, "foreach", "loop", "fused")
+
 enum class ZeroGrad { before_forward, before_backward, after_step };
 PLAN_ENUM_NAMES(ZeroGrad, "before-forward", "before-backward", "after-step")
 
@@ -34,6 +38,12 @@ PLAN_ENUM_NAMES(Parallel, "dp", "ddp")
 
 enum class Validation { none, no_grad, autograd, as_test };
 PLAN_ENUM_NAMES(Validation, "none", "no-grad", "autograd", "as-test")
+
+// The blocks that are recomputed, beyond any that the network recomputes by itself.
+struct CheckpointChoice {
+  bool automatic = false;  // They are yet to be chosen, and until then there are none.
+  Strings names;
+};
 
 // How a network is run. Each field has a row in run_option_table(), and needs nothing else to become a flag,
 // a key of descriptions, a setting that configs can bind, a part of the cache key and a line of the report.
@@ -44,7 +54,10 @@ struct RunOptions {
   bool tf32 = true;
   AllocatorKind allocator = AllocatorKind::standard;
   Optimizer optimizer = Optimizer::sgd_momentum;
+  OptimizerStep optimizer_step = OptimizerStep::foreach;
   bool ema = false;
+  int64_t accumulate = 1;
+  CheckpointChoice checkpoint;
   ZeroGrad zero_grad = ZeroGrad::before_forward;
   Validation validation = Validation::no_grad;
   Parallel parallel = Parallel::ddp;
@@ -67,7 +80,7 @@ struct RunOption {
 
   std::string name;  // As descriptions, --bind and the JSON spell it.
   std::string help;
-  Strings spellings;  // Empty for a count.
+  std::string placeholder;  // For the help: N, or the values between bars.
   // Throws InputError, which calls the option `what`.
   std::function<void(RunOptions&, std::string_view text, std::string_view what)> parse;
   std::function<Value(const RunOptions&)> value;
@@ -77,6 +90,9 @@ struct RunOption {
   std::string flag() const { return "--" + replace_all(name, "_", "-"); }
   std::string print(const RunOptions& options) const;  // As `parse` takes it.
 };
+
+// What the optimizer really does, where the framework lacks what is asked for.
+OptimizerStep optimizer_step_of(const RunOptions& options, const Behaviours& behaviours);
 
 const std::vector<RunOption>& run_option_table();
 const RunOption& run_option(std::string_view name);

@@ -71,8 +71,13 @@ class LineParser {
       result.expression = expression();
     } else if (accept("no_grad")) {
       result.kind = Statement::Kind::no_grad;
+    } else if (token_ == "checkpoint" || token_ == "module" || token_ == "autocast") {
+      result.kind = Statement::Kind::scope;
+      result.expression = node(Kind::call, name());
+      if (accept("(")) arguments(result.expression);
     } else {
-      throw InputError(unknown_name("step", token_, {"for", "if", "else", "no_grad"}) +
+      throw InputError(unknown_name("step", token_,
+                                    {"for", "if", "else", "no_grad", "checkpoint", "module", "autocast"}) +
                        " (only these end in a colon; a layer is written like y = conv(x, 64, kernel=3))");
     }
     finish();

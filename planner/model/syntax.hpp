@@ -33,11 +33,11 @@ struct Expression {
 };
 
 struct Statement {
-  enum class Kind { assign, increment, evaluate, give_back, drop, loop, branch, no_grad };
+  enum class Kind { assign, increment, evaluate, give_back, drop, loop, branch, no_grad, scope };
 
   Kind kind = Kind::evaluate;
   std::vector<int> slots;  // Assigned, dropped, or counted by a loop.
-  Expression expression;
+  Expression expression;  // Of a scope, a call such as checkpoint(reentrant=true).
   std::vector<Statement> body;
   std::vector<Statement> otherwise;
   Location where;

@@ -8,7 +8,7 @@ namespace plan {
 Storage::~Storage() { tape.release(*this); }
 
 Tensor Tape::allocate(const Layout& layout) {
-  return allocate(layout, in_backward_ ? Category::gradients : Category::activations);
+  return allocate(layout, in_backward_ && !recomputing ? Category::gradients : Category::activations);
 }
 
 Tensor Tape::allocate(const Layout& layout, Category category, uint8_t stream) {
@@ -71,7 +71,8 @@ void Tape::call_library(const CudnnOperation& operation, std::array<const Tensor
   note(Event::Kind::call, static_cast<int>(trace.calls.size()));
   trace.calls.push_back({entry->second,
                          {operands[0]->storage->id, operands[1]->storage->id, operands[2]->storage->id},
-                         reserve != nullptr ? reserve->storage->id : kNone});
+                         reserve != nullptr ? reserve->storage->id : kNone,
+                         recomputing});
 }
 
 // Sizes from PyTorch's CublasHandlePool.cpp and CUDABlas.cpp.
@@ -80,7 +81,9 @@ void Tape::use_blas(bool lt) {
   if (behaviours.blas_workspace && !blas_workspaces_[thread].defined()) {
     const int capability = settings.hardware.capability;
     const bool large = capability == 90 || (capability > 90 && behaviours.large_blas_workspace_after_hopper);
-    blas_workspaces_[thread] = allocate_bytes(large ? 32 * kMiB : 8 * kMiB + 128 * kKiB, Category::workspace);
+    const Bytes usual_bytes = large ? 32 * kMiB : 8 * kMiB + 128 * kKiB;
+    blas_workspaces_[thread] =
+        allocate_bytes(behaviours.blas_workspace_bytes.value_or(usual_bytes), Category::workspace);
   }
   if (lt && behaviours.lt_workspace != Behaviours::LtWorkspace::none && !lt_workspaces_[thread].defined()) {
     const Tensor workspace = allocate_bytes(kMiB, Category::workspace);

@@ -83,6 +83,12 @@ struct GradNode {
   Tensors saved;
   Tensors grads;  // One for each output, as they arrive.
   BackwardRule rule;
+  // Set where a checkpoint has dropped `saved`. It brings them back, for all the nodes that share it.
+  std::shared_ptr<std::function<void()>> recompute;
+
+  void restore_saved() const {
+    if (recompute) (*recompute)();
+  }
 };
 
 struct TapeSettings {
@@ -128,9 +134,13 @@ class Tape {
   // saved.
   void record(TensorList<Tensor*> outputs, TensorList<const Tensor*> inputs, TensorList<const Tensor*> saved,
               BackwardRule rule);
+  // A node outside the graph, which only saves these tensors.
+  std::shared_ptr<GradNode> keep(const Tensors& tensors);
   // Makes `weight` a leaf that hands its finished gradient to `receive`.
   static void make_leaf(Tensor& weight, std::function<void(Tensor)> receive);
-  void backward(const Tensors& roots, Tensors seeds);
+  // What becomes a leaf's gradient: `grad` itself if it is unshared and laid out as the leaf, else a copy.
+  Tensor adopt_gradient(const Layout& leaf, Tensor grad, Category category);
+  void backward(const Tensors& roots, Tensors seeds);  // A backward rule may call it again.
   Tensor sum_to(const Tensor& tensor, const Dims& shape);
 
   // For small records that are made by the thousand and may last as long as the tape. It is first, so as to
@@ -143,6 +153,10 @@ class Tape {
   int layer = kNone;
   bool training = false;  // Batch norm and dropout follow this.
   bool grad_enabled = false;
+  bool recomputing = false;  // Forward layers are running inside the backward pass.
+  // Sees each node that saves a tensor, and may take those away.
+  std::function<void(const std::shared_ptr<GradNode>&)> on_save;
+  double multiply_adds = 0;  // Of convolutions and matrix products.
 
   Bytes tensor_bytes = 0;  // Live, without scratch, workspace and communication buffers.
   Bytes peak_tensor_bytes = 0;
@@ -156,6 +170,7 @@ class Tape {
  private:
   friend struct Storage;
   void release(const Storage& storage);
+  void finish_saving(const std::shared_ptr<GradNode>& node);
   void run_node(GradNode& node, std::vector<std::shared_ptr<GradNode>>& ready);
   void deliver(const Edge& edge, Tensor grad);
 

@@ -72,6 +72,7 @@ struct LibraryCall {
   int operation = 0;
   std::array<int, 3> operands{};  // Storages, in the order of CudnnOperation::operand_bytes.
   int reserve = kNone;            // The storage whose size batch norm's engine sets.
+  bool recomputes = false;        // A forward layer that a checkpoint runs again, on autograd's thread.
 };
 
 struct Event {

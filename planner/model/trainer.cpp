@@ -65,12 +65,20 @@ Readers with_run_options(RunChoices& run, Readers readers) {
   return readers;
 }
 
+Reader text(std::string& field) {
+  return [&field](const Yaml& item) { field = item.scalar(); };
+}
+
 void read_training(const Yaml* section, Training& t) {
+  const auto read_checkpointing = [&how = t.checkpointing](const Yaml& item) {
+    read_keys(&item, {{"model", text(how.model)}, {"config_key", text(how.config_key)}, {"reentrant", flag(how.reentrant)}});
+  };
   const Readers own = {{"batch", count(t.batch)},
                        {"input", sides(t.input)},
                        {"learning_rate", positive(t.learning_rate)},
                        {"weight_decay", flag(t.weight_decay)},
-                       {"framework", [&](const Yaml& item) { t.framework = item.scalar(); }},
+                       {"framework", text(t.framework)},
+ {"checkpointing", read_checkpointing},
                        {"holds", word(t.holds)},
                        {"frees_at_last_use", flag(t.frees_at_last_use)},
                        {"workspace_limit", bytes(t.workspace_limit)},
@@ -88,7 +96,12 @@ void read_sizes(const Yaml* section, SizeRule& rule) {
     for (const std::string& text : item.strings())
       rule.offsets.push_back(to_integer(text).value_or(limits::kSide));
   };
+  const auto read_depth_offset = [&](const Yaml& item) {
+    rule.depth_offset = to_integer(item.scalar()).value_or(limits::kSide);
+  };
   read_keys(section, {{"multiple", count(rule.multiple)},
+                      {"depth_multiple", count(rule.depth_multiple)},
+                      {"depth_offset", read_depth_offset},
                       {"offsets", read_offsets},
                       {"step", count(rule.step)},
                       {"fixed", flag(rule.fixed)},
@@ -99,6 +112,11 @@ void read_sizes(const Yaml* section, SizeRule& rule) {
       (rule.offsets.empty() || !std::all_of(rule.offsets.begin(), rule.offsets.end(), in_range))) {
     throw InputError(section->key_location(),
                      "'offsets' must be whole numbers nearer to zero than 'multiple'");
+  }
+  const int64_t depth_multiple = rule.depth_multiple.value_or(1);
+  if (section != nullptr && (rule.depth_offset <= -depth_multiple || rule.depth_offset >= depth_multiple)) {
+    throw InputError(section->key_location(),
+                     "'depth_offset' must be a whole number nearer to zero than 'depth_multiple'");
   }
 }
 
@@ -140,6 +158,10 @@ int64_t search_step(const SizeRule& rule) { return rule.multiple > 1 ? rule.mult
 
 }  // namespace
 
+SizeRule SizeRule::for_depth() const {
+  return depth_multiple ? SizeRule{.multiple = *depth_multiple, .offsets = {depth_offset}, .step = 1} : *this;
+}
+
 bool SizeRule::allows(int64_t side) const {
   return std::any_of(offsets.begin(), offsets.end(),
                      [&](int64_t offset) { return side > offset && (side - offset) % multiple == 0; });
@@ -149,8 +171,12 @@ int64_t SizeRule::side_at(int64_t index) const { return index * search_step(*thi
 
 int64_t SizeRule::index_at_most(int64_t side) const { return (side - offsets[0]) / search_step(*this); }
 
+int64_t SizeRule::nearest_to(int64_t side) const {
+  return side_at(std::max<int64_t>(index_at_most(side + multiple / 2), 1));
+}
+
 Size SizeRule::output_for(Size input) const {
-  return {ceil_div(input.height, output_stride), ceil_div(input.width, output_stride)};
+  return {ceil_div(input.height, output_stride), ceil_div(input.width, output_stride), ceil_div(input.depth, output_stride)};
 }
 
 std::vector<double> Testing::with_required_scale(std::vector<double> chosen) const {

@@ -20,6 +20,13 @@ PLAN_ENUM_NAMES(Holding, "until-next-step", "until-step-ends", "loss-only")
 enum class ScaleUnit { multiplier, pixels };
 PLAN_ENUM_NAMES(ScaleUnit, "multiplier", "pixels")
 
+// How blocks are checkpointed under this trainer.
+struct Checkpointing {
+  std::string model = "model";  // In Python, the module from which the paths of the others start.
+  std::string config_key;       // Where the trainer takes a list of paths, so that no code has to change.
+  bool reentrant = false;
+};
+
 struct Training {
   std::optional<int64_t> batch;  // The total its learning rate and schedule were written for.
   Size input{224, 224};
@@ -30,6 +37,7 @@ struct Training {
   Holding holds = Holding::until_next_step;
   bool frees_at_last_use = false;
   std::optional<Bytes> workspace_limit;
+  Checkpointing checkpointing;
 
   bool sync_norm = false;
   Split split = Split::even;
@@ -45,11 +53,15 @@ struct SizeRule {
   bool fixed = false;
   bool square = false;
   int64_t output_stride = 1;
+  std::optional<int64_t> depth_multiple;  // Where a volume's depth has a rule of its own.
+  int64_t depth_offset = 0;
 
+  SizeRule for_depth() const;
   bool allows(int64_t side) const;
   // The sides that searches try, in rising order from index 1.
   int64_t side_at(int64_t index) const;
   int64_t index_at_most(int64_t side) const;
+  int64_t nearest_to(int64_t side) const;  // Of those.
   Size output_for(Size input) const;
 };
 

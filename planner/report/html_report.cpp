@@ -182,7 +182,7 @@ std::string html_report(const PlanOutcome& outcome) {
   }
   std::string remedies;
   for (const Remedy& r : answer.advice.value_or(std::vector<Remedy>())) {
-    remedies += strf("<li><b>{}</b>: {}. Cost: {}.<br><code>{}</code></li>\n", r.title, escaped(r.gain),
+    remedies += strf("<li><b>{}</b>: {}. Cost: {}.<pre>{}</pre></li>\n", r.title, escaped(r.gain),
                      escaped(r.cost), escaped(r.line));
   }
   std::string assumed;
@@ -196,6 +196,8 @@ std::string html_report(const PlanOutcome& outcome) {
                     strf("<pre>{}</pre>\n", escaped(shell_line(outcome.trial->command))));
   }
   body += section("config", "Changes to the config", config_changes(outcome.config));
+  const std::string& lines = answer.checkpoint.lines;
+  body += section("checkpoint", kCheckpointHeading, lines.empty() ? "" : strf("<pre>{}</pre>\n", escaped(lines)));
   body += section("advice", "Ways out, best first", remedies.empty() ? "" : strf("<ol>{}</ol>", remedies));
   body += section("map", "Largest batch at each input size, on a log scale", size_map(answer));
   body += section("assumed", "Assumed", strf("<dl>{}</dl>", assumed));

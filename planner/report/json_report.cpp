@@ -13,7 +13,7 @@ Json or_null(const std::optional<T>& value) {
 }
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-Json size_json(Size size) { return {size.height, size.width}; }
+Json size_json(Size size) { return size.sides(); }
 Json point_json(const FrontierPoint& point) {
   return {{"input_size", size_json(point.input)}, {"batch_size", point.batch}};
 }
@@ -115,6 +115,12 @@ Json trial_json(const TrialFacts& trial) {
           {"log", trial.log_path}};
 }
 
+Json checkpoint_json(const CheckpointAnswer& checkpoint) {
+  return {{"blocks", checkpoint.blocks},
+          {"recomputed_share", checkpoint.recomputed_share},
+          {"lines", text_or_null(checkpoint.lines)}};
+}
+
 Json remedy_json(const Remedy& r) {
   return {{"code", r.code},
           {"title", r.title},
@@ -172,6 +178,7 @@ Json json_of(const PlanOutcome& outcome) {
   json["frontier"] = array_of(answer.frontier, point_json);
   json["cuda_visible_devices"] = text_or_null(outcome.visible_devices);
   json["assumed"] = assumed_json(outcome);
+  json["checkpoint"] = outcome.trial ? Json() : checkpoint_json(answer.checkpoint);
   if (outcome.trial) json["trial"] = trial_json(*outcome.trial);
   json["findings"] = array_of(outcome.findings, finding_json);
   json["advice"] = array_of(answer.advice.value_or(std::vector<Remedy>()), remedy_json);

@@ -140,13 +140,17 @@ class Page {
     }
   }
 
+  void code(const std::string& indent, const std::string& lines) {
+    for (const std::string& line : split(lines, '\n')) text += indent + line + "\n";
+  }
+
   void remedies(const std::vector<Remedy>& all) {
     heading("Ways out, best first");
     if (all.empty()) text += "  None of the usual remedies gains anything here.\n";
     for (size_t i = 0; i < all.size(); ++i) {
       text +=
           wrapped(strf("  {}. ", i + 1), strf("{}: {}. Cost: {}.", all[i].title, all[i].gain, all[i].cost));
-      text += "       " + all[i].line + "\n";
+      code("       ", all[i].line);
       if (all[i].plan_flag != all[i].line) text += strf("       (plan: {})\n", all[i].plan_flag);
     }
   }
@@ -198,6 +202,10 @@ std::string text_of(const PlanOutcome& outcome, const TextStyle& style) {
     page.heading("The command, as it was launched");
     page.text += wrapped_command(outcome.trial->command);
     page.text += strf("\nIts output is in {}\n", printable(outcome.trial->log_path));
+  }
+  if (!answer.checkpoint.lines.empty()) {
+    page.heading(kCheckpointHeading);
+    page.code("", answer.checkpoint.lines);
   }
   page.config(outcome.config);
   if (outcome.output || outcome.page) page.text += "\n" + wrote(outcome.output) + wrote(outcome.page);

@@ -15,7 +15,9 @@ std::string run_on_gpus(const PlanOutcome& outcome, Size input) {
            input == Size() ? "" : " at " + format_size(input), describe_gpus(answer.gpus));
   const char* mode = answer.assumed.run.mode == Mode::infer ? " in inference" : "";
   if (outcome.trial) return strf("{}{}{}", run, outcome.trial->is_simulated ? " (simulated)" : "", mode);
-  return strf("{}, for {}{}", run, answer.assumed.model, mode);
+  const size_t added = answer.checkpoint.added_blocks.size();
+  return strf("{}, for {}{}{}", run, answer.assumed.model, mode,
+              added == 0 ? "" : strf(" with {} block{} recomputed", added, added == 1 ? "" : "s"));
 }
 
 Size asked_input(const Answer& answer) {
@@ -95,10 +97,19 @@ std::string options_in_effect(const PlanOutcome& outcome) {
   const RunSituation& run = outcome.answer.assumed.run;
   Strings options;
   for (const RunOption& option : run_option_table()) {
+    if (option.name == "checkpoint") continue;  // It has a row of its own.
     if (outcome.trial ? outcome.trial->seen_options.has(option) : option.why_unused(run) == nullptr)
       options.push_back(strf("{} {}", option.name, option.print(run.options)));
   }
   return join(options, ", ");
+}
+
+std::string checkpoint_premise(const PlanOutcome& outcome) {
+  constexpr size_t kMostNamed = 12;
+  Strings blocks = outcome.answer.checkpoint.blocks;
+  const size_t count = blocks.size();
+  blocks.resize(std::min(count, kMostNamed));
+  return join(blocks, ", ") + (count > kMostNamed ? strf(" and {} more", count - kMostNamed) : "");
 }
 
 std::string launches_premise(const TrialFacts& trial) {
@@ -220,6 +231,7 @@ std::vector<std::pair<std::string, std::string>> assumptions(const PlanOutcome& 
       {"test", premises.test},
       {"framework", strf("{} ({})", answer.assumed.framework, outcome.framework_reason)},
       {"run", options_in_effect(outcome)},
+      {"checkpoint", checkpoint_premise(outcome)},
       {"workspace", workspace_assumption(answer)},
       {"margin", strf("{}{} of the {} {}", format_bytes(budget.margin_bytes),
                       margin.bytes ? "" : strf(", {:g}%", 100 * margin.fraction), format_bytes(budget.bytes),

@@ -18,11 +18,14 @@ struct Change {
 // Newest first. The eager kernel sizes are contexts from public out-of-memory logs, less the lazy figure for
 // that card.
 constexpr auto kPytorchChanges = std::to_array<Change>({
+    {2, 9, [](Behaviours& b) { b.reads_alloc_conf = false; }},
     {2, 8, [](Behaviours& b) { b.lt_workspace = Behaviours::LtWorkspace::each_call; }},
+    {2, 4, [](Behaviours& b) { b.upsample_autocasts_to_float = false; }},  // pytorch#121324.
+    {2, 3, [](Behaviours& b) { b.fuses_sgd = false; }},
     {2, 1,
      [](Behaviours& b) {
        b.has_expandable_segments = false;
-       b.upsample_autocasts_to_float = false;
+       b.checkpoints_without_reentry = false;
      }},
     {2, 0,
      [](Behaviours& b) {
@@ -31,6 +34,7 @@ constexpr auto kPytorchChanges = std::to_array<Change>({
        b.sums_gradients_in_place = false;
        b.zero_grad_frees = false;
        b.foreach_optimizer = false;
+       b.fuses_adam = false;
        b.blas_workspace = false;
        b.fused_attention = false;
      }},
@@ -67,6 +71,7 @@ constexpr auto kPytorchChanges = std::to_array<Change>({
 Behaviours pytorch_behaviours(const Framework& framework) {
   Behaviours behaviours;
   behaviours.large_blas_workspace_after_hopper = !framework.before(2, 11);
+  behaviours.prefers_oldest_segment = !framework.before(2, 12);  // pytorch#183591.
   for (const Change& change : kPytorchChanges) {
     if (framework.before(change.major, change.minor)) change.before(behaviours);
   }

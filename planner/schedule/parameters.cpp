@@ -25,13 +25,6 @@ OptimizerCost cost_of(Optimizer optimizer) {
   return {};
 }
 
-bool has_same_strides(const Layout& a, const Layout& b) {
-  for (int axis = 0; axis < a.rank(); ++axis) {
-    if (a.shape[axis] != 1 && a.strides[axis] != b.strides[axis]) return false;
-  }
-  return true;
-}
-
 }  // namespace
 
 Layout as_stored(const Layout& layout, const Tape& tape, const Workload& workload) {
@@ -62,12 +55,10 @@ std::vector<Parameters::Entry*> Parameters::bind(const Graph& graph) {
   return bound;
 }
 
-// An existing gradient is added to. Otherwise the new one is taken over if it is unshared and laid out as the
-// weight.
+// An existing gradient is added to.
 void Parameters::accumulate(Entry& entry, Tensor grad) {
-  if (entry.grad.defined()) return;
-  const bool taken = grad.storage.use_count() == 1 && has_same_strides(entry.value, grad);
-  entry.grad = taken ? std::move(grad) : tape_.allocate(entry.value, Category::weight_gradients);
+  if (!entry.grad.defined())
+    entry.grad = tape_.adopt_gradient(entry.value, std::move(grad), Category::weight_gradients);
 }
 
 void Parameters::create_state(Entry& entry) {
@@ -99,11 +90,16 @@ Tensors Parameters::like_each(const std::vector<Entry*>& group) {
 void Parameters::step() {
   const Training& training = workload_.training();
   const OptimizerCost cost = cost_of(workload_.options.optimizer);
-  const bool foreach = tape_.behaviours.foreach_optimizer;
+  const OptimizerStep how = optimizer_step_of(workload_.options, tape_.behaviours);
+  const bool foreach = how == OptimizerStep::foreach;
   std::vector<std::vector<Entry*>> groups;
   for (Entry& entry : entries) {
     if (!entry.grad.defined()) continue;
+    // Fused Adam counts its steps on the device, and no fused kernel has temporaries.
+    if (how == OptimizerStep::fused && cost.state == 2 && !entry.steps.defined())
+      entry.steps = tape_.allocate(packed({}, DType::float32), Category::optimizer);
     create_state(entry);
+    if (how == OptimizerStep::fused) continue;
     if (groups.empty() || !foreach) groups.emplace_back();
     groups.back().push_back(&entry);
   }

@@ -15,6 +15,7 @@ class Parameters {
     bool is_buffer = false;
     Tensor grad;
     Tensors state;
+    Tensor steps;
   };
 
   Parameters(Tape& tape, const Workload& workload)

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "schedule/parameters.hpp"
 #include "schedule/replicas.hpp"
+#include "schedule/runner.hpp"
 #include "schedule/static_memory.hpp"
 
 namespace plan {
@@ -21,10 +21,9 @@ TapeSettings tape_settings(const Workload& workload, const Hardware& hardware, c
   return settings;
 }
 
-// In the order of a tensor's destructor: what its history keeps goes before its own memory.
-void let_go(Tensor& tensor) {
-  tensor.edge.node.reset();
-  tensor.storage.reset();
+bool frees_at_last_use(const Workload& workload) {
+  return workload.training().frees_at_last_use ||
+         workload.framework.behaviours.memory == Behaviours::Memory::static_plan;
 }
 
 // Plays the trainer's loop on a tape.
@@ -38,7 +37,8 @@ class Scheduler {
         share_(share),
         gathers_(workload.mode == Mode::train && share.gpus > 1 && !is_distributed(workload, share.gpus)),
         tape_(tape_settings(workload, hardware, share)),
-        parameters_(tape_, workload) {}
+        parameters_(tape_, workload),
+        runner_(tape_, schedule_.layers) {}
 
   Schedule build() {
     tape_.begin_phase(Phase::setup);
@@ -51,11 +51,6 @@ class Scheduler {
   }
 
  private:
-  struct Program {
-    const Graph* graph;
-    std::vector<Parameters::Entry*> weights;
-    size_t first_layer;
-  };
   // The loop's variables, each of which lives until the next step assigns it again.
   struct Held {
     Tensors feeds;
@@ -64,13 +59,15 @@ class Scheduler {
   };
 
   Program load(GraphRequest request) {
-    request.frees_at_last_use =
-        training_.frees_at_last_use || tape_.behaviours.memory == Behaviours::Memory::static_plan;
+    request.frees_at_last_use = frees_at_last_use(workload_);
     const Graph& graph = *schedule_.graphs.emplace_back(shared_graph(workload_.model, request));
     const size_t first_layer = schedule_.layers.size();
     for (size_t i = 0; i < graph.nodes.size(); ++i)
       schedule_.layers.push_back({&graph.nodes[i], i >= graph.loss_start, 0});
-    return {&graph, parameters_.bind(graph), first_layer};
+    Program program{&graph, parameters_.bind(graph), first_layer};
+    if (!request.testing && !tape_.behaviours.has_static_memory())
+      program.checkpoints = checkpoints_of(graph, options_.checkpoint.names, workload_.checkpoints_reentrantly());
+    return program;
   }
 
   void report(const Program& program) {
@@ -100,60 +97,31 @@ class Scheduler {
     return feeds;
   }
 
-  void run_nodes(const Program& program, size_t first, size_t last, bool grad) {
-    const Node* node = nullptr;
-    size_t next_weight = 0;
-    Tensors results;
-    const Call::WeightSource source = [&](std::string_view /*suffix*/, const Layout& /*layout*/,
-                                          WeightRole /*role*/) {
-      return program.weights[node->weights.at(next_weight++)]->value;
-    };
-    for (size_t index = first; index < last; ++index) {
-      node = &program.graph->nodes[index];
-      next_weight = 0;
-      tape_.layer = static_cast<int>(program.first_layer + index);
-      tape_.grad_enabled = grad && !node->no_grad;
-      const size_t storages_before = tape_.trace.storages.size();
-      Call call{tape_, *node->op, node->arguments, live_, source};
-      results.clear();
-      node->op->run(call, results);
-      for (size_t i = 0; i < results.size(); ++i) live_[node->outputs[i]] = std::move(results[i]);
-      for (const int id : node->releases) let_go(live_[id]);
-      Bytes made = 0;
-      for (size_t id = storages_before; id < tape_.trace.storages.size(); ++id) {
-        const StorageInfo& storage = tape_.trace.storages[id];
-        if (storage.category == Category::activations) made += storage.bytes;
-      }
-      Bytes& activation_bytes = schedule_.layers[tape_.layer].activation_bytes;
-      activation_bytes = std::max(activation_bytes, made);
-    }
-  }
-
   Tensors live(const std::vector<int>& ids) const {
     Tensors tensors;
-    for (const int id : ids) tensors.push_back(live_.at(id));
+    for (const int id : ids) tensors.push_back(runner_.live.at(id));
     return tensors;
   }
 
   // Forward and loss. Each of `held` is replaced only once its successor exists, as Python assigns.
-  void forward(const Program& program, Held& held, Phase phase, bool grad) {
+  void forward(const Program& program, Held& held, Phase phase, bool grad, bool clears_gradients = false) {
     const Graph& graph = *program.graph;
-    const bool training_pass = workload_.mode == Mode::train && program.first_layer == 0;
+    const bool is_training_graph = workload_.mode == Mode::train && program.first_layer == 0;
     tape_.begin_phase(phase);
-    live_.resize(graph.tensor_count);
-    held.feeds = place_feeds(graph, training_pass, phase == Phase::validation);
-    for (size_t i = 0; i < graph.feeds.size(); ++i) live_[graph.feeds[i].id] = held.feeds[i];
-    if (phase == Phase::forward && options_.zero_grad == ZeroGrad::before_forward) parameters_.zero_grad();
+    runner_.live.resize(std::max(runner_.live.size(), graph.storages.size()));
+    held.feeds = place_feeds(graph, is_training_graph, phase == Phase::validation);
+    for (size_t i = 0; i < graph.feeds.size(); ++i) runner_.live[graph.feeds[i].id] = held.feeds[i];
+    if (clears_gradients) parameters_.zero_grad();
     replicas_->before_forward();
-    run_nodes(program, 0, graph.loss_start, grad);
+    runner_.run(program, 0, graph.loss_start, grad);
     if (phase == Phase::forward) schedule_.saved_bytes = std::max(schedule_.saved_bytes, tape_.saved_bytes);
     held.outputs.clear();
     if (phase == Phase::forward && !graph.losses.empty()) tape_.begin_phase(Phase::loss);
-    run_nodes(program, graph.loss_start, graph.nodes.size(), grad);
+    runner_.run(program, graph.loss_start, graph.nodes.size(), grad);
     held.losses = live(graph.losses);
     if (graph.losses.empty() || training_.holds != Holding::loss_only) held.outputs = live(graph.outputs);
     tape_.cast_weights.clear();
-    for (Tensor& tensor : live_) let_go(tensor);
+    for (Tensor& tensor : runner_.live) let_go(tensor);
     gather_on_first(held.losses);
   }
 
@@ -178,21 +146,34 @@ class Scheduler {
     replicas_->after_backward();
   }
 
-  void training_step(const Program& program, Held& held) {
-    tape_.peak_tensor_bytes = tape_.tensor_bytes;
-    tape_.training = true;
-    forward(program, held, Phase::forward, true);
-    if (options_.zero_grad == ZeroGrad::before_backward) parameters_.zero_grad();
-    forward_peak_bytes_ = tape_.peak_live_bytes;
+  void run_pass(const Program& program, Held& held, bool is_first) {
+    forward(program, held, Phase::forward, true, is_first && options_.zero_grad == ZeroGrad::before_forward);
+    if (is_first && options_.zero_grad == ZeroGrad::before_backward) parameters_.zero_grad();
+    if (is_first) forward_peak_bytes_ = tape_.peak_live_bytes;
     backward(held);
     backward_peak_bytes_ = tape_.peak_live_bytes;
     replicas_->after_pass();
+  }
+
+  void end_iteration(Held& held) {
+    if (training_.holds != Holding::until_next_step || (gathers_ && !share_.first)) held = {};
+    leave_behind(held);
+  }
+
+  // With accumulation the second pass runs on top of the first one's gradients, and so does each later one.
+  void training_step(const Program& program, Held& held) {
+    tape_.peak_tensor_bytes = tape_.tensor_bytes;
+    tape_.training = true;
+    run_pass(program, held, true);
+    if (options_.accumulate > 1 && !tape_.behaviours.has_static_memory()) {
+      end_iteration(held);
+      run_pass(program, held, false);
+    }
     tape_.begin_phase(Phase::optimizer);
     if (replicas_->runs_optimizer()) parameters_.step();
     if (options_.zero_grad == ZeroGrad::after_step) parameters_.zero_grad();
     schedule_.peak_tensor_bytes = tape_.peak_tensor_bytes;
-    if (training_.holds != Holding::until_next_step || (gathers_ && !share_.first)) held = {};
-    leave_behind(held);
+    end_iteration(held);
   }
 
   // A later step is the first one again, on top of the optimizer's new state and of any gradients that stay.
@@ -239,9 +220,9 @@ class Scheduler {
                                             .image = image})
                                     : training_program;
     Held held;
-    if (!testing.autocast) tape_.autocast.reset();
+    if (!testing.autocast) runner_.autocast.reset();
     forward(program, held, Phase::validation, options_.validation == Validation::autograd);
-    tape_.autocast = tape_.settings.autocast;
+    runner_.autocast = tape_.settings.autocast;
     replicas_->after_pass();
   }
 
@@ -331,7 +312,7 @@ class Scheduler {
   Tape tape_;
   Parameters parameters_;
   std::unique_ptr<Replicas> replicas_;
-  Tensors live_;  // By their number in the graph that is running.
+  Runner runner_;
   Bytes forward_peak_bytes_ = 0;
   Bytes backward_peak_bytes_ = 0;
 };
@@ -348,9 +329,13 @@ Schedule build_schedule(const Workload& workload, const Hardware& hardware, cons
   return Scheduler(workload, hardware, share, false).build();
 }
 
+Schedule first_step(const Workload& workload, const GpuShare& share) {
+  return Scheduler(workload, {}, share, true).build();
+}
+
 std::optional<Bytes> tensor_floor(const Workload& workload, const GpuShare& share) {
   try {
-    const Schedule schedule = Scheduler(workload, {}, share, true).build();
+    const Schedule schedule = first_step(workload, share);
     const auto too_large = [](const BrokenLimit& limit) {
       return limit.kind == BrokenLimit::Kind::too_many_elements;
     };
@@ -369,15 +354,16 @@ Size test_input(const Model& model, Size image, double scale) {
   const double factor = testing.unit == ScaleUnit::pixels
                             ? scale / static_cast<double>(std::max(image.height, image.width))
                             : scale;
-  const auto side = [&](const std::optional<Block>& formula, int64_t native) {
+  const auto side = [&](const std::optional<Block>& formula, int64_t native, const SizeRule& rule) {
     if (formula) return std::max<int64_t>(evaluate_formula(model, *formula, variables).integer(), 1);
-    const SizeRule& rule = model.trainer.sizes;
     const int64_t scaled =
         std::max<int64_t>(scaled_by(2 * native, factor) + 1, 2) / 2;  // To the nearest pixel.
     return rule.allows(scaled) ? scaled : rule.side_at(rule.index_at_most(scaled) + 1);
   };
   if (model.trainer.sizes.fixed && !testing.height) return model.trainer.training.input;
-  return {side(testing.height, image.height), side(testing.width, image.width)};
+  const SizeRule& rule = model.trainer.sizes;
+  return {side(testing.height, image.height, rule), side(testing.width, image.width, rule),
+          image.is_volume() ? side(std::nullopt, image.depth, rule.for_depth()) : 0};
 }
 
 Size plain_test_input(const Model& model, Size image) {

@@ -14,6 +14,10 @@ struct Workload {
 
   const Training& training() const { return model.trainer.training; }
   const Testing& testing() const { return model.trainer.testing; }
+  // The form of the checkpoints that `options` asks for.
+  bool checkpoints_reentrantly() const {
+    return training().checkpointing.reentrant || !framework.behaviours.checkpoints_without_reentry;
+  }
 };
 
 // One GPU's part in a run.

@@ -2,6 +2,8 @@
 
 #include "solve/advice_target.hpp"
 #include "solve/batch_search.hpp"
+#include "solve/checkpoint_answer.hpp"
+#include "solve/checkpoint_search.hpp"
 #include "solve/scale_search.hpp"
 
 namespace plan {
@@ -11,6 +13,7 @@ class Adviser {
  public:
   Adviser(const Job& job, const Answer& answer, const std::vector<Shortage>& shortages)
       : job_(job),
+        answer_(answer),
         options_(job.workload.options),
         framework_(job.workload.framework),
         shortages_(shortages),
@@ -22,6 +25,7 @@ class Adviser {
     if (any_shortage(&Shortage::only_in_validation)) validation();
     free_remedies();
     number_formats();
+    checkpointing();
     if (!now_.meets_goal && target_.is_about_batch()) {
       accumulation();
       smaller_input();
@@ -99,6 +103,17 @@ class Adviser {
                .line = "export PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"},
               "allocator", "expandable");
     }
+    RunOptions fused = options_;
+    fused.optimizer_step = OptimizerStep::fused;
+    const bool is_adam = options_.optimizer == Optimizer::adam || options_.optimizer == Optimizer::adamw;
+    if (job_.workload.mode == Mode::train && is_adam && options_.optimizer_step == OptimizerStep::foreach &&
+        optimizer_step_of(fused, framework_.behaviours) == OptimizerStep::fused) {
+      attempt({.code = "fused-optimizer",
+               .title = "A fused optimizer",
+               .cost = "rounding changes slightly",
+               .line = strf("torch.optim.{}(..., fused=True)", options_.optimizer == Optimizer::adam ? "Adam" : "AdamW")},
+              "optimizer_step", "fused");
+    }
     if (options_.autotune) {
       attempt({.code = "autotune-off",
                .title = "Autotuning off",
@@ -127,13 +142,25 @@ class Adviser {
     }
   }
 
-  // Between the passes of one update the gradients stay allocated, as when they are cleared just before
-  // backward.
+  void checkpointing() {
+    if (!options_.checkpoint.names.empty()) return;
+    Job asked = job_;
+    asked.workload.options.checkpoint.automatic = true;
+    const Job changed = with_chosen_checkpoints(asked, answer_.goal);
+    if (changed.workload.options.checkpoint.names.empty()) return;
+    const CheckpointAnswer checkpoint = checkpoint_answer(changed, answer_.placement);
+    attempt({.code = "checkpointing",
+             .title = "Recomputing activations",
+             .cost = checkpoint_cost(checkpoint),
+             .line = checkpoint.lines,
+             .plan_flag = "--checkpoint auto"},
+            changed);
+  }
+
   void accumulation() {
     if (job_.workload.mode != Mode::train || framework_.family != Framework::Family::pytorch) return;
     Job changed = job_;
-    changed.workload.options.zero_grad = ZeroGrad::before_backward;
-    changed.workload.framework.behaviours.zero_grad_frees = false;
+    changed.workload.options.accumulate = 2;  // More passes take no more memory.
     Schedules schedules(changed.workload);
     Fitter fitter(changed, schedules);
     BatchSearch search(fitter, target_.input());
@@ -148,13 +175,13 @@ class Adviser {
   }
 
   void add_accumulation(int64_t part) {
-    const int64_t passes = ceil_div(target_.batch(), part);
+    const int64_t passes = ceil_div(target_.batch(), part) * options_.accumulate;
     add_reaching({.code = "accumulation",
                   .title = "Gradient accumulation",
                   .gain = strf("an effective batch of {}, as {} passes of {}", passes * part, passes, part),
                   .cost = strf("batch norm sees only {} at a time", part),
                   .line = strf("(loss / {0}).backward()  # step and zero_grad every {0} passes", passes),
-                  .plan_flag = strf("--batch {} --zero-grad before-backward", part)});
+                  .plan_flag = strf("--batch {} --accumulate {}", part, passes)});
   }
 
   void smaller_input() {
@@ -218,6 +245,7 @@ class Adviser {
   }
 
   const Job& job_;
+  const Answer& answer_;
   const RunOptions& options_;
   const Framework& framework_;
   const std::vector<Shortage>& shortages_;

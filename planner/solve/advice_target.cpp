@@ -61,7 +61,7 @@ Reach AdviceTarget::reach_of(const Job& job) const {
     const std::optional<Placement> found =
         largest_input(fitter, input_goal_->proportions, batch_, given_chunks());
     const Size size = found ? found->inputs[0] : Size();
-    return {.amount = static_cast<double>(size.height * size.width),
+    return {.amount = static_cast<double>(size.height * size.width * std::max<int64_t>(size.depth, 1)),
             .figure = format_size(size),
             .meets_goal = found.has_value()};
   }

@@ -82,6 +82,14 @@ struct ScalesAnswer {
   std::optional<LargestScale> largest_without_autotune;
 };
 
+struct CheckpointAnswer {
+  Strings blocks;               // All that are recomputed, in the order they run.
+  Strings added_blocks;         // Those that the network does not recompute by itself.
+  double recomputed_share = 0;  // Of the arithmetic of the forward pass and the loss.
+  bool updates_statistics_twice = false;
+  std::string lines;  // Python, or lines of the trainer's config, that checkpoint the added blocks.
+};
+
 struct Remedy {
   std::string code;
   std::string title;
@@ -122,6 +130,7 @@ struct Answer {
   std::string visible_devices;  // Set when some GPUs are left out or reordered.
   Findings findings;
 
+  CheckpointAnswer checkpoint;
   std::optional<ScalesAnswer> scales;
   std::optional<CostLine> cost;
   std::optional<int64_t> batch_without_fallback;  // 0 when there is none.

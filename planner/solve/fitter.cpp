@@ -15,11 +15,10 @@ std::string key_of(const GpuShare& share) {
 }  // namespace
 
 std::string cache_key(const Workload& workload) {
-  // Advice on accumulation keeps the gradients alive, under the framework's own name.
-  std::string key = strf("{} {:d} {}", workload.framework.name(),
-                         workload.framework.behaviours.zero_grad_frees, name_of(workload.mode));
+  std::string key = strf("{} {} {}", workload.framework.name(),
+                         workload.framework.behaviours.blas_workspace_bytes.value_or(-1), name_of(workload.mode));
   for (const RunOption& option : run_option_table()) key += " " + option.print(workload.options);
-  return key;
+  return digest_of(key);  // A list of blocks can be long.
 }
 
 Fitter::Fitter(const Job& searched, Schedules& schedules, Demands demands)

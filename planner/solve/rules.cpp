@@ -96,11 +96,12 @@ std::string input_fault(const Workload& workload, Size input) {
   const SizeRule rule = size_rule(workload);
   const Size usual = workload.training().input;
   if (rule.fixed && input != usual) return strf("this model only takes {}", format_size(usual));
-  for (const int64_t side : {input.height, input.width}) {
-    if (rule.allows(side)) continue;
-    const int64_t below = rule.index_at_most(side);
+  for (const auto& [side, own] :
+       {std::pair(input.depth, rule.for_depth()), std::pair(input.height, rule), std::pair(input.width, rule)}) {
+    if (side == 0 || own.allows(side)) continue;
+    const int64_t below = own.index_at_most(side);
     return strf("the network's skip connections reject a side of {}. Use {}{}", side,
-                below > 0 ? strf("{} or ", rule.side_at(below)) : "", rule.side_at(below + 1));
+                below > 0 ? strf("{} or ", own.side_at(below)) : "", own.side_at(below + 1));
   }
   if (rule.square && workload.mode == Mode::train && input.height != input.width)
     return "this trainer only takes squares";
@@ -147,9 +148,10 @@ Size nearest_legal_input(const Workload& workload, Size input) {
   const SizeRule rule = size_rule(workload);
   Size legal = input;
   for (int64_t* side : {&legal.height, &legal.width}) {
-    if (!rule.allows(*side))
-      *side = rule.side_at(std::max<int64_t>(rule.index_at_most(*side + rule.multiple / 2), 1));
+    if (!rule.allows(*side)) *side = rule.nearest_to(*side);
   }
+  if (const SizeRule own = rule.for_depth(); legal.is_volume() && !own.allows(legal.depth))
+    legal.depth = own.nearest_to(legal.depth);
   return input_fault(workload, legal).empty() ? legal : workload.training().input;
 }
 

@@ -31,15 +31,17 @@ bool test_fits(Fitter& fitter, Size image, const std::vector<double>& scales, in
   return fitter.fits(test_placement(fitter.job, image, scales, batch));
 }
 
-// The legal input whose longer side is the rule's `index`th, in the proportions of `like`.
+// The legal input whose height or width, whichever is longer, is the rule's `index`th, in the proportions of `like`.
 Size input_at(const SizeRule& rule, Size like, int64_t index) {
   const int64_t longer = rule.side_at(index);
-  const double ratio = static_cast<double>(std::min(like.height, like.width)) /
-                       static_cast<double>(std::max(like.height, like.width));
-  int64_t shorter = std::max<int64_t>(std::llround(static_cast<double>(longer) * ratio), 1);
-  if (rule.multiple > 1)
-    shorter = rule.side_at(std::max<int64_t>(rule.index_at_most(shorter + rule.multiple / 2), 1));
-  return like.height >= like.width ? Size{longer, shorter} : Size{shorter, longer};
+  const auto in_proportion = [&](const SizeRule& own, int64_t usual) {
+    const double ratio = static_cast<double>(usual) / static_cast<double>(std::max(like.height, like.width));
+    const int64_t side = std::max<int64_t>(std::llround(static_cast<double>(longer) * ratio), 1);
+    return own.multiple > 1 ? own.nearest_to(side) : side;
+  };
+  const int64_t shorter = in_proportion(rule, std::min(like.height, like.width));
+  const int64_t depth = like.is_volume() ? in_proportion(rule.for_depth(), like.depth) : 0;
+  return like.height >= like.width ? Size{longer, shorter, depth} : Size{shorter, longer, depth};
 }
 
 std::vector<double> scales_fitting_together(Fitter& fitter, const TestScales& goal) {

@@ -3,6 +3,7 @@
 #include "solve/advice.hpp"
 #include "solve/batch_search.hpp"
 #include "solve/calibration.hpp"
+#include "solve/checkpoint_answer.hpp"
 #include "solve/comparisons.hpp"
 #include "solve/rules.hpp"
 #include "solve/scale_search.hpp"
@@ -241,7 +242,8 @@ Answer Solver::answer(const Extras& extras) {
                 .gpus = check.gpus,
                 .first_gpu = std::move(check.first_gpu),
                 .visible_devices = found_ ? visible_devices_for(job_, placement_) : "",
-                .findings = broken_rules_};
+                .findings = broken_rules_,
+                .checkpoint = checkpoint_answer(job_, placement_)};
   append(answer.findings, shortage_findings(check));
   append(answer.findings, check.findings);
   if (!found_ && stated_run(goal_) == nullptr && !has_fault(answer.findings)) {
@@ -249,6 +251,7 @@ Answer Solver::answer(const Extras& extras) {
         {FindingCode::out_of_memory,
          "no setting that fits is within the limits given; relax --max-batch, --multiple-of or --batch"});
   }
+  if (const auto recomputed = checkpoint_finding(answer.checkpoint)) answer.findings.push_back(*recomputed);
   answer.obstacle = obstacle_of(answer.findings, check.shortages);
 
   bool short_of_memory = has_code(answer.findings, FindingCode::out_of_memory);

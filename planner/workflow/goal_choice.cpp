@@ -20,6 +20,14 @@ BatchLimits limits_of(const SizeQuestion& sizes) {
   return {.most = sizes.max_batch.value_or(limits::kBatch), .multiple_of = sizes.multiple_of.value_or(1)};
 }
 
+void require_same_axes(const Model& model, const std::optional<Size>& size, const std::string& what) {
+  const Size usual = model.trainer.training.input;
+  if (!size || size->is_volume() == usual.is_volume()) return;
+  throw InputError(strf("{} is {}, but {} takes {}, such as {}", what, format_size(*size),
+                        printable(model.description->name),
+                        usual.is_volume() ? "volumes of DxHxW" : "images of HxW", format_size(usual)));
+}
+
 class GoalChooser {
  public:
   GoalChooser(const PlanQuestion& question, const ModelAndConfig& loaded, const GoalOutline& outline,
@@ -104,7 +112,11 @@ class GoalChooser {
       return {{test_input(job_.workload.model, test_image(sizes_, trainer_), largest)}};
     }
     if (config_ == nullptr) return std::nullopt;
-    return read_or_suggest("--input", [&] { return config_->input(trainer_.training.input); });
+    return read_or_suggest("--input", [&] {
+      std::optional<Stated<Size>> stated = config_->input(trainer_.training.input);
+      if (stated) require_same_axes(job_.workload.model, stated->value, stated->where.prefix() + "the size");
+      return stated;
+    });
   }
 
   Estimate whole_run() const {
@@ -154,6 +166,8 @@ GoalOutline outline_goal(const PlanQuestion& question, const ModelAndConfig& loa
 
 Goal choose_goal(const PlanQuestion& question, const ModelAndConfig& loaded, const GoalOutline& outline,
                  const Job& job) {
+  require_same_axes(loaded.model, question.sizes.input, "--input");
+  require_same_axes(loaded.model, question.sizes.image, "--image");
   return GoalChooser(question, loaded, outline, job).choose();
 }
 

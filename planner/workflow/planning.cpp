@@ -1,6 +1,7 @@
 #include "workflow/planning.hpp"
 
 #include "config/correction.hpp"
+#include "solve/checkpoint_search.hpp"
 #include "solve/rules.hpp"
 #include "solve/solver.hpp"
 #include "workflow/config_scales.hpp"
@@ -113,6 +114,7 @@ PlanOutcome plan_on(PlanningContext& context, const std::vector<Gpu>& gpus, cons
   }
   try {
     context.calibrate_to_observations(prepared);
+    prepared.job = with_chosen_checkpoints(prepared.job, prepared.goal);
     PlanOutcome outcome = measures ? try_on_device(context, prepared, presenters.progress)
                                    : predict(context, prepared, choose_extras(context.question));
     return finish(context, prepared.job, std::move(outcome), presenters);
@@ -141,6 +143,7 @@ Survey survey_common_cards(PlanningContext& context) {
     add_absent_gpus(gpus, parse_card_request(strf("{}x{}", count, card)));
     PreparedJob prepared = context.prepare(gpus);
     context.calibrate_to_observations(prepared);
+    prepared.job = with_chosen_checkpoints(prepared.job, prepared.goal);
     survey.cards.push_back(predict(context, prepared, {.engines = question.lists_engines}));
   }
   append(survey.findings,
@@ -173,6 +176,7 @@ PlanOutcome record_profile(PlanningContext& context, const std::vector<Gpu>& gpu
     throw MachineError(join(reasons, "\n"));
   PreparedJob prepared = context.prepare(gpus);
   try {
+    prepared.job = with_chosen_checkpoints(prepared.job, prepared.goal);
     PlanOutcome outcome = try_on_device(context, prepared, presenters.progress);
     append(outcome.findings,
            unused_flags(context.question, context.loaded.model.trainer, outcome.answer, false));

@@ -1,7 +1,9 @@
 #include "workflow/planning_context.hpp"
 
 #include "solve/calibration.hpp"
+#include "solve/checkpoint_answer.hpp"
 #include "solve/solver.hpp"
+#include "workflow/allocator_settings.hpp"
 #include "workflow/config_update.hpp"
 #include "workflow/framework_choice.hpp"
 #include "workflow/writing.hpp"
@@ -61,7 +63,7 @@ PreparedJob PlanningContext::prepare(std::vector<Gpu> gpus) {
   const RunOptions wanted = loaded.options(outline_.mode);
   const auto [framework, reason] = choose_framework(question, loaded.model.trainer, wanted, gpus, python);
   const BudgetQuestion& budget = question.budget;
-  const Job job{.workload = {.model = loaded.model,
+  Job job{.workload = {.model = loaded.model,
                              .framework = framework,
                              .mode = outline_.mode,
                              .options = as_run_by(framework, wanted)},
@@ -74,12 +76,14 @@ PreparedJob PlanningContext::prepare(std::vector<Gpu> gpus) {
                 .engine_sources = &machine,
                 .earlier_searches = earlier_searches_ ? &*earlier_searches_ : nullptr};
   Findings notes = framework_findings(framework, wanted, job.gpus);
+  const RunOption& allocator = run_option("allocator");
+  append(notes, apply_allocator_settings(job.workload,
+                                         loaded.from_flags.has(allocator) || loaded.from_config.has(allocator)));
   append(notes, missing_base_findings(loaded));
   append(notes, doubts_);
-  return {.job = job,
-          .goal = choose_goal(question, loaded, outline_, job),
-          .framework_reason = reason,
-          .notes = notes};
+  const Goal goal = choose_goal(question, loaded, outline_, job);
+  job.workload.options.checkpoint.names = named_blocks(job.workload);
+  return {.job = job, .goal = goal, .framework_reason = reason, .notes = notes};
 }
 
 void PlanningContext::calibrate_to_observations(PreparedJob& prepared) const {

@@ -54,6 +54,19 @@ void add_sizes(Findings& findings, const SizeQuestion& sizes, const Trainer& tra
   }
 }
 
+void add_checkpoint(Findings& findings, const RunChoices& flags, const Answer& answer) {
+  const RunOption& option = run_option("checkpoint");
+  RunOptions asked;
+  flags.apply_to(asked);
+  if (!flags.has(option) || option.why_unused(answer.assumed.run) != nullptr) return;
+  if (option.print(asked) == "none" && !answer.checkpoint.blocks.empty()) {
+    add_unused(findings, "--checkpoint none",
+               "the network recomputes blocks by itself. Switch that off where its code or config switches it on");
+  }
+  if (asked.checkpoint.automatic && answer.checkpoint.added_blocks.empty() && !answer.fits())
+    add_unused(findings, "--checkpoint auto", "the network has no block whose recomputation would help");
+}
+
 size_t gpus_named(const GpuQuestion& gpus) {
   size_t count = gpus.devices.size() + gpus.profiles.size();
   for (const CardRequest& request : gpus.cards) count += request.count;
@@ -68,6 +81,7 @@ Findings unused_flags(const PlanQuestion& question, const Trainer& trainer, cons
   add_run_options(findings, question.run, answer.assumed.run, tests_config_scales);
   add_batch_limits(findings, question.sizes, answer);
   add_sizes(findings, question.sizes, trainer, answer, tests_config_scales);
+  add_checkpoint(findings, question.run, answer);
   if (answer.assumed.run.mode == Mode::train) return findings;
   if (question.writes.rescale) add_unused(findings, "--rescale", "inference has no learning rate");
   if (gpus_named(question.gpus) > 1 && question.sizes.chunks.empty() &&

@@ -17,6 +17,7 @@ from . import binary
 if TYPE_CHECKING:
     from torch import nn
 
+InputSize = int | str | Sequence[int] | None
 Option = str | int | float | bool | Sequence[str | int | float] | dict[str, Any] | None
 
 
@@ -30,7 +31,7 @@ class PlanError(Exception):
 
 def plan(
     module: nn.Module | str | os.PathLike[str],
-    input_size: int | Sequence[int] | None = None,
+    input_size: InputSize = None,
     gpus: str | Sequence[str] | None = None,
     *,
     loss: Callable[..., Any] | None = None,
@@ -41,7 +42,8 @@ def plan(
     """Finds the largest batch.
 
     `module` is a torch module, which is left as it is, or anything `--model` takes. `input_size` is a side,
-    (height, width) or (channels, height, width). `gpus` are as for `--gpu`; by default the visible ones.
+    (height, width) or (channels, height, width). For a volume it is (channels, depth, height, width), or text such as
+    "64x96x96". `gpus` are as for `--gpu`; by default the visible ones.
     Other options are the command line's, such as `precision="amp-fp16"` or `set={"stacks": 2}`.
     """
     return _run([], module, input_size, gpus, {"loss": loss, "inputs": inputs, "targets": targets}, options)
@@ -49,7 +51,7 @@ def plan(
 
 def estimate(
     module: nn.Module | str | os.PathLike[str],
-    input_size: int | Sequence[int] | None = None,
+    input_size: InputSize = None,
     gpus: str | Sequence[str] | None = None,
     *,
     batch: int,
@@ -82,15 +84,32 @@ def _flags(name: str, value: Option) -> list[str]:
     return [] if value is None else [f"{flag}={value}"]
 
 
-def _describe(module: nn.Module, sizes: list[int], extras: dict[str, Any]) -> str:
+def _channels_and_sides(module: Any, input_size: InputSize) -> tuple[int | None, tuple[int, ...]]:
+    if isinstance(input_size, str):
+        sides = input_size.lower().split("x")
+        if len(sides) not in (2, 3) or not all(side.isdecimal() for side in sides):
+            raise PlanError(f"input_size must be HxW or DxHxW, not {input_size!r}")
+        return None, tuple(map(int, sides))
+    sizes = [input_size] * 2 if isinstance(input_size, int) else list(input_size or [])
+    if len(sizes) == 1:
+        raise PlanError("input_size is a side, (height, width) or (channels, height, width)")
+    axes = 2
+    if len(sizes) > 2 and not isinstance(module, str | os.PathLike):
+        from .importer.subject import first_convolution
+
+        first = first_convolution(module)
+        if first is not None and len(first.kernel_size) == 3 and (len(sizes) > 3 or sizes[0] != first.in_channels):
+            axes = 3
+    return (sizes[-axes - 1] if len(sizes) > axes else None), tuple(sizes[-axes:])
+
+
+def _describe(module: nn.Module, channels: int | None, sides: tuple[int, ...], extras: dict[str, Any]) -> str:
     from .importer.describe import describe
     from .importer.steps import ImportFailure
     from .importer.subject import subject_of
 
     try:
-        size = (sizes[-2], sizes[-1]) if sizes else None
-        channels = sizes[-3] if len(sizes) > 2 else None
-        subject = subject_of({"model": module, **extras}, type(module).__name__, size, channels)
+        subject = subject_of({"model": module, **extras}, type(module).__name__, sides or None, channels)
         return describe(subject, warnings.warn)
     except ImportFailure as failure:
         raise PlanError(str(failure)) from failure
@@ -99,21 +118,19 @@ def _describe(module: nn.Module, sizes: list[int], extras: dict[str, Any]) -> st
 def _run(
     command: list[str],
     module: nn.Module | str | os.PathLike[str],
-    input_size: int | Sequence[int] | None,
+    input_size: InputSize,
     gpus: str | Sequence[str] | None,
     extras: dict[str, Any],
     options: dict[str, Option],
 ) -> dict[str, Any]:
-    sizes = [input_size] * 2 if isinstance(input_size, int) else list(input_size or [])
-    if len(sizes) == 1:
-        raise PlanError("input_size is a side, (height, width) or (channels, height, width)")
+    channels, sides = _channels_and_sides(module, input_size)
     with tempfile.TemporaryDirectory() as folder:
         if isinstance(module, str | os.PathLike):
             model = os.fspath(module)
         else:
             model = os.path.join(folder, "module.yaml")
-            Path(model).write_text(_describe(module, sizes, extras), encoding="utf-8")
-        given: dict[str, Option] = {"model": model, "input": sizes[-2:] or None, "gpu": gpus, "json": True, **options}
+            Path(model).write_text(_describe(module, channels, sides, extras), encoding="utf-8")
+        given: dict[str, Option] = {"model": model, "input": sides or None, "gpu": gpus, "json": True, **options}
         flags = [flag for name, value in given.items() for flag in _flags(name, value)]
         done = subprocess.run(
             [binary.path(), *command, *flags], env=binary.environment(), capture_output=True, text=True, check=False

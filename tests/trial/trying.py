@@ -52,9 +52,9 @@ def assert_solved(flags, command, **environment):
     return report, larger
 
 
-def visible_card(cards):
+def visible_card(cards, folder="."):
     """The environment in which the simulated card plays a visible one, for plan as well."""
-    library = Path("driver.so").resolve()
+    library = Path(folder, "driver.so").resolve()
     carried = (BINARY.parent / "simulated_card.so").read_bytes()
     library.write_bytes(carried.replace(b"libcublasLt.so.XX", b"libcuda.so.1".ljust(17, b"\0")))
     said = run("try", "--gpu", cards, "--", "printenv", "PLAN_SIMULATED_CARDS", status=2).stderr

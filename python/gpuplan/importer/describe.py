@@ -6,14 +6,23 @@ import contextlib
 from collections.abc import Callable
 
 from .formulas import Merger, NoFormula
-from .steps import ImportFailure, Trace, Unmodelled
+from .steps import ImportFailure, Size, Trace, Unmodelled, spelled_size
 from .subject import Subject, failure_from
 from .tracing import Tracer
 from .writer import Described, Runs, write
 
-# Batch, and what is added to the height and the width, in steps of the size rule's multiple. The values share no
+# Batch, and what is added to the depth, height and width, in steps of the size rule's multiple. The values share no
 # pattern, so that a formula which fits all of them does not do so by chance.
-PROBES = ((3, 37, 154), (5, 230, 53), (7, 111, 323), (11, 428, 203), (13, 305, 488), (4, 186, 397), (6, 547, 124))
+PROBES = (
+    (3, 91, 37, 154),
+    (5, 18, 230, 53),
+    (7, 170, 111, 323),
+    (11, 65, 428, 203),
+    (13, 134, 305, 488),
+    (4, 43, 186, 397),
+    (6, 259, 547, 124),
+)
+PROBE_LIMITS = (11, 12, 13)
 FIRST_PROBES = 3
 MULTIPLES = (1, 2, 4, 8, 16, 32, 64, 128)
 TRY_INSTEAD = (
@@ -25,22 +34,21 @@ class _Mismatch(Exception):
     """The runs cannot be merged into one description."""
 
 
-def _probe_size(size: tuple[int, int], multiple: int, number: int) -> tuple[int, int]:
-    if multiple == 0:
+def _probe_size(size: Size, multiples: Size, number: int) -> Size:
+    if not multiples:
         return size
-    _, taller, wider = PROBES[number]
-    if multiple > 4:  # Keeps the sizes moderate. The first is an odd multiple, which the next rule up would refuse.
-        taller, wider = taller % 12, wider % 13
-    return size[0] + taller * multiple, size[1] + wider * multiple
+    sides = zip(size, multiples, PROBES[number][-len(size) :], PROBE_LIMITS[-len(size) :], strict=True)
+    # The limit keeps the sizes moderate. The first is an odd multiple, which the next rule up would refuse.
+    return tuple(side + multiple * (more % limit if multiple > 4 else more) for side, multiple, more, limit in sides)
 
 
-def _merged(tracer: Tracer, multiple: int, training: bool, base: Trace | None) -> tuple[Trace, bool]:
-    """One trace for all sizes in steps of `multiple` (0: only the usual size), and whether `base` is among them."""
+def _merged(tracer: Tracer, multiples: Size, training: bool, base: Trace | None) -> tuple[Trace, bool]:
+    """One trace for all sizes in steps of `multiples` (none: only the usual size), and whether `base` is among them."""
     traces: list[Trace] = []
-    if multiple == 0:  # Lets the module rebuild whatever it caches for one size.
+    if not multiples:  # Lets the module rebuild whatever it caches for one size.
         tracer.run(2, tracer.subject.size, training)
-    for number, (batch, _, _) in enumerate(PROBES):
-        traces.append(tracer.run(batch, _probe_size(tracer.subject.size, multiple, number), training))
+    for number, (batch, *_) in enumerate(PROBES):
+        traces.append(tracer.run(batch, _probe_size(tracer.subject.size, multiples, number), training))
         if traces[-1].structure() != traces[0].structure():
             raise _Mismatch("it runs different operators at different batch sizes")
         if len(traces) in (FIRST_PROBES, len(PROBES)):
@@ -55,9 +63,9 @@ def _merged(tracer: Tracer, multiple: int, training: bool, base: Trace | None) -
     return merged, covers_base
 
 
-def _generalized(tracer: Tracer, multiple: int, training: bool, base: Trace) -> Runs:
-    general, covers_base = _merged(tracer, multiple, training, base)
-    return Runs(general, None if covers_base or multiple == 0 else _merged(tracer, 0, training, base)[0])
+def _generalized(tracer: Tracer, multiples: Size, training: bool, base: Trace) -> Runs:
+    general, covers_base = _merged(tracer, multiples, training, base)
+    return Runs(general, None if covers_base or not multiples else _merged(tracer, (), training, base)[0])
 
 
 def _operators(trace: Trace) -> list[str]:
@@ -82,28 +90,39 @@ def _first_run(tracer: Tracer, training: bool) -> Trace:
         raise
     except Exception as error:
         raise failure_from(
-            error, f"running {subject.name} on an input of {subject.size[0]}x{subject.size[1]}"
+            error, f"running {subject.name} on an input of {spelled_size(subject.size)}"
         ) from error
 
 
-def _for_most_sizes(tracer: Tracer, training: bool, base: Trace) -> tuple[Runs, int]:
-    """Also gives the multiple in which the sizes may change, which is 0 where they may not."""
-    for multiple in MULTIPLES:
+def _first_that_holds(tracer: Tracer, choices: list[Size], training: bool, base: Trace) -> tuple[Runs, Size] | None:
+    for multiples in choices:
         # The module refuses these sizes, in whatever way it likes.
         with contextlib.suppress(Exception):
-            return _generalized(tracer, multiple, training, base), multiple
+            return _generalized(tracer, multiples, training, base), multiples
+    return None
+
+
+def _for_most_sizes(tracer: Tracer, training: bool, base: Trace) -> tuple[Runs, Size]:
+    """Also gives the multiple in which each side may change, or none where the size is fixed."""
+    axes = len(tracer.subject.size)
+    if found := _first_that_holds(tracer, [(multiple,) * axes for multiple in MULTIPLES], training, base):
+        # A volume's depth is often halved less often than its other sides, and sometimes more.
+        common = found[1][0]
+        finer = [multiple for multiple in MULTIPLES if multiple < common and axes == 3]
+        choices = [(less, common, common) for less in finer] + [(common, less, less) for less in finer]
+        return _first_that_holds(tracer, choices, training, base) or found
     try:
-        return _generalized(tracer, 0, training, base), 0
+        return _generalized(tracer, (), training, base), ()
     except Unmodelled:
         raise
     except Exception as error:
         raise ImportFailure(f"cannot describe {tracer.subject.name} for any batch size: {error}") from error
 
 
-def _for_testing(tracer: Tracer, multiple: int, training_run: Trace, note: Callable[[str], None]) -> Runs | None:
+def _for_testing(tracer: Tracer, multiples: Size, training_run: Trace, note: Callable[[str], None]) -> Runs | None:
     try:
         base = tracer.run(2, tracer.subject.size, False)
-        return None if _operators(base) == _operators(training_run) else _generalized(tracer, multiple, False, base)
+        return None if _operators(base) == _operators(training_run) else _generalized(tracer, multiples, False, base)
     except Exception as error:  # Whatever the module raises in eval mode, training can still be planned.
         if tracer.subject.under_part is not None:  # Unless validation needs it, and training gives no scores.
             raise failure_from(error, f"running {tracer.subject.name} in eval mode") from error
@@ -127,19 +146,19 @@ def describe(subject: Subject, warn: Callable[[str], None]) -> str:
     )
     try:
         base = _first_run(tracer, True)
-        described.training, described.multiple = _for_most_sizes(tracer, True, base)
+        described.training, described.multiples = _for_most_sizes(tracer, True, base)
     except ImportFailure as failure:
         try:
-            described.testing, described.multiple = _for_most_sizes(tracer, False, _first_run(tracer, False))
+            described.testing, described.multiples = _for_most_sizes(tracer, False, _first_run(tracer, False))
         except ImportFailure:
             raise ImportFailure(f"{failure}. {TRY_INSTEAD}") from None
         described.why_no_training = f"{failure}. {TRY_INSTEAD}"
         note(f"only inference can be planned: {described.why_no_training}")
     else:
         described.assumed_loss = tracer.assumed_loss
-        described.testing = _for_testing(tracer, described.multiple, base, note)
-    if described.multiple == 0:
+        described.testing = _for_testing(tracer, described.multiples, base, note)
+    if not described.multiples:
         notes.append(
-            f"this holds for inputs of {subject.size[0]}x{subject.size[1]} only; import again with --input for another size"
+            f"this holds for inputs of {spelled_size(subject.size)} only; import again with --input for another size"
         )
     return write(described)

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from .steps import Code, Section, Step, Trace, is_whole
+from .steps import SIDE_NAMES, Code, Section, Step, Trace, is_whole
 
 Values = tuple[int, ...]  # One for each run.
 MOST_DIVISOR = 64
@@ -82,11 +82,9 @@ class Merger:
     def __init__(self, traces: list[Trace]) -> None:
         self.traces = traces
         self.guessed = False  # Some formula is more than a plain dimension, so more runs should confirm it.
-        self._globals = {
-            tuple(trace.size[1] for trace in traces): "width",
-            tuple(trace.size[0] for trace in traces): "height",
-            tuple(trace.batch for trace in traces): "batch",
-        }
+        sides = zip(*(reversed(trace.size) for trace in traces), strict=True)
+        self._globals: dict[Values, str] = dict(zip(sides, reversed(SIDE_NAMES), strict=False))
+        self._globals[tuple(trace.batch for trace in traces)] = "batch"
         self._sources: dict[Values, tuple[Step, str, int]] = {}  # The step, output and axis that last had these values.
         self._found: dict[Values, str] = {}
         self._in_pad = False

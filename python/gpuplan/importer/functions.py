@@ -13,8 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from .operators import Layer
 from .recorder import Recorder, tensors_in
-
-CHECKPOINT_NOTE = "activation checkpointing is not modelled: every activation counts as kept, which overstates memory"
+from .scopes import checkpoint_scope
 
 
 class _Context:
@@ -96,29 +95,26 @@ def _apply(function: Any, arguments: tuple[Any, ...], recorder: Recorder) -> Any
             saves=[tensor for tensor in tensors_in(vars(context)) if tensor.is_meta],
             backward_extra=float(_backward_extra(function, context, inputs, results, recorder)),
         )
-        recorder.emit(layer, tensors_in(results), True)
+        with recorder.pause():
+            recorder.emit(layer, tensors_in(results), True)
     return results
 
 
+def _checkpoint(run: Callable[..., Any], arguments: tuple[Any, ...], recorder: Recorder) -> Any:
+    """PyTorch's reentrant form, or a copy of it. Its first argument says whether to keep the random state."""
+    if not isinstance(arguments[0], bool):
+        raise recorder.unmodelled("a CheckpointFunction that is not PyTorch's")
+    with checkpoint_scope(recorder, True):
+        return run(*arguments[1:])
+
+
 @contextlib.contextmanager
-def following_custom_functions(recorder: Recorder, note: Callable[[str], None]) -> Iterator[None]:
+def following_custom_functions(recorder: Recorder) -> Iterator[None]:
     def apply(function: Any, *arguments: Any) -> Any:
         if function.__name__ == "CheckpointFunction":
-            note(CHECKPOINT_NOTE)
-            return arguments[0](*arguments[2:])
+            return _checkpoint(arguments[0], arguments[1:], recorder)
         return _apply(function, arguments, recorder)
 
-    hooks = torch.autograd.graph.saved_tensors_hooks
-    enter_hooks = hooks.__enter__
-
-    def enter(instance: Any) -> None:
-        note(CHECKPOINT_NOTE)
-        enter_hooks(instance)
-
     # The base class is patched, since user code often keeps its own reference to Function.apply.
-    base = torch.autograd.function._SingleLevelFunction
-    with (
-        mock.patch.object(base, "apply", classmethod(apply), create=True),
-        mock.patch.object(hooks, "__enter__", enter),
-    ):
+    with mock.patch.object(torch.autograd.function._SingleLevelFunction, "apply", classmethod(apply), create=True):
         yield

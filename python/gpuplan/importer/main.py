@@ -18,9 +18,9 @@ def _describe(options: argparse.Namespace) -> tuple[int, str]:
     except ImportError as error:
         return 3, f"importing needs PyTorch 2.1 or later in {sys.executable} ({error}); name another with --python"
     try:
-        height, _, width = options.input.partition("x")
+        size = tuple(map(int, options.input.split("x"))) if options.input else None
         settings = dict(item.split("=", 1) for item in options.set)
-        subject = load(options.source, settings, (int(height), int(width)) if height else None)
+        subject = load(options.source, settings, size)
         return 0, describe(subject, lambda note: print(f"warning: {note}", file=sys.stderr))
     except ImportFailure as failure:
         return 2, str(failure)

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
-from .steps import ImportFailure, Unmodelled
+from .steps import ImportFailure, Size, Unmodelled
 from .subject import Subject, build, library, subject_of
 
 
@@ -48,7 +48,7 @@ def _without_weights(model: dict[str, Any]) -> None:
             part["pretrained"] = False
 
 
-def _training_size(config: Any) -> tuple[int, int]:
+def _training_size(config: Any) -> Size:
     crops = (
         step["crop_size"] for step in _dicts_in(config.get("train_dataloader")) if step.get("type") == "RandomCrop"
     )
@@ -101,7 +101,7 @@ def _description_lines(model: Any) -> list[str]:
     return lines
 
 
-def segmentor_of(path: str, size: tuple[int, int] | None, overrides: dict[str, Any]) -> Subject:
+def segmentor_of(path: str, size: Size | None, overrides: dict[str, Any]) -> Subject:
     """`overrides` are as MMSegmentation's --cfg-options."""
     if not os.path.isfile(path):
         raise ImportFailure(f"{path}: there is no such file")

@@ -12,7 +12,8 @@ from typing import Any
 
 import torch
 
-Arguments = SimpleNamespace  # As in the operator's schema; the first is always `x`, and `inplace` is added.
+# As in the operator's schema; the first is always `x`. `inplace` is added, and the recorder's `float_type`.
+Arguments = SimpleNamespace
 
 
 class Layer:
@@ -265,14 +266,18 @@ def dtype_name(dtype: torch.dtype) -> str:
 
 @rule("to", "_to_copy")
 def _convert(a: Arguments, out: Any) -> Layer:
+    precision = {"dtype": dtype_name(out.dtype)}
+    if hasattr(a, "other"):
+        precision = {"like": a.other}
+    elif out.dtype == torch.float32:
+        precision = {"like": a.x} if a.dtype is None and a.x.is_meta else a.float_type(a.x)
     if not a.x.is_meta:
-        return Layer("tensor", shape=_shape(out), dtype=dtype_name(out.dtype))
-    if out.dtype != a.x.dtype:
-        return Layer("cast", x=a.x, dtype=dtype_name(out.dtype))
-    if out.stride() != a.x.stride():
+        return Layer("tensor", shape=_shape(out), **precision)
+    if out.dtype == a.x.dtype and out.stride() != a.x.stride():
         return Layer("contiguous", x=a.x, channels_last=not out.is_contiguous())
-    # To the type it has already: most likely another tensor's, which then holds in any precision.
-    return Layer("copy", x=a.x) if getattr(a, "copy", a.op == "_to_copy") else Layer("cast", x=a.x, like=a.x)
+    if out.dtype == a.x.dtype and getattr(a, "copy", a.op == "_to_copy"):
+        return Layer("copy", x=a.x)
+    return Layer("cast", x=a.x, **precision)
 
 
 @rule("index", "index_select", "embedding", *_each_rank("max_unpool{}d"))

@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_map
 
 from .operators import RULES, Arguments, Layer, dtype_name, is_mask_selection
-from .steps import Code, Section, Step, Unmodelled
+from .steps import Code, Scope, Section, Step, Unmodelled
 
 DTYPES = {"float", "float16", "bfloat16", "float64", "int64", "int32", "int16", "int8", "uint8", "bool"}
 
@@ -42,17 +42,49 @@ class Recorder(TorchDispatchMode):
         super().__init__()  # type: ignore[no-untyped-call]
         self.section = Section()
         self.modules: list[tuple[str, bool]] = [("", False)]  # The names of those running, and whether each is a leaf.
+        self.scopes: list[Scope] = []
+        self.autocasts = [""]
         self.paused = False
         self.stray_weights: list[torch.Tensor] = []  # Parameters that were used but not known.
         self._names = {key: name for key, (name, _) in known.items()}
         self._differentiable = {name for name, needs_grad in known.values() if needs_grad}
         self._locals: dict[str, weakref.ref[torch.Tensor]] = {}
         self._count = 0
-        self._last_float = ""
+        self._dtypes_read = [""]  # For each running module, the float32 variable whose dtype it looked at last.
 
     def adopt(self, tensor: torch.Tensor, name: str) -> None:
         """Names an input or a target, which outlives the trace."""
         self._names[id(tensor)] = name
+
+    def enter_module(self, name: str, is_leaf: bool) -> None:
+        self.modules.append((name, is_leaf))
+        self.scopes.append(Scope())
+        self._dtypes_read.append("")
+
+    def leave_module(self) -> Scope:
+        self.modules.pop()
+        self._dtypes_read.pop()
+        return self.scopes.pop()
+
+    def note_dtype_read(self, tensor: torch.Tensor) -> None:
+        self._dtypes_read[-1] = self._names.get(id(tensor), self._dtypes_read[-1])
+
+    def float_type(self, converted: torch.Tensor | None = None) -> dict[str, Any]:
+        """The arguments for a dtype that is float32 in this run: that of the tensor it was read from, or itself."""
+        name = self._dtypes_read[-1]
+        if not name or name == self._names.get(id(converted)):
+            return {"dtype": "float32"}
+        if name in self._names.values():
+            return {"like": Code(name)}
+        # The tensor is gone, so an empty one stands in for it from the time it was made.
+        steps = self.section.steps
+        at = next((at for at in reversed(range(len(steps))) if name in steps[at].outputs), None)
+        if at is None:
+            return {"dtype": "float32"}
+        stand_in = Step("tensor", {"shape": [0], "like": Code(name)}, [self._new_name()], scopes=steps[at].scopes)
+        stand_in.drops, steps[at].drops = steps[at].drops, []
+        steps.insert(at + 1, stand_in)
+        return {"like": Code(stand_in.outputs[0])}
 
     def live_locals(self) -> dict[str, torch.Tensor]:
         return {name: tensor for name, ref in self._locals.items() if (tensor := ref()) is not None}
@@ -106,6 +138,7 @@ class Recorder(TorchDispatchMode):
         module, is_leaf = self.modules[-1]
         name = module if is_leaf else f"{module}.{layer.op}".lstrip(".")
         step = Step(layer.op, arguments, gives_list=layer.gives_list, name=name, no_grad=not torch.is_grad_enabled())
+        step.autocast, step.scopes = self.autocasts[-1], tuple(self.scopes)
         self.section.steps.append(step)
         return step
 
@@ -120,8 +153,6 @@ class Recorder(TorchDispatchMode):
             step.shapes.append(tuple(result.shape))
             if differentiable and result.is_floating_point() and layer.op != "detach":
                 self._differentiable.add(step.outputs[-1])
-            if result.dtype == torch.float32 and layer.op != "tensor":
-                self._last_float = step.outputs[-1]
 
     def unmodelled(self, what: str) -> Unmodelled:
         module = self.modules[-1][0]
@@ -130,19 +161,22 @@ class Recorder(TorchDispatchMode):
             f"cannot model {what} in {place}; rewrite it with other operators, or wrap it in a torch.autograd.Function"
         )
 
-    def _fresh(self, result: torch.Tensor, operands: list[torch.Tensor]) -> Layer:
-        """A result that no gradient flows through is just a new tensor. Its precision follows its surroundings."""
-        same_shape = next((t for t in operands if t.is_meta and t.shape == result.shape), None)
-        if result.dtype != torch.float32 or (same_shape is not None and same_shape.dtype != result.dtype):
-            shape = None if same_shape is not None else list(result.shape)
-            return Layer("tensor", shape=shape, dtype=dtype_name(result.dtype), like=same_shape)
-        if same_shape is not None:
-            return Layer("tensor", like=same_shape)
-        return Layer(
-            "tensor",
-            shape=list(result.shape),
-            like=Code(self._last_float) if self._last_float in self._locals else None,
-        )
+    def _fresh(self, result: torch.Tensor, a: Arguments, operands: list[torch.Tensor]) -> Layer:
+        """A result that no gradient flows through is just a new tensor."""
+        on_card = [operand for operand in operands if operand.is_meta]
+        same_shape = next((t for t in on_card if t.shape == result.shape and not a.op.startswith("new_")), None)
+        same_type = next((t for t in on_card if t.dtype == result.dtype), None)
+        precision: dict[str, Any] = {"dtype": dtype_name(result.dtype)}
+        if result.dtype == torch.float32 and getattr(a, "dtype", None) is not None:
+            precision = self.float_type()
+        elif result.dtype == torch.float32:
+            precision = {"dtype": "float32"} if same_type is None else {"like": same_type}
+        if same_shape is None:
+            return Layer("tensor", shape=list(result.shape), **precision)
+        like = precision.get("like", same_shape)
+        if like is same_shape or self.refer(same_shape, []) == like:
+            return Layer("tensor", **{**precision, "like": same_shape})
+        return Layer("tensor", shape=list(result.shape), like=like)
 
     def _run(self, func: Any, args: Any, kwargs: dict[str, Any], a: Arguments) -> Any:
         if is_mask_selection(a):
@@ -180,6 +214,7 @@ class Recorder(TorchDispatchMode):
         differentiable = torch.is_grad_enabled() and any(map(self.needs_grad, operands))
         translate = RULES.get(a.op) if func.namespace == "aten" else None
         result = self._run(func, args, kwargs, a) if translate else None
+        a.float_type = self.float_type
         layers = translate(a, result) if translate else None
         if layers is None:
             with self:
@@ -210,5 +245,5 @@ class Recorder(TorchDispatchMode):
         if flows or func.is_view or any(t.is_complex() for t in results):
             raise self.unmodelled(f"the operator {func}")
         for one in [] if a.inplace else results:
-            self.emit(self._fresh(one, operands), [one], False)
+            self.emit(self._fresh(one, a, operands), [one], False)
         return result

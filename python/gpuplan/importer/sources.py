@@ -16,7 +16,8 @@ from typing import Any
 from torch import nn
 
 from .mmseg import segmentor_of
-from .steps import ImportFailure
+from .scopes import remembering_autocast
+from .steps import ImportFailure, Size
 from .subject import Subject, WithoutCuda, build, failure_from, library, subject_of
 
 
@@ -26,7 +27,7 @@ def _refuse_unknown(name: str, known: list[str], origin: str) -> None:
         raise ImportFailure(f"{origin} has no model {name!r}" + (f"; did you mean {near[0]!r}?" if near else ""))
 
 
-def _from_torchvision(name: str, settings: dict[str, Any]) -> tuple[Any, tuple[int, int], int | None]:
+def _from_torchvision(name: str, settings: dict[str, Any]) -> tuple[Any, Size, int | None]:
     models = library("torchvision").models
     _refuse_unknown(name.lower(), models.list_models(), "torchvision")
     builder = models.get_model_builder(name)
@@ -36,11 +37,14 @@ def _from_torchvision(name: str, settings: dict[str, Any]) -> tuple[Any, tuple[i
     return build(lambda: builder(**settings)), (side, side), None
 
 
-def _from_timm(name: str, settings: dict[str, Any]) -> tuple[Any, tuple[int, int], int | None]:
+def _from_timm(name: str, settings: dict[str, Any]) -> tuple[Any, Size, int | None]:
     timm = library("timm")
     if not timm.is_model(name):
         _refuse_unknown(name, timm.list_models(), "timm")
+    checkpoints = settings.pop("grad_checkpointing", False)
     module = build(lambda: timm.create_model(name, pretrained=False, **settings))
+    if checkpoints:
+        module.set_grad_checkpointing()
     channels, height, width = module.pretrained_cfg["input_size"]
     return module, (height, width), settings.get("in_chans", channels)
 
@@ -88,7 +92,8 @@ def _plain_value(text: str) -> Any:
         return text
 
 
-def load(source: str, settings: dict[str, str], size: tuple[int, int] | None) -> Subject:
+@remembering_autocast()
+def load(source: str, settings: dict[str, str], size: Size | None) -> Subject:
     """`settings` become keyword arguments of the constructor; for the libraries, `classes` is `num_classes`."""
     origin, name = source.rsplit(":", 1)
     values = {key: _plain_value(text) for key, text in settings.items()}

@@ -22,6 +22,22 @@ class Code:
     text: str
 
 
+Size = tuple[int, ...]  # Height and width, or depth, height and width.
+SIDE_NAMES = ("depth", "height", "width")
+
+
+def spelled_size(size: Size) -> str:
+    return "x".join(map(str, size))
+
+
+@dataclass(eq=False)
+class Scope:
+    """One call of a module or of a checkpoint. It is left out of the description while `word` is empty."""
+
+    word: str = ""
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+
 @dataclass
 class Step:
     op: str
@@ -31,6 +47,8 @@ class Step:
     gives_list: bool = False
     name: str = ""
     no_grad: bool = False
+    autocast: str = ""  # "off" or a dtype, where the module has set it.
+    scopes: tuple[Scope, ...] = ()  # The outermost first.
     drops: list[str] = field(default_factory=list)  # What Python lets go of afterwards.
     sizes: list[str] = field(default_factory=list)  # Lines that note a dimension for later steps.
 
@@ -44,7 +62,7 @@ class Section:
 @dataclass
 class Trace:
     batch: int
-    size: tuple[int, int]
+    size: Size
     inputs: list[Step] = field(default_factory=list)
     targets: list[Step] = field(default_factory=list)
     network: Section = field(default_factory=Section)
@@ -57,7 +75,10 @@ class Trace:
 
     def structure(self) -> list[Any]:
         """Equal for two runs that differ only in their numbers."""
-        return [(s.op, _without_numbers(s.arguments), s.outputs, s.no_grad, sorted(s.drops)) for s in self.steps()]
+        return [
+            (s.op, _without_numbers(s.arguments), s.outputs, s.no_grad, s.autocast, sorted(s.drops))
+            for s in self.steps()
+        ]
 
 
 def is_whole(value: Any) -> bool:

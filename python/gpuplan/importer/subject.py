@@ -16,16 +16,16 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from .steps import ImportFailure
+from .steps import ImportFailure, Size, spelled_size
 
-MakeTensors = Callable[[int, int, int], Any]  # From batch, height and width.
+MakeTensors = Callable[..., Any]  # From the batch and the sides.
 
 
 @dataclass
 class Subject:
     name: str
     module: nn.Module
-    size: tuple[int, int]
+    size: Size
     inputs: MakeTensors
     targets: MakeTensors | None
     loss: Callable[..., Any] | None
@@ -98,46 +98,59 @@ def as_list(tensors: Any) -> list[Any]:
     return list(tensors) if isinstance(tensors, list | tuple) else [tensors]
 
 
-def _like_examples(examples: Any, example_size: tuple[int, int] | None) -> MakeTensors | None:
-    """Example tensors stand for any batch, and their last two sides follow the input's."""
+def _like_examples(examples: Any, example_size: Size | None) -> MakeTensors | None:
+    """Example tensors stand for any batch, and their last sides follow the input's."""
     if examples is None or callable(examples):
         return examples  # type: ignore[no-any-return]
 
-    def make(batch: int, height: int, width: int) -> list[torch.Tensor]:
+    def make(batch: int, *size: int) -> list[torch.Tensor]:
         tensors = []
         for example in as_list(examples):
             shape = [batch, *example.shape[1:]]
-            if example_size and len(shape) > 2 and not (example_size[0] % shape[-2] or example_size[1] % shape[-1]):
-                shape[-2:] = height * shape[-2] // example_size[0], width * shape[-1] // example_size[1]
+            sides = list(zip(shape[-len(size) :], example_size or (), size, strict=False))
+            if len(shape) > len(sides) > 0 and all(whole % own == 0 for own, whole, _ in sides):
+                shape[-len(size) :] = [wanted * own // whole for own, whole, wanted in sides]
             tensors.append(torch.empty(shape, dtype=example.dtype))
         return tensors
 
     return make
 
 
-def _default_inputs(module: nn.Module, channels: int | None) -> MakeTensors:
+def first_convolution(module: nn.Module) -> Any:
     kinds = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
-    first = next((layer for layer in module.modules() if isinstance(layer, kinds)), None)
+    return next((layer for layer in module.modules() if isinstance(layer, kinds)), None)
+
+
+def _default_inputs(module: nn.Module, name: str, channels: int | None, size: Size | None) -> MakeTensors:
+    first = first_convolution(module)
     count = channels or (first.in_channels if first is not None else 3)
-    axes = len(first.kernel_size) if first is not None else 2
+    given_axes = len(size) if size else 2
+    axes = len(first.kernel_size) if first is not None else given_axes
+    if size and given_axes == 3 and axes < 3:
+        raise ImportFailure(f"--input is {spelled_size(size)}, but {name} takes images of HxW")
+    if axes > given_axes and not type(module).__module__.startswith("torchvision.models.video."):
+        raise ImportFailure(f"{name} takes volumes, so give its input as DxHxW, as in --input 64x128x128")
     clip_frames = 16  # As torchvision's video models are trained.
-    return lambda batch, height, width: torch.empty(batch, count, *(clip_frames, height, width)[-axes:])
+    return lambda batch, *sides: torch.empty(batch, count, *(clip_frames, *sides)[-axes:])
 
 
-def subject_of(made: Any, name: str, size: tuple[int, int] | None, channels: int | None = None) -> Subject:
+def subject_of(made: Any, name: str, size: Size | None, channels: int | None = None) -> Subject:
     """`made` is a module; a tuple (module, loss, inputs, targets), which may stop early; or a dict of these."""
     keys = ("model", "loss", "inputs", "targets")
     parts = made if isinstance(made, dict) else dict(zip(keys, as_list(made), strict=False))
     if not isinstance(parts.get("model"), nn.Module) or not set(parts) <= set(keys):
         raise ImportFailure(f"{name} must give a torch.nn.Module, or a tuple or dict of {', '.join(keys)}")
     example = as_list(parts.get("inputs"))[0]
-    example_size = (example.shape[-2], example.shape[-1]) if torch.is_tensor(example) and example.dim() > 3 else None
+    axes = len(size) if size else 2
+    example_size = tuple(example.shape[-axes:]) if torch.is_tensor(example) and example.dim() > axes + 1 else None
+    if axes == 3 and torch.is_tensor(example) and example_size is None:
+        raise ImportFailure(f"the example input of {name} is no volume; give --input as HxW")
     module = _meta_copy(parts["model"])
     return Subject(
         name,
         module,
         size or example_size or (224, 224),
-        _like_examples(parts.get("inputs"), example_size) or _default_inputs(module, channels),
+        _like_examples(parts.get("inputs"), example_size) or _default_inputs(module, name, channels, size),
         _like_examples(parts.get("targets"), example_size),
         _meta_copy(parts.get("loss")),
     )

@@ -14,7 +14,8 @@ from torch import nn
 from .functions import following_custom_functions
 from .operators import Layer, dtype_name
 from .recorder import Recorder, tensors_in
-from .steps import Code, ImportFailure, Section, Step, Trace
+from .scopes import following_autocast, following_checkpoints, following_modules
+from .steps import Code, ImportFailure, Section, Size, Step, Trace
 from .subject import Subject, WithoutCuda, as_list
 
 
@@ -48,12 +49,13 @@ class _Conversions(WithoutCuda):
                 if part != slice(None):
                     result = torch.ops.aten.slice(result, axis, part.start, part.stop, part.step or 1)
             return result
-        if (
-            func is torch.Tensor.float
-            and args[0].is_meta
-            and args[0].dtype == torch.float32
-            and not self.recorder.paused
-        ):
+        if not args or not torch.is_tensor(args[0]) or not args[0].is_meta or self.recorder.paused:
+            return super().__torch_function__(func, types, args, kwargs)
+        if func == torch.Tensor.requires_grad.__get__:  # Autograd is not running, so the recorder keeps track.
+            return self.recorder.needs_grad(args[0])
+        if func == torch.Tensor.dtype.__get__ and args[0].dtype == torch.float32:
+            self.recorder.note_dtype_read(args[0])
+        if func is torch.Tensor.float and args[0].dtype == torch.float32:
             with self.recorder.pause():
                 result = args[0].view_as(args[0])
             differentiable = torch.is_grad_enabled() and self.recorder.needs_grad(args[0])
@@ -64,7 +66,7 @@ class _Conversions(WithoutCuda):
 
 def _is_coarser(scores: torch.Tensor, size: Sequence[int]) -> bool:
     """Whether these are a score for each place of an image of `size`, but on a smaller grid."""
-    if scores.dim() != 4 or len(size) != 2 or scores.shape[2:] in ((1, 1), tuple(size)):
+    if scores.dim() != len(size) + 2 or len(size) < 2 or scores.shape[2:] in ((1,) * len(size), tuple(size)):
         return False
     return all(side <= whole for side, whole in zip(scores.shape[2:], size, strict=True))
 
@@ -75,7 +77,8 @@ def _cross_entropy(outputs: Any, labels: torch.Tensor) -> torch.Tensor:
     losses = []
     for scores in every:
         if _is_coarser(scores, labels.shape[1:]) and scores.shape[1] == every[0].shape[1]:
-            losses.append(F.cross_entropy(F.interpolate(scores, size=labels.shape[1:], mode="bilinear"), labels))
+            mode = "bilinear" if scores.dim() == 4 else "trilinear"
+            losses.append(F.cross_entropy(F.interpolate(scores, size=labels.shape[1:], mode=mode), labels))
         elif scores.shape[:1] + scores.shape[2:] == labels.shape:
             losses.append(F.cross_entropy(scores, labels))
     return sum(losses[1:], losses[0])
@@ -119,28 +122,21 @@ class Tracer:
 
     @contextlib.contextmanager
     def _recording(self, recorder: Recorder, training: bool) -> Iterator[None]:
-        def enter(name: str, module: nn.Module) -> Callable[..., None]:
-            return lambda *_: recorder.modules.append((name, bool(name) and not any(True for _ in module.children())))
-
-        def leave(*_: Any) -> None:
-            recorder.modules.pop()
-
         def note_other(module: nn.Module, _: Any) -> None:
             if module not in self._modes:
                 self._others.setdefault(id(module), module)
 
         with contextlib.ExitStack() as stack:
-            for name, module in self.subject.module.named_modules():
-                if not isinstance(module, torch.jit.ScriptModule):
-                    stack.enter_context(module.register_forward_pre_hook(enter(name, module), prepend=True))
-                    stack.enter_context(module.register_forward_hook(leave))
+            stack.enter_context(following_modules(self.subject.module, recorder))
             stack.enter_context(nn.modules.module.register_module_forward_pre_hook(note_other))
             if gc.isenabled():  # Collections would free tensors at moments that differ between runs.
                 gc.disable()
                 stack.callback(gc.enable)
             stack.enter_context(torch.set_grad_enabled(training))
             stack.enter_context(torch._C._AutoDispatchBelowAutograd())
-            stack.enter_context(following_custom_functions(recorder, self.note))
+            stack.enter_context(following_custom_functions(recorder))
+            stack.enter_context(following_checkpoints(recorder, self.note))
+            stack.enter_context(following_autocast(recorder))
             stack.enter_context(_Conversions(recorder))
             stack.enter_context(recorder)
             yield
@@ -167,7 +163,7 @@ class Tracer:
         dtype = scores.dtype if like_scores else torch.int64
         if self.subject.loss is None and _is_coarser(scores, trace.size):
             shape = torch.Size([trace.batch, *trace.size])
-        elif scores.dim() > 2 and scores.shape[-2:] != trace.size:  # Its size is known only from the network's output.
+        elif scores.dim() > 2 and scores.shape[-len(trace.size) :] != trace.size:  # Only the output has its size.
             return [torch.empty(shape, dtype=dtype, device="meta")]
         with recorder.pause():
             made = torch.empty(shape, dtype=dtype, device="meta")
@@ -178,7 +174,7 @@ class Tracer:
         if self.subject.loss is None and first.dim() == 0:
             return first  # The module computes its own.
         keep += self._targets(outputs, trace, recorder)
-        recorder.modules.append(("loss", False))
+        recorder.enter_module("loss", False)
         if self.subject.loss is not None:
             return self.subject.loss(outputs, *keep)
         if first.dim() < 2:
@@ -190,7 +186,7 @@ class Tracer:
         )
         return _cross_entropy(outputs, *keep)
 
-    def run(self, batch: int, size: tuple[int, int], training: bool) -> Trace:
+    def run(self, batch: int, size: Size, training: bool) -> Trace:
         trace = self._run_with_suitable_targets(batch, size, training)
         if self._has_run:
             return trace
@@ -202,7 +198,7 @@ class Tracer:
         self._place((f"outside.{number}", weight) for number, weight in enumerate(self._stray_weights, 1))
         return trace if len(self.weights) == count else self._run_with_suitable_targets(batch, size, training)
 
-    def _run_with_suitable_targets(self, batch: int, size: tuple[int, int], training: bool) -> Trace:
+    def _run_with_suitable_targets(self, batch: int, size: Size, training: bool) -> Trace:
         try:
             return self._run(batch, size, training)
         except _LossRefused as refusal:
@@ -216,7 +212,7 @@ class Tracer:
                 self._float_targets = False
                 raise refusal.error from None
 
-    def _run(self, batch: int, size: tuple[int, int], training: bool) -> Trace:
+    def _run(self, batch: int, size: Size, training: bool) -> Trace:
         self._set_mode(training)
         recorder = Recorder(self._known)
         trace = Trace(batch, size, network=recorder.section)

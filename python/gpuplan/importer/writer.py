@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from .steps import Code, Section, Step, Trace
+from .steps import SIDE_NAMES, Code, Scope, Section, Size, Step, Trace, spelled_size
 
 # Arguments that a description may leave out.
 DEFAULTS: dict[str, Any] = {
@@ -16,6 +16,7 @@ DEFAULTS: dict[str, Any] = {
     ),
     **dict.fromkeys(("shape", "like", "mask", "start", "end", "stride", "axes"), None),
     "reduce": True,
+    "positional": True,
 }
 
 
@@ -30,12 +31,12 @@ class Runs:
 @dataclass
 class Described:
     name: str
-    size: tuple[int, int]
+    size: Size
     notes: list[str]
     weights: list[Step]
     under_part: list[str] | None
     fixed_parameters: dict[str, int]
-    multiple: int = 0  # In which the sides may change; 0 where they may not.
+    multiples: Size = ()  # In which each side may change; none where the size is fixed.
     training: Runs | None = None
     testing: Runs | None = None  # Nothing where it runs the layers of training.
     assumed_loss: str = ""
@@ -63,18 +64,33 @@ def _call(step: Step) -> str:
     return f"{step.op}({', '.join(arguments + ([f'name={_spelled(step.name)}'] if step.name else []))})"
 
 
+def _headers(step: Step) -> list[tuple[Scope | None, str]]:
+    """Two calls of one module have the same header, so its scope goes with it."""
+    headers: list[tuple[Scope | None, str]] = [
+        (scope, _call(Step(scope.word, scope.arguments))) for scope in step.scopes if scope.word
+    ]
+    headers += [(None, f'autocast("{step.autocast}")')] if step.autocast else []
+    return headers + [(None, "no_grad")] * step.no_grad
+
+
 def _step_lines(steps: list[Step]) -> list[str]:
     lines = []
-    without_grad = False
+    before: list[tuple[Scope | None, str]] = []
     for step in steps:
-        if step.no_grad and not without_grad:
-            lines.append("- no_grad:")
-        without_grad = step.no_grad
+        headers = _headers(step)
+        for depth, (_, header) in enumerate(headers):
+            if headers[: depth + 1] != before[: depth + 1]:
+                lines.append(f"{'    ' * depth}- {header}:")
+        before = headers
         only_item = "[0]" if step.gives_list and len(step.outputs) == 1 else ""
         own = [f"{', '.join(step.outputs)} = {_call(step)}{only_item}", *step.sizes]
         own += [f"drop {', '.join(step.drops)}"] if step.drops else []
-        lines += [("    - " if without_grad else "- ") + line for line in own]
+        lines += [f"{'    ' * len(headers)}- {line}" for line in own]
     return lines
+
+
+def _has_size(size: Size) -> str:
+    return " and ".join(f"{name} == {side}" for name, side in zip(SIDE_NAMES[-len(size) :], size, strict=True))
 
 
 def _indented(lines: list[str], depth: int) -> list[str]:
@@ -89,7 +105,7 @@ def _run_lines(runs: Runs, part: str, only_output: bool = False) -> list[str]:
 
     if runs.exact is None:
         return lines_of(runs.general)
-    test = f"- if height == {runs.exact.size[0]} and width == {runs.exact.size[1]}:"
+    test = f"- if {_has_size(runs.exact.size)}:"
     return [test, *_indented(lines_of(runs.exact), 4), *lines_of(runs.general)]
 
 
@@ -98,10 +114,13 @@ def _requirement(condition: str, message: str) -> str:
     return "- " + json.dumps(f'require({condition}, "{text}")', ensure_ascii=False)
 
 
-def _size_rule(size: tuple[int, int], multiple: int) -> str:
-    if multiple == 0:
+def _size_rule(size: Size, multiples: Size) -> str:
+    if not multiples:
         return "{fixed: true}"
-    return f"{{multiple: {multiple}, offsets: {sorted({side % multiple for side in size})}}}"
+    rule = f"multiple: {multiples[-1]}, offsets: {sorted({side % multiples[-1] for side in size[-2:]})}"
+    if len(size) == 3:
+        rule += f", depth_multiple: {multiples[0]}, depth_offset: {size[0] % multiples[0]}"
+    return f"{{{rule}}}"
 
 
 def _sections(described: Described, first: Runs) -> dict[str, list[str]]:
@@ -110,13 +129,9 @@ def _sections(described: Described, first: Runs) -> dict[str, list[str]]:
     sections = {"network": _run_lines(first, "network"), "loss": _run_lines(training, "loss") if training else refusal}
     if testing and described.under_part is not None:  # The part's test calls the network on an image or a window.
         scoring = ["- height = image.height", "- width = image.width"]
-        if described.multiple == 0:
-            height, width = described.size
-            scoring.append(
-                _requirement(
-                    f"height == {height} and width == {width}", f"this network was imported for {height}x{width} only"
-                )
-            )
+        if not described.multiples:
+            only = f"this network was imported for {spelled_size(described.size)} only"
+            scoring.append(_requirement(_has_size(described.size), only))
         scoring += _run_lines(testing, "network", only_output=True)
         sections["network"] = ["- if testing:", *_indented(scoring, 4), *sections["network"]] if training else scoring
     elif testing and training:
@@ -135,10 +150,10 @@ def write(described: Described) -> str:
     lines += [f"assumed_loss: {described.assumed_loss}"] if described.assumed_loss else []
     lines += [
         "training:",
-        f"  input: {described.size[0]}x{described.size[1]}",
+        f"  input: {spelled_size(described.size)}",
         *(described.under_part or ["  optimizer: adam"]),
     ]
-    lines.append(f"sizes: {_size_rule(described.size, described.multiple)}")
+    lines.append(f"sizes: {_size_rule(described.size, described.multiples)}")
     for title, feeds in (("inputs", first.general.inputs), ("targets", first.general.targets)):
         lines += [f"{title}:", *(f"  {feed.outputs[0]}: {_call(feed)}" for feed in feeds)]
     fixed = [

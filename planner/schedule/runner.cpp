@@ -1,0 +1,192 @@
+#include "schedule/runner.hpp"
+
+#include <utility>
+
+#include "model/ops/common.hpp"
+
+namespace plan {
+namespace {
+
+std::optional<DType> autocast_in(const Node& node, std::optional<DType> around) {
+  switch (node.mode.autocast) {
+    case Autocast::off: return std::nullopt;
+    case Autocast::float16: return DType::float16;
+    case Autocast::bfloat16: return DType::bfloat16;
+    case Autocast::as_run: break;
+  }
+  return around;
+}
+
+}  // namespace
+
+struct Runner::DroppedSaves {
+  Operands operands;
+  std::shared_ptr<GradNode> inputs;
+  std::vector<std::weak_ptr<GradNode>> savers;  // In the order they saved.
+  bool are_restored = false;
+};
+
+void Runner::run(const Stretch& stretch, bool grad) {
+  const std::vector<Checkpoint>& checkpoints = stretch.program.checkpoints;
+  size_t next = grad ? stretch.first_checkpoint : checkpoints.size();
+  for (size_t index = stretch.first; index < stretch.last && (stretch.is_done == nullptr || !*stretch.is_done);) {
+    while (next < checkpoints.size() && checkpoints[next].span->first < index) ++next;
+    if (next == checkpoints.size() || checkpoints[next].span->first > index) {
+      run_node(stretch.program, index++, grad);
+      continue;
+    }
+    checkpoints[next].reentrant ? run_reentrant(stretch.program, next) : run_without_reentry(stretch.program, next);
+    index = checkpoints[next].span->last;
+  }
+}
+
+void Runner::run_node(const Program& program, size_t index, bool grad) {
+  const Node& node = program.graph->nodes[index];
+  auto next_weight = node.weights.begin();
+  const Call::WeightSource source = [&next_weight, &program](std::string_view /*suffix*/, const Layout& /*layout*/,
+                                                            WeightRole /*role*/) {
+    return program.weights[*next_weight++]->value;
+  };
+  tape_.layer = static_cast<int>(program.first_layer + index);
+  tape_.grad_enabled = grad && !node.mode.no_grad;
+  tape_.autocast = autocast_in(node, autocast);
+  // Autocast keeps the weights that it has cast until its outermost use ends.
+  if (!autocast && node.mode.autocast == Autocast::as_run) tape_.cast_weights.clear();
+  const size_t storages_before = tape_.trace.storages.size();
+  Call call{tape_, *node.op, node.arguments, live, source};
+  node.op->run(call, results_);
+  for (size_t i = 0; i < results_.size(); ++i) live[node.outputs[i]] = std::move(results_[i]);
+  results_.clear();
+  for (const int id : node.releases) let_go(live[id]);
+  Bytes made = 0;
+  for (size_t id = storages_before; id < tape_.trace.storages.size(); ++id) {
+    const StorageInfo& storage = tape_.trace.storages[id];
+    if (storage.category == Category::activations) made += storage.bytes;
+  }
+  Bytes& activation_bytes = layers_[tape_.layer].activation_bytes;
+  if (!tape_.recomputing) activation_bytes = std::max(activation_bytes, made);
+}
+
+Runner::Stretch Runner::inside(const Program& program, size_t checkpoint) {
+  const Span& span = *program.checkpoints[checkpoint].span;
+  return {.program = program, .first = span.first, .last = span.last, .first_checkpoint = checkpoint + 1};
+}
+
+Runner::Operands Runner::operands_of(const Checkpoint& checkpoint, Tensors& inputs) const {
+  Operands operands;
+  for (const int id : checkpoint.operands) {
+    const Tensor& tensor = live[id];
+    const bool is_leaf = !tensor.needs_grad() || tensor.edge.node->is_weight;
+    if (is_leaf && tape_.trace.storages[tensor.storage->id].category == Category::weights) {
+      operands.weights.emplace_back(id, tensor);
+      continue;
+    }
+    operands.input_ids.push_back(id);
+    operands.needs_grad.push_back(tensor.needs_grad());
+    inputs.push_back(tensor);
+  }
+  return operands;
+}
+
+Tensors Runner::run_again(const Stretch& stretch, const Operands& operands, const Tensors& inputs,
+                          const std::vector<int>& wanted) {
+  const int outer_layer = tape_.layer;
+  for (const auto& [id, weight] : operands.weights) live[id] = weight;
+  for (size_t i = 0; i < inputs.size(); ++i) live[operands.input_ids[i]] = inputs[i];
+  tape_.recomputing = true;
+  run(stretch, true);
+  tape_.recomputing = false;
+  tape_.grad_enabled = false;
+  tape_.layer = outer_layer;
+  tape_.cast_weights.clear();
+  Tensors results;
+  for (const int id : wanted) results.push_back(live[id]);
+  for (size_t index = stretch.first; index < stretch.last; ++index) {
+    for (const int id : stretch.program.graph->nodes[index].outputs) let_go(live[id]);
+  }
+  for (const int id : stretch.program.checkpoints[stretch.first_checkpoint - 1].operands) let_go(live[id]);
+  return results;
+}
+
+// The graph is built as usual, but what its nodes save is dropped. The inputs stay until the last of those
+// nodes has run.
+void Runner::run_without_reentry(const Program& program, size_t checkpoint) {
+  Tensors inputs;
+  const auto dropped = std::make_shared<DroppedSaves>();
+  dropped->operands = operands_of(program.checkpoints[checkpoint], inputs);
+  dropped->inputs = tape_.keep(inputs);
+  const auto recompute = std::make_shared<std::function<void()>>(
+      [this, &program, checkpoint, dropped] { restore(program, checkpoint, *dropped); });
+  auto outer = std::exchange(tape_.on_save, [&](const std::shared_ptr<GradNode>& node) {
+    node->saved.clear();
+    node->recompute = recompute;
+    dropped->savers.push_back(node);
+  });
+  run(inside(program, checkpoint), true);
+  tape_.on_save = std::move(outer);
+}
+
+// The second run stops with the last layer that saves anything.
+void Runner::restore(const Program& program, size_t checkpoint, DroppedSaves& dropped) {
+  if (std::exchange(dropped.are_restored, true)) return;
+  dropped.inputs->restore_saved();
+  Tensors inputs = dropped.inputs->saved;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (dropped.operands.needs_grad[i]) inputs[i].edge.node = std::make_shared<GradNode>();
+  }
+  size_t next = 0;
+  bool is_done = false;
+  tape_.on_save = [&](const std::shared_ptr<GradNode>& node) {
+    if (is_done) return;
+    if (const auto original = dropped.savers[next].lock()) original->saved = std::exchange(node->saved, {});
+    is_done = ++next == dropped.savers.size();
+  };
+  Stretch stretch = inside(program, checkpoint);
+  stretch.is_done = &is_done;
+  run_again(stretch, dropped.operands, inputs, {});
+  tape_.on_save = nullptr;
+}
+
+// The layers run without gradients, and one node stands for them all.
+void Runner::run_reentrant(const Program& program, size_t checkpoint) {
+  const Stretch stretch = inside(program, checkpoint);
+  Tensors inputs;
+  const Operands operands = operands_of(program.checkpoints[checkpoint], inputs);
+  run(stretch, false);
+  std::vector<int> output_ids;
+  std::vector<Tensor*> outputs;
+  for (size_t index = stretch.first; index < stretch.last; ++index) {
+    for (const int id : program.graph->nodes[index].outputs) {
+      if (!live[id].defined() || !is_float(live[id].dtype) || program.graph->is_weight[id]) continue;
+      live[id].edge = {};
+      output_ids.push_back(id);
+      outputs.push_back(&live[id]);
+    }
+  }
+  tape_.grad_enabled = true;
+  tape_.record(outputs, ops::pointers_to(inputs), ops::pointers_to(inputs),
+               [this, stretch, operands, output_ids](Backward& pass) {
+                 differentiate_again(stretch, operands, output_ids, pass);
+               });
+}
+
+// A whole backward pass inside one node, which holds the outputs and their gradients to its end.
+void Runner::differentiate_again(const Stretch& stretch, const Operands& operands,
+                                 const std::vector<int>& output_ids, Backward& pass) {
+  Tensors inputs = pass.node.saved;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!pass.needs(i)) continue;
+    Tape::make_leaf(inputs[i], [&pass, i](Tensor grad) {
+      if (!pass.results[i].defined())
+        pass.results[i] = pass.tape.adopt_gradient(pass.input(i), std::move(grad), Category::gradients);
+    });
+  }
+  const Tensors outputs = run_again(stretch, operands, inputs, output_ids);
+  Tensors grads = pass.node.grads;
+  for (size_t i = 0; i < grads.size(); ++i) {
+    if (!grads[i].defined()) grads[i] = tape_.allocate(packed(outputs[i].shape, outputs[i].dtype));
+  }
+  tape_.backward(outputs, grads);
+}
+
+}  // namespace plan

@@ -1,0 +1,76 @@
+"""The two sides of the differential test: plan's replay, and PyTorch's own CUDA code on the simulated card."""
+
+import dataclasses
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+from gpuplan.importer.describe import describe
+from gpuplan.importer.sources import load
+from harness import result
+from trying import visible_card
+
+CUDNN = Path.home() / ".local/share/plan/nvidia/cudnn/lib"  # 9.10.2, which is also that of the tests' PyTorch.
+
+
+class Card:
+    """A PyTorch that stays running on a simulated card. `packages` is a folder with another release."""
+
+    def __init__(self, gpu="a100-80gb", framework="pytorch-2.10", packages=None, cudnn=CUDNN, **environment):
+        self.flags = ("--gpu", gpu, "--framework", framework, "--cudnn", cudnn)
+        self.environment = environment
+        self.folder = tempfile.TemporaryDirectory()
+        variables = {**os.environ, **visible_card(gpu, self.folder.name), **environment}
+        if packages:
+            parts = sorted(cudnn.glob("libcudnn_*.so.9"), key=lambda path: ("graph" not in path.name, "ops" not in path.name))
+            variables["PYTHONPATH"] = str(packages)
+            variables["CUDNN_LIBRARIES"] = ":".join(map(str, [*parts, cudnn / "libcudnn.so.9"]))
+        self.process = subprocess.Popen(
+            [sys.executable, Path(__file__).with_name("on_card.py")],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=variables,
+        )
+        self.descriptions = {}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.communicate()
+        self.folder.cleanup()
+
+    def simulate(self, job):
+        """The peaks `allocated` and `reserved`, in bytes."""
+        print(json.dumps(dataclasses.asdict(job)), file=self.process.stdin, flush=True)
+        reply = json.loads(self.process.stdout.readline() or '{"error": "PyTorch has ended"}')
+        assert "error" not in reply, f"{job}\n{reply['error']}"
+        return reply
+
+    def description(self, job):
+        key = str((job.source, job.arguments, job.size))
+        if key not in self.descriptions:
+            settings = {name: str(value) for name, value in job.arguments.items()}
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                text = describe(load(job.source, settings, job.size), lambda _note: None)
+            self.descriptions[key] = Path(self.folder.name, f"{len(self.descriptions)}.yaml")
+            self.descriptions[key].write_text(text)
+        return self.descriptions[key]
+
+    def predict(self, job, *flags, model=None, status=0):
+        """plan's report. `model` is a description to use in place of an import."""
+        options = [f"--{name}={value}" for name, value in job.options.items()]
+        sizes = ("--batch", job.batch, "--input", "x".join(map(str, job.size)))
+        words = ("estimate", "--model", model or self.description(job), *sizes, *self.flags, *options, *flags)
+        return result(*words, "--no-advice", status=status, **self.environment)
+
+    def error(self, job, *flags, model=None):
+        """By what share plan's peak allocated is above PyTorch's."""
+        predicted = self.predict(job, *flags, model=model)["gpus"][0]["peak_allocated_bytes"]
+        return predicted / self.simulate(job)["allocated"] - 1
