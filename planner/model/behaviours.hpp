@@ -35,12 +35,15 @@ struct Behaviours {
   bool activations_in_place = true;  // While training.
   bool channels_last = true;
   bool fused_attention = true;
+  bool widens_plain_attention = true;  // To float32, and it guards its softmax against empty rows.
+  bool fused_rms_norm = true;
   bool one_byte_dropout_mask = true;
   bool max_pool_keeps_indices = true;
   bool indexing_keeps_positions = false;
   bool upsample_autocasts_to_float = true;
   bool batch_counter_in_place = true;
-  bool splits_large_convolutions = false;
+  // What may not have 2^31 elements in a convolution.
+  enum class ConvolutionLimit { none, image, batch } convolution_limit = ConvolutionLimit::none;
   bool needs_two_values_per_channel = true;
 
   // Autograd and the optimizer.

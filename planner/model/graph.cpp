@@ -70,7 +70,8 @@ class GraphRecorder : public LayerSink {
  private:
   void note_effects(const Call& call, size_t storages_before, Node& node) const {
     const std::vector<Parameter>& parameters = call.op.signature.parameters;
-    node.overwrites = parameters.back().name == "inplace" && call.flag("inplace");
+    const auto is_switch = [](const Parameter& parameter) { return parameter.name == "inplace"; };
+    node.overwrites = std::any_of(parameters.begin(), parameters.end(), is_switch) && call.flag("inplace");
     node.arithmetic = 2 * tape_.multiply_adds;
     if (node.arithmetic > 0 || results_.empty()) return;
     const auto storage = static_cast<size_t>(results_[0].storage->id);

@@ -1,7 +1,8 @@
 #include "model/tape.hpp"
 
-#include <bit>
 #include <utility>
+
+#include "model/reduction_launch.hpp"
 
 namespace plan {
 
@@ -91,52 +92,16 @@ void Tape::use_blas(bool lt) {
   }
 }
 
-// When one output is summed by several thread blocks, they meet in global memory. The launch shape, and so
-// the size of that buffer, follows PyTorch's Reduce.cuh.
-void Tape::reduction_scratch(int64_t outputs, int64_t inputs_per_output, bool along_innermost) {
-  constexpr int64_t kThreads = 512;
-  constexpr int64_t kWarp = 32;
-  constexpr int64_t kFewestValues = 16;  // For one thread to add up.
-  constexpr int64_t kMostValues = 256;
-  constexpr Bytes kAccumulatorBytes = 4;
-  if (outputs == 0 || inputs_per_output < kMostValues) return;
-
-  const int64_t vector = along_innermost ? 1 : outputs % 4 == 0 ? 4 : outputs % 2 == 0 ? 2 : 1;
-  const int64_t threads = kThreads / vector;
-  const auto threads_for = [&](int64_t count) {
-    return std::min(threads, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(count))));
-  };
-  const int64_t across = threads_for(along_innermost ? inputs_per_output : outputs / vector);
-  const int64_t height =
-      std::min(threads_for(along_innermost ? outputs : inputs_per_output), threads / std::min(across, kWarp));
-  const int64_t width = std::min(across, threads / height);
-
-  const int64_t values = ceil_div(inputs_per_output, along_innermost ? width * height : height);
-  const int64_t columns = along_innermost ? outputs : ceil_div(outputs / vector, width);
-  const Hardware& card = settings.hardware;
-  const int64_t resident_blocks = card.multiprocessors * (card.threads_per_multiprocessor / (width * height));
-  if (values < kMostValues || columns > resident_blocks) return;
-  const int64_t blocks =
-      std::max(std::min(ceil_div(resident_blocks, columns), ceil_div(values, kFewestValues)),
-               ceil_div(values, kMostValues));
-  if (blocks <= 1) return;
-  const Tensor partial_sums = allocate_bytes(
-      kAccumulatorBytes * outputs * blocks * (along_innermost ? 1 : width * vector), Category::scratch);
-  const Tensor semaphores = allocate_bytes(4 * columns, Category::scratch);
+void Tape::reduction_scratch(const Layout& tensor, const Dims& shape, Bytes accumulator_bytes) {
+  const ReductionScratch scratch = scratch_for_reduction(tensor, shape, accumulator_bytes, settings.hardware);
+  if (scratch.partial_bytes == 0) return;
+  const Tensor partial_results = allocate_bytes(scratch.partial_bytes, Category::scratch);
+  const Tensor semaphores = allocate_bytes(scratch.semaphore_bytes, Category::scratch);
 }
 
 Tensor Tape::sum_to(const Tensor& tensor, const Dims& shape) {
   Tensor sum = allocate(packed(shape, tensor.dtype));
-  int innermost = kNone;
-  for (int axis = 0; axis < tensor.rank(); ++axis) {
-    if (tensor.shape[axis] > 1 && (innermost == kNone || tensor.strides[axis] <= tensor.strides[innermost])) {
-      innermost = axis;
-    }
-  }
-  const int kept_axis = innermost - (tensor.rank() - shape.size());
-  const int64_t outputs = shape.product();
-  if (outputs > 0)
-    reduction_scratch(outputs, tensor.elements() / outputs, kept_axis < 0 || shape[kept_axis] == 1);
+  reduction_scratch(tensor, shape, std::max<Bytes>(element_bytes(tensor.dtype), 4));
   return sum;
 }
 

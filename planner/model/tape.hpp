@@ -124,7 +124,8 @@ class Tape {
   void call_library(const CudnnOperation& operation, std::array<const Tensor*, 3> operands,
                     const Tensor* reserve = nullptr);
   void use_blas(bool lt);
-  void reduction_scratch(int64_t outputs, int64_t inputs_per_output, bool along_innermost);
+  // For reducing `tensor` to `shape`, with partial results of this size.
+  void reduction_scratch(const Layout& tensor, const Dims& shape, Bytes accumulator_bytes);
   void break_limit(BrokenLimit::Kind kind);
   void begin_phase(Phase phase);
   Trace finish();  // Tensors that are still alive stay so in the trace.

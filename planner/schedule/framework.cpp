@@ -18,8 +18,15 @@ struct Change {
 // Newest first. The eager kernel sizes are contexts from public out-of-memory logs, less the lazy figure for
 // that card.
 constexpr auto kPytorchChanges = std::to_array<Change>({
-    {2, 9, [](Behaviours& b) { b.reads_alloc_conf = false; }},
+    {2, 9,
+     [](Behaviours& b) {
+       b.reads_alloc_conf = false;
+       b.fused_rms_norm = false;
+     }},
     {2, 8, [](Behaviours& b) { b.lt_workspace = Behaviours::LtWorkspace::each_call; }},
+    // Its builds come with a cuDNN from 9.3 on, which has 64-bit indices.
+    {2, 7, [](Behaviours& b) { b.convolution_limit = Behaviours::ConvolutionLimit::image; }},
+    {2, 5, [](Behaviours& b) { b.widens_plain_attention = false; }},
     {2, 4, [](Behaviours& b) { b.upsample_autocasts_to_float = false; }},  // pytorch#121324.
     {2, 3, [](Behaviours& b) { b.fuses_sgd = false; }},
     {2, 1,
@@ -30,7 +37,6 @@ constexpr auto kPytorchChanges = std::to_array<Change>({
     {2, 0,
      [](Behaviours& b) {
        b.cudnn_api = CudnnApi::algorithms;
-       b.splits_large_convolutions = true;
        b.sums_gradients_in_place = false;
        b.zero_grad_frees = false;
        b.foreach_optimizer = false;
@@ -58,7 +64,7 @@ constexpr auto kPytorchChanges = std::to_array<Change>({
      }},
     {1, 6, [](Behaviours& b) { b.has_autocast = false; }},
     {1, 5, [](Behaviours& b) { b.channels_last = false; }},
-    {1, 4, [](Behaviours& b) { b.splits_large_convolutions = false; }},
+    {1, 4, [](Behaviours& b) { b.convolution_limit = Behaviours::ConvolutionLimit::batch; }},
     {1, 1,
      [](Behaviours& b) {
        b.memory = Behaviours::Memory::caching_2018;

@@ -129,6 +129,7 @@ ELEMENTWISE = {
     "threshold": functional("threshold", 0.1, 0.0),
     "clamp": method("clamp", 0, 1),
     "clamp_": method("clamp_", 0, 1),
+    "clamp by a tensor": lambda x, y: x.clamp(min=y),
     "clamp_min": method("clamp_min", 0),
     "clamp_max": method("clamp_max", 0),
     **each("add sub mul div pow maximum minimum add_ sub_ mul_ div_", with_other),
@@ -172,6 +173,10 @@ REDUCTIONS = {
     "min along": lambda x: x.min(1, keepdim=True)[0],
     "topk": lambda x: x.topk(8, 1)[0],
     "sort": lambda x: x.sort(-1)[0],
+    "sort of long rows": lambda x: x.flatten(1).sort()[0],
+    "sort of everything": lambda x: x.flatten().sort()[0],
+    "topk of long rows": lambda x: x.flatten(1).topk(100)[0],
+    "max along places": lambda x: x.flatten(2).max(2)[0],
     "cummax": lambda x: x.cummax(2)[0],
     "cummin": lambda x: x.cummin(3)[0],
     "cumsum": method("cumsum", 1),
@@ -226,6 +231,9 @@ MATRICES = {
     "baddbmm": lambda x, y: torch.baddbmm(matrices(x), matrices(y), matrices(y)),
     "einsum": lambda x, y: torch.einsum("bchw,bchv->bhwv", x, y),
     "attention": lambda x, y: attend(x, y),
+    "attention, contiguous": lambda x, y: attend(x, y, lambda t: t.reshape(t.shape[0], -1, 256, 64)),
+    "attention, wide heads": lambda x, y: attend(x, y, lambda t: heads(t, 128)),
+    "attention, odd length": lambda: WithWeight((245, 245), lambda x, w: attend(x, x, lambda t: heads(t, 32)[:, :, :245], attn_mask=w)),
     "attention, causal": lambda x, y: attend(x, y, is_causal=True),
     "attention with dropout": lambda x, y: attend(x, y, dropout_p=0.1),
     "attention with a mask": lambda x, y: attend(x, y, attn_mask=positions(x, x.shape[0], 1, 256, 256).bool()),
@@ -339,7 +347,7 @@ LOSSES = {
     "cross_entropy, unreduced": lambda x: F.cross_entropy(x, labels(x), reduction="none"),
     "cross_entropy, smoothed": lambda x: F.cross_entropy(x, labels(x), label_smoothing=0.1),
     "cross_entropy of soft labels": lambda x: F.cross_entropy(x, truth(x)),
-    "nll_loss": lambda x: F.nll_loss(x, labels(x)),
+    "nll_loss": lambda x: F.nll_loss(x.contiguous(), labels(x)),
     **{
         f"{name}{'' if reduction == 'mean' else ', unreduced'}": lambda x, name=name, reduction=reduction: getattr(
             F, name
@@ -347,6 +355,7 @@ LOSSES = {
         for name in "mse_loss l1_loss smooth_l1_loss huber_loss binary_cross_entropy_with_logits".split()
         for reduction in ("mean", "none")
     },
+    "cosine_similarity": lambda x, y: F.cosine_similarity(x, y),
     "kl_div": lambda x: F.kl_div(x, truth(x), reduction="batchmean"),
     "binary_cross_entropy": in_float32(lambda x: F.binary_cross_entropy(x, truth(x))),
 }

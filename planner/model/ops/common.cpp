@@ -56,6 +56,17 @@ void fresh_gradients(Backward& pass) {
   }
 }
 
+void packed_gradient(Backward& pass) {
+  pass.results[0] = pass.tape.allocate(packed(pass.input(0).shape, pass.input(0).dtype));
+}
+
+Tensors temporaries(Tape& tape, const Layout& like, int count, int masks) {
+  Tensors all;
+  for (int i = 0; i < count + masks; ++i)
+    all.push_back(tape.allocate(laid_out_like(like.shape, i < count ? like.dtype : DType::boolean, {&like})));
+  return all;
+}
+
 Tensor cast(Tape& tape, const Tensor& x, DType dtype) {
   if (x.dtype == dtype) return x;
   Tensor y = tape.allocate(laid_out_like(x.shape, dtype, {&x}));
@@ -73,6 +84,11 @@ Tensor autocast_down(Tape& tape, const Tensor& x) {
 
 Tensor autocast_up(Tape& tape, const Tensor& x) {
   return tape.autocast && x.defined() && is_half(x.dtype) ? cast(tape, x, DType::float32) : x;
+}
+
+Tensor autocast_to_widest(Tape& tape, const Tensor& x, TensorList<const Tensor*> others) {
+  const auto is_wide = [](const Tensor* other) { return other->dtype == DType::float32; };
+  return std::any_of(others.begin(), others.end(), is_wide) ? autocast_up(tape, x) : x;
 }
 
 Tensor contiguous(Tape& tape, const Tensor& x, bool channels_last) {

@@ -15,6 +15,7 @@ struct Table {
   std::map<std::string, Operator, std::less<>> entries;
 };
 
+void add_attention(Table& table);
 void add_convolution(Table& table);
 void add_deformable(Table& table);
 void add_elementwise(Table& table);
@@ -25,6 +26,7 @@ void add_normalization(Table& table);
 void add_pooling(Table& table);
 void add_reductions(Table& table);
 void add_sources(Table& table);
+void add_rearranging(Table& table);
 void add_views(Table& table);
 
 void require_rank(const Layout& tensor, int least, int most);
@@ -37,11 +39,18 @@ const Tensor* kept_for(const Tensor& partner, const Tensor& tensor);
 // Backward rules: the incoming gradient goes on as it is; or each input gets a new one of its own shape.
 void pass_gradient(Backward& pass);
 void fresh_gradients(Backward& pass);
+void packed_gradient(Backward& pass);  // Of the first input alone, whatever its own layout.
+
+// Results on the way to another, which live as long as the caller keeps them. Masks are one byte an element.
+Tensors temporaries(Tape& tape, const Layout& like, int count, int masks = 0);
+// The result of an element-wise operator on two tensors, with no history.
+Tensor combined(Tape& tape, const Tensor& a, const Tensor& b, bool in_place = false, std::optional<DType> dtype = {});
 
 // Differentiable steps. Each gives `x` itself when there is nothing to do.
 Tensor cast(Tape& tape, const Tensor& x, DType dtype);
 Tensor autocast_down(Tape& tape, const Tensor& x);
 Tensor autocast_up(Tape& tape, const Tensor& x);
+Tensor autocast_to_widest(Tape& tape, const Tensor& x, TensorList<const Tensor*> others);
 Tensor contiguous(Tape& tape, const Tensor& x, bool channels_last = false);
 Tensor reshape(Tape& tape, const Tensor& x, const Dims& shape);
 Tensor permute(Tape& tape, const Tensor& x, const Dims& order);
@@ -50,6 +59,9 @@ Tensor expand(Tape& tape, const Tensor& x, const Dims& shape);
 
 Tensor scaled(Tape& tape, const Tensor& x);  // By a number.
 Tensor added(Tape& tape, const Tensor& a, const Tensor& b, bool in_place);
+Tensor multiplied(Tape& tape, const Tensor& a, const Tensor& b, bool in_place);
+Tensor applied(Tape& tape, std::string_view function, const Tensor& x);  // Such as "rsqrt".
+Tensor matmul(Tape& tape, const Tensor& a, const Tensor& b);
 Tensor softmax(Tape& tape, const Tensor& x, DType dtype, bool logarithm);
 Tensor dropout(Tape& tape, const Tensor& x);
 Tensor reduce(Tape& tape, const Tensor& x, const Dims& kept_shape,

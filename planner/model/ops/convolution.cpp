@@ -8,6 +8,7 @@ struct Convolution {
   CudnnOperation operation;
   bool transposed = false;
   bool uses_cudnn = true;
+  bool unfolds = false;  // PyTorch's own kernel: one image at a time is unfolded, and multiplied by cuBLAS.
 };
 
 // In half precision PyTorch gives some NCHW depthwise shapes to cuDNN (its rule for cuDNN 8.2 and later).
@@ -58,6 +59,13 @@ void add_height(CudnnOperation& p) {
 // `near` is the layer's input or its gradient, and `far` its output or that gradient.
 void launch(Tape& tape, const Convolution& conv, CudnnOperation::Kind kind, const Tensor& near,
             const Tensor& filter, const Tensor& far) {
+  if (conv.unfolds) {
+    const Dims& taps = conv.operation.filter;
+    const Dims& places = conv.operation.output;
+    const Dims columns = taps.range(1, taps.size()).followed_by({places.range(2, places.size()).product()});
+    const Tensor unfolded = tape.allocate(packed(columns, near.dtype), Category::scratch);
+    tape.use_blas(false);
+  }
   if (!conv.uses_cudnn || far.elements() == 0) return;
   CudnnOperation operation = conv.operation;
   operation.kind = kind;
@@ -144,16 +152,23 @@ Tensor convolution(Call& call) {
                     (x.suggests_channels_last() || weight.suggests_channels_last());
   if (axes == 1) add_height(p);
   const bool depthwise = groups > 1 && groups == x.shape[1] && !conv.transposed;
-  conv.uses_cudnn = !depthwise || (p.channels_last && axes == 2) || half_depthwise_goes_to_cudnn(p);
+  const int64_t largest = std::max(x.elements(), shape.product());
+  const bool has_engines = p.dtype != DType::bfloat16 || tape.settings.hardware.capability >= 80;
+  const Behaviours::ConvolutionLimit limit = tape.behaviours.convolution_limit;
+  const bool outgrows_own_kernel = largest > kMostIndexed && limit == Behaviours::ConvolutionLimit::none;
+  conv.uses_cudnn =
+      has_engines && (!depthwise || p.channels_last || outgrows_own_kernel || half_depthwise_goes_to_cudnn(p));
+  conv.unfolds = !conv.uses_cudnn && !depthwise;
   if (!conv.uses_cudnn) p.channels_last = false;
 
   const Tensor input = tape.packed_scratch(x, p.channels_last);
   Tensor y = tape.allocate(packed(shape, x.dtype, p.channels_last));
   const Tensor filter = tape.packed_scratch(weight, p.channels_last);
-  const int64_t largest = std::max(x.elements(), y.elements());
-  const int64_t pieces = conv.uses_cudnn && tape.behaviours.splits_large_convolutions ? x.shape[0] : 1;
-  if (largest / std::max<int64_t>(pieces, 1) > kMostIndexed)
+  const bool whole_batch = limit == Behaviours::ConvolutionLimit::batch || (depthwise && !conv.uses_cudnn);
+  const bool is_limited = limit != Behaviours::ConvolutionLimit::none || !conv.uses_cudnn;
+  if (is_limited && largest / (whole_batch ? 1 : std::max<int64_t>(x.shape[0], 1)) > kMostIndexed)
     tape.break_limit(BrokenLimit::Kind::too_many_elements);
+  tape.multiply_adds += static_cast<double>(p.output.product()) * static_cast<double>(p.filter.range(1, p.filter.size()).product());
   launch(tape, conv, CudnnOperation::Kind::forward, input, filter, y);
   if (tape.grad_enabled) {
     tape.record({&y}, {&x, &weight, &bias}, {&x, &weight},

@@ -25,6 +25,7 @@ Tensor deformable_convolution(Call& call) {
   const Tensor ones = tape.allocate(packed({given[2], given[3]}, x.dtype));
   const Tensor columns = tape.allocate(packed({given[1], kernel, kernel, given[2], given[3]}, x.dtype));
   tape.use_blas(false);
+  tape.multiply_adds += static_cast<double>(y.elements()) * static_cast<double>(given[1] * kernel * kernel);
   tape.record({&y}, {&x, &offsets, &mask, &weight, &bias}, {&x, &offsets, &mask, &weight, &ones, &columns},
               [](Backward& pass) {
                 pass.tape.use_blas(false);

@@ -4,13 +4,14 @@
 namespace plan::ops {
 namespace {
 
-enum class Keeps { nothing, input, output, input_or_output_in_place };
+enum class Keeps { nothing, input, output, both, input_or_output_in_place };
 
 struct Unary {
   const char* name;
   Keeps keeps;
   int backward_temporaries = 0;  // Full-size results on the way to the gradient.
   bool autocasts_to_float = false;
+  int backward_masks = 0;
 };
 
 constexpr auto kUnaries = std::to_array<Unary>({
@@ -27,13 +28,20 @@ constexpr auto kUnaries = std::to_array<Unary>({
     {"gelu", Keeps::input},
     {"mish", Keeps::input},
     {"softplus", Keeps::input, 0, true},
-    {"clamp", Keeps::input},
+    {"threshold", Keeps::input},
+    {"clamp", Keeps::input, 0, false, 2},
+    {"clamp_min", Keeps::input, 0, false, 1},
+    {"nan_to_num", Keeps::input, 0, false, 3},
     {"abs", Keeps::input, 1},
     {"sin", Keeps::input, 1},
     {"cos", Keeps::input, 2},
     {"erf", Keeps::input, 4},
     {"log", Keeps::input, 0, true},
+    {"log1p", Keeps::input, 1, true},
     {"exp", Keeps::output, 0, true},
+    {"expm1", Keeps::output, 1, true},
+    {"exp2", Keeps::output, 1},
+    {"square", Keeps::input, 2, true},
     {"sqrt", Keeps::output, 1},
     {"rsqrt", Keeps::output, 2, true},
     {"reciprocal", Keeps::output, 2, true},
@@ -51,37 +59,22 @@ Tensor unary(Tape& tape, const Tensor& given, const Unary& op, bool in_place) {
     keeps = Keeps::input;
 
   Tensor kept;
-  if (keeps == Keeps::input && recording) kept = in_place ? tape.allocate_like(x) : x;
+  if ((keeps == Keeps::input || keeps == Keeps::both) && recording) kept = in_place ? tape.allocate_like(x) : x;
   Tensor y = in_place ? x.detached() : tape.allocate_like(x);
   if (keeps == Keeps::output) kept = y.detached();
   const bool follows_kept =
       op.name == std::string_view("relu");  // Its backward kernel lists the kept tensor first.
-  tape.record({&y}, {&x}, {&kept}, [temporaries = op.backward_temporaries, follows_kept](Backward& pass) {
+  const Tensor result = keeps == Keeps::both ? y.detached() : Tensor();
+  const int count = op.backward_temporaries;
+  tape.record({&y}, {&x}, {&kept, &result}, [count, masks = op.backward_masks, follows_kept](Backward& pass) {
     const Layout* grad = &pass.grad();
     const Layout* other = pass.saved(0).defined() ? &pass.saved(0) : grad;
     if (follows_kept) std::swap(grad, other);
     const Layout layout = laid_out_like(grad->shape, grad->dtype, {grad, other});
-    Tensors steps(temporaries);
-    for (Tensor& step : steps) step = pass.tape.allocate(layout);
+    const Tensors steps = temporaries(pass.tape, layout, count, masks);
     pass.results[0] = pass.tape.allocate(layout);
   });
   return y;
-}
-
-Tensor combined(Tape& tape, const Tensor& a, const Tensor& b, bool in_place,
-                std::optional<DType> dtype = {}) {
-  const Dims shape = broadcast(a.shape, b.shape);
-  if (in_place && shape != a.shape) {
-    throw ShapeError(strf("shape mismatch: {} does not fit in place into {}", format_shape(b.shape),
-                          format_shape(a.shape)));
-  }
-  if (in_place) return a.detached();
-  // A tensor without axes does not widen its partner.
-  const bool alike = is_float(a.dtype) == is_float(b.dtype);
-  const DType promoted = alike && b.rank() == 0   ? a.dtype
-                         : alike && a.rank() == 0 ? b.dtype
-                                                  : promote(a.dtype, b.dtype);
-  return tape.allocate(laid_out_like(shape, dtype.value_or(promoted), {&a, &b}));
 }
 
 Tensor gradient_times(Backward& pass, const Tensor& factor) {
@@ -102,24 +95,13 @@ Tensor before_overwriting(Tape& tape, const Tensor& a, const Tensor& b, bool in_
   return in_place && tape.grad_enabled && b.needs_grad() ? tape.allocate_like(a) : a.detached();
 }
 
-Tensor multiplied(Tape& tape, const Tensor& a, const Tensor& b, bool in_place) {
-  const Tensor original = before_overwriting(tape, a, b, in_place);
-  Tensor y = combined(tape, a, b, in_place);
-  tape.record({&y}, {&a, &b}, {kept_for(b, original), kept_for(a, b)}, [](Backward& pass) {
-    if (pass.needs(1)) pass.results[1] = gradient_times(pass, pass.saved(0));
-    if (pass.needs(0)) pass.results[0] = gradient_times(pass, pass.saved(1));
-  });
-  return y;
-}
-
 Tensor divided(Tape& tape, const Tensor& a, const Tensor& b, bool in_place) {
   const Tensor original = before_overwriting(tape, a, b, in_place);
   const bool integers = !is_float(a.dtype) && !is_float(b.dtype);
   Tensor y = combined(tape, a, b, in_place, integers ? std::optional(DType::float32) : std::nullopt);
   tape.record({&y}, {&a, &b}, {kept_for(b, original), &b}, [](Backward& pass) {
     if (pass.needs(1)) {
-      Tensors steps(3);  // -grad * ((a / b) / b)
-      for (Tensor& step : steps) step = pass.tape.allocate_like(pass.grad());
+      const Tensors steps = temporaries(pass.tape, pass.grad(), 3);  // -grad * ((a / b) / b)
       pass.results[1] = pass.tape.allocate_like(pass.grad());
     }
     if (pass.needs(0)) pass.results[0] = gradient_times(pass, pass.saved(1));
@@ -127,16 +109,85 @@ Tensor divided(Tape& tape, const Tensor& a, const Tensor& b, bool in_place) {
   return y;
 }
 
-// For operators that keep both operands and need `temporaries` full-size steps for each gradient.
-Tensor keeping_both(Tape& tape, const Tensor& a, const Tensor& b, int temporaries) {
-  Tensor y = combined(tape, a, b, false);
-  tape.record({&y}, {&a, &b}, {&a, &b}, [temporaries](Backward& pass) {
+Tensor power(Tape& tape, const Tensor& base, const Tensor& exponent) {
+  Tensor y = combined(tape, base, exponent);
+  const Tensor result = exponent.needs_grad() ? y.detached() : Tensor();
+  tape.record({&y}, {&base, &exponent}, {&base, &exponent, &result}, [](Backward& pass) {
     for (const size_t side : {1, 0}) {
       if (!pass.needs(side)) continue;
-      Tensors steps(temporaries);
-      for (Tensor& step : steps) step = pass.tape.allocate_like(pass.grad());
+      const Tensors steps = temporaries(pass.tape, pass.grad(), side == 1 ? 3 : 4, 1);
       pass.results[side] = pass.tape.allocate_like(pass.grad());
     }
+  });
+  return y;
+}
+
+Tensor maximum(Call& call) {
+  const Tensor& a = call.tensor("a");
+  const Tensor& b = call.tensor("b");
+  Tensor y = combined(call.tape, a, b);
+  call.tape.record({&y}, {&a, &b}, {&a, &b}, [](Backward& pass) {
+    for (const size_t side : {1, 0}) {
+      if (!pass.needs(side)) continue;
+      const Tensors steps = temporaries(pass.tape, pass.grad(), 1, 2);
+      pass.results[side] = pass.tape.allocate_like(pass.grad());
+    }
+  });
+  return y;
+}
+
+// The result of an operator on three tensors, which leaves the first's place if it is in place.
+Tensor of_three(Call& call, const Tensor& a, const Tensor& b, const Tensor& c) {
+  const Dims shape = broadcast(a.shape, broadcast(b.shape, c.shape));
+  if (call.flag("inplace")) return combined(call.tape, a, expand(call.tape, b.detached(), shape), true);
+  const DType dtype = promote(a.dtype, c.defined() ? promote(b.dtype, c.dtype) : b.dtype);
+  return call.tape.allocate(laid_out_like(shape, dtype, {&a, &b, &c}));
+}
+
+// x + a * b
+Tensor addcmul(Call& call) {
+  Tape& tape = call.tape;
+  const auto operand = [&](const char* name) {
+    if (call.flag("inplace")) return call.tensor(name);
+    return autocast_to_widest(tape, call.tensor(name), {&call.tensor("x"), &call.tensor("a"), &call.tensor("b")});
+  };
+  const Tensor b = operand("b");
+  const Tensor a = operand("a");
+  const Tensor x = operand("x");
+  Tensor y = of_three(call, x, a, b);
+  tape.record({&y}, {&a, &b, &x}, {kept_for(a, b), kept_for(b, a)}, [](Backward& pass) {
+    for (const size_t side : {0, 1}) {
+      if (pass.needs(side)) pass.results[side] = gradient_times(pass, pass.tape.allocate_like(pass.saved(side)));
+    }
+    pass.results[2] = pass.grad();
+  });
+  return y;
+}
+
+// a + weight * (b - a)
+Tensor lerp(Call& call) {
+  const Tensor& a = call.tensor("a");
+  const Tensor& b = call.tensor("b");
+  const Tensor weight = call.value("weight").is_tensor() ? call.tensor("weight") : Tensor();
+  Tensor y = of_three(call, a, b, weight);
+  call.tape.record({&y}, {&b, &a, &weight}, {&weight, kept_for(weight, a), kept_for(weight, b)}, [](Backward& pass) {
+    for (const size_t side : {0, 1, 2}) {
+      if (!pass.needs(side)) continue;
+      const Tensors step = temporaries(pass.tape, side == 1 ? pass.saved(0) : pass.grad(),
+                                       side > 0 && pass.saved(0).defined() ? 1 : 0);
+      pass.results[side] = pass.tape.allocate_like(pass.grad());
+    }
+  });
+  return y;
+}
+
+// It keeps both ends for the sake of complex numbers, and its gradient is a zero without storage.
+Tensor sgn(Call& call) {
+  const Tensor& x = call.tensor("x");
+  Tensor y = call.tape.allocate_like(x);
+  const Tensor result = y.detached();
+  call.tape.record({&y}, {&x}, {&x, &result}, [](Backward& pass) {
+    pass.results[0] = expand(pass.tape, pass.tape.allocate(packed({}, pass.grad().dtype)), pass.input(0).shape);
   });
   return y;
 }
@@ -194,9 +245,12 @@ Tensor prelu(Call& call) {
   const Tensor x = autocast_down(tape, call.tensor("x"));
   Tensor y = tape.allocate_like(x);
   tape.record({&y}, {&x, &slope}, {&x, &slope}, [](Backward& pass) {
-    pass.results[0] = pass.tape.allocate_like(pass.grad());
-    const Tensor unsummed = pass.tape.allocate_like(pass.grad());
-    pass.results[1] = pass.tape.allocate_like(pass.input(1));
+    const Layout& input = pass.input(0);
+    pass.results[0] = pass.tape.allocate_like(input);
+    Dims slopes = Dims::filled(input.rank(), 1);
+    if (input.rank() > 1 && pass.input(1).elements() == input.shape[1]) slopes[1] = input.shape[1];
+    const Tensor unsummed = pass.tape.allocate_like(input);
+    if (pass.needs(1)) pass.results[1] = pass.tape.sum_to(unsummed, slopes);
   });
   return y;
 }
@@ -214,6 +268,37 @@ Tensor dropout_layer(Call& call) {
 }
 
 }  // namespace
+
+Tensor combined(Tape& tape, const Tensor& a, const Tensor& b, bool in_place,
+                std::optional<DType> dtype) {
+  const Dims shape = broadcast(a.shape, b.shape);
+  if (in_place && shape != a.shape) {
+    throw ShapeError(strf("shape mismatch: {} does not fit in place into {}", format_shape(b.shape),
+                          format_shape(a.shape)));
+  }
+  if (in_place) return a.detached();
+  // A tensor without axes does not widen its partner.
+  const bool alike = is_float(a.dtype) == is_float(b.dtype);
+  const DType promoted = alike && b.rank() == 0   ? a.dtype
+                         : alike && a.rank() == 0 ? b.dtype
+                                                  : promote(a.dtype, b.dtype);
+  return tape.allocate(laid_out_like(shape, dtype.value_or(promoted), {&a, &b}));
+}
+
+Tensor multiplied(Tape& tape, const Tensor& a, const Tensor& b, bool in_place) {
+  const Tensor original = before_overwriting(tape, a, b, in_place);
+  Tensor y = combined(tape, a, b, in_place);
+  tape.record({&y}, {&a, &b}, {kept_for(b, original), kept_for(a, b)}, [](Backward& pass) {
+    if (pass.needs(1)) pass.results[1] = gradient_times(pass, pass.saved(0));
+    if (pass.needs(0)) pass.results[0] = gradient_times(pass, pass.saved(1));
+  });
+  return y;
+}
+
+Tensor applied(Tape& tape, std::string_view function, const Tensor& x) {
+  const auto is_it = [&](const Unary& op) { return op.name == function; };
+  return unary(tape, x, *std::find_if(kUnaries.begin(), kUnaries.end(), is_it), false);
+}
 
 Tensor scaled(Tape& tape, const Tensor& x) { return stretched(tape, x, false, false); }
 
@@ -245,13 +330,15 @@ void add_elementwise(Table& table) {
   add_arithmetic(
       table, "pow",
       [](Tape& tape, const Tensor& a, const Tensor& b, bool /*in_place*/) {
-        return keeping_both(tape, autocast_up(tape, a), autocast_up(tape, b), 3);
+        return power(tape, autocast_up(tape, a), autocast_up(tape, b));
       },
-      [](Tape& tape, const Tensor& x, bool /*number_first*/, bool in_place) {
-        return unary(tape, x, {"pow", Keeps::input, 2, true}, in_place);
+      [](Tape& tape, const Tensor& x, bool number_first, bool in_place) {
+        return unary(tape, x, {"pow", number_first ? Keeps::both : Keeps::input, number_first ? 1 : 2, true}, in_place);
       });
-  table.add("maximum(a, b)",
-            [](Call& call) { return keeping_both(call.tape, call.tensor("a"), call.tensor("b"), 1); });
+  table.add("maximum(a, b)", maximum);
+  table.add("addcmul(x, a, b, inplace=false)", addcmul);
+  table.add("lerp(a, b, weight=0.5, inplace=false)", lerp);
+  table.add("sgn(x)", sgn);
   table.add("compare(a, b=none)", compare);
   table.add("where(condition, a, b, inplace=false)", where);
   table.add("prelu(x, slopes=1, weight=true)", prelu);

@@ -75,11 +75,16 @@ Tensor gather(Call& call) {
 Tensor assign(Call& call) {
   const Tensor& x = call.tensor("x");
   const Tensor source = call.value("source").is_tensor() ? call.tensor("source") : Tensor();
-  const Tensors indices = call.tensors("indices");
+  Tensors kept = call.tensors("indices");
+  if (call.flag("keeps_source") && source.needs_grad()) kept.push_back(source);
+  // Where the source is a part of x that was changed in place, that change's backward runs on a copy of its share.
+  const bool is_part = source.defined() && source.storage == x.storage;
   Tensor y = call.flag("inplace") ? x.detached() : call.tape.allocate_like(x);
-  call.tape.record({&y}, {&x, &source}, pointers_to(indices), [](Backward& pass) {
-    pass.results[0] = pass.tape.allocate_like(pass.input(0));
-    if (pass.needs(1)) pass.results[1] = pass.tape.allocate_like(pass.input(1));
+  call.tape.record({&y}, {&x, &source}, pointers_to(kept), [adds = call.flag("adds"), is_part](Backward& pass) {
+    if (pass.needs(0) || is_part) pass.results[0] = adds ? pass.grad() : pass.tape.allocate_like(pass.input(0));
+    if (!pass.needs(1)) return;
+    const Tensors share = temporaries(pass.tape, pass.input(1), is_part ? 1 : 0);
+    pass.results[1] = pass.tape.allocate_like(pass.input(1));
   });
   return y;
 }
@@ -90,7 +95,7 @@ void add_indexing(Table& table) {
   table.add("masked(x, mask, share=1)", masked);
   table.add("lookup(x, indices, shape)", lookup);
   table.add("gather(x, index)", gather);
-  table.add("assign(x, source=none, indices=[], inplace=true)", assign);
+  table.add("assign(x, source=none, indices=[], inplace=true, adds=false, keeps_source=false)", assign);
 }
 
 }  // namespace plan::ops

@@ -25,21 +25,16 @@ Tensor cross_entropy(Call& call) {
 
 // Losses computed element by element and then averaged. Some leave the scalar on the full-size storage
 // (Loss.cpp).
-Tensor pointwise_loss(Call& call, bool result_keeps_storage, int backward_temporaries) {
+Tensor pointwise_loss(Call& call, bool result_keeps_storage, int forward_temporaries) {
   Tape& tape = call.tape;
   const Tensor x = autocast_up(tape, call.tensor("x"));
   const Tensor target = autocast_up(tape, call.tensor("target"));
   const Layout full = laid_out_like(broadcast(x.shape, target.shape), x.dtype, {&x, &target});
   Tensor loss = tape.allocate(result_keeps_storage || !call.flag("reduce") ? full : packed({}, x.dtype));
-  if (call.flag("reduce")) {
-    tape.allocate(full, Category::scratch);
-    static_cast<Layout&>(loss) = packed({}, x.dtype);
-  }
-  tape.record({&loss}, {&x, &target}, {&x, &target}, [backward_temporaries](Backward& pass) {
-    Tensors steps(backward_temporaries);
-    for (Tensor& step : steps) step = pass.tape.allocate_like(pass.input(0));
-    fresh_gradients(pass);
-  });
+  Tensors steps(forward_temporaries + (call.flag("reduce") ? 1 : 0));
+  for (Tensor& step : steps) step = tape.allocate(full, Category::scratch);
+  if (call.flag("reduce")) static_cast<Layout&>(loss) = packed({}, x.dtype);
+  tape.record({&loss}, {&x, &target}, {&x, &target}, fresh_gradients);
   return loss;
 }
 
@@ -53,6 +48,8 @@ void add_losses(Table& table) {
   });
   table.add("mse_loss" + arguments, [](Call& call) { return pointwise_loss(call, true, 0); });
   table.add("smooth_l1_loss" + arguments, [](Call& call) { return pointwise_loss(call, true, 0); });
+  table.add("huber_loss" + arguments, [](Call& call) { return pointwise_loss(call, false, 0); });
+  table.add("binary_cross_entropy_with_logits" + arguments, [](Call& call) { return pointwise_loss(call, false, 1); });
   table.add("binary_cross_entropy" + arguments, [](Call& call) { return pointwise_loss(call, false, 0); });
 }
 

@@ -106,6 +106,21 @@ Tensor instance_norm(Call& call) {
   return reshape(tape, normalize_channels(tape, folded, weight, bias, true, 1), x.shape);
 }
 
+// Over very many short rows, each thread block sums its own share first (layer_norm_kernel.cu).
+void partial_weight_gradients(Backward& pass) {
+  constexpr int64_t kFewRows = 65'536;
+  constexpr int64_t kMostBlocks = 32'768;
+  constexpr int64_t kBlockSide = 32;
+  const int64_t width = pass.needs(1) ? pass.input(1).elements() : 0;
+  const int64_t rows = pass.saved(1).elements();
+  if (width == 0 || rows <= kFewRows || width / kBlockSide >= pass.tape.settings.hardware.multiprocessors / 2) return;
+  const Layout shares =
+      packed({std::min(ceil_div(rows, kBlockSide), kMostBlocks / ceil_div(width, kBlockSide)), width}, pass.input(1).dtype);
+  const Tensor of_weight = pass.tape.allocate(shares, Category::scratch);
+  const Tensor of_bias = pass.needs(2) ? pass.tape.allocate(shares, Category::scratch) : Tensor();
+  pass.tape.reduction_scratch(shares, {width}, 4);
+}
+
 // Layer, RMS and group norm keep their input and two numbers for each normalised row.
 Tensor normalize_rows(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias, int64_t rows,
                       Bytes scratch_bytes) {
@@ -123,6 +138,7 @@ Tensor normalize_rows(Tape& tape, const Tensor& x, const Tensor& weight, const T
                 }
                 const Tensor grad = pass.tape.packed_scratch(pass.grad());
                 const Tensor sums = pass.tape.allocate_bytes(scratch_bytes, Category::scratch);
+                if (scratch_bytes == 0) partial_weight_gradients(pass);
               });
   return y;
 }
@@ -135,10 +151,27 @@ Tensor layer_norm(Call& call) {
   return normalize_rows(call.tape, x, weight, call.weight("bias", row), x.shape.range(0, first).product(), 0);
 }
 
+// Its one kernel takes a weight of the input's own type. Otherwise it is spelt out, in float32.
+Tensor rms_norm(Call& call) {
+  Tape& tape = call.tape;
+  const Tensor& x = call.tensor("x");
+  const int first = x.axis(-call.integer("axes", 1));
+  const Tensor weight = call.weight("weight", x.shape.range(first, x.rank()));
+  const Dims rows = x.shape.range(0, first);
+  if (tape.behaviours.fused_rms_norm && (!weight.defined() || weight.dtype == x.dtype))
+    return normalize_rows(tape, x, weight, {}, rows.product(), 0);
+  const Tensor wide = is_half(x.dtype) ? cast(tape, x, DType::float32) : x;
+  const Tensor mean = reduce(tape, applied(tape, "square", wide), rows.followed_by(Dims::filled(x.rank() - first, 1)), true);
+  Tensor y = multiplied(tape, wide, applied(tape, "rsqrt", mean), false);
+  if (weight.defined()) y = multiplied(tape, y, weight, false);
+  return cast(tape, y, x.dtype);
+}
+
 Tensor group_norm(Call& call) {
   Tape& tape = call.tape;
   require_rank(call.tensor("x"), 2, 5);
-  const Tensor x = contiguous(tape, autocast_up(tape, call.tensor("x")));
+  const Tensor widened = autocast_up(tape, call.tensor("x"));
+  const Tensor x = contiguous(tape, widened);
   const int64_t groups = call.integer("groups", 1);
   if (x.shape[1] % groups != 0) {
     throw ShapeError(strf("shape mismatch: {} groups do not divide {} channels", groups, x.shape[1]));
@@ -155,6 +188,7 @@ void add_normalization(Table& table) {
   table.add("batch_norm(x, frozen=false, weight=true, bias=true, buffers=true)", batch_norm);
   table.add("instance_norm(x, weight=false, bias=false)", instance_norm);
   table.add("layer_norm(x, axes=1, weight=true, bias=true)", layer_norm);
+  table.add("rms_norm(x, axes=1, weight=true)", rms_norm);
   table.add("group_norm(x, groups, weight=true, bias=true)", group_norm);
 }
 

@@ -46,28 +46,56 @@ void spread_gradient(Backward& pass) {
   pass.tape.packed_scratch(pass.grad(), pass.input(0).suggests_channels_last());
 }
 
-Tensor pool(Tape& tape, const Tensor& x, const Dims& sides, bool maximum) {
-  Layout layout = resized(tape, x, sides);
-  Tensor y = tape.allocate(layout);
-  limit_elements(tape, y);
-  Tensor kept;
-  if (maximum) {
-    layout.dtype = DType::int64;
-    kept = tape.behaviours.max_pool_keeps_indices ? tape.allocate(layout) : y.detached();
+enum class Pooling { average, maximum, adaptive_maximum };
+
+// The result, and for a maximum what says where it was.
+Tensors pool(Tape& tape, const Tensor& x, const Dims& sides, Pooling kind) {
+  if (x.rank() == 3 && sides.size() == 1) {  // It runs as a map of height 1, which may read as channels-last.
+    Tensors results = pool(tape, reshape(tape, x, {x.shape[0], x.shape[1], 1, x.shape[2]}), {1, sides[0]}, kind);
+    for (Tensor& result : results) result = reshape(tape, result, {x.shape[0], x.shape[1], sides[0]});
+    return results;
   }
-  tape.packed_scratch(x, y.suggests_channels_last());
-  tape.record({&y}, {&x}, {&x, &kept}, spread_gradient);
-  return y;
+  Layout layout = resized(tape, x, sides);
+  Tensors results = {tape.allocate(layout)};
+  limit_elements(tape, layout);
+  if (kind != Pooling::average) {
+    layout.dtype = DType::int64;
+    results.push_back(tape.behaviours.max_pool_keeps_indices ? tape.allocate(layout) : results[0]);
+  }
+  const bool needs_packed = kind == Pooling::adaptive_maximum;
+  tape.packed_scratch(x, !needs_packed && layout.suggests_channels_last());
+  const Tensor where = results.size() > 1 ? results[1] : Tensor();
+  tape.record({results.data()}, {&x}, {&x, &where}, [needs_packed](Backward& pass) {
+    spread_gradient(pass);
+    if (needs_packed) pass.tape.packed_scratch(pass.results[0]);
+  });
+  return results;
 }
 
-Tensor adaptive_pool(Call& call, bool maximum) {
+Dims adaptive_sides(const Call& call) { return call.per_axis("size", pooled_axes(call, "size"), 1); }
+
+Tensor adaptive_average(Call& call) {
   const Tensor& x = call.tensor("x");
-  const Dims sides = call.per_axis("size", pooled_axes(call, "size"), 1);
-  if (maximum || sides.product() != 1) return pool(call.tape, x, sides, maximum);
+  const Dims sides = adaptive_sides(call);
+  if (sides.product() != 1) return pool(call.tape, x, sides, Pooling::average)[0];
   const Layout layout = resized(call.tape, x, sides);
   Tensor mean = reduce(call.tape, x, layout.shape, true);
   mean.strides = layout.strides;
   return mean;
+}
+
+// Backward gathers, in the layout of the positions.
+Tensor unpool(Call& call) {
+  Tape& tape = call.tape;
+  const Tensor& x = call.tensor("x");
+  const Tensor& indices = call.tensor("indices");
+  const Tensors packed_operands = {tape.packed_scratch(x), tape.packed_scratch(indices)};
+  Tensor y = tape.allocate(packed(call.value("shape").dims(), x.dtype));
+  tape.record({&y}, {&x}, {&indices}, [](Backward& pass) {
+    const Tensor grad = pass.tape.packed_scratch(pass.grad(), pass.saved(0).suggests_channels_last());
+    packed_gradient(pass);
+  });
+  return y;
 }
 
 Tensor upsample(Call& call) {
@@ -86,6 +114,11 @@ Tensor upsample(Call& call) {
   }
   Tensor y = tape.allocate(resized(tape, x, sides));
   if (y.suggests_channels_last()) limit_elements(tape, y);
+  // Only the kernels that interpolate read any layout, and those that antialias write only one.
+  const std::string& mode = call.value("mode").text();
+  const bool antialiases = choose("mode", mode, {"nearest", "linear", "antialiased"}) == 2;
+  const Tensor result = antialiases ? tape.packed_scratch(y) : Tensor();
+  if (mode != "linear") tape.packed_scratch(x, !antialiases && x.rank() == 4 && y.suggests_channels_last());
   tape.record({&y}, {&x}, {}, [](Backward& pass) {
     const bool channels_last = pass.grad().suggests_channels_last();
     pass.results[0] = pass.tape.allocate(packed(pass.input(0).shape, pass.input(0).dtype, channels_last));
@@ -109,30 +142,41 @@ Tensor running_max(Call& call) {
 }
 
 Tensor grid_sample(Call& call) {
-  const Tensor x = autocast_up(call.tape, call.tensor("x"));
-  const Tensor grid = autocast_up(call.tape, call.tensor("grid"));
+  const Tensor grid = autocast_to_widest(call.tape, call.tensor("grid"), {&call.tensor("x")});
+  const Tensor x = autocast_to_widest(call.tape, call.tensor("x"), {&grid});
+  const bool packs_grid = call.flag("align_corners");  // That is the form which cuDNN has.
+  const Tensor packed_grid = packs_grid ? call.tape.packed_scratch(grid) : Tensor();
   require_rank(x, 4, 5);
   require_rank(grid, x.rank(), x.rank());
   Tensor y =
       call.tape.allocate(packed(x.shape.range(0, 2).followed_by(grid.shape.range(1, x.rank() - 1)), x.dtype));
-  call.tape.record({&y}, {&x, &grid}, {&x, &grid}, fresh_gradients);
+  call.tape.record({&y}, {&x, &grid}, {&x, &grid}, [packs_grid](Backward& pass) {
+    const Tensor places = packs_grid ? pass.tape.packed_scratch(pass.saved(1)) : Tensor();
+    packed_gradient(pass);
+    pass.results[1] = pass.tape.allocate(packed(pass.input(1).shape, pass.input(1).dtype));
+  });
   return y;
 }
 
 }  // namespace
 
 void add_pooling(Table& table) {
-  for (const bool maximum : {true, false}) {
-    const char* kind = maximum ? "max" : "avg";
-    table.add(
-        strf("{}_pool(x, kernel, stride=none, padding=0, dilation=1, ceil=false)", kind),
-        [maximum](Call& call) { return pool(call.tape, call.tensor("x"), window_sides(call), maximum); });
-    table.add(strf("adaptive_{}_pool(x, size)", kind),
-              [maximum](Call& call) { return adaptive_pool(call, maximum); });
-  }
-  table.add("upsample(x, scale=2, size=none)", upsample);
+  const std::string window = "(x, kernel, stride=none, padding=0, dilation=1, ceil=false)";
+  const auto maximum = [](Call& call) { return pool(call.tape, call.tensor("x"), window_sides(call), Pooling::maximum); };
+  const auto adaptive_maximum = [](Call& call) {
+    return pool(call.tape, call.tensor("x"), adaptive_sides(call), Pooling::adaptive_maximum);
+  };
+  table.add("avg_pool" + window,
+            [](Call& call) { return pool(call.tape, call.tensor("x"), window_sides(call), Pooling::average)[0]; });
+  table.add("max_pool" + window, [maximum](Call& call) { return maximum(call)[0]; });
+  table.add_list("max_pool_with_indices" + window, maximum);
+  table.add("adaptive_avg_pool(x, size)", adaptive_average);
+  table.add("adaptive_max_pool(x, size)", [adaptive_maximum](Call& call) { return adaptive_maximum(call)[0]; });
+  table.add_list("adaptive_max_pool_with_indices(x, size)", adaptive_maximum);
+  table.add("unpool(x, indices, shape)", unpool);
+  table.add("upsample(x, scale=2, size=none, mode='nearest')", upsample);
   table.add("running_max(x, axis)", running_max);
-  table.add("grid_sample(x, grid)", grid_sample);
+  table.add("grid_sample(x, grid, align_corners=false)", grid_sample);
 }
 
 }  // namespace plan::ops

@@ -23,33 +23,99 @@ Reduced reduced_shapes(const Call& call) {
   return shapes;
 }
 
+Tensor reduce_in(DType dtype, Tape& tape, const Tensor& x, const Dims& kept_shape, bool mean) {
+  Tensor y = tape.allocate(packed(kept_shape, dtype));
+  tape.reduction_scratch(x, kept_shape, std::max<Bytes>(element_bytes(dtype), 4));
+  tape.record({&y}, {&x}, {}, [mean](Backward& pass) {
+    const Tensor spread = expand(pass.tape, pass.grad(), pass.input(0).shape);
+    pass.results[0] = mean ? pass.tape.allocate_like(spread) : spread;
+  });
+  return y;
+}
+
 Tensor sum_or_mean(Call& call, bool mean) {
   const Reduced shapes = reduced_shapes(call);
   Tensor x = call.tensor("x");
   // Whole numbers are summed as int64, from a copy; autocast sums in float32 inside the kernel.
   if (!is_float(x.dtype)) x = cast(call.tape, x, DType::int64);
-  Tensor y = reduce(call.tape, x, shapes.kept, mean);
-  if (!mean) y = autocast_up(call.tape, y);
-  return reshape(call.tape, y, shapes.result);
+  const DType dtype = !mean && call.tape.autocast && is_half(x.dtype) ? DType::float32 : x.dtype;
+  return reshape(call.tape, reduce_in(dtype, call.tape, x, shapes.kept, mean), shapes.result);
 }
 
-// For reductions that keep their input, and reach its gradient through `temporaries` full-size steps.
-Tensor keeping_input(Call& call, int temporaries, bool autocasts) {
-  Tape& tape = call.tape;
-  const Reduced shapes = reduced_shapes(call);
-  const Tensor x = autocasts ? autocast_up(tape, call.tensor("x")) : call.tensor("x");
-  Tensor y = reshape(tape, tape.sum_to(x, shapes.kept), shapes.result);
-  const Tensor result = y.detached();
-  tape.record({&y}, {&x}, {&x, &result}, [temporaries](Backward& pass) {
-    Tensors steps(temporaries);
-    for (Tensor& step : steps) step = pass.tape.allocate_like(pass.input(0));
-    pass.results[0] = pass.tape.allocate_like(pass.input(0));
-  });
+// A reduction that keeps its input, and perhaps its result, for `rule`. That gets both as if the axes were kept.
+Tensor keeping_input(Call& call, const Tensor& x, Tensor y, bool keeps_result, BackwardRule rule) {
+  const Tensor result = keeps_result ? y.detached() : Tensor();
+  call.tape.record({&y}, {&x}, {&x, &result}, std::move(rule));
+  return reshape(call.tape, y, reduced_shapes(call).result);
+}
+
+Tensor reduced(Call& call, const Tensor& x, DType dtype, Bytes accumulator_bytes) {
+  Tensor y = call.tape.allocate(packed(reduced_shapes(call).kept, dtype));
+  call.tape.reduction_scratch(x, y.shape, accumulator_bytes);
   return y;
 }
 
-// Values and their int64 positions: max along an axis, top-k, or a sort when k is the whole axis.
+Tensor variance(Call& call, bool takes_root) {
+  constexpr Bytes kWelfordBytes = 16;  // A mean, a sum of squares, and the count as both kinds of number.
+  const Tensor& x = call.tensor("x");
+  return keeping_input(call, x, reduced(call, x, x.dtype, kWelfordBytes), takes_root, [takes_root](Backward& pass) {
+    const Tensors before_root = temporaries(pass.tape, pass.grad(), takes_root ? 1 : 0);
+    const Tensor mean = pass.tape.sum_to(pass.saved(0), pass.grad().shape);
+    const Tensor centred = pass.tape.allocate_like(pass.saved(0));
+    pass.results[0] = combined(pass.tape, pass.tape.allocate_like(pass.grad()), centred);
+  });
+}
+
+Tensor norm(Call& call) {
+  const Tensor& x = call.tensor("x");
+  const DType dtype = call.tape.autocast && is_half(x.dtype) ? DType::float32 : x.dtype;
+  return keeping_input(call, x, reduced(call, x, dtype, 4), true, [](Backward& pass) {
+    // A norm without axes does not widen what it divides.
+    const Tensor& input = pass.saved(0);
+    const DType wide = pass.grad().elements() == 1 ? input.dtype : pass.grad().dtype;
+    const Tensor direction = combined(pass.tape, input, pass.saved(1), false, wide);
+    pass.results[0] = combined(pass.tape, pass.grad(), direction, false, wide);
+  });
+}
+
+// The gradient is shared among ties, which are counted from an int64 copy of their mask.
+Tensor amax(Call& call) {
+  const Tensor& x = call.tensor("x");
+  const bool is_of_all = !call.has("axes");
+  const Tensor input = is_of_all ? call.tape.packed_scratch(x) : x;
+  return keeping_input(call, x, reduced(call, input, x.dtype, element_bytes(x.dtype)), true, [is_of_all](Backward& pass) {
+    Tape& tape = pass.tape;
+    const Tensors masks = temporaries(tape, pass.saved(0), 0, is_of_all ? 2 : 1);
+    const Tensor ties = tape.sum_to(cast(tape, masks[0], DType::int64), pass.grad().shape);
+    pass.results[0] = combined(tape, tape.allocate_like(pass.grad()), masks[0]);
+  });
+}
+
+Tensor logsumexp(Call& call) {
+  Tape& tape = call.tape;
+  const Tensor x = autocast_up(tape, call.tensor("x"));
+  const Tensor largest = reduced(call, x, x.dtype, 4);
+  const Tensor y = tape.allocate_like(largest);
+  tape.sum_to(tape.allocate(laid_out_like(x.shape, x.dtype, {&x}), Category::scratch), y.shape);
+  return keeping_input(call, x, y, true, [](Backward& pass) {
+    const Tensors steps = temporaries(pass.tape, pass.input(0), 2);
+    pass.results[0] = pass.tape.allocate_like(pass.input(0));
+  });
+}
+
+// Rows of more than one block can sort go through CUB's radix sort, all at once (Sort.cu).
+void radix_sort_scratch(Tape& tape, const Layout& sorted, int64_t length) {
+  constexpr int64_t kLongestInBlock = 4096;
+  if (length <= kLongestInBlock) return;
+  // The positions to sort along, and a spare buffer for them and for the values.
+  tape.allocate_bytes(checked_mul(sorted.elements(), 8 + 8 + element_bytes(sorted.dtype)), Category::scratch);
+}
+
+// Values and their int64 positions.
 Tensors top(Call& call) {
+  enum class Kind { topk, max, sort, cummax };
+  constexpr Bytes kValueAndPositionBytes = 16;
+  const auto kind = static_cast<Kind>(choose("kind", call.value("kind").text(), {"topk", "max", "sort", "cummax"}));
   Tape& tape = call.tape;
   const Tensor& x = call.tensor("x");
   const int axis = x.axis(call.value("axis").integer());
@@ -58,31 +124,51 @@ Tensors top(Call& call) {
   if (shape[axis] > x.shape[axis]) {
     throw ShapeError(strf("shape mismatch: {} has fewer than {} values", format_shape(x.shape), shape[axis]));
   }
-  if (!call.flag("keep") && shape[axis] == 1)
-    shape = shape.range(0, axis).followed_by(shape.range(axis + 1, shape.size()));
-  Tensor values = tape.allocate(packed(shape, x.dtype));
-  const Tensor positions = tape.allocate(packed(shape, DType::int64));
-  tape.record({&values}, {&x}, {&positions}, fresh_gradients);
-  return {values, positions};
+  const auto result = [&](DType dtype) {
+    return tape.allocate(kind == Kind::sort ? laid_out_like(shape, dtype, {&x}) : packed(shape, dtype));
+  };
+  Tensor values = result(x.dtype);
+  Tensor positions = result(DType::int64);
+  if (kind == Kind::max) tape.reduction_scratch(x, shape, kValueAndPositionBytes);
+  if (kind == Kind::topk || kind == Kind::cummax) tape.packed_scratch(x);
+  if (kind == Kind::topk || kind == Kind::sort) radix_sort_scratch(tape, values, shape[axis]);
+  const Tensor input = kind == Kind::cummax ? x : Tensor();
+  tape.record({&values}, {&x}, {&positions, &input}, packed_gradient);
+  if (call.flag("keep") || shape[axis] != 1) return {values, positions};
+  shape = shape.range(0, axis).followed_by(shape.range(axis + 1, shape.size()));
+  return {reshape(tape, values, shape), reshape(tape, positions, shape)};
+}
+
+// Backward flips, sums and flips again.
+Tensor cumsum(Call& call) {
+  Tape& tape = call.tape;
+  const Tensor& x = call.tensor("x");
+  const DType dtype = !is_float(x.dtype) ? DType::int64 : tape.autocast && is_half(x.dtype) ? DType::float32 : x.dtype;
+  Tensor y = tape.allocate(packed(x.shape, dtype));
+  tape.packed_scratch(cast(tape, x.detached(), dtype));
+  tape.record({&y}, {&x}, {}, [](Backward& pass) {
+    const Tensor grad = cast(pass.tape, pass.grad(), pass.input(0).dtype);
+    const Tensors steps = temporaries(pass.tape, grad, 2);
+    packed_gradient(pass);
+  });
+  return y;
 }
 
 Tensor softmax_layer(Call& call, bool logarithm) {
   const Tensor& x = call.tensor("x");
+  const DType dtype = call.has("like")                          ? call.tensor("like").dtype
+                      : call.has("dtype")                       ? call.dtype("dtype")
+                      : call.tape.autocast && is_half(x.dtype) ? DType::float32
+                                                                : x.dtype;
   // Only float16 is widened inside the kernel.
-  const bool widened = call.tape.autocast && x.dtype == DType::float16;
-  const Tensor input = widened ? x : autocast_up(call.tape, x);
-  return softmax(call.tape, input, widened ? DType::float32 : input.dtype, logarithm);
+  const bool widened = x.dtype == DType::float16 && dtype == DType::float32;
+  return softmax(call.tape, widened ? x : cast(call.tape, x, dtype), dtype, logarithm);
 }
 
 }  // namespace
 
 Tensor reduce(Tape& tape, const Tensor& x, const Dims& kept_shape, bool mean) {
-  Tensor y = tape.sum_to(x, kept_shape);
-  tape.record({&y}, {&x}, {}, [mean](Backward& pass) {
-    const Tensor spread = expand(pass.tape, pass.grad(), pass.input(0).shape);
-    pass.results[0] = mean ? pass.tape.allocate_like(spread) : spread;
-  });
-  return y;
+  return reduce_in(x.dtype, tape, x, kept_shape, mean);
 }
 
 Tensor softmax(Tape& tape, const Tensor& x, DType dtype, bool logarithm) {
@@ -104,13 +190,15 @@ void add_reductions(Table& table) {
   const std::string arguments = "(x, axes=none, keep=false)";
   table.add("sum" + arguments, [](Call& call) { return sum_or_mean(call, false); });
   table.add("mean" + arguments, [](Call& call) { return sum_or_mean(call, true); });
-  table.add("variance" + arguments, [](Call& call) { return keeping_input(call, 1, false); });
-  table.add("norm" + arguments, [](Call& call) { return keeping_input(call, 1, true); });
-  table.add("amax" + arguments, [](Call& call) { return keeping_input(call, 0, false); });
-  table.add("logsumexp" + arguments, [](Call& call) { return keeping_input(call, 2, true); });
-  table.add_list("top(x, k=1, axis=-1, keep=true)", top);
-  table.add("softmax(x)", [](Call& call) { return softmax_layer(call, false); });
-  table.add("log_softmax(x)", [](Call& call) { return softmax_layer(call, true); });
+  table.add("variance" + arguments, [](Call& call) { return variance(call, false); });
+  table.add("deviation" + arguments, [](Call& call) { return variance(call, true); });
+  table.add("norm" + arguments, norm);
+  table.add("amax" + arguments, amax);
+  table.add("logsumexp" + arguments, logsumexp);
+  table.add_list("top(x, k=1, axis=-1, keep=true, kind='topk')", top);
+  table.add("cumsum(x)", cumsum);
+  table.add("softmax(x, dtype=none, like=none)", [](Call& call) { return softmax_layer(call, false); });
+  table.add("log_softmax(x, dtype=none, like=none)", [](Call& call) { return softmax_layer(call, true); });
 }
 
 }  // namespace plan::ops

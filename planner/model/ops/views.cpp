@@ -1,4 +1,4 @@
-// Operators that rearrange: views of a storage, and copies into a new one.
+// Views of a storage, and the joining of several.
 #include "model/ops/common.hpp"
 
 namespace plan::ops {
@@ -18,11 +18,6 @@ Dims with_axis(const Dims& dims, int axis, int64_t value) {
 
 int inserted_axis(const Layout& x, int64_t index) {
   return packed(Dims::filled(x.rank() + 1, 1), x.dtype).axis(index);
-}
-
-// The gradient of a part is the whole, filled with zeros.
-void zero_filled_gradient(Backward& pass) {
-  pass.results[0] = pass.tape.allocate(packed(pass.input(0).shape, pass.input(0).dtype));
 }
 
 Tensor reshape_layer(Call& call) {
@@ -88,7 +83,7 @@ Tensor slice(Call& call) {
   if (y.shape[axis] == size && call.has("end"))
     return x;  // Python's indexing skips a crop that takes everything.
   y.strides[axis] = checked_mul(y.strides[axis], step);
-  call.tape.record({&y}, {&x}, {}, zero_filled_gradient);
+  call.tape.record({&y}, {&x}, {}, packed_gradient);
   return y;
 }
 
@@ -101,7 +96,7 @@ Tensor select(Call& call) {
         strf("shape mismatch: no position {} on axis {} of {}", index, axis, format_shape(x.shape)));
   }
   Tensor y = view_of(x, without_axis(x.shape, axis), without_axis(x.strides, axis));
-  call.tape.record({&y}, {&x}, {}, zero_filled_gradient);
+  call.tape.record({&y}, {&x}, {}, packed_gradient);
   return y;
 }
 
@@ -191,49 +186,6 @@ Tensor stack(Call& call) {
   return concatenate(call.tape, parts, axis);
 }
 
-Tensor pad(Call& call) {
-  const Tensor& x = call.tensor("x");
-  const Dims amounts = call.value("amounts").dims();
-  if (amounts.size() % 2 != 0 || amounts.size() / 2 > x.rank()) {
-    throw ShapeError("'amounts' takes a pair for each padded axis, the last axis first");
-  }
-  Dims shape = x.shape;
-  for (int i = 0; i < amounts.size(); ++i) {
-    shape[x.rank() - 1 - i / 2] = checked_add(shape[x.rank() - 1 - i / 2], amounts[i]);
-  }
-  const bool constant = choose("mode", call.value("mode").text(), {"constant", "reflect", "replicate"}) == 0;
-  Tensor y = call.tape.allocate(packed(shape, x.dtype, constant && x.suggests_channels_last()));
-  if (!constant) limit_elements(call.tape, x);
-  const Tensor kept = constant ? Tensor() : x;
-  call.tape.record({&y}, {&x}, {&kept}, [](Backward& pass) {
-    pass.results[0] = pass.tape.allocate(
-        packed(pass.input(0).shape, pass.grad().dtype, pass.grad().suggests_channels_last()));
-  });
-  return y;
-}
-
-// One copy for each rolled axis, forward and backward.
-Tensor roll(Call& call) {
-  const Tensor& x = call.tensor("x");
-  const int64_t axes = std::min<int64_t>(call.integer("axes", 1), limits::kRank);
-  Tensor y = x.detached();
-  for (int64_t i = 0; i < axes; ++i) {
-    y = call.tape.allocate(packed(x.shape, x.dtype),
-                           i + 1 < axes ? Category::scratch : Category::activations);
-  }
-  call.tape.record({&y}, {&x}, {}, zero_filled_gradient);
-  return y;
-}
-
-// A new tensor with the same elements in another order or repeated: pixel shuffle, flip, repeat, im2col,
-// tril.
-Tensor rearrange(Call& call) {
-  const Tensor& x = call.tensor("x");
-  Tensor y = call.tape.allocate(packed(call.has("shape") ? call.value("shape").dims() : x.shape, x.dtype));
-  call.tape.record({&y}, {&x}, {}, zero_filled_gradient);
-  return y;
-}
-
 // Overlapping windows as a view.
 Tensor windows(Call& call) {
   const Tensor& x = call.tensor("x");
@@ -245,15 +197,7 @@ Tensor windows(Call& call) {
   Tensor y = view_of(x, x.shape.followed_by({size}), x.strides.followed_by({x.strides[axis]}));
   y.shape[axis] = (x.shape[axis] - size) / step + 1;
   y.strides[axis] = checked_mul(x.strides[axis], step);
-  call.tape.record({&y}, {&x}, {}, zero_filled_gradient);
-  return y;
-}
-
-Tensor copy(Call& call) {
-  const Tensor& x = call.tensor("x");
-  Tensor y =
-      call.flag("contiguous") ? call.tape.allocate(packed(x.shape, x.dtype)) : call.tape.allocate_like(x);
-  call.tape.record({&y}, {&x}, {}, pass_gradient);
+  call.tape.record({&y}, {&x}, {}, packed_gradient);
   return y;
 }
 
@@ -324,16 +268,6 @@ void add_views(Table& table) {
   table.add("concat(parts, axis=1)",
             [](Call& call) { return concatenate(call.tape, parts_of(call), call.value("axis").integer()); });
   table.add("stack(parts, axis=0)", stack);
-  table.add("pad(x, amounts, mode='constant')", pad);
-  table.add("roll(x, axes=1)", roll);
-  table.add("rearrange(x, shape=none)", rearrange);
-  table.add("copy(x, contiguous=false)", copy);
-  table.add("contiguous(x, channels_last=false)",
-            [](Call& call) { return contiguous(call.tape, call.tensor("x"), call.flag("channels_last")); });
-  table.add("cast(x, dtype='float', like=none)", [](Call& call) {
-    return cast(call.tape, call.tensor("x"),
-                call.has("like") ? call.tensor("like").dtype : call.dtype("dtype"));
-  });
   table.add("detach(x)", [](Call& call) { return call.tensor("x").detached(); });
 }
 

@@ -6,13 +6,14 @@ or None to let PyTorch break the operator down into others.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
 import torch
 
-# As in the operator's schema; the first is always `x`. `inplace` is added, and the recorder's `float_type`.
+# As in the operator's schema; the first is always `x`. The recorder adds `inplace`, `is_inner` and `float_type`.
 Arguments = SimpleNamespace
 
 
@@ -25,6 +26,12 @@ class Layer:
 
 Rule = Callable[[Arguments, Any], "Layer | list[Layer] | None"]
 RULES: dict[str, Rule] = {}
+# Operators that PyTorch breaks down, but only after autocast has cast their operands (ATen/autocast_mode.h).
+CASTS = {
+    **dict.fromkeys("einsum linalg_vecdot linalg_multi_dot chain_matmul".split(), "autocast_down"),
+    **dict.fromkeys("l1_loss kl_div cosine_similarity poisson_nll_loss cosine_embedding_loss".split(), "autocast_up"),
+    **dict.fromkeys("hinge_embedding_loss margin_ranking_loss triplet_margin_loss".split(), "autocast_up"),
+}
 
 
 def rule(*names: str) -> Callable[[Rule], Rule]:
@@ -80,10 +87,10 @@ for _make, _table in (
             **{name: name for name in "relu sigmoid tanh leaky_relu hardtanh hardswish hardsigmoid silu".split()},
             **{name: name for name in "gelu mish softplus abs sin cos erf sqrt rsqrt reciprocal neg".split()},
             "elu": "elu celu",
-            "clamp": "clamp clamp_min clamp_max threshold hardshrink softshrink nan_to_num logit log_sigmoid",
-            "log": "log log1p log2 log10",
-            "exp": "exp expm1 exp2",
-            "round": "round floor ceil trunc sign sgn",
+            **{name: name for name in "nan_to_num log exp expm1 exp2".split()},
+            "threshold": "threshold hardshrink softshrink logit log_sigmoid",
+            "log1p": "log1p log2 log10",
+            "round": "round floor ceil trunc sign",
         },
     ),
     (_binary, {"add": "add", "sub": "sub", "mul": "mul", "div": "div", "pow": "pow"}),
@@ -92,7 +99,8 @@ for _make, _table in (
         {
             "sum": "sum",
             "mean": "mean",
-            "variance": "var std",
+            "variance": "var",
+            "deviation": "std",
             "norm": "norm linalg_vector_norm",
             "amax": "amax amin",
             "logsumexp": "logsumexp",
@@ -103,8 +111,8 @@ for _make, _table in (
         {
             "nll_loss": "nll_loss_nd",
             "mse_loss": "mse_loss",
-            "smooth_l1_loss": "smooth_l1_loss huber_loss",
-            "binary_cross_entropy": "binary_cross_entropy binary_cross_entropy_with_logits",
+            **{name: name for name in "smooth_l1_loss huber_loss binary_cross_entropy".split()},
+            "binary_cross_entropy_with_logits": "binary_cross_entropy_with_logits",
         },
     ),
 ):
@@ -113,14 +121,15 @@ for _make, _table in (
 
 RULES.update(
     rsub=lambda a, _: Layer("sub", a=_operand(a.other), b=a.x),
-    addcmul=lambda a, _: Layer("add", a=a.x, b=Layer("mul", a=a.tensor1, b=a.tensor2), inplace=a.inplace),
-    lerp=lambda a, _: Layer("add", a=a.x, b=Layer("mul", a=Layer("sub", a=a.end, b=a.x), b=_operand(a.weight))),
-    maximum=lambda a, _: Layer("maximum", a=a.x, b=a.other) if a.other.is_meta else Layer("clamp", x=a.x),
+    addcmul=lambda a, _: Layer("addcmul", x=a.x, a=a.tensor1, b=a.tensor2, inplace=a.inplace),
+    lerp=lambda a, _: Layer("lerp", a=a.x, b=a.end, weight=_operand(a.weight), inplace=a.inplace),
+    sgn=lambda a, _: Layer("sgn", x=a.x),
+    cumsum=lambda a, _: Layer("cumsum", x=a.x),
+    maximum=lambda a, _: Layer("maximum", a=a.x, b=a.other) if a.other.is_meta else Layer("clamp_min", x=a.x),
     where=lambda a, _: Layer("where", condition=a.x, a=_operand(a.second), b=_operand(a.other)),
     masked_fill=lambda a, _: Layer("where", condition=a.mask, a=1.0, b=a.x, inplace=a.inplace),
     prelu=lambda a, _: Layer("prelu", x=a.x, weight=a.weight),
     linear=lambda a, _: Layer("linear", x=a.x, weight=a.weight, bias=_or_false(a.bias)),
-    addmm=lambda a, _: Layer("add", a=Layer("matmul", a=a.mat1, b=a.mat2), b=a.x, inplace=True),
     baddbmm=lambda a, _: Layer("add", a=Layer("matmul", a=a.batch1, b=a.batch2), b=a.x, inplace=True),
     flatten=lambda a, _: Layer("flatten", x=a.x, start=a.start_dim, end=a.end_dim),
     unsqueeze=lambda a, _: Layer("unsqueeze", x=a.x, axis=a.dim),
@@ -141,17 +150,16 @@ RULES.update(
     detach=lambda a, _: Layer("detach", x=a.x),
     type_as=lambda a, _: Layer("cast", x=a.x, like=a.other),
     gather=lambda a, _: Layer("gather", x=a.x, index=a.index),
-    grid_sampler=lambda a, _: Layer("grid_sample", x=a.x, grid=a.grid),
-    log_softmax=lambda a, _: Layer("log_softmax", x=a.x),
-    softmax=lambda a, _: Layer("softmax", x=a.x),
+    grid_sampler=lambda a, _: Layer("grid_sample", x=a.x, grid=a.grid, align_corners=a.align_corners),
     constant_pad_nd=lambda a, _: Layer("pad", x=a.x, amounts=list(a.pad)),
-    pad=lambda a, _: None if a.mode == "circular" else Layer("pad", x=a.x, amounts=list(a.pad), mode=a.mode),
+    pad=lambda a, _: Layer("pad", x=a.x, amounts=list(a.pad), mode=a.mode),
     topk=lambda a, _: Layer("top", gives_list=True, x=a.x, k=a.k, axis=a.dim),
-    sort=lambda a, _: Layer("top", gives_list=True, x=a.x, k=a.x.shape[a.dim], axis=a.dim),
-    cummax=lambda a, _: Layer("top", gives_list=True, x=a.x, k=a.x.shape[a.dim], axis=a.dim),
+    sort=lambda a, _: Layer("top", gives_list=True, x=a.x, k=a.x.shape[a.dim], axis=a.dim, kind="sort"),
+    cummax=lambda a, _: Layer("top", gives_list=True, x=a.x, k=a.x.shape[a.dim], axis=a.dim, kind="cummax"),
+    std_mean=lambda a, out: [_reduction("deviation")(a, out), _reduction("mean")(a, out)],  # type: ignore[list-item]
     var_mean=lambda a, out: [_reduction("variance")(a, out), _reduction("mean")(a, out)],  # type: ignore[list-item]
 )
-RULES.update(minimum=RULES["maximum"], std_mean=RULES["var_mean"], cummin=RULES["cummax"])
+RULES.update(minimum=RULES["maximum"], cummin=RULES["cummax"])
 
 
 @rule("matmul", "mm", "bmm", "mv", "dot")
@@ -165,7 +173,33 @@ def _extreme(a: Arguments, out: Any) -> Layer | None:
         return None
     if not hasattr(a, "dim"):
         return Layer("amax", x=a.x)
-    return Layer("top", gives_list=True, x=a.x, axis=a.dim, keep=a.keepdim)
+    return Layer("top", gives_list=True, x=a.x, axis=a.dim, keep=a.keepdim, kind="max")
+
+
+@rule("clamp", "clamp_min", "clamp_max")
+def _clamp(a: Arguments, _: Any) -> Layer:
+    bounds = [bound for bound in (getattr(a, "min", None), getattr(a, "max", None)) if bound is not None]
+    on_card = [bound for bound in bounds if torch.is_tensor(bound) and bound.is_meta]
+    if on_card and not a.inplace:
+        return functools.reduce(lambda inner, bound: Layer("maximum", a=inner, b=bound), on_card, a.x)
+    return Layer("clamp" if len(bounds) == 2 else "clamp_min", x=a.x, inplace=a.inplace)
+
+
+@rule("softmax", "log_softmax")
+def _softmax(a: Arguments, _: Any) -> Layer:
+    if a.dtype is None:
+        return Layer(a.op, x=a.x)
+    if a.dtype != torch.float32:
+        return Layer(a.op, x=a.x, dtype=dtype_name(a.dtype))
+    # PyTorch's own operators pass the input's type, so that autocast leaves it alone.
+    return Layer(a.op, x=a.x, **({"like": a.x} if a.is_inner else a.float_type(a.x)))
+
+
+@rule("addmm")
+def _addmm(a: Arguments, _: Any) -> Layer:
+    if a.x.shape == a.mat2.shape[1:]:
+        return Layer("linear", x=a.mat1, weight=Layer("transpose", x=a.mat2, a=0, b=1), bias=a.x)
+    return Layer("add", a=Layer("matmul", a=a.mat1, b=a.mat2), b=a.x, inplace=True)
 
 
 @rule("convolution")
@@ -188,19 +222,14 @@ RULES.update(
     batch_norm=lambda a, _: Layer("batch_norm", **_affine(a), frozen=not a.training, buffers=False),
     instance_norm=lambda a, _: Layer("instance_norm", **_affine(a)),
     layer_norm=lambda a, _: Layer("layer_norm", **_affine(a), axes=len(a.normalized_shape)),
+    rms_norm=lambda a, _: Layer("rms_norm", x=a.x, weight=_or_false(a.weight), axes=len(a.normalized_shape)),
     group_norm=lambda a, _: Layer("group_norm", **_affine(a), groups=a.num_groups),
 )
 
 
 @rule("scaled_dot_product_attention")
 def _attention(a: Arguments, _: Any) -> Layer:
-    def for_each_head(shared: torch.Tensor) -> Any:
-        if not getattr(a, "enable_gqa", False) or shared.shape[-3] == a.x.shape[-3]:
-            return shared
-        return Layer("rearrange", x=shared, shape=[*a.x.shape[:-2], *shared.shape[-2:]])
-
-    key, value = for_each_head(a.key), for_each_head(a.value)
-    return Layer("attention", query=a.x, key=key, value=value, mask=a.attn_mask, dropout=float(a.dropout_p))
+    return Layer("attention", query=a.x, key=a.key, value=a.value, mask=a.attn_mask, dropout=float(a.dropout_p))
 
 
 @rule("dropout", "feature_dropout")
@@ -209,19 +238,25 @@ def _dropout(a: Arguments, _: Any) -> Layer:
 
 
 @rule(*_each_rank("max_pool{}d", "avg_pool{}d", "max_pool{}d_with_indices"))
-def _pool(a: Arguments, out: Any) -> Layer | list[Layer]:
+def _pool(a: Arguments, _: Any) -> Layer:
     axes = int(a.op[len("max_pool")])
     kernel = list(a.kernel_size) * (axes // len(a.kernel_size))
     settings = {"stride": list(a.stride) or None, "padding": a.padding, "dilation": getattr(a, "dilation", 1)}
-    layer = Layer(a.op[:8], x=a.x, kernel=kernel, ceil=a.ceil_mode, **settings)
-    return [layer, Layer("tensor", shape=_shape(out[1]), dtype="int64")] if a.op.endswith("indices") else layer
+    layer = a.op.replace(f"{axes}d", "")
+    return Layer(layer, gives_list=layer.endswith("indices"), x=a.x, kernel=kernel, ceil=a.ceil_mode, **settings)
 
 
 @rule(*_each_rank("adaptive_avg_pool{}d", "adaptive_max_pool{}d"))
-def _adaptive_pool(a: Arguments, out: Any) -> Layer | list[Layer]:
-    maps = out[0] if "max" in a.op else out
-    layer = Layer(a.op[:-2], x=a.x, size=_shape(maps)[-int(a.op[-2]) :])
-    return [layer, Layer("tensor", shape=_shape(maps), dtype="int64")] if "max" in a.op else layer
+def _adaptive_pool(a: Arguments, out: Any) -> Layer:
+    axes = int(a.op[-2])
+    if "max" in a.op:
+        return Layer("adaptive_max_pool_with_indices", gives_list=True, x=a.x, size=_shape(out[0])[-axes:])
+    return Layer("adaptive_avg_pool", x=a.x, size=_shape(out)[-axes:])
+
+
+@rule(*_each_rank("max_unpool{}d")[1:])
+def _unpool(a: Arguments, out: Any) -> Layer:
+    return Layer("unpool", x=a.x, indices=a.indices, shape=_shape(out))
 
 
 @rule(*_each_rank("upsample_nearest{}d", "_upsample_nearest_exact{}d"))
@@ -229,9 +264,10 @@ def _adaptive_pool(a: Arguments, out: Any) -> Layer | list[Layer]:
 @rule("_upsample_bilinear2d_aa", "_upsample_bicubic2d_aa")
 def _upsample(a: Arguments, out: Any) -> Layer:
     factors = getattr(a, "scale_factors", None)
+    mode = "nearest" if "nearest" in a.op else "antialiased" if a.op.endswith("_aa") else "linear"
     if factors and len(set(factors)) == 1:
-        return Layer("upsample", x=a.x, scale=float(factors[0]))
-    return Layer("upsample", x=a.x, size=_shape(out)[2:])
+        return Layer("upsample", x=a.x, scale=float(factors[0]), mode=mode)
+    return Layer("upsample", x=a.x, size=_shape(out)[2:], mode=mode)
 
 
 @rule("view", "reshape", "_unsafe_view")
@@ -255,9 +291,14 @@ def _split(a: Arguments, _: Any) -> Layer:
     return Layer("split", gives_list=True, x=a.x, sizes=a.second, axis=a.dim)
 
 
-@rule(*"repeat flip tril triu cumsum im2col col2im pixel_shuffle pixel_unshuffle channel_shuffle diag_embed".split())
+@rule(*"repeat flip tril triu pixel_shuffle pixel_unshuffle channel_shuffle diag_embed".split())
 def _rearrange(a: Arguments, out: Any) -> Layer:
     return Layer("rearrange", x=a.x, shape=_shape(out))
+
+
+@rule("im2col", "col2im")
+def _refold(a: Arguments, out: Any) -> Layer:
+    return Layer("refold", x=a.x, shape=_shape(out))
 
 
 def dtype_name(dtype: torch.dtype) -> str:
@@ -280,7 +321,7 @@ def _convert(a: Arguments, out: Any) -> Layer:
     return Layer("cast", x=a.x, **precision)
 
 
-@rule("index", "index_select", "embedding", *_each_rank("max_unpool{}d"))
+@rule("index", "index_select", "embedding")
 def _lookup(a: Arguments, out: Any) -> Layer:
     given = getattr(a, "indices", getattr(a, "index", None))
     indices = [index for index in (given if isinstance(given, list) else [given]) if index is not None]
@@ -301,7 +342,9 @@ def is_mask_selection(a: Arguments) -> bool:
 def _assign(a: Arguments, _: Any) -> Layer:
     source = next((getattr(a, name) for name in ("src", "source", "values") if hasattr(a, name)), None)
     indices = [index for index in getattr(a, "indices", [getattr(a, "index", None)]) if index is not None]
-    return Layer("assign", x=a.x, source=_operand(source), indices=indices, inplace=a.inplace)
+    adds = a.op.endswith("_add") or getattr(a, "accumulate", False)
+    how = {"adds": adds, "keeps_source": a.op in ("index_add", "index_copy")}
+    return Layer("assign", x=a.x, source=_operand(source), indices=indices, inplace=a.inplace, **how)
 
 
 @rule("cross_entropy_loss")

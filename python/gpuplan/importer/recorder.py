@@ -11,7 +11,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_map
 
-from .operators import RULES, Arguments, Layer, dtype_name, is_mask_selection
+from .operators import CASTS, RULES, Arguments, Layer, dtype_name, is_mask_selection
 from .steps import Code, Scope, Section, Step, Unmodelled
 
 DTYPES = {"float", "float16", "bfloat16", "float64", "int64", "int32", "int16", "int8", "uint8", "bool"}
@@ -50,6 +50,7 @@ class Recorder(TorchDispatchMode):
         self._differentiable = {name for name, needs_grad in known.values() if needs_grad}
         self._locals: dict[str, weakref.ref[torch.Tensor]] = {}
         self._count = 0
+        self._decomposing = 0
         self._dtypes_read = [""]  # For each running module, the float32 variable whose dtype it looked at last.
 
     def adopt(self, tensor: torch.Tensor, name: str) -> None:
@@ -188,6 +189,23 @@ class Recorder(TorchDispatchMode):
         # Where PyTorch hands back the operand itself, another layout or precision might not.
         return result.view_as(result) if result is a.x and not a.inplace else result
 
+    def _cast(self, value: Any, layer: str) -> Any:
+        if not (torch.is_tensor(value) and value.is_meta and value.is_floating_point()):
+            return value
+        result = value.view_as(value)
+        self.emit(Layer(layer, x=value), [result], torch.is_grad_enabled() and self.needs_grad(value))
+        return result
+
+    def _decomposed(self, func: Any, args: Any, kwargs: dict[str, Any], cast: str | None) -> Any:
+        if cast:
+            args = tree_map(lambda value: self._cast(value, cast), args)
+        self._decomposing += 1
+        try:
+            with self:
+                return func.decompose(*args, **kwargs)
+        finally:
+            self._decomposing -= 1
+
     def _record_in_place_on_view(self, view: torch.Tensor) -> None:
         base = view._base
         if base is not None and self._names.get(id(base)) in self._locals and self.needs_grad(view):
@@ -214,11 +232,10 @@ class Recorder(TorchDispatchMode):
         differentiable = torch.is_grad_enabled() and any(map(self.needs_grad, operands))
         translate = RULES.get(a.op) if func.namespace == "aten" else None
         result = self._run(func, args, kwargs, a) if translate else None
-        a.float_type = self.float_type
+        a.float_type, a.is_inner = self.float_type, self._decomposing > 0
         layers = translate(a, result) if translate else None
         if layers is None:
-            with self:
-                result = func.decompose(*args, **kwargs)
+            result = self._decomposed(func, args, kwargs, CASTS.get(a.op))
             if result is not NotImplemented:
                 return result
             return self._without_rule(func, lambda: self._run(func, args, kwargs, a), a, operands, differentiable)

@@ -17,7 +17,9 @@ DEFAULTS: dict[str, Any] = {
     **dict.fromkeys(("shape", "like", "mask", "start", "end", "stride", "axes"), None),
     "reduce": True,
     "positional": True,
+    **dict.fromkeys(("adds", "keeps_source", "align_corners"), False),
 }
+OTHER_DEFAULTS = {("top", "keep"), ("assign", "inplace")}
 
 
 @dataclass
@@ -59,7 +61,7 @@ def _call(step: Step) -> str:
     arguments = [
         _spelled(value) if key == "x" else f"{key}={_spelled(value)}"
         for key, value in step.arguments.items()
-        if step.op == "top" or not (key in DEFAULTS and value is DEFAULTS[key])
+        if (step.op, key) in OTHER_DEFAULTS or not (key in DEFAULTS and value is DEFAULTS[key])
     ]
     return f"{step.op}({', '.join(arguments + ([f'name={_spelled(step.name)}'] if step.name else []))})"
 
