@@ -7,22 +7,22 @@
 #include <filesystem>
 
 #include "base/files.hpp"
+#include "base/python.hpp"
 #include "gpu/simulation.hpp"
 
 namespace plan {
 
 namespace {
 
-// cuDNN asks for cuBLASLt by name, and gets any loaded library that carries that name.
-void load_simulated_blas(int cuda_version, bool refusing) {
-  const std::string image = simulated_card_named(strf("libcublasLt.so.{:02}", cuda_version / 1000 % 100));
+// cuDNN asks for cuBLASLt and the driver by name, and gets any loaded library that carries that name.
+void* load_simulated_card_as(const std::string& soname) {
+  const std::string image = simulated_card_named(soname);
   const int file = ::memfd_create("simulated-card", MFD_CLOEXEC);
   if (file < 0 || ::write(file, image.data(), image.size()) != std::ssize(image))
-    throw MachineError(strf("plan's stand-in for cuBLASLt cannot be unpacked: {}", std::strerror(errno)));
+    throw MachineError(strf("plan's stand-in for {} cannot be unpacked: {}", soname, std::strerror(errno)));
   void* card = ::dlopen(strf("/proc/self/fd/{}", file).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (card == nullptr)
-    throw MachineError(strf("plan's stand-in for cuBLASLt cannot be loaded: {}", ::dlerror()));
-  if (refusing) reinterpret_cast<void (*)()>(::dlsym(card, "plan_refuse_blas_handles"))();
+  if (card == nullptr) throw MachineError(strf("plan's stand-in for {} cannot be loaded: {}", soname, ::dlerror()));
+  return card;
 }
 
 }  // namespace
@@ -41,12 +41,14 @@ Cudnn::Cudnn(const std::string& path, Blas blas) : folder_(std::filesystem::path
   if (blas == Blas::real) {
     companion("cublasLt");
   } else {
-    load_simulated_blas(cuda_version(), blas == Blas::refusing);
+    void* card = load_simulated_card_as(strf("libcublasLt.so.{:02}", cuda_version() / 1000 % 100));
+    if (blas == Blas::refusing) reinterpret_cast<void (*)()>(::dlsym(card, "plan_refuse_blas_handles"))();
   }
+  // cuDNN drops the engines that it compiles at run time unless it finds both a driver and NVRTC.
+  if (blas == Blas::simulated) load_simulated_card_as("libcuda.so.1");
+  if (blas != Blas::refusing) companion("nvrtc");
   for (const char* part : {"engines_precompiled", "engines_runtime_compiled", "heuristic"}) preload(part);
-  if (blas != Blas::real) return;
-  companion("nvrtc");
-  preload("ops");
+  if (blas == Blas::real) preload("ops");
 }
 
 int Cudnn::version() const { return static_cast<int>(library(abi::cudnnGetVersion)); }
@@ -59,7 +61,11 @@ Library Cudnn::companion(const std::string& name) const {
   for (const std::string& folder :
        Strings{".", "../../cublas/lib", "../../cuda_nvrtc/lib", strf("../../cu{}/lib", major)}) {
     const std::string path = strf("{}/{}/{}", folder_, folder, file);
-    if (is_file(path)) return Library(path);
+    if (!is_file(path)) continue;
+    // NVRTC loads its builtins by name, and they are on no search path.
+    for (const std::string& part : entries_starting_with(strf("{}/{}", folder_, folder), strf("lib{}-builtins.so.", name)))
+      std::ignore = Library(part);
+    return Library(path);
   }
   return Library(file);
 }
@@ -114,10 +120,7 @@ ConvolutionGraph::ConvolutionGraph(const Cudnn& cudnn, const CudnnTarget& target
   engines_.depth = engines_.list.empty() ? Engines::Depth::all : Engines::Depth::first;
   if (engines_.depth == Engines::Depth::first) return;
   rank(abi::kHeuristicInstant, kEvery);
-  // The fall-back list is slow to get, and only matters when every engine above wants a workspace.
-  const auto needs_none = [](const Engine& engine) { return engine.workspace_bytes == 0; };
-  if (std::none_of(engines_.list.begin(), engines_.list.end(), needs_none))
-    rank(abi::kHeuristicFallback, kFirstFew);
+  rank(abi::kHeuristicFallback, kEvery);  // The buffer for PyTorch's trials covers these too.
 }
 
 void ConvolutionGraph::describe() {

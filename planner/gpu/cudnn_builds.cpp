@@ -82,7 +82,7 @@ std::pair<int, int> askable_cudnn_versions(const Card& card) {
 
 CudnnBuild::CudnnBuild(std::string library_path, Cudnn::Blas blas)
     : path(std::move(library_path)),
-      identity(strf("{} with {}", file_identity(path), simulated_card_digest())),
+      identity(strf("{} on {}", file_identity(path), simulated_card_digest())),
       blas_(blas) {}
 
 void CudnnBuild::start() {

@@ -22,6 +22,7 @@ std::optional<Bytes> free_bytes_from_outside(const std::string& uuid) {
 
 Driver::Driver() : library("libcuda.so.1") {
   if (!library.loaded()) throw MachineError("no NVIDIA driver is installed (libcuda.so.1 cannot be loaded)");
+  ::setenv("CUDA_MODULE_LOADING", "LAZY", 0);  // As PyTorch does, or the context would hold every kernel.
   const int status = library(abi::cuInit, 0U);
   if (status == abi::kStubLibrary) {
     throw MachineError("the libcuda that was found is the CUDA toolkit's stub, not a driver");

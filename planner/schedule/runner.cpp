@@ -17,6 +17,15 @@ std::optional<DType> autocast_in(const Node& node, std::optional<DType> around) 
   return around;
 }
 
+// A tensor that is changed in place without gradients keeps the history that it had.
+Edge history_of_overwritten(const Node& node, const Tensor& result, const Tensors& live) {
+  for (const Value& argument : node.arguments) {
+    if (argument.is_tensor() && live[argument.tensor().id].storage == result.storage)
+      return live[argument.tensor().id].edge;
+  }
+  return {};
+}
+
 }  // namespace
 
 struct Runner::DroppedSaves {
@@ -55,6 +64,7 @@ void Runner::run_node(const Program& program, size_t index, bool grad) {
   const size_t storages_before = tape_.trace.storages.size();
   Call call{tape_, *node.op, node.arguments, live, source};
   node.op->run(call, results_);
+  if (node.overwrites && node.mode.no_grad) results_[0].edge = history_of_overwritten(node, results_[0], live);
   for (size_t i = 0; i < results_.size(); ++i) live[node.outputs[i]] = std::move(results_[i]);
   results_.clear();
   for (const int id : node.releases) let_go(live[id]);

@@ -1,6 +1,7 @@
 """The two sides of the differential test: plan's replay, and PyTorch's own CUDA code on the simulated card."""
 
 import dataclasses
+import hashlib
 import json
 import os
 import subprocess
@@ -36,7 +37,7 @@ class Card:
             text=True,
             env=variables,
         )
-        self.descriptions = {}
+        self.descriptions = Path(self.folder.name)
 
     def __enter__(self):
         return self
@@ -54,14 +55,13 @@ class Card:
 
     def description(self, job):
         key = str((job.source, job.arguments, job.size))
-        if key not in self.descriptions:
+        path = self.descriptions / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.yaml"
+        if not path.exists():
             settings = {name: str(value) for name, value in job.arguments.items()}
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                text = describe(load(job.source, settings, job.size), lambda _note: None)
-            self.descriptions[key] = Path(self.folder.name, f"{len(self.descriptions)}.yaml")
-            self.descriptions[key].write_text(text)
-        return self.descriptions[key]
+                path.write_text(describe(load(job.source, settings, job.size), lambda _note: None))
+        return path
 
     def predict(self, job, *flags, model=None, status=0):
         """plan's report. `model` is a description to use in place of an import."""

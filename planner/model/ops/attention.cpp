@@ -121,7 +121,9 @@ void efficient_backward(Backward& pass) {
 
 Tensor efficient_attention(Tape& tape, const Operands& given) {
   const auto& [q, k, v, mask] = given;
-  const Tensor bias = mask.defined() ? cropped_to(tape, with_aligned_rows(tape, mask), mask.shape.back()) : mask;
+  const Dims scores = {q.shape[0], q.shape[1], given.length(), k.shape[2]};
+  const Tensor bias =
+      mask.defined() ? expand(tape, cropped_to(tape, with_aligned_rows(tape, mask), mask.shape.back()), scores) : mask;
   Tensor y = tape.allocate(by_position({q.shape[0], q.shape[1], given.length(), v.shape[3]}, q.dtype));
   const int64_t kept_rows = tape.grad_enabled && given.need_grad() ? round_up(given.length(), 32) : 0;
   const Tensor log_sums = tape.allocate(packed({given.heads(), kept_rows}, DType::float32));

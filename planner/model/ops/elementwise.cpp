@@ -126,10 +126,10 @@ Tensor maximum(Call& call) {
   const Tensor& a = call.tensor("a");
   const Tensor& b = call.tensor("b");
   Tensor y = combined(call.tape, a, b);
-  call.tape.record({&y}, {&a, &b}, {&a, &b}, [](Backward& pass) {
+  call.tape.record({&y}, {&a, &b}, {&a, &b}, [ties = call.flag("shares_ties") ? 1 : 0](Backward& pass) {
     for (const size_t side : {1, 0}) {
       if (!pass.needs(side)) continue;
-      const Tensors steps = temporaries(pass.tape, pass.grad(), 1, 2);
+      const Tensors steps = temporaries(pass.tape, pass.grad(), ties, ties + 1);
       pass.results[side] = pass.tape.allocate_like(pass.grad());
     }
   });
@@ -335,7 +335,7 @@ void add_elementwise(Table& table) {
       [](Tape& tape, const Tensor& x, bool number_first, bool in_place) {
         return unary(tape, x, {"pow", number_first ? Keeps::both : Keeps::input, number_first ? 1 : 2, true}, in_place);
       });
-  table.add("maximum(a, b)", maximum);
+  table.add("maximum(a, b, shares_ties=true)", maximum);
   table.add("addcmul(x, a, b, inplace=false)", addcmul);
   table.add("lerp(a, b, weight=0.5, inplace=false)", lerp);
   table.add("sgn(x)", sgn);

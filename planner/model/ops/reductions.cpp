@@ -55,15 +55,34 @@ Tensor reduced(Call& call, const Tensor& x, DType dtype, Bytes accumulator_bytes
   return y;
 }
 
+constexpr Bytes kWelfordBytes = 16;  // A mean, a sum of squares, and the count as both kinds of number.
+
+Tensor variance_gradient(Backward& pass, bool takes_root) {
+  const Tensors before_root = temporaries(pass.tape, pass.grad(), takes_root ? 1 : 0);
+  const Tensor mean = pass.tape.sum_to(pass.saved(0), pass.grad().shape);
+  const Tensor centred = pass.tape.allocate_like(pass.saved(0));
+  return combined(pass.tape, pass.tape.allocate_like(pass.grad()), centred);
+}
+
 Tensor variance(Call& call, bool takes_root) {
-  constexpr Bytes kWelfordBytes = 16;  // A mean, a sum of squares, and the count as both kinds of number.
   const Tensor& x = call.tensor("x");
-  return keeping_input(call, x, reduced(call, x, x.dtype, kWelfordBytes), takes_root, [takes_root](Backward& pass) {
-    const Tensors before_root = temporaries(pass.tape, pass.grad(), takes_root ? 1 : 0);
-    const Tensor mean = pass.tape.sum_to(pass.saved(0), pass.grad().shape);
-    const Tensor centred = pass.tape.allocate_like(pass.saved(0));
-    pass.results[0] = combined(pass.tape, pass.tape.allocate_like(pass.grad()), centred);
+  return keeping_input(call, x, reduced(call, x, x.dtype, kWelfordBytes), takes_root,
+                       [takes_root](Backward& pass) { pass.results[0] = variance_gradient(pass, takes_root); });
+}
+
+Tensors variance_and_mean(Call& call) {
+  const Tensor& x = call.tensor("x");
+  const bool takes_root = call.flag("root");
+  Tensor spread = reduced(call, x, x.dtype, kWelfordBytes);
+  Tensor mean = call.tape.allocate_like(spread);
+  const Tensor root = takes_root ? spread.detached() : Tensor();
+  call.tape.record({&spread, &mean}, {&x}, {&x, &root}, [takes_root](Backward& pass) {
+    const Tensor of_spread = pass.grad(0).defined() ? variance_gradient(pass, takes_root) : Tensor();
+    const Tensor of_mean = pass.grad(1).defined() ? pass.tape.allocate(packed(pass.input(0).shape, pass.grad(1).dtype)) : Tensor();
+    pass.results[0] = !of_mean.defined() ? of_spread : !of_spread.defined() ? of_mean : combined(pass.tape, of_spread, of_mean);
   });
+  const Dims shape = reduced_shapes(call).result;
+  return {reshape(call.tape, spread, shape), reshape(call.tape, mean, shape)};
 }
 
 Tensor norm(Call& call) {
@@ -95,20 +114,36 @@ Tensor logsumexp(Call& call) {
   Tape& tape = call.tape;
   const Tensor x = autocast_up(tape, call.tensor("x"));
   const Tensor largest = reduced(call, x, x.dtype, 4);
-  const Tensor y = tape.allocate_like(largest);
-  tape.sum_to(tape.allocate(laid_out_like(x.shape, x.dtype, {&x}), Category::scratch), y.shape);
+  const Tensor y = reduced(call, tape.allocate(laid_out_like(x.shape, x.dtype, {&x}), Category::scratch), x.dtype, 4);
   return keeping_input(call, x, y, true, [](Backward& pass) {
     const Tensors steps = temporaries(pass.tape, pass.input(0), 2);
     pass.results[0] = pass.tape.allocate_like(pass.input(0));
   });
 }
 
-// Rows of more than one block can sort go through CUB's radix sort, all at once (Sort.cu).
+// Rows that one thread block cannot sort go through CUB's radix sort (Sort.cu).
 void radix_sort_scratch(Tape& tape, const Layout& sorted, int64_t length) {
   constexpr int64_t kLongestInBlock = 4096;
+  constexpr int64_t kSortedAlone = 1'000'000;
+  constexpr int64_t kElementsPerLookBackByte = 3;  // 256 counters of 4 bytes for each tile of 3,072.
   if (length <= kLongestInBlock) return;
-  // The positions to sort along, and a spare buffer for them and for the values.
-  tape.allocate_bytes(checked_mul(sorted.elements(), 8 + 8 + element_bytes(sorted.dtype)), Category::scratch);
+  // The positions to carry along, and CUB's spare buffer for them and the values. Shorter rows are sorted all
+  // at once and then sorted back into rows, which takes both once more.
+  const Bytes pair_bytes = 8 + element_bytes(sorted.dtype);
+  const int64_t count = length >= kSortedAlone ? length : sorted.elements();
+  const Bytes each = 8 + pair_bytes * (count == length ? 1 : 2);
+  tape.allocate_bytes(checked_mul(count, each) + count / kElementsPerLookBackByte, Category::scratch);
+}
+
+// Long rows are shared among thread blocks, each of which counts 256 digits in two bytes (TensorTopK.cu).
+void selection_scratch(Tape& tape, const Layout& x, int64_t length) {
+  constexpr int64_t kThreads = 256;
+  constexpr int64_t kResidentBlocks = 6;
+  constexpr int64_t kShortestShared = 400;
+  if (length < kShortestShared) return;
+  const int64_t threads = tape.settings.hardware.multiprocessors * kResidentBlocks * kThreads;
+  const int64_t for_each_block = kThreads * std::clamp<int64_t>(ceil_div(x.elements(), threads), 4, 64);
+  tape.allocate_bytes(x.elements() / length * ceil_div(length, for_each_block) * 256 * 2, Category::scratch);
 }
 
 // Values and their int64 positions.
@@ -130,7 +165,8 @@ Tensors top(Call& call) {
   Tensor values = result(x.dtype);
   Tensor positions = result(DType::int64);
   if (kind == Kind::max) tape.reduction_scratch(x, shape, kValueAndPositionBytes);
-  if (kind == Kind::topk || kind == Kind::cummax) tape.packed_scratch(x);
+  const Tensor packed_input = kind == Kind::topk || kind == Kind::cummax ? tape.packed_scratch(x) : Tensor();
+  if (kind == Kind::topk) selection_scratch(tape, x, x.shape[axis]);
   if (kind == Kind::topk || kind == Kind::sort) radix_sort_scratch(tape, values, shape[axis]);
   const Tensor input = kind == Kind::cummax ? x : Tensor();
   tape.record({&values}, {&x}, {&positions, &input}, packed_gradient);
@@ -192,6 +228,7 @@ void add_reductions(Table& table) {
   table.add("mean" + arguments, [](Call& call) { return sum_or_mean(call, true); });
   table.add("variance" + arguments, [](Call& call) { return variance(call, false); });
   table.add("deviation" + arguments, [](Call& call) { return variance(call, true); });
+  table.add_list("variance_and_mean(x, axes=none, keep=false, root=false)", variance_and_mean);
   table.add("norm" + arguments, norm);
   table.add("amax" + arguments, amax);
   table.add("logsumexp" + arguments, logsumexp);

@@ -24,7 +24,7 @@ class Layer:
         self.arguments = arguments
 
 
-Rule = Callable[[Arguments, Any], "Layer | list[Layer] | None"]
+Rule = Callable[[Arguments, Any], "Layer | None"]
 RULES: dict[str, Rule] = {}
 # Operators that PyTorch breaks down, but only after autocast has cast their operands (ATen/autocast_mode.h).
 CASTS = {
@@ -67,12 +67,13 @@ def _binary(layer: str) -> Rule:
     return lambda a, _: Layer(layer, a=_operand(a.x), b=_operand(a.second), inplace=a.inplace)
 
 
-def _reduction(layer: str) -> Rule:
-    def translate(a: Arguments, _: Any) -> Layer:
-        axes = getattr(a, "dim", None)
-        return Layer(layer, x=a.x, axes=None if axes == [] else axes, keep=getattr(a, "keepdim", False))
+def _reduced(a: Arguments) -> dict[str, Any]:
+    axes = getattr(a, "dim", None)
+    return {"x": a.x, "axes": None if axes == [] else axes, "keep": getattr(a, "keepdim", False)}
 
-    return translate
+
+def _reduction(layer: str) -> Rule:
+    return lambda a, _: Layer(layer, **_reduced(a))
 
 
 def _loss(layer: str) -> Rule:
@@ -156,8 +157,6 @@ RULES.update(
     topk=lambda a, _: Layer("top", gives_list=True, x=a.x, k=a.k, axis=a.dim),
     sort=lambda a, _: Layer("top", gives_list=True, x=a.x, k=a.x.shape[a.dim], axis=a.dim, kind="sort"),
     cummax=lambda a, _: Layer("top", gives_list=True, x=a.x, k=a.x.shape[a.dim], axis=a.dim, kind="cummax"),
-    std_mean=lambda a, out: [_reduction("deviation")(a, out), _reduction("mean")(a, out)],  # type: ignore[list-item]
-    var_mean=lambda a, out: [_reduction("variance")(a, out), _reduction("mean")(a, out)],  # type: ignore[list-item]
 )
 RULES.update(minimum=RULES["maximum"], cummin=RULES["cummax"])
 
@@ -176,12 +175,17 @@ def _extreme(a: Arguments, out: Any) -> Layer | None:
     return Layer("top", gives_list=True, x=a.x, axis=a.dim, keep=a.keepdim, kind="max")
 
 
+@rule("var_mean", "std_mean")
+def _variance_and_mean(a: Arguments, _: Any) -> Layer:
+    return Layer("variance_and_mean", gives_list=True, **_reduced(a), root=a.op == "std_mean")
+
+
 @rule("clamp", "clamp_min", "clamp_max")
 def _clamp(a: Arguments, _: Any) -> Layer:
     bounds = [bound for bound in (getattr(a, "min", None), getattr(a, "max", None)) if bound is not None]
     on_card = [bound for bound in bounds if torch.is_tensor(bound) and bound.is_meta]
     if on_card and not a.inplace:
-        return functools.reduce(lambda inner, bound: Layer("maximum", a=inner, b=bound), on_card, a.x)
+        return functools.reduce(lambda inner, bound: Layer("maximum", a=inner, b=bound, shares_ties=False), on_card, a.x)
     return Layer("clamp" if len(bounds) == 2 else "clamp_min", x=a.x, inplace=a.inplace)
 
 
@@ -348,5 +352,5 @@ def _assign(a: Arguments, _: Any) -> Layer:
 
 
 @rule("cross_entropy_loss")
-def _cross_entropy(a: Arguments, out: Any) -> Layer | list[Layer] | None:
+def _cross_entropy(a: Arguments, out: Any) -> Layer | None:
     return None if a.label_smoothing or a.target.is_floating_point() else _loss("cross_entropy")(a, out)

@@ -233,18 +233,14 @@ class Recorder(TorchDispatchMode):
         translate = RULES.get(a.op) if func.namespace == "aten" else None
         result = self._run(func, args, kwargs, a) if translate else None
         a.float_type, a.is_inner = self.float_type, self._decomposing > 0
-        layers = translate(a, result) if translate else None
-        if layers is None:
+        layer = translate(a, result) if translate else None
+        if layer is None:
             result = self._decomposed(func, args, kwargs, CASTS.get(a.op))
             if result is not NotImplemented:
                 return result
             return self._without_rule(func, lambda: self._run(func, args, kwargs, a), a, operands, differentiable)
-        results = tensors_in(result)
-        if isinstance(layers, list):
-            for layer, one in zip(layers, results, strict=True):
-                self.emit(layer, [one], differentiable)
-        elif not (a.inplace and not differentiable and self._names.get(id(a.x)) not in self._locals):
-            self.emit(layers, results, differentiable)
+        if not (a.inplace and not differentiable and self._names.get(id(a.x)) not in self._locals):
+            self.emit(layer, tensors_in(result), differentiable)
         if a.inplace:
             self._record_in_place_on_view(a.x)
         return result
