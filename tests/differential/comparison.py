@@ -39,10 +39,7 @@ class Card:
         )
         self.descriptions = Path(self.folder.name)
 
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
+    def close(self):
         self.process.communicate()
         self.folder.cleanup()
 

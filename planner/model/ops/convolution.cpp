@@ -155,17 +155,17 @@ Tensor convolution(Call& call) {
   const int64_t largest = std::max(x.elements(), shape.product());
   const bool has_engines = p.dtype != DType::bfloat16 || tape.settings.hardware.capability >= 80;
   const Behaviours::ConvolutionLimit limit = tape.behaviours.convolution_limit;
-  const bool outgrows_own_kernel = largest > kMostIndexed && limit == Behaviours::ConvolutionLimit::none;
   conv.uses_cudnn =
-      has_engines && (!depthwise || p.channels_last || outgrows_own_kernel || half_depthwise_goes_to_cudnn(p));
+      has_engines && (!depthwise || p.channels_last || half_depthwise_goes_to_cudnn(p));
   conv.unfolds = !conv.uses_cudnn && !depthwise;
   if (!conv.uses_cudnn) p.channels_last = false;
 
   const Tensor input = tape.packed_scratch(x, p.channels_last);
   Tensor y = tape.allocate(packed(shape, x.dtype, p.channels_last));
   const Tensor filter = tape.packed_scratch(weight, p.channels_last);
-  const bool whole_batch = limit == Behaviours::ConvolutionLimit::batch || (depthwise && !conv.uses_cudnn);
-  const bool is_limited = limit != Behaviours::ConvolutionLimit::none || !conv.uses_cudnn;
+  // A depthwise layer of that size may be handed to PyTorch's own kernel, which has 32-bit indices.
+  const bool whole_batch = limit == Behaviours::ConvolutionLimit::batch || depthwise;
+  const bool is_limited = limit != Behaviours::ConvolutionLimit::none || depthwise || conv.unfolds;
   if (is_limited && largest / (whole_batch ? 1 : std::max<int64_t>(x.shape[0], 1)) > kMostIndexed)
     tape.break_limit(BrokenLimit::Kind::too_many_elements);
   tape.multiply_adds += static_cast<double>(p.output.product()) * static_cast<double>(p.filter.range(1, p.filter.size()).product());

@@ -55,6 +55,7 @@ bool has_even_rows(const Layout& x) {
 
 Tensor dot(Tape& tape, const Tensor& a, const Tensor& b) {
   Tensor y = tape.allocate(packed({}, a.dtype));
+  limit_elements(tape, a);
   tape.use_blas(false);
   tape.multiply_adds += static_cast<double>(a.elements());
   tape.record({&y}, {&a, &b}, {kept_for(b, a), kept_for(a, b)}, fresh_gradients);

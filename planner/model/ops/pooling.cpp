@@ -77,7 +77,10 @@ Dims adaptive_sides(const Call& call) { return call.per_axis("size", pooled_axes
 Tensor adaptive_average(Call& call) {
   const Tensor& x = call.tensor("x");
   const Dims sides = adaptive_sides(call);
-  if (sides.product() != 1) return pool(call.tape, x, sides, Pooling::average)[0];
+  if (sides.product() != 1) {
+    if (!x.is_packed()) limit_elements(call.tape, x);
+    return pool(call.tape, x, sides, Pooling::average)[0];
+  }
   const Layout layout = resized(call.tape, x, sides);
   Tensor mean = reduce(call.tape, x, layout.shape, true);
   mean.strides = layout.strides;
@@ -113,7 +116,7 @@ Tensor upsample(Call& call) {
     sides[axis] = static_cast<int64_t>(side);
   }
   Tensor y = tape.allocate(resized(tape, x, sides));
-  if (y.suggests_channels_last()) limit_elements(tape, y);
+  if (y.suggests_channels_last() || x.rank() == 3) limit_elements(tape, y.elements() > x.elements() ? y : x);
   // Only the kernels that interpolate read any layout, and those that antialias write only one.
   const std::string& mode = call.value("mode").text();
   const bool antialiases = choose("mode", mode, {"nearest", "linear", "antialiased"}) == 2;

@@ -125,14 +125,16 @@ Tensor logsumexp(Call& call) {
 void radix_sort_scratch(Tape& tape, const Layout& sorted, int64_t length) {
   constexpr int64_t kLongestInBlock = 4096;
   constexpr int64_t kSortedAlone = 1'000'000;
-  constexpr int64_t kElementsPerLookBackByte = 3;  // 256 counters of 4 bytes for each tile of 3,072.
   if (length <= kLongestInBlock) return;
+  limit_elements(tape, packed({length}, sorted.dtype));
+  // Each tile has 256 counters of 4 bytes, and holds about 3,000 values, or 1,000 in half precision.
+  const int64_t values_per_counter_byte = is_half(sorted.dtype) ? 1 : 3;
   // The positions to carry along, and CUB's spare buffer for them and the values. Shorter rows are sorted all
   // at once and then sorted back into rows, which takes both once more.
   const Bytes pair_bytes = 8 + element_bytes(sorted.dtype);
   const int64_t count = length >= kSortedAlone ? length : sorted.elements();
   const Bytes each = 8 + pair_bytes * (count == length ? 1 : 2);
-  tape.allocate_bytes(checked_mul(count, each) + count / kElementsPerLookBackByte, Category::scratch);
+  tape.allocate_bytes(checked_mul(count, each) + count / values_per_counter_byte, Category::scratch);
 }
 
 // Long rows are shared among thread blocks, each of which counts 256 digits in two bytes (TensorTopK.cu).
