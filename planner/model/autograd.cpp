@@ -124,6 +124,7 @@ void Tape::run_node(GradNode& node, std::vector<NodePointer>& ready) {
   if (std::any_of(node.grads.begin(), node.grads.end(), std::mem_fn(&Tensor::defined))) {
     node.restore_saved();
     node.rule(pass);
+    if (node.recompute) node.saved.clear();  // The rule alone had what was recomputed.
   }
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     Tensor& result = pass.results[i];

@@ -38,6 +38,7 @@ struct Edge {
 struct Tensor : Layout {
   std::shared_ptr<Storage> storage;
   Edge edge;
+  bool is_whole_view = false;  // Autograd knows it as a view of another tensor with the same elements.
 
   bool defined() const { return storage != nullptr; }
   bool needs_grad() const { return edge.node != nullptr; }

@@ -17,13 +17,30 @@ std::optional<DType> autocast_in(const Node& node, std::optional<DType> around) 
   return around;
 }
 
-// A tensor that is changed in place without gradients keeps the history that it had.
-Edge history_of_overwritten(const Node& node, const Tensor& result, const Tensors& live) {
-  for (const Value& argument : node.arguments) {
-    if (argument.is_tensor() && live[argument.tensor().id].storage == result.storage)
-      return live[argument.tensor().id].edge;
+// The gradient of a view that was changed in place is spread over its base. That is copied, and the change's
+// own backward runs on yet another copy (AsStridedBackward and CopySlices).
+void detour_through_base(Tape& tape, Tensor& view, bool passes_gradient_on) {
+  for (const int copies : {passes_gradient_on ? 1 : 2, 0}) {
+    const Tensor before = view;
+    tape.record({&view}, {&before}, {}, [copies](Backward& pass) {
+      pass.results[0] = pass.tape.allocate_like(pass.input(0));
+      ops::temporaries(pass.tape, pass.input(0), copies);
+    });
   }
-  return {};
+}
+
+void follow_overwriting(Tape& tape, const Node& node, const Tensors& live, Tensor& result) {
+  for (const Value& argument : node.arguments) {
+    if (!argument.is_tensor() || live[argument.tensor().id].storage != result.storage) continue;
+    const Tensor& overwritten = live[argument.tensor().id];
+    result.is_whole_view = overwritten.is_whole_view;
+    if (node.mode.no_grad) {
+      result.edge = overwritten.edge;  // Without gradients, it keeps the history that it had.
+    } else if (overwritten.is_whole_view && result.edge.node != overwritten.edge.node) {
+      detour_through_base(tape, result, node.op->signature.name == "add");
+    }
+    return;
+  }
 }
 
 }  // namespace
@@ -44,7 +61,7 @@ void Runner::run(const Stretch& stretch, bool grad) {
       run_node(stretch.program, index++, grad);
       continue;
     }
-    checkpoints[next].reentrant ? run_reentrant(stretch.program, next) : run_without_reentry(stretch.program, next);
+    checkpoints[next].reentrant ? run_reentrant(stretch.program, next) : run_without_reentry(stretch.program, next, stretch.is_done);
     index = checkpoints[next].span->last;
   }
 }
@@ -64,7 +81,7 @@ void Runner::run_node(const Program& program, size_t index, bool grad) {
   const size_t storages_before = tape_.trace.storages.size();
   Call call{tape_, *node.op, node.arguments, live, source};
   node.op->run(call, results_);
-  if (node.overwrites && node.mode.no_grad) results_[0].edge = history_of_overwritten(node, results_[0], live);
+  if (node.overwrites) follow_overwriting(tape_, node, live, results_[0]);
   for (size_t i = 0; i < results_.size(); ++i) live[node.outputs[i]] = std::move(results_[i]);
   results_.clear();
   for (const int id : node.releases) let_go(live[id]);
@@ -77,9 +94,9 @@ void Runner::run_node(const Program& program, size_t index, bool grad) {
   if (!tape_.recomputing) activation_bytes = std::max(activation_bytes, made);
 }
 
-Runner::Stretch Runner::inside(const Program& program, size_t checkpoint) {
+Runner::Stretch Runner::inside(const Program& program, size_t checkpoint, const bool* is_done) {
   const Span& span = *program.checkpoints[checkpoint].span;
-  return {.program = program, .first = span.first, .last = span.last, .first_checkpoint = checkpoint + 1};
+  return {.program = program, .first = span.first, .last = span.last, .first_checkpoint = checkpoint + 1, .is_done = is_done};
 }
 
 Runner::Operands Runner::operands_of(const Checkpoint& checkpoint, Tensors& inputs) const {
@@ -120,7 +137,7 @@ Tensors Runner::run_again(const Stretch& stretch, const Operands& operands, cons
 
 // The graph is built as usual, but what its nodes save is dropped. The inputs stay until the last of those
 // nodes has run.
-void Runner::run_without_reentry(const Program& program, size_t checkpoint) {
+void Runner::run_without_reentry(const Program& program, size_t checkpoint, const bool* is_done) {
   Tensors inputs;
   const auto dropped = std::make_shared<DroppedSaves>();
   dropped->operands = operands_of(program.checkpoints[checkpoint], inputs);
@@ -132,7 +149,7 @@ void Runner::run_without_reentry(const Program& program, size_t checkpoint) {
     node->recompute = recompute;
     dropped->savers.push_back(node);
   });
-  run(inside(program, checkpoint), true);
+  run(inside(program, checkpoint, is_done), true);
   tape_.on_save = std::move(outer);
 }
 
@@ -151,9 +168,7 @@ void Runner::restore(const Program& program, size_t checkpoint, DroppedSaves& dr
     if (const auto original = dropped.savers[next].lock()) original->saved = std::exchange(node->saved, {});
     is_done = ++next == dropped.savers.size();
   };
-  Stretch stretch = inside(program, checkpoint);
-  stretch.is_done = &is_done;
-  run_again(stretch, dropped.operands, inputs, {});
+  run_again(inside(program, checkpoint, &is_done), dropped.operands, inputs, {});
   tape_.on_save = nullptr;
 }
 

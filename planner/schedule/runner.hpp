@@ -51,12 +51,12 @@ class Runner {
 
   void run(const Stretch& stretch, bool grad);
   void run_node(const Program& program, size_t index, bool grad);
-  static Stretch inside(const Program& program, size_t checkpoint);
+  static Stretch inside(const Program& program, size_t checkpoint, const bool* is_done = nullptr);
   Operands operands_of(const Checkpoint& checkpoint, Tensors& inputs) const;
   // Gives the tensors with the ids in `wanted`, and leaves nothing in `live`.
   Tensors run_again(const Stretch& stretch, const Operands& operands, const Tensors& inputs,
                     const std::vector<int>& wanted);
-  void run_without_reentry(const Program& program, size_t checkpoint);
+  void run_without_reentry(const Program& program, size_t checkpoint, const bool* is_done);
   void restore(const Program& program, size_t checkpoint, DroppedSaves& dropped);
   void run_reentrant(const Program& program, size_t checkpoint);
   void differentiate_again(const Stretch& stretch, const Operands& operands, const std::vector<int>& output_ids,

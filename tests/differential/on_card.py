@@ -68,8 +68,8 @@ class Loop:
         self.layout = channels_last if options.get("layout") == "nhwc" else torch.contiguous_format
         self.dtype = {"fp16": torch.float16, "bf16": torch.bfloat16}.get(options.get("precision"), torch.float32)
         self.model._apply(self.placed)
-        first = next(m for m in self.model.modules() if isinstance(m, torch.nn.modules.conv._ConvNd))
-        self.shape = (job.batch, first.in_channels if ".py:" in job.source else 3, *job.size)
+        convolutions = (m for m in self.model.modules() if isinstance(m, torch.nn.modules.conv._ConvNd))
+        self.shape = (job.batch, next(convolutions).in_channels if ".py:" in job.source else 3, *job.size)
         self.autocast = AUTOCASTS.get(options.get("precision"))
         torch.backends.cudnn.benchmark = options.get("autotune") == "on"
 

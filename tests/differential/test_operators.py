@@ -34,8 +34,8 @@ WRITTEN = {
     "x -> reshape([-1, 256]) -> linear(512)": "linear",
     "upsample(x, 2)": "nearest 2d",
 }
-# Extensions for PyTorch 0.4; a size that follows from values; and a step of DataParallel. docs/accuracy.md has their checks.
-NOT_ON_THE_CARD = {"deform_conv", "running_max", "masked", "gather_replicas"}
+# Two extensions for PyTorch 0.4, and a size that follows from values.
+NOT_ON_THE_CARD = {"deform_conv", "running_max", "masked"}
 # PyTorch turns these into others before the importer sees them, except when a compiled module calls them.
 NEVER_SEEN = {"_unsafe_view", "lift_fresh", "unsafe_split", "_to_copy", "constant_pad_nd", "norm"}
 
@@ -97,7 +97,7 @@ def test_a_card_without_bfloat16_engines_or_flash_attention(open_card, name, pre
 
 
 @pytest.mark.parametrize(
-    "name", ["conv", "batch_norm", "conv, depthwise", "nearest 2d", "adaptive_avg_pool2d", "pad, reflect"]
+    "name", ["conv", "batch_norm", "conv, depthwise", "bilinear 2d", "adaptive_avg_pool2d", "pad, reflect"]
 )
 def test_tensors_of_two_billion_elements_are_refused_where_pytorch_refuses_them(open_card, name):
     card = open_card("h200:500GiB")

@@ -19,18 +19,16 @@ def peak(report):
     [
         Job("torchvision:resnet50", 96, (224, 224)),
         Job("timm:vit_small_patch16_224", 192, (224, 224), options={"precision": "amp-fp16"}),
-        Job(f"{NETWORKS}:unet", 52, (256, 256), options={"layout": "nhwc"}),
+        Job(f"{NETWORKS}:unet", 42, (256, 256), options={"layout": "nhwc"}),
     ],
     ids=str,
 )
 def test_the_printed_lines_make_the_batch_fit(open_card, job):
-    # The card has what plan leaves to the allocator: 6 GiB less the context.
-    card = open_card("a100-80gb:5616MiB")
-    flags = ("--context", "0")
-    assert not card.predict(job, *flags, status=1)["fits"]
+    card = open_card("a100-80gb:6GiB")
+    assert not card.predict(job, status=1)["fits"]
     with pytest.raises(AssertionError, match="OutOfMemoryError"):
         card.simulate(job)
-    report = card.predict(job, *flags, "--checkpoint", "auto")
+    report = card.predict(job, "--checkpoint", "auto")
     assert 0 < report["checkpoint"]["recomputed_share"] < 0.8
     applied = card.simulate(dataclasses.replace(job, lines=report["checkpoint"]["lines"]))
     assert peak(report) == pytest.approx(applied["allocated"], rel=0.02)

@@ -53,6 +53,8 @@ Tensor autocast_up(Tape& tape, const Tensor& x);
 Tensor autocast_to_widest(Tape& tape, const Tensor& x, TensorList<const Tensor*> others);
 Tensor contiguous(Tape& tape, const Tensor& x, bool channels_last = false);
 Tensor reshape(Tape& tape, const Tensor& x, const Dims& shape);
+// Marks `y` as what PyTorch gives back as a view, if it lies on the storage of `x`.
+Tensor as_view_of(const Tensor& x, Tensor y);
 Tensor permute(Tape& tape, const Tensor& x, const Dims& order);
 Tensor transpose(Tape& tape, const Tensor& x, int a, int b);
 Tensor expand(Tape& tape, const Tensor& x, const Dims& shape);

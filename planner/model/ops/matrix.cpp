@@ -110,7 +110,11 @@ Tensor linear(Call& call) {
   const Tensor weight = autocast_down(tape, own_weight);
   const Tensor x = cast(tape, autocast_down(tape, call.tensor("x")), weight.dtype);
   const Tensor matrix = transpose(tape, weight, 0, 1);
-  if (bias.defined() && (x.rank() <= 2 || x.is_packed())) return folded_product(tape, x, matrix, bias);
+  if (bias.defined() && (x.rank() <= 2 || x.is_packed())) {
+    Tensor y = folded_product(tape, x, matrix, bias);
+    y.is_whole_view = x.rank() > 2;
+    return y;
+  }
   const Tensor y = matmul(tape, x, matrix, weight.needs_grad());
   return bias.defined() ? added(tape, y, bias, true) : y;
 }

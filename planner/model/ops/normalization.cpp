@@ -103,7 +103,8 @@ Tensor instance_norm(Call& call) {
   const Tensor bias = for_each_map(call.weight("bias", {x.shape[1]}));
   const Tensor folded =
       reshape(tape, contiguous(tape, x), Dims{1, maps}.followed_by(x.shape.range(2, x.rank())));
-  return reshape(tape, normalize_channels(tape, folded, weight, bias, true, 1), x.shape);
+  const Tensor y = normalize_channels(tape, folded, weight, bias, true, 1);
+  return as_view_of(y, reshape(tape, y, x.shape));
 }
 
 // Over very many short rows, each thread block sums its own share first (layer_norm_kernel.cu).

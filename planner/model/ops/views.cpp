@@ -34,17 +34,18 @@ Tensor reshape_layer(Call& call) {
     throw ShapeError(strf("shape mismatch: {} cannot be reshaped to [{}]", format_shape(x.shape),
                           join(call.value("shape").dims(), ", ")));
   }
-  return reshape(call.tape, x, shape);
+  return as_view_of(x, reshape(call.tape, x, shape));
 }
 
 Tensor flatten(Call& call) {
   const Tensor& x = call.tensor("x");
   const int first = x.axis(call.value("start").integer());
   const int last = std::max(first, x.axis(call.value("end").integer())) + 1;
-  return reshape(call.tape, x,
-                 x.shape.range(0, first)
-                     .followed_by({x.shape.range(first, last).product()})
-                     .followed_by(x.shape.range(last, x.rank())));
+  if (last == first + 1) return x;
+  const Dims shape = x.shape.range(0, first)
+                         .followed_by({x.shape.range(first, last).product()})
+                         .followed_by(x.shape.range(last, x.rank()));
+  return as_view_of(x, reshape(call.tape, x, shape));
 }
 
 Tensor permute_layer(Call& call) {
@@ -56,7 +57,7 @@ Tensor permute_layer(Call& call) {
   if (order.size() != x.rank()) {
     throw ShapeError(strf("shape mismatch: the order must name each axis of {} once", format_shape(x.shape)));
   }
-  return permute(call.tape, x, order);
+  return as_view_of(x, permute(call.tape, x, order));
 }
 
 Tensor expand_layer(Call& call) {
@@ -212,6 +213,11 @@ Tensor reshape(Tape& tape, const Tensor& x, const Dims& shape) {
   return y;
 }
 
+Tensor as_view_of(const Tensor& x, Tensor y) {
+  y.is_whole_view = y.storage == x.storage && y.bytes() == y.storage->tape.trace.storages[y.storage->id].bytes;
+  return y;
+}
+
 Tensor permute(Tape& tape, const Tensor& x, const Dims& order) {
   Tensor y = x.detached();
   Dims inverse = order;
@@ -248,12 +254,12 @@ void add_views(Table& table) {
   table.add("flatten(x, start=1, end=-1)", flatten);
   table.add("unsqueeze(x, axis)", [](Call& call) {
     const Tensor& x = call.tensor("x");
-    return reshape(call.tape, x, with_axis(x.shape, inserted_axis(x, call.value("axis").integer()), 1));
+    return as_view_of(x, reshape(call.tape, x, with_axis(x.shape, inserted_axis(x, call.value("axis").integer()), 1)));
   });
   table.add("permute(x, order)", permute_layer);
   table.add("transpose(x, a, b)", [](Call& call) {
     const Tensor& x = call.tensor("x");
-    return transpose(call.tape, x, x.axis(call.value("a").integer()), x.axis(call.value("b").integer()));
+    return as_view_of(x, transpose(call.tape, x, x.axis(call.value("a").integer()), x.axis(call.value("b").integer())));
   });
   table.add("expand(x, shape)", expand_layer);
   table.add("slice(x, axis, start=none, end=none, step=1)", slice);
