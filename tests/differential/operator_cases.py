@@ -370,7 +370,7 @@ CASES = {**ELEMENTWISE, **REDUCTIONS, **LAYERS, **MATRICES, **RESIZING, **REARRA
 class Use(nn.Module):
     def __init__(self, name):
         super().__init__()
-        case = CASES[name]
+        self.name, case = name, CASES[name]
         parameters = inspect.signature(case).parameters.values()
         count = sum(parameter.default is parameter.empty for parameter in parameters)
         self.operands = max(count, 1)

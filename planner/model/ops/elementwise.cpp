@@ -49,6 +49,10 @@ constexpr auto kUnaries = std::to_array<Unary>({
     {"round", Keeps::nothing},
 });
 
+// A result is laid out like its first operand. In these gradients that is the kept tensor, or a mask of it.
+constexpr auto kFollowingKept =
+    std::to_array<std::string_view>({"relu", "leaky_relu", "threshold", "clamp", "clamp_min", "erf"});
+
 Tensor unary(Tape& tape, const Tensor& given, const Unary& op, bool in_place) {
   const bool recording = tape.grad_enabled && given.needs_grad();
   in_place = in_place && (tape.behaviours.activations_in_place || !recording);
@@ -62,8 +66,7 @@ Tensor unary(Tape& tape, const Tensor& given, const Unary& op, bool in_place) {
   if ((keeps == Keeps::input || keeps == Keeps::both) && recording) kept = in_place ? tape.allocate_like(x) : x;
   Tensor y = in_place ? x.detached() : tape.allocate_like(x);
   if (keeps == Keeps::output) kept = y.detached();
-  const bool follows_kept =
-      op.name == std::string_view("relu");  // Its backward kernel lists the kept tensor first.
+  const bool follows_kept = has_item(kFollowingKept, op.name);
   const Tensor result = keeps == Keeps::both ? y.detached() : Tensor();
   const int count = op.backward_temporaries;
   tape.record({&y}, {&x}, {&kept, &result}, [count, masks = op.backward_masks, follows_kept](Backward& pass) {
@@ -79,6 +82,11 @@ Tensor unary(Tape& tape, const Tensor& given, const Unary& op, bool in_place) {
 
 Tensor gradient_times(Backward& pass, const Tensor& factor) {
   return combined(pass.tape, pass.grad(), factor, false);
+}
+
+// The gradient where a mask holds, which is laid out like `like`.
+Tensor gradient_under(Backward& pass, const Tensor& like) {
+  return pass.tape.allocate(laid_out_like(pass.grad().shape, pass.grad().dtype, {&like, &pass.grad()}));
 }
 
 Tensor subtracted(Tape& tape, const Tensor& a, const Tensor& b, bool in_place) {
@@ -116,7 +124,7 @@ Tensor power(Tape& tape, const Tensor& base, const Tensor& exponent) {
     for (const size_t side : {1, 0}) {
       if (!pass.needs(side)) continue;
       const Tensors steps = temporaries(pass.tape, pass.grad(), side == 1 ? 3 : 4, 1);
-      pass.results[side] = pass.tape.allocate_like(pass.grad());
+      pass.results[side] = side == 1 ? pass.tape.allocate_like(pass.grad()) : gradient_under(pass, pass.saved(1));
     }
   });
   return y;
@@ -130,7 +138,7 @@ Tensor maximum(Call& call) {
     for (const size_t side : {1, 0}) {
       if (!pass.needs(side)) continue;
       const Tensors steps = temporaries(pass.tape, pass.grad(), ties, ties + 1);
-      pass.results[side] = pass.tape.allocate_like(pass.grad());
+      pass.results[side] = gradient_under(pass, pass.saved(0));
     }
   });
   return y;
@@ -228,12 +236,20 @@ Tensor where(Call& call) {
                                                  : b.dtype;
   const Dims shape = broadcast(condition.shape, broadcast(a.shape, b.shape));
   Tensor y = call.flag("inplace") ? call.tensor("b").detached()
-                                  : call.tape.allocate(laid_out_like(shape, dtype, {&b, &a, &condition}));
+                                  : call.tape.allocate(laid_out_like(shape, dtype, {&condition, &a, &b}));
   call.tape.record({&y}, {&a, &b}, {&condition}, [](Backward& pass) {
-    for (const size_t side : {0, 1}) {
-      if (pass.needs(side)) pass.results[side] = pass.tape.allocate_like(pass.grad());
+    for (const size_t side : {1, 0}) {
+      if (pass.needs(side)) pass.results[side] = gradient_under(pass, pass.saved(0));
     }
   });
+  return y;
+}
+
+Tensor masked_fill(Call& call) {
+  const Tensor& x = call.tensor("x");
+  const Tensor& mask = call.tensor("mask");
+  Tensor y = call.flag("inplace") ? x.detached() : call.tape.allocate(packed(broadcast(x.shape, mask.shape), x.dtype));
+  call.tape.record({&y}, {&x}, {&mask}, packed_gradient);
   return y;
 }
 
@@ -333,7 +349,10 @@ void add_elementwise(Table& table) {
         return power(tape, autocast_up(tape, a), autocast_up(tape, b));
       },
       [](Tape& tape, const Tensor& x, bool number_first, bool in_place) {
-        return unary(tape, x, {"pow", number_first ? Keeps::both : Keeps::input, number_first ? 1 : 2, true}, in_place);
+        if (!number_first) return unary(tape, x, {"pow", Keeps::input, 2, true}, in_place);
+        Tensor y = unary(tape, x, {"pow", Keeps::both, 1, true}, false);
+        y.strides = packed(y.shape, y.dtype).strides;
+        return y;
       });
   table.add("maximum(a, b, shares_ties=true)", maximum);
   table.add("addcmul(x, a, b, inplace=false)", addcmul);
@@ -341,6 +360,7 @@ void add_elementwise(Table& table) {
   table.add("sgn(x)", sgn);
   table.add("compare(a, b=none)", compare);
   table.add("where(condition, a, b, inplace=false)", where);
+  table.add("masked_fill(x, mask, inplace=false)", masked_fill);
   table.add("prelu(x, slopes=1, weight=true)", prelu);
   table.add("dropout(x, p=0.5, channels=false, inplace=false)", dropout_layer);
 }

@@ -67,7 +67,7 @@ Tensor gather(Call& call) {
   const Tensor& index = call.tensor("index");
   require_rank(index, x.rank(), x.rank());
   Tensor y = call.tape.allocate(packed(index.shape, x.dtype));
-  call.tape.record({&y}, {&x}, {&x, &index}, fresh_gradients);
+  call.tape.record({&y}, {&x}, {&x, &index}, packed_gradient);
   return y;
 }
 
@@ -79,9 +79,17 @@ Tensor assign(Call& call) {
   if (call.flag("keeps_source") && source.needs_grad()) kept.push_back(source);
   // Where the source is a part of x that was changed in place, that change's backward runs on a copy of its share.
   const bool is_part = source.defined() && source.storage == x.storage;
-  Tensor y = call.flag("inplace") ? x.detached() : call.tape.allocate_like(x);
-  call.tape.record({&y}, {&x, &source}, pointers_to(kept), [adds = call.flag("adds"), is_part](Backward& pass) {
-    if (pass.needs(0) || is_part) pass.results[0] = adds ? pass.grad() : pass.tape.allocate_like(pass.input(0));
+  const bool scatters = call.flag("scatters");
+  Tensor y = call.flag("inplace") ? x.detached()
+             : scatters           ? call.tape.allocate(packed(x.shape, x.dtype))
+                                  : call.tape.allocate_like(x);
+  const bool packs = scatters && !call.flag("keeps_source");
+  const bool is_indexed = !kept.empty();
+  const bool adds = call.flag("adds");
+  call.tape.record({&y}, {&x, &source}, pointers_to(kept), [adds, packs, is_indexed, is_part](Backward& pass) {
+    const Layout& like = is_indexed ? pass.grad() : pass.input(0);
+    if (pass.needs(0) || is_part)
+      pass.results[0] = adds ? pass.grad() : pass.tape.allocate_like(packs ? packed(like.shape, like.dtype) : like);
     if (!pass.needs(1)) return;
     const Tensors share = temporaries(pass.tape, pass.input(1), is_part ? 1 : 0);
     pass.results[1] = pass.tape.allocate_like(pass.input(1));
@@ -95,7 +103,7 @@ void add_indexing(Table& table) {
   table.add("masked(x, mask, share=1)", masked);
   table.add("lookup(x, indices, shape)", lookup);
   table.add("gather(x, index)", gather);
-  table.add("assign(x, source=none, indices=[], inplace=true, adds=false, keeps_source=false)", assign);
+  table.add("assign(x, source=none, indices=[], inplace=true, adds=false, scatters=false, keeps_source=false)", assign);
 }
 
 }  // namespace plan::ops

@@ -34,7 +34,12 @@ Tensor pointwise_loss(Call& call, bool result_keeps_storage, int forward_tempora
   Tensors steps(forward_temporaries + (call.flag("reduce") ? 1 : 0));
   for (Tensor& step : steps) step = tape.allocate(full, Category::scratch);
   if (call.flag("reduce")) static_cast<Layout&>(loss) = packed({}, x.dtype);
-  tape.record({&loss}, {&x, &target}, {&x, &target}, fresh_gradients);
+  tape.record({&loss}, {&x, &target}, {&x, &target}, [follows_input = forward_temporaries > 0](Backward& pass) {
+    for (const size_t side : {0, 1}) {
+      const Layout& input = pass.input(side);
+      if (pass.needs(side)) pass.results[side] = pass.tape.allocate(packed(input.shape, input.dtype, follows_input && input.suggests_channels_last()));
+    }
+  });
   return loss;
 }
 

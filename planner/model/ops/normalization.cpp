@@ -9,7 +9,8 @@ Tensor statistics(Tape& tape, int64_t count) { return tape.allocate(packed({coun
 
 void batch_norm_backward(Backward& pass, const std::optional<CudnnOperation>& cudnn) {
   Tape& tape = pass.tape;
-  const bool channels_last = pass.saved(0).suggests_channels_last();
+  // With frozen statistics the gradient is always packed channels first.
+  const bool channels_last = pass.saved(1).defined() && pass.saved(0).suggests_channels_last();
   const Tensor grad = cudnn ? tape.packed_scratch(pass.grad(), channels_last) : pass.grad();
   const Tensor input = cudnn ? tape.packed_scratch(pass.saved(0), channels_last) : pass.saved(0);
   pass.results[0] = tape.allocate(packed(input.shape, input.dtype, channels_last));

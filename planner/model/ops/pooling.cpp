@@ -118,12 +118,14 @@ Tensor upsample(Call& call) {
   Tensor y = tape.allocate(resized(tape, x, sides));
   if (y.suggests_channels_last() || x.rank() == 3) limit_elements(tape, y.elements() > x.elements() ? y : x);
   // Only the kernels that interpolate read any layout, and those that antialias write only one.
-  const std::string& mode = call.value("mode").text();
-  const bool antialiases = choose("mode", mode, {"nearest", "linear", "antialiased"}) == 2;
+  enum class Mode { nearest, linear, cubic };
+  const auto mode = static_cast<Mode>(choose("mode", call.value("mode").text(), {"nearest", "linear", "cubic"}));
+  const bool antialiases = call.flag("antialias");
   const Tensor result = antialiases ? tape.packed_scratch(y) : Tensor();
-  if (mode != "linear") tape.packed_scratch(x, !antialiases && x.rank() == 4 && y.suggests_channels_last());
-  tape.record({&y}, {&x}, {}, [](Backward& pass) {
-    const bool channels_last = pass.grad().suggests_channels_last();
+  if (mode == Mode::nearest || antialiases)
+    tape.packed_scratch(x, !antialiases && x.rank() == 4 && y.suggests_channels_last());
+  tape.record({&y}, {&x}, {}, [mode](Backward& pass) {
+    const bool channels_last = mode != Mode::cubic && pass.grad().suggests_channels_last();
     pass.results[0] = pass.tape.allocate(packed(pass.input(0).shape, pass.input(0).dtype, channels_last));
     pass.tape.packed_scratch(pass.grad(), channels_last);
   });
@@ -177,7 +179,7 @@ void add_pooling(Table& table) {
   table.add("adaptive_max_pool(x, size)", [adaptive_maximum](Call& call) { return adaptive_maximum(call)[0]; });
   table.add_list("adaptive_max_pool_with_indices(x, size)", adaptive_maximum);
   table.add("unpool(x, indices, shape)", unpool);
-  table.add("upsample(x, scale=2, size=none, mode='nearest')", upsample);
+  table.add("upsample(x, scale=2, size=none, mode='nearest', antialias=false)", upsample);
   table.add("running_max(x, axis)", running_max);
   table.add("grid_sample(x, grid, align_corners=false)", grid_sample);
 }

@@ -33,9 +33,9 @@ Tensor pad(Call& call) {
   if (!constant) limit_elements(call.tape, x);
   if (mode == Mode::reflect) call.tape.packed_scratch(x);
   const Tensor kept = constant ? Tensor() : x;
-  call.tape.record({&y}, {&x}, {&kept}, [](Backward& pass) {
+  call.tape.record({&y}, {&x}, {&kept}, [constant](Backward& pass) {
     pass.results[0] = pass.tape.allocate(
-        packed(pass.input(0).shape, pass.grad().dtype, pass.grad().suggests_channels_last()));
+        packed(pass.input(0).shape, pass.grad().dtype, constant && pass.grad().suggests_channels_last()));
   });
   return y;
 }
@@ -55,11 +55,18 @@ Tensor roll(Call& call) {
   return y;
 }
 
-// The same elements in another order or repeated: pixel shuffle, flip, repeat, tril.
+// The same elements in another order or repeated: pixel shuffle, repeat, tril.
 Tensor rearrange(Call& call) {
   const Tensor& x = call.tensor("x");
   Tensor y = call.tape.allocate(packed(call.has("shape") ? call.value("shape").dims() : x.shape, x.dtype));
   call.tape.record({&y}, {&x}, {}, packed_gradient);
+  return y;
+}
+
+Tensor flip(Call& call) {
+  const Tensor& x = call.tensor("x");
+  Tensor y = call.tape.allocate_like(x);
+  call.tape.record({&y}, {&x}, {}, [](Backward& pass) { pass.results[0] = pass.tape.allocate_like(pass.grad()); });
   return y;
 }
 
@@ -105,6 +112,7 @@ void add_rearranging(Table& table) {
     return cast(call.tape, call.tensor("x"),
                 call.has("like") ? call.tensor("like").dtype : call.dtype("dtype"));
   });
+  table.add("flip(x)", flip);
   table.add("refold(x, shape)", refold);
   table.add("autocast_up(x)", [](Call& call) { return autocast_up(call.tape, call.tensor("x")); });
   table.add("autocast_down(x)", [](Call& call) { return autocast_down(call.tape, call.tensor("x")); });

@@ -85,11 +85,11 @@ for _make, _table in (
     (
         _unary,
         {
-            **{name: name for name in "relu sigmoid tanh leaky_relu hardtanh hardswish hardsigmoid silu".split()},
+            **{name: name for name in "relu sigmoid tanh leaky_relu threshold hardswish hardsigmoid silu".split()},
             **{name: name for name in "gelu mish softplus abs sin cos erf sqrt rsqrt reciprocal neg".split()},
             "elu": "elu celu",
             **{name: name for name in "nan_to_num log exp expm1 exp2".split()},
-            "threshold": "threshold hardshrink softshrink logit log_sigmoid",
+            "hardtanh": "hardtanh hardshrink softshrink logit log_sigmoid",
             "log1p": "log1p log2 log10",
             "round": "round floor ceil trunc sign",
         },
@@ -125,10 +125,11 @@ RULES.update(
     addcmul=lambda a, _: Layer("addcmul", x=a.x, a=a.tensor1, b=a.tensor2, inplace=a.inplace),
     lerp=lambda a, _: Layer("lerp", a=a.x, b=a.end, weight=_operand(a.weight), inplace=a.inplace),
     sgn=lambda a, _: Layer("sgn", x=a.x),
+    flip=lambda a, _: Layer("flip", x=a.x),
     cumsum=lambda a, _: Layer("cumsum", x=a.x),
     maximum=lambda a, _: Layer("maximum", a=a.x, b=a.other) if a.other.is_meta else Layer("clamp_min", x=a.x),
     where=lambda a, _: Layer("where", condition=a.x, a=_operand(a.second), b=_operand(a.other)),
-    masked_fill=lambda a, _: Layer("where", condition=a.mask, a=1.0, b=a.x, inplace=a.inplace),
+    masked_fill=lambda a, _: Layer("masked_fill", x=a.x, mask=a.mask, inplace=a.inplace),
     prelu=lambda a, _: Layer("prelu", x=a.x, weight=a.weight),
     linear=lambda a, _: Layer("linear", x=a.x, weight=a.weight, bias=_or_false(a.bias)),
     baddbmm=lambda a, _: Layer("add", a=Layer("matmul", a=a.batch1, b=a.batch2), b=a.x, inplace=True),
@@ -268,10 +269,10 @@ def _unpool(a: Arguments, out: Any) -> Layer:
 @rule("_upsample_bilinear2d_aa", "_upsample_bicubic2d_aa")
 def _upsample(a: Arguments, out: Any) -> Layer:
     factors = getattr(a, "scale_factors", None)
-    mode = "nearest" if "nearest" in a.op else "antialiased" if a.op.endswith("_aa") else "linear"
+    how = {"mode": next(mode for mode in ("nearest", "linear", "cubic") if mode in a.op), "antialias": "_aa" in a.op}
     if factors and len(set(factors)) == 1:
-        return Layer("upsample", x=a.x, scale=float(factors[0]), mode=mode)
-    return Layer("upsample", x=a.x, size=_shape(out)[2:], mode=mode)
+        return Layer("upsample", x=a.x, scale=float(factors[0]), **how)
+    return Layer("upsample", x=a.x, size=_shape(out)[2:], **how)
 
 
 @rule("view", "reshape", "_unsafe_view")
@@ -295,7 +296,7 @@ def _split(a: Arguments, _: Any) -> Layer:
     return Layer("split", gives_list=True, x=a.x, sizes=a.second, axis=a.dim)
 
 
-@rule(*"repeat flip tril triu pixel_shuffle pixel_unshuffle channel_shuffle diag_embed".split())
+@rule(*"repeat tril triu pixel_shuffle pixel_unshuffle channel_shuffle diag_embed".split())
 def _rearrange(a: Arguments, out: Any) -> Layer:
     return Layer("rearrange", x=a.x, shape=_shape(out))
 
@@ -347,7 +348,8 @@ def _assign(a: Arguments, _: Any) -> Layer:
     source = next((getattr(a, name) for name in ("src", "source", "values") if hasattr(a, name)), None)
     indices = [index for index in getattr(a, "indices", [getattr(a, "index", None)]) if index is not None]
     adds = a.op.endswith("_add") or getattr(a, "accumulate", False)
-    how = {"adds": adds, "keeps_source": a.op in ("index_add", "index_copy")}
+    keeps_source = a.op in ("index_add", "index_copy")
+    how = {"adds": adds, "scatters": keeps_source or "scatter" in a.op, "keeps_source": keeps_source}
     return Layer("assign", x=a.x, source=_operand(source), indices=indices, inplace=a.inplace, **how)
 
 

@@ -17,7 +17,7 @@ DEFAULTS: dict[str, Any] = {
     **dict.fromkeys(("shape", "like", "mask", "start", "end", "stride", "axes"), None),
     "reduce": True,
     "positional": True,
-    **dict.fromkeys(("adds", "keeps_source", "align_corners"), False),
+    **dict.fromkeys(("adds", "scatters", "keeps_source", "align_corners", "antialias"), False),
 }
 OTHER_DEFAULTS = {("top", "keep"), ("assign", "inplace")}
 
