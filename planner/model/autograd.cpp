@@ -65,20 +65,20 @@ void Tape::record(TensorList<Tensor*> outputs, TensorList<const Tensor*> inputs,
   node->saved.reserve(saved.size());
   for (const Tensor* input : inputs) node->inputs.push_back({input->edge, *input});
   for (const Tensor* tensor : saved) node->saved.push_back(tensor->detached());
-  finish_saving(node);
+  finish_saving(node, outputs[0]);
   for (size_t slot = 0; slot < outputs.size(); ++slot) outputs[slot]->edge = {node, static_cast<int>(slot)};
 }
 
 NodePointer Tape::keep(const Tensors& tensors) {
   auto node = std::make_shared<GradNode>();
   for (const Tensor& tensor : tensors) node->saved.push_back(tensor.detached());
-  finish_saving(node);
+  finish_saving(node, nullptr);
   return node;
 }
 
-void Tape::finish_saving(const NodePointer& node) {
+void Tape::finish_saving(const NodePointer& node, const Tensor* output) {
   if (on_save && std::any_of(node->saved.begin(), node->saved.end(), std::mem_fn(&Tensor::defined)))
-    on_save(node);
+    on_save(node, output);
   for (const Tensor& tensor : node->saved) {
     if (!tensor.defined()) continue;
     const StorageInfo& info = trace.storages[tensor.storage->id];

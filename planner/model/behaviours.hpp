@@ -42,6 +42,7 @@ struct Behaviours {
   bool indexing_keeps_positions = false;
   bool upsample_autocasts_to_float = true;
   bool batch_counter_in_place = true;
+  bool unfolds_half_volumes = false;  // Channels first, they go to PyTorch's own kernel and not to cuDNN.
   // What may not have 2^31 elements in a convolution.
   enum class ConvolutionLimit { none, image, batch } convolution_limit = ConvolutionLimit::none;
   bool needs_two_values_per_channel = true;

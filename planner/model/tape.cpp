@@ -16,7 +16,8 @@ Tensor Tape::allocate(const Layout& layout, Category category, uint8_t stream) {
   for (const int64_t size : layout.shape) {
     if (size < 0) throw ShapeError(strf("the shape {} has a negative size", format_shape(layout.shape)));
   }
-  const Bytes bytes = layout.bytes();
+  if (activations_before_stop && category == Category::activations) --*activations_before_stop;
+  const Bytes bytes = is_stopped() ? 0 : layout.bytes();
   if (bytes > limits::kTensorBytes || live_bytes > 64 * limits::kTensorBytes) {
     throw SizeError(strf("a tensor of {} takes the network past the size limit of {}",
                          format_shape(layout.shape), format_bytes(limits::kTensorBytes)));
@@ -67,6 +68,7 @@ void Tape::stop_counting(const Tensor& tensor) {
 
 void Tape::call_library(const CudnnOperation& operation, std::array<const Tensor*, 3> operands,
                         const Tensor* reserve) {
+  if (is_stopped()) return;
   const auto [entry, added] = operation_numbers_.try_emplace(operation, trace.operations.size());
   if (added) trace.operations.push_back(operation);
   note(Event::Kind::call, static_cast<int>(trace.calls.size()));
@@ -78,6 +80,7 @@ void Tape::call_library(const CudnnOperation& operation, std::array<const Tensor
 
 // Sizes from PyTorch's CublasHandlePool.cpp and CUDABlas.cpp.
 void Tape::use_blas(bool lt) {
+  if (is_stopped()) return;
   const size_t thread = in_backward_ ? 1 : 0;
   if (behaviours.blas_workspace && !blas_workspaces_[thread].defined()) {
     const int capability = settings.hardware.capability;

@@ -156,8 +156,10 @@ class Tape {
   bool training = false;  // Batch norm and dropout follow this.
   bool grad_enabled = false;
   bool recomputing = false;  // Forward layers are running inside the backward pass.
-  // Sees each node that saves a tensor, and may take those away.
-  std::function<void(const std::shared_ptr<GradNode>&)> on_save;
+  // Sees each node that saves a tensor, with its first output if it has any, and may take what it saves away.
+  std::function<void(const std::shared_ptr<GradNode>&, const Tensor* output)> on_save;
+  // Where a layer is cut short, the activations that it still makes. After those it takes no memory.
+  std::optional<int> activations_before_stop;
   double multiply_adds = 0;  // Of convolutions and matrix products.
 
   Bytes tensor_bytes = 0;  // Live, without scratch, workspace and communication buffers.
@@ -172,7 +174,8 @@ class Tape {
  private:
   friend struct Storage;
   void release(const Storage& storage);
-  void finish_saving(const std::shared_ptr<GradNode>& node);
+  void finish_saving(const std::shared_ptr<GradNode>& node, const Tensor* output);
+  bool is_stopped() const { return activations_before_stop.value_or(0) < 0; }
   void run_node(GradNode& node, std::vector<std::shared_ptr<GradNode>>& ready);
   void deliver(const Edge& edge, Tensor grad);
 

@@ -18,12 +18,12 @@ struct Change {
 // Newest first. The eager kernel sizes are contexts from public out-of-memory logs, less the lazy figure for
 // that card.
 constexpr auto kPytorchChanges = std::to_array<Change>({
+    {2, 10, [](Behaviours& b) { b.reads_alloc_conf = false; }},
     {2, 9,
      [](Behaviours& b) {
-       b.reads_alloc_conf = false;
+       b.lt_workspace = Behaviours::LtWorkspace::each_call;
        b.fused_rms_norm = false;
      }},
-    {2, 8, [](Behaviours& b) { b.lt_workspace = Behaviours::LtWorkspace::each_call; }},
     // Its builds come with a cuDNN from 9.3 on, which has 64-bit indices.
     {2, 7, [](Behaviours& b) { b.convolution_limit = Behaviours::ConvolutionLimit::image; }},
     {2, 5, [](Behaviours& b) { b.widens_plain_attention = false; }},
@@ -77,6 +77,7 @@ constexpr auto kPytorchChanges = std::to_array<Change>({
 Behaviours pytorch_behaviours(const Framework& framework) {
   Behaviours behaviours;
   behaviours.large_blas_workspace_after_hopper = !framework.before(2, 11);
+  behaviours.unfolds_half_volumes = framework.major == 2 && framework.minor == 9;  // pytorch#166790.
   behaviours.prefers_oldest_segment = !framework.before(2, 12);  // pytorch#183591.
   for (const Change& change : kPytorchChanges) {
     if (framework.before(change.major, change.minor)) change.before(behaviours);

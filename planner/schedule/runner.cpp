@@ -49,6 +49,7 @@ struct Runner::DroppedSaves {
   Operands operands;
   std::shared_ptr<GradNode> inputs;
   std::vector<std::weak_ptr<GradNode>> savers;  // In the order they saved.
+  std::optional<Stop> stop;
   bool are_restored = false;
 };
 
@@ -78,15 +79,17 @@ void Runner::run_node(const Program& program, size_t index, bool grad) {
   tape_.autocast = autocast_in(node, autocast);
   // Autocast keeps the weights that it has cast until its outermost use ends.
   if (!autocast && node.mode.autocast == Autocast::as_run) tape_.cast_weights.clear();
-  const size_t storages_before = tape_.trace.storages.size();
+  storages_before_layer_ = tape_.trace.storages.size();
+  if (stop_ && stop_->layer == tape_.layer) tape_.activations_before_stop = stop_->activations;
   Call call{tape_, *node.op, node.arguments, live, source};
   node.op->run(call, results_);
+  tape_.activations_before_stop.reset();
   if (node.overwrites) follow_overwriting(tape_, node, live, results_[0]);
   for (size_t i = 0; i < results_.size(); ++i) live[node.outputs[i]] = std::move(results_[i]);
   results_.clear();
   for (const int id : node.releases) let_go(live[id]);
   Bytes made = 0;
-  for (size_t id = storages_before; id < tape_.trace.storages.size(); ++id) {
+  for (size_t id = storages_before_layer_; id < tape_.trace.storages.size(); ++id) {
     const StorageInfo& storage = tape_.trace.storages[id];
     if (storage.category == Category::activations) made += storage.bytes;
   }
@@ -144,13 +147,26 @@ void Runner::run_without_reentry(const Program& program, size_t checkpoint, cons
   dropped->inputs = tape_.keep(inputs);
   const auto recompute = std::make_shared<std::function<void()>>(
       [this, &program, checkpoint, dropped] { restore(program, checkpoint, *dropped); });
-  auto outer = std::exchange(tape_.on_save, [&](const std::shared_ptr<GradNode>& node) {
+  auto outer = std::exchange(tape_.on_save, [&](const std::shared_ptr<GradNode>& node, const Tensor* output) {
+    dropped->stop = stop_before(output, node->saved);
     node->saved.clear();
     node->recompute = recompute;
     dropped->savers.push_back(node);
   });
   run(inside(program, checkpoint, is_done), true);
   tape_.on_save = std::move(outer);
+}
+
+std::optional<Runner::Stop> Runner::stop_before(const Tensor* output, const Tensors& saved) const {
+  if (output == nullptr) return std::nullopt;
+  const int id = output->storage->id;
+  const auto is_result = [&](const Tensor& tensor) { return tensor.defined() && tensor.storage->id >= id; };
+  if (id < static_cast<int>(storages_before_layer_) || std::any_of(saved.begin(), saved.end(), is_result))
+    return std::nullopt;
+  const auto is_activation = [](const StorageInfo& info) { return info.category == Category::activations; };
+  const StorageInfo* storages = tape_.trace.storages.data();
+  return Stop{.layer = tape_.layer,
+              .activations = static_cast<int>(std::count_if(storages + storages_before_layer_, storages + id, is_activation))};
 }
 
 // The second run stops with the last layer that saves anything.
@@ -163,12 +179,14 @@ void Runner::restore(const Program& program, size_t checkpoint, DroppedSaves& dr
   }
   size_t next = 0;
   bool is_done = false;
-  tape_.on_save = [&](const std::shared_ptr<GradNode>& node) {
+  tape_.on_save = [&](const std::shared_ptr<GradNode>& node, const Tensor* /*output*/) {
     if (is_done) return;
     if (const auto original = dropped.savers[next].lock()) original->saved = std::exchange(node->saved, {});
     is_done = ++next == dropped.savers.size();
   };
+  stop_ = dropped.stop;
   run_again(inside(program, checkpoint, &is_done), dropped.operands, inputs, {});
+  stop_.reset();
   tape_.on_save = nullptr;
 }
 

@@ -47,6 +47,11 @@ class Runner {
     std::vector<int> input_ids;
     std::vector<bool> needs_grad;
   };
+  // PyTorch saves operands before their kernel runs, so a second run that needs no more stops short of it.
+  struct Stop {
+    int layer = kNone;
+    int activations = 0;  // That the layer makes first.
+  };
   struct DroppedSaves;
 
   void run(const Stretch& stretch, bool grad);
@@ -57,6 +62,7 @@ class Runner {
   Tensors run_again(const Stretch& stretch, const Operands& operands, const Tensors& inputs,
                     const std::vector<int>& wanted);
   void run_without_reentry(const Program& program, size_t checkpoint, const bool* is_done);
+  std::optional<Stop> stop_before(const Tensor* output, const Tensors& saved) const;
   void restore(const Program& program, size_t checkpoint, DroppedSaves& dropped);
   void run_reentrant(const Program& program, size_t checkpoint);
   void differentiate_again(const Stretch& stretch, const Operands& operands, const std::vector<int>& output_ids,
@@ -65,6 +71,8 @@ class Runner {
   Tape& tape_;
   std::vector<Layer>& layers_;
   Tensors results_;
+  size_t storages_before_layer_ = 0;
+  std::optional<Stop> stop_;  // Of the second run that is under way.
 };
 
 }  // namespace plan

@@ -153,7 +153,10 @@ Tensor convolution(Call& call) {
   if (axes == 1) add_height(p);
   const bool depthwise = groups > 1 && groups == x.shape[1] && !conv.transposed;
   const int64_t largest = std::max(x.elements(), shape.product());
-  const bool has_engines = p.dtype != DType::bfloat16 || tape.settings.hardware.capability >= 80;
+  const bool is_kept_from_cudnn = tape.behaviours.unfolds_half_volumes && axes == 3 && is_half(p.dtype) &&
+                                  !p.channels_last && kernel.product() > 1;
+  const bool has_engines =
+      !is_kept_from_cudnn && (p.dtype != DType::bfloat16 || tape.settings.hardware.capability >= 80);
   const Behaviours::ConvolutionLimit limit = tape.behaviours.convolution_limit;
   conv.uses_cudnn =
       has_engines && (!depthwise || p.channels_last || half_depthwise_goes_to_cudnn(p));

@@ -53,6 +53,8 @@ class _Conversions(WithoutCuda):
             return super().__torch_function__(func, types, args, kwargs)
         if func == torch.Tensor.requires_grad.__get__:  # Autograd is not running, so the recorder keeps track.
             return self.recorder.needs_grad(args[0])
+        if func == torch.Tensor.device.__get__:  # Some modules take other steps on the meta device.
+            return torch.device("cuda", 0)
         if func == torch.Tensor.dtype.__get__ and args[0].dtype == torch.float32:
             self.recorder.note_dtype_read(args[0])
         if func is torch.Tensor.float and args[0].dtype == torch.float32:
