@@ -78,7 +78,9 @@ Size parse_size(std::string_view text, std::string_view what) {
     throw InputError(strf("{} must be HEIGHTxWIDTH, such as 512x1024, or DEPTHxHEIGHTxWIDTH, not {}", what,
                           in_quotes(text)));
   }
-  const auto side = [&](size_t at) { return parse_count(sides[at], strf("each side of {}", what), limits::kSide); };
+  const auto side = [&](size_t at) {
+    return parse_count(sides[at], strf("each side of {}", what), limits::kSide);
+  };
   if (sides.size() == 3) return {.height = side(1), .width = side(2), .depth = side(0)};
   return {.height = side(0), .width = side(sides.size() - 1)};
 }

@@ -53,7 +53,7 @@ std::optional<bool> to_boolean(std::string_view text);   // true/false, on/off, 
 // These throw InputError, naming `what`.
 int64_t parse_count(std::string_view text, std::string_view what, int64_t most);  // From 1 to `most`.
 Bytes parse_bytes(std::string_view text, std::string_view what);                  // "500MiB", "1.5 GB"
-Size parse_size(std::string_view text, std::string_view what);                    // "512x1024", "64x96x96", or one side
+Size parse_size(std::string_view text, std::string_view what);  // "512x1024", "64x96x96", or one side
 
 std::string format_bytes(Bytes bytes);
 std::string format_size(Size size);

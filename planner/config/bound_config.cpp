@@ -332,12 +332,14 @@ std::optional<Stated<Size>> BoundConfig::sides(const std::string& setting, bool 
   if (const std::optional<size_t> axis = channel_axis({sides.begin(), sides.end()})) {
     sides.erase(sides.begin() + static_cast<ptrdiff_t>(*axis));
   } else if (sides.size() > 3) {
-    throw InputError(numbers->where, "expected one side, a height and a width (perhaps with the channels), or "
-                                     "the three sides of a volume");
+    throw InputError(numbers->where,
+                     "expected one side, a height and a width (perhaps with the channels), or "
+                     "the three sides of a volume");
   }
   if (setting.ends_with("_wh")) std::reverse(sides.begin(), sides.end());
   if (sides.size() == 1 && is_volume) sides.assign(3, sides.front());
-  if (sides.size() == 3) return {{{.height = sides[1], .width = sides[2], .depth = sides[0]}, numbers->where}};
+  if (sides.size() == 3)
+    return {{{.height = sides[1], .width = sides[2], .depth = sides[0]}, numbers->where}};
   return {{{sides.front(), sides.back()}, numbers->where}};
 }
 
@@ -347,7 +349,8 @@ std::optional<Stated<Size>> BoundConfig::input(Size usual) const {
   if (!size) size = sides("input_side", usual.is_volume());
   if (const auto padded = sides("padded_size", usual.is_volume())) {
     Size& crop = size.emplace(size.value_or(*padded)).value;
-    crop = {std::max(crop.height, padded->value.height), std::max(crop.width, padded->value.width), std::max(crop.depth, padded->value.depth)};
+    crop = {std::max(crop.height, padded->value.height), std::max(crop.width, padded->value.width),
+            std::max(crop.depth, padded->value.depth)};
   }
   for (const auto& [setting, side] :
        {std::pair{"input_height", &Size::height}, std::pair{"input_width", &Size::width}}) {

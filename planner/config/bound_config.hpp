@@ -43,7 +43,8 @@ class BoundConfig {
   // A word comes in plan's spelling, and equal repeats of it do no harm.
   std::optional<Stated<std::string>> word(const std::string& setting) const;
   std::optional<Stated<int64_t>> whole_number(const std::string& setting, int64_t most) const;
-  std::optional<Stated<Size>> sides(const std::string& setting, bool is_volume = false) const;  // Always as height and width.
+  std::optional<Stated<Size>> sides(const std::string& setting,
+                                    bool is_volume = false) const;  // Always as height and width.
   Claims batch_claims(int gpus) const;  // `gpus` is the number to assume where the config does not say.
   std::optional<Stated<Size>> input(Size usual) const;
   std::optional<Stated<Size>> output() const { return sides("output_size"); }

@@ -223,7 +223,7 @@ class Corrector {
     const Binding& binding = bound_.rule.settings.at(setting);
     const Entries entries = bound_.entries(setting);
     const Key* key = entries.empty() ? bound_.place_for(setting) : bound_.key_in_use(setting);
-    const std::optional<Datum> datum = key == nullptr           ? std::nullopt
+    const std::optional<Datum> datum = key == nullptr            ? std::nullopt
                                        : setting == "checkpoint" ? module_list(answer_.checkpoint)
                                                                  : in_spelling_of(*key, text);
     const bool turns_switch_off = key != nullptr && is_switch(*key) && (!datum || datum->word != "true");

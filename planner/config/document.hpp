@@ -40,11 +40,11 @@ struct Entry {
   std::string key;  // A dotted path, or a flag with its dashes.
   Literal value;
   Location where;
-  int command = -1;          // In a shell script: which of Document::commands.
-  bool is_shared = false;    // Other values stand on the same text, so it cannot be edited there.
-  bool is_variable = false;  // It only carries a value to or from another entry.
-  std::optional<TextSpan> use;   // Where the key itself stands for the value, if that is stated elsewhere.
-  std::string variable;      // The variable that the value came through.
+  int command = -1;             // In a shell script: which of Document::commands.
+  bool is_shared = false;       // Other values stand on the same text, so it cannot be edited there.
+  bool is_variable = false;     // It only carries a value to or from another entry.
+  std::optional<TextSpan> use;  // Where the key itself stands for the value, if that is stated elsewhere.
+  std::string variable;         // The variable that the value came through.
 };
 
 struct ShellCommand {

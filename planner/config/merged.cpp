@@ -139,7 +139,8 @@ class Evaluator {
       unknown.value->is_portable = unknown.value->is_portable && path.empty();
       return unknown;
     }
-    return {.value = found->value, .use = TextSpan{document_.path, literal.begin, literal.end}, .variable = path};
+    return {
+        .value = found->value, .use = TextSpan{document_.path, literal.begin, literal.end}, .variable = path};
   }
 
   // It is followed where the element uses the loop's variable once, as it is.

@@ -47,8 +47,7 @@ std::vector<Wanted> wanted_values(const Trainer& trainer, const Answer& answer) 
   wanted.push_back({.setting = "padded_size", .datum = Datum::list_of(sides)});
   wanted.push_back({.setting = "input_height", .datum = number(input.height), .required = unusual});
   wanted.push_back({.setting = "input_width", .datum = number(input.width), .required = unusual});
-  wanted.push_back(
-      {.setting = "output_size", .datum = Datum::list_of(output.sides()), .required = unusual});
+  wanted.push_back({.setting = "output_size", .datum = Datum::list_of(output.sides()), .required = unusual});
   return wanted;
 }
 

@@ -139,7 +139,7 @@ Bytes estimated_nccl_bytes(const Card& card) {
 std::string how_to_get_cudnn(const Card& card) {
   if (card.capability < kOldestCapabilityOfCudnn9) return "No cuDNN 9 supports this card";
   return "To get a cuDNN for it: pip install --target ~/.local/share/plan nvidia-cudnn-cu12==9.10.2.21 "
- "nvidia-cuda-nvrtc-cu12";
+         "nvidia-cuda-nvrtc-cu12";
 }
 
 std::string device_description(const Card& card) {

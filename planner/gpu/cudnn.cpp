@@ -21,7 +21,8 @@ void* load_simulated_card_as(const std::string& soname) {
   if (file < 0 || ::write(file, image.data(), image.size()) != std::ssize(image))
     throw MachineError(strf("plan's stand-in for {} cannot be unpacked: {}", soname, std::strerror(errno)));
   void* card = ::dlopen(strf("/proc/self/fd/{}", file).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (card == nullptr) throw MachineError(strf("plan's stand-in for {} cannot be loaded: {}", soname, ::dlerror()));
+  if (card == nullptr)
+    throw MachineError(strf("plan's stand-in for {} cannot be loaded: {}", soname, ::dlerror()));
   return card;
 }
 
@@ -34,6 +35,8 @@ Cudnn::Cudnn(const std::string& path, Blas blas) : folder_(std::filesystem::path
     const std::string file = strf("{}/libcudnn_{}.so.9", folder_, part);
     if (is_file(file)) std::ignore = Library(file);
   };
+  // cuDNN drops the engines that it compiles at run time unless it finds both a driver and NVRTC.
+  if (blas == Blas::simulated) load_simulated_card_as("libcuda.so.1");
   preload("graph");
   library = Library(path);
   if (!library.loaded()) throw MachineError(library.error());
@@ -44,8 +47,6 @@ Cudnn::Cudnn(const std::string& path, Blas blas) : folder_(std::filesystem::path
     void* card = load_simulated_card_as(strf("libcublasLt.so.{:02}", cuda_version() / 1000 % 100));
     if (blas == Blas::refusing) reinterpret_cast<void (*)()>(::dlsym(card, "plan_refuse_blas_handles"))();
   }
-  // cuDNN drops the engines that it compiles at run time unless it finds both a driver and NVRTC.
-  if (blas == Blas::simulated) load_simulated_card_as("libcuda.so.1");
   if (blas != Blas::refusing) companion("nvrtc");
   for (const char* part : {"engines_precompiled", "engines_runtime_compiled", "heuristic"}) preload(part);
   if (blas == Blas::real) preload("ops");
@@ -63,7 +64,8 @@ Library Cudnn::companion(const std::string& name) const {
     const std::string path = strf("{}/{}/{}", folder_, folder, file);
     if (!is_file(path)) continue;
     // NVRTC loads its builtins by name, and they are on no search path.
-    for (const std::string& part : entries_starting_with(strf("{}/{}", folder_, folder), strf("lib{}-builtins.so.", name)))
+    for (const std::string& part :
+         entries_starting_with(strf("{}/{}", folder_, folder), strf("lib{}-builtins.so.", name)))
       std::ignore = Library(part);
     return Library(path);
   }

@@ -30,8 +30,8 @@ CachingAllocator::BlockId CachingAllocator::add_block(const Block& block) {
 
 CachingAllocator::BlockId CachingAllocator::split(BlockId id, Bytes bytes) {
   const Block whole = blocks_[id];
-  const BlockId rest =
-      add_block({whole.address + bytes, whole.size - bytes, id, whole.next, whole.pool, whole.state, whole.shift});
+  const BlockId rest = add_block(
+      {whole.address + bytes, whole.size - bytes, id, whole.next, whole.pool, whole.state, whole.shift});
   if (whole.next != kNoBlock) blocks_[whole.next].previous = rest;
   blocks_[id].next = rest;
   blocks_[id].size = bytes;

@@ -259,8 +259,8 @@ class Replayer {
     if (!options_.detailed) return;
     LayerWorkspace& use = result_.layers[layer_];
     const size_t direction = now_.phase != Phase::backward || call.recomputes ? 0
-                             : operation.kind == CudnnOperation::Kind::wgrad ? 2
-                                                                             : 1;
+                             : operation.kind == CudnnOperation::Kind::wgrad  ? 2
+                                                                              : 1;
     use.workspace_bytes[direction] = std::max(use.workspace_bytes[direction], choice->engine.workspace_bytes);
     use.source = std::max(use.source.value_or(choice->source), choice->source);
     use.taken_bytes = std::max(use.taken_bytes, choice->taken_bytes);
@@ -275,7 +275,8 @@ class Replayer {
   const ReplayOptions& options_;
   CachingAllocator allocator_;
   std::vector<BlockId> blocks_;  // By storage.
-  // The framework's plan cache, by operation. Each thread has its own, so recomputed layers come after the rest.
+  // The framework's plan cache, by operation. Each thread has its own, so recomputed layers come after the
+  // rest.
   std::vector<std::optional<Choice>> choices_;
   BlockId workspace_ = kNoBlock;
 

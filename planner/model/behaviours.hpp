@@ -35,7 +35,8 @@ struct Behaviours {
   bool activations_in_place = true;  // While training.
   bool channels_last = true;
   bool fused_attention = true;
-  bool widens_plain_attention = true;  // To float32, and it guards its softmax against empty rows.
+  bool prefers_cudnn_attention = false;  // On Hopper and the data centre's Blackwell.
+  bool widens_plain_attention = true;    // To float32, and it guards its softmax against empty rows.
   bool fused_rms_norm = true;
   bool one_byte_dropout_mask = true;
   bool max_pool_keeps_indices = true;

@@ -75,7 +75,8 @@ class GraphRecorder : public LayerSink {
     node.arithmetic = 2 * tape_.multiply_adds;
     if (node.arithmetic > 0 || results_.empty()) return;
     const auto storage = static_cast<size_t>(results_[0].storage->id);
-    const bool is_new = storage >= storages_before && tape_.trace.storages[storage].category != Category::weights;
+    const bool is_new =
+        storage >= storages_before && tape_.trace.storages[storage].category != Category::weights;
     if (is_new || node.overwrites) node.arithmetic = static_cast<double>(results_[0].elements());
   }
 

@@ -20,7 +20,7 @@ struct Node {
   std::vector<int> weights;   // In the order the operator asks for them.
   std::vector<int> releases;  // Tensors that the program lets go of once this has run.
   LayerMode mode;
-  double arithmetic = 0;   // Two for each multiply-add of a product; else one for each value written.
+  double arithmetic = 0;    // Two for each multiply-add of a product; else one for each value written.
   bool overwrites = false;  // Its result takes the place of an operand.
 };
 
@@ -36,11 +36,11 @@ struct Graph {
   std::vector<Weight> weights;
   std::vector<Feed> feeds;
   std::vector<Node> nodes;
-  std::vector<Span> spans;    // In the order they end, so an inner one comes first.
-  std::vector<int> storages;  // By tensor; views of one another have the same number.
+  std::vector<Span> spans;      // In the order they end, so an inner one comes first.
+  std::vector<int> storages;    // By tensor; views of one another have the same number.
   std::vector<bool> is_weight;  // Likewise: it is a weight or a buffer, or a view of one.
-  size_t loss_start = 0;     // The nodes from here on are the loss.
-  std::vector<int> outputs;  // Of the network.
+  size_t loss_start = 0;        // The nodes from here on are the loss.
+  std::vector<int> outputs;     // Of the network.
   std::vector<int> losses;  // The first is differentiated; the rest go back to the loop. None without a loss.
 
   int64_t parameter_count() const;

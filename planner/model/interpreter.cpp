@@ -356,7 +356,8 @@ Value Interpreter::call(const Expression& expression, Frame& frame) {
     spend(result.item_count());
     return result;
   }
-  if (sink_ == nullptr || !description_.network) throw InputError("only numbers can be used here, not layers");
+  if (sink_ == nullptr || !description_.network)
+    throw InputError("only numbers can be used here, not layers");
   // network(...) runs the network on other tensors, with the same weights each time.
   const auto swap_inputs = [&] {
     for (size_t i = 0; i < arguments.size(); ++i)

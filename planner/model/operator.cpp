@@ -7,9 +7,10 @@ namespace plan {
 const std::map<std::string, Operator, std::less<>>& operators() {
   static const ops::Table table = [] {
     ops::Table all;
-    for (const auto add : {ops::add_attention, ops::add_convolution, ops::add_rearranging, ops::add_deformable, ops::add_elementwise, ops::add_indexing,
-                           ops::add_losses, ops::add_matrix, ops::add_normalization, ops::add_pooling,
-                           ops::add_reductions, ops::add_sources, ops::add_views}) {
+    for (const auto add :
+         {ops::add_attention, ops::add_convolution, ops::add_rearranging, ops::add_deformable,
+          ops::add_elementwise, ops::add_indexing, ops::add_losses, ops::add_matrix, ops::add_normalization,
+          ops::add_pooling, ops::add_reductions, ops::add_sources, ops::add_views}) {
       add(all);
     }
     return all;

@@ -20,11 +20,15 @@ std::vector<int> tensors_read_by(const Node& node) {
 }  // namespace
 
 Recomputation::Recomputation(const Graph& graph, bool reentrant)
-    : graph_(graph), reentrant_(reentrant), arithmetic_before_{0}, checkpointed_before_{0},
+    : graph_(graph),
+      reentrant_(reentrant),
+      arithmetic_before_{0},
+      checkpointed_before_{0},
       needs_grad_(reentrant ? graph.storages.size() : 0) {
   std::vector<bool> checkpointed(graph.nodes.size());
   for (const Span& span : graph.spans) {
-    for (size_t index = span.first; index < span.last && is_checkpoint(span); ++index) checkpointed[index] = true;
+    for (size_t index = span.first; index < span.last && is_checkpoint(span); ++index)
+      checkpointed[index] = true;
   }
   const auto is_trained = [&](int weight) { return graph.weights[weight].role == WeightRole::trained; };
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
@@ -75,7 +79,8 @@ std::vector<Checkpoint> Recomputation::checkpoints(const Strings& names) const {
   Strings patterns = names;
   std::erase_if(patterns, [](const std::string& name) { return !has_text(name, "*"); });
   std::vector<const Span*> named;
-  std::set<std::string_view> refused;  // A module that is called twice is wrapped for both calls, or for neither.
+  std::set<std::string_view>
+      refused;  // A module that is called twice is wrapped for both calls, or for neither.
   for (const Span& span : graph_.spans) {
     if (is_checkpoint(span) || exact.contains(span.name) || fits_any(patterns, span.name)) {
       named.push_back(&span);
@@ -89,7 +94,8 @@ std::vector<Checkpoint> Recomputation::checkpoints(const Strings& names) const {
     const bool is_own = is_checkpoint(*span);
     if (!is_own && (span->first < covered || refused.contains(span->name))) continue;
     if (!is_own) covered = span->last;
-    chosen.push_back({.span = span, .reentrant = is_own ? span->reentrant : reentrant_, .operands = operands_of(*span)});
+    chosen.push_back(
+        {.span = span, .reentrant = is_own ? span->reentrant : reentrant_, .operands = operands_of(*span)});
   }
   return chosen;
 }
@@ -107,7 +113,9 @@ bool names_modules(const Graph& graph) {
                      [](const Span& span) { return span.kind == Span::Kind::module; });
 }
 
-bool starts_earlier(const Span* a, const Span* b) { return a->first != b->first ? a->first < b->first : a > b; }
+bool starts_earlier(const Span* a, const Span* b) {
+  return a->first != b->first ? a->first < b->first : a > b;
+}
 
 bool is_named_by(const std::string& pattern, const Span& span) {
   return span.name == pattern || (has_text(pattern, "*") && fits_pattern(pattern, span.name));

@@ -23,7 +23,9 @@ class Recomputation {
   // which '*' stands for any text. They are in the order they start, the outer first.
   std::vector<Checkpoint> checkpoints(const Strings& names) const;
 
-  double arithmetic(const Span& span) const { return arithmetic_before_[span.last] - arithmetic_before_[span.first]; }
+  double arithmetic(const Span& span) const {
+    return arithmetic_before_[span.last] - arithmetic_before_[span.first];
+  }
   double total_arithmetic() const { return arithmetic_before_.back(); }
   bool updates_statistics(const Span& span) const;
 
@@ -32,10 +34,10 @@ class Recomputation {
 
   const Graph& graph_;
   bool reentrant_;
-  std::vector<double> arithmetic_before_;   // By node, and one more.
+  std::vector<double> arithmetic_before_;    // By node, and one more.
   std::vector<size_t> checkpointed_before_;  // Likewise: the nodes that the graph itself recomputes.
-  std::vector<bool> needs_grad_;            // By tensor.
-  std::map<int, size_t> last_overwritten_;  // From a storage to a node.
+  std::vector<bool> needs_grad_;             // By tensor.
+  std::map<int, size_t> last_overwritten_;   // From a storage to a node.
 };
 
 bool names_modules(const Graph& graph);

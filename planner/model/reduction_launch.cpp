@@ -11,7 +11,9 @@ Dims shape_of_one_launch(const Layout& tensor) {
   Dims shape = tensor.shape;
   const int64_t most_elements = std::numeric_limits<int32_t>::max() / element_bytes(tensor.dtype);
   while (shape.product() > most_elements) {
-    const auto extent = [&](int axis) { return (shape[axis] - 1) * std::max<int64_t>(tensor.strides[axis], 1); };
+    const auto extent = [&](int axis) {
+      return (shape[axis] - 1) * std::max<int64_t>(tensor.strides[axis], 1);
+    };
     int longest = 0;
     for (int axis = 1; axis < shape.size(); ++axis) longest = extent(axis) > extent(longest) ? axis : longest;
     shape[longest] = ceil_div(shape[longest], 2);
@@ -50,15 +52,17 @@ ReductionScratch scratch_for_reduction(const Layout& tensor, const Dims& shape, 
     return std::min(threads, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(count))));
   };
   const int64_t across = threads_for(along_innermost ? inputs : outputs / vector);
-  const int64_t height = std::min(threads_for(along_innermost ? outputs : inputs), threads / std::min(across, kWarp));
+  const int64_t height =
+      std::min(threads_for(along_innermost ? outputs : inputs), threads / std::min(across, kWarp));
   const int64_t width = std::min(across, threads / height);
 
   const int64_t values = ceil_div(inputs, along_innermost ? width * height : height);
   const int64_t columns = along_innermost ? outputs : ceil_div(outputs / vector, width);
   const int64_t resident_blocks = card.multiprocessors * (card.threads_per_multiprocessor / (width * height));
   if (values < kMostValues || columns > resident_blocks) return {};
-  const int64_t blocks = std::max(std::min(ceil_div(resident_blocks, columns), ceil_div(values, kFewestValues)),
-                                  ceil_div(values, kMostValues));
+  const int64_t blocks =
+      std::max(std::min(ceil_div(resident_blocks, columns), ceil_div(values, kFewestValues)),
+               ceil_div(values, kMostValues));
   if (blocks <= 1) return {};
   return {.partial_bytes = accumulator_bytes * outputs * blocks * (along_innermost ? 1 : width * vector),
           .semaphore_bytes = 4 * columns};

@@ -54,7 +54,8 @@ const char* why_other_step(const RunSituation& run) {
 }
 
 const char* why_no_checkpoint(const RunSituation& run) {
-  return run.behaviours.has_static_memory() ? "recomputation is only modelled for PyTorch" : training_only(run);
+  return run.behaviours.has_static_memory() ? "recomputation is only modelled for PyTorch"
+                                            : training_only(run);
 }
 
 CheckpointChoice parse_checkpoint(std::string_view text, std::string_view what) {
@@ -120,8 +121,9 @@ OptimizerStep optimizer_step_of(const RunOptions& options, const Behaviours& beh
                             ? behaviours.fuses_sgd
                             : false;
   if (options.optimizer_step == OptimizerStep::fused && can_fuse) return OptimizerStep::fused;
-  return options.optimizer_step != OptimizerStep::loop && behaviours.foreach_optimizer ? OptimizerStep::foreach
-                                                                                      : OptimizerStep::loop;
+  return options.optimizer_step != OptimizerStep::loop && behaviours.foreach_optimizer
+             ? OptimizerStep::foreach
+             : OptimizerStep::loop;
 }
 
 const std::vector<RunOption>& run_option_table() {
@@ -133,7 +135,8 @@ const std::vector<RunOption>& run_option_table() {
       row("tf32", &O::tf32, "Whether convolutions may use TF32", why_no_tf32),
       row("allocator", &O::allocator, "Whether PyTorch uses expandable segments", always_used),
       row("optimizer", &O::optimizer, "The optimizer, whose state takes memory", training_only),
-      row("optimizer_step", &O::optimizer_step, "foreach=False is loop, and fused=True is fused", why_other_step),
+      row("optimizer_step", &O::optimizer_step, "foreach=False is loop, and fused=True is fused",
+          why_other_step),
       row("ema", &O::ema, "Whether an averaged copy of the weights is kept", training_only),
       row("accumulate", &O::accumulate, "Passes of the batch for each optimizer step", training_only),
       checkpoint_row(),

@@ -76,9 +76,9 @@ class LineParser {
       result.expression = node(Kind::call, name());
       if (accept("(")) arguments(result.expression);
     } else {
-      throw InputError(unknown_name("step", token_,
-                                    {"for", "if", "else", "no_grad", "checkpoint", "module", "autocast"}) +
-                       " (only these end in a colon; a layer is written like y = conv(x, 64, kernel=3))");
+      throw InputError(
+          unknown_name("step", token_, {"for", "if", "else", "no_grad", "checkpoint", "module", "autocast"}) +
+          " (only these end in a colon; a layer is written like y = conv(x, 64, kernel=3))");
     }
     finish();
     return result;

@@ -37,7 +37,7 @@ struct Statement {
 
   Kind kind = Kind::evaluate;
   std::vector<int> slots;  // Assigned, dropped, or counted by a loop.
-  Expression expression;  // Of a scope, a call such as checkpoint(reentrant=true).
+  Expression expression;   // Of a scope, a call such as checkpoint(reentrant=true).
   std::vector<Statement> body;
   std::vector<Statement> otherwise;
   Location where;

@@ -71,14 +71,16 @@ Reader text(std::string& field) {
 
 void read_training(const Yaml* section, Training& t) {
   const auto read_checkpointing = [&how = t.checkpointing](const Yaml& item) {
-    read_keys(&item, {{"model", text(how.model)}, {"config_key", text(how.config_key)}, {"reentrant", flag(how.reentrant)}});
+    read_keys(&item, {{"model", text(how.model)},
+                      {"config_key", text(how.config_key)},
+                      {"reentrant", flag(how.reentrant)}});
   };
   const Readers own = {{"batch", count(t.batch)},
                        {"input", sides(t.input)},
                        {"learning_rate", positive(t.learning_rate)},
                        {"weight_decay", flag(t.weight_decay)},
                        {"framework", text(t.framework)},
- {"checkpointing", read_checkpointing},
+                       {"checkpointing", read_checkpointing},
                        {"holds", word(t.holds)},
                        {"frees_at_last_use", flag(t.frees_at_last_use)},
                        {"workspace_limit", bytes(t.workspace_limit)},
@@ -176,7 +178,8 @@ int64_t SizeRule::nearest_to(int64_t side) const {
 }
 
 Size SizeRule::output_for(Size input) const {
-  return {ceil_div(input.height, output_stride), ceil_div(input.width, output_stride), ceil_div(input.depth, output_stride)};
+  return {ceil_div(input.height, output_stride), ceil_div(input.width, output_stride),
+          ceil_div(input.depth, output_stride)};
 }
 
 std::vector<double> Testing::with_required_scale(std::vector<double> chosen) const {

@@ -197,7 +197,8 @@ std::string html_report(const PlanOutcome& outcome) {
   }
   body += section("config", "Changes to the config", config_changes(outcome.config));
   const std::string& lines = answer.checkpoint.lines;
-  body += section("checkpoint", kCheckpointHeading, lines.empty() ? "" : strf("<pre>{}</pre>\n", escaped(lines)));
+  body +=
+      section("checkpoint", kCheckpointHeading, lines.empty() ? "" : strf("<pre>{}</pre>\n", escaped(lines)));
   body += section("advice", "Ways out, best first", remedies.empty() ? "" : strf("<ol>{}</ol>", remedies));
   body += section("map", "Largest batch at each input size, on a log scale", size_map(answer));
   body += section("assumed", "Assumed", strf("<dl>{}</dl>", assumed));

@@ -76,9 +76,13 @@ constexpr auto kPytorchChanges = std::to_array<Change>({
 
 Behaviours pytorch_behaviours(const Framework& framework) {
   Behaviours behaviours;
-  behaviours.large_blas_workspace_after_hopper = !framework.before(2, 11);
+  behaviours.prefers_cudnn_attention = !framework.before(2, 11);  // Its builds have a cuDNN above 9.15.
   behaviours.unfolds_half_volumes = framework.major == 2 && framework.minor == 9;  // pytorch#166790.
-  behaviours.prefers_oldest_segment = !framework.before(2, 12);  // pytorch#183591.
+  if (!framework.before(2, 12)) {
+    behaviours.prefers_oldest_segment = true;  // pytorch#183591.
+    behaviours.large_blas_workspace_after_hopper = true;
+    behaviours.lt_workspace = Behaviours::LtWorkspace::none;  // It shares cuBLAS's.
+  }
   for (const Change& change : kPytorchChanges) {
     if (framework.before(change.major, change.minor)) change.before(behaviours);
   }

@@ -56,13 +56,15 @@ struct Runner::DroppedSaves {
 void Runner::run(const Stretch& stretch, bool grad) {
   const std::vector<Checkpoint>& checkpoints = stretch.program.checkpoints;
   size_t next = grad ? stretch.first_checkpoint : checkpoints.size();
-  for (size_t index = stretch.first; index < stretch.last && (stretch.is_done == nullptr || !*stretch.is_done);) {
+  for (size_t index = stretch.first;
+       index < stretch.last && (stretch.is_done == nullptr || !*stretch.is_done);) {
     while (next < checkpoints.size() && checkpoints[next].span->first < index) ++next;
     if (next == checkpoints.size() || checkpoints[next].span->first > index) {
       run_node(stretch.program, index++, grad);
       continue;
     }
-    checkpoints[next].reentrant ? run_reentrant(stretch.program, next) : run_without_reentry(stretch.program, next, stretch.is_done);
+    checkpoints[next].reentrant ? run_reentrant(stretch.program, next)
+                                : run_without_reentry(stretch.program, next, stretch.is_done);
     index = checkpoints[next].span->last;
   }
 }
@@ -70,8 +72,8 @@ void Runner::run(const Stretch& stretch, bool grad) {
 void Runner::run_node(const Program& program, size_t index, bool grad) {
   const Node& node = program.graph->nodes[index];
   auto next_weight = node.weights.begin();
-  const Call::WeightSource source = [&next_weight, &program](std::string_view /*suffix*/, const Layout& /*layout*/,
-                                                            WeightRole /*role*/) {
+  const Call::WeightSource source = [&next_weight, &program](std::string_view /*suffix*/,
+                                                             const Layout& /*layout*/, WeightRole /*role*/) {
     return program.weights[*next_weight++]->value;
   };
   tape_.layer = static_cast<int>(program.first_layer + index);
@@ -99,7 +101,11 @@ void Runner::run_node(const Program& program, size_t index, bool grad) {
 
 Runner::Stretch Runner::inside(const Program& program, size_t checkpoint, const bool* is_done) {
   const Span& span = *program.checkpoints[checkpoint].span;
-  return {.program = program, .first = span.first, .last = span.last, .first_checkpoint = checkpoint + 1, .is_done = is_done};
+  return {.program = program,
+          .first = span.first,
+          .last = span.last,
+          .first_checkpoint = checkpoint + 1,
+          .is_done = is_done};
 }
 
 Runner::Operands Runner::operands_of(const Checkpoint& checkpoint, Tensors& inputs) const {
@@ -166,7 +172,8 @@ std::optional<Runner::Stop> Runner::stop_before(const Tensor* output, const Tens
   const auto is_activation = [](const StorageInfo& info) { return info.category == Category::activations; };
   const StorageInfo* storages = tape_.trace.storages.data();
   return Stop{.layer = tape_.layer,
-              .activations = static_cast<int>(std::count_if(storages + storages_before_layer_, storages + id, is_activation))};
+              .activations = static_cast<int>(
+                  std::count_if(storages + storages_before_layer_, storages + id, is_activation))};
 }
 
 // The second run stops with the last layer that saves anything.

@@ -23,7 +23,8 @@ inline void let_go(Tensor& tensor) {
 // follow torch/utils/checkpoint.py.
 class Runner {
  public:
-  Runner(Tape& tape, std::vector<Layer>& layers) : autocast(tape.settings.autocast), tape_(tape), layers_(layers) {}
+  Runner(Tape& tape, std::vector<Layer>& layers)
+      : autocast(tape.settings.autocast), tape_(tape), layers_(layers) {}
 
   // The program must last until the backward pass is over.
   void run(const Program& program, size_t first, size_t last, bool grad) {
@@ -65,8 +66,8 @@ class Runner {
   std::optional<Stop> stop_before(const Tensor* output, const Tensors& saved) const;
   void restore(const Program& program, size_t checkpoint, DroppedSaves& dropped);
   void run_reentrant(const Program& program, size_t checkpoint);
-  void differentiate_again(const Stretch& stretch, const Operands& operands, const std::vector<int>& output_ids,
-                           Backward& pass);
+  void differentiate_again(const Stretch& stretch, const Operands& operands,
+                           const std::vector<int>& output_ids, Backward& pass);
 
   Tape& tape_;
   std::vector<Layer>& layers_;

@@ -66,7 +66,8 @@ class Scheduler {
       schedule_.layers.push_back({&graph.nodes[i], i >= graph.loss_start, 0});
     Program program{&graph, parameters_.bind(graph), first_layer};
     if (!request.testing && !tape_.behaviours.has_static_memory())
-      program.checkpoints = checkpoints_of(graph, options_.checkpoint.names, workload_.checkpoints_reentrantly());
+      program.checkpoints =
+          checkpoints_of(graph, options_.checkpoint.names, workload_.checkpoints_reentrantly());
     return program;
   }
 

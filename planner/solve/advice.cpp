@@ -111,7 +111,8 @@ class Adviser {
       attempt({.code = "fused-optimizer",
                .title = "A fused optimizer",
                .cost = "rounding changes slightly",
-               .line = strf("torch.optim.{}(..., fused=True)", options_.optimizer == Optimizer::adam ? "Adam" : "AdamW")},
+               .line = strf("torch.optim.{}(..., fused=True)",
+                            options_.optimizer == Optimizer::adam ? "Adam" : "AdamW")},
               "optimizer_step", "fused");
     }
     if (options_.autotune) {

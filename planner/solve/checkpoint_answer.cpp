@@ -13,7 +13,8 @@ bool can_recompute(const Workload& workload) {
 }
 
 std::string python_text(const std::string& text) {
-  return strf("\"{}\"", replace_all(replace_all(replace_all(printable(text), "\\", "\\\\"), "\"", "\\\""), "\n", "\\n"));
+  return strf("\"{}\"", replace_all(replace_all(replace_all(printable(text), "\\", "\\\\"), "\"", "\\\""),
+                                    "\n", "\\n"));
 }
 
 Strings python_list(const std::string& variable, const Strings& names) {
@@ -30,18 +31,22 @@ Strings python_list(const std::string& variable, const Strings& names) {
 
 // DataParallel copies a module's attributes to each GPU, so there the class has to change and not the module.
 Strings python_lines(const Workload& workload, const Strings& names, bool is_replicated) {
-  const std::string form = workload.framework.before(1, 11)
-                               ? ""
-                               : strf(", use_reentrant={}", workload.checkpoints_reentrantly() ? "True" : "False");
+  const std::string form =
+      workload.framework.before(1, 11)
+          ? ""
+          : strf(", use_reentrant={}", workload.checkpoints_reentrantly() ? "True" : "False");
   Strings lines = python_list("recomputed", names);
-  lines.insert(lines.begin(), {"from functools import partial", "from torch.utils.checkpoint import checkpoint"});
-  lines.insert(lines.end(), {strf("wrap = partial(checkpoint{})", form),
-                             strf("for name, block in {}.named_modules():", workload.training().checkpointing.model),
-                             "    if name in recomputed:"});
+  lines.insert(lines.begin(),
+               {"from functools import partial", "from torch.utils.checkpoint import checkpoint"});
+  lines.insert(lines.end(),
+               {strf("wrap = partial(checkpoint{})", form),
+                strf("for name, block in {}.named_modules():", workload.training().checkpointing.model),
+                "    if name in recomputed:"});
   if (is_replicated) {
-    lines.insert(lines.end(), {"        def forward(self, *xs, run=type(block).forward, **named):",
-                               "            return wrap(partial(run, self, **named), *xs)",
-                               "        block.__class__ = type(name, (type(block),), {\"forward\": forward})"});
+    lines.insert(lines.end(),
+                 {"        def forward(self, *xs, run=type(block).forward, **named):",
+                  "            return wrap(partial(run, self, **named), *xs)",
+                  "        block.__class__ = type(name, (type(block),), {\"forward\": forward})"});
   } else {
     lines.emplace_back("        block.forward = partial(wrap, block.forward)");
   }
@@ -52,7 +57,8 @@ std::string lines_for(const Workload& workload, const Strings& names, bool are_m
   const std::string& key = workload.training().checkpointing.config_key;
   Strings lines = key.empty() ? python_lines(workload, names, gpus > 1 && !is_distributed(workload, gpus))
                               : python_list(key, names);
-  if (!are_modules) lines.insert(lines.begin(), "# These are the description's names. Put those of your modules.");
+  if (!are_modules)
+    lines.insert(lines.begin(), "# These are the description's names. Put those of your modules.");
   return join(lines, "\n");
 }
 
@@ -61,9 +67,10 @@ std::string lines_for(const Workload& workload, const Strings& names, bool are_m
 CheckpointAnswer checkpoint_answer(const Job& job, const Placement& placement) {
   const Workload& workload = job.workload;
   if (!can_recompute(workload)) return {};
-  const auto graph = shared_graph(workload.model, {.batch = placement.chunks[0],
-                                                   .input = placement.inputs[0],
-                                                   .frees_at_last_use = workload.training().frees_at_last_use});
+  const auto graph =
+      shared_graph(workload.model, {.batch = placement.chunks[0],
+                                    .input = placement.inputs[0],
+                                    .frees_at_last_use = workload.training().frees_at_last_use});
   const Recomputation recomputation(*graph, workload.checkpoints_reentrantly());
   CheckpointAnswer answer;
   std::set<std::string> listed;
@@ -71,15 +78,18 @@ CheckpointAnswer checkpoint_answer(const Job& job, const Placement& placement) {
   bool are_modules = true;
   for (const Checkpoint& checkpoint : recomputation.checkpoints(workload.options.checkpoint.names)) {
     const Span& span = *checkpoint.span;
-    answer.recomputed_share += recomputation.arithmetic(span) / std::max(recomputation.total_arithmetic(), 1.0);
-    answer.updates_statistics_twice = answer.updates_statistics_twice || recomputation.updates_statistics(span);
+    answer.recomputed_share +=
+        recomputation.arithmetic(span) / std::max(recomputation.total_arithmetic(), 1.0);
+    answer.updates_statistics_twice =
+        answer.updates_statistics_twice || recomputation.updates_statistics(span);
     if (!listed.insert(span.name).second) continue;
     answer.blocks.push_back(span.name);
     if (span.kind == Span::Kind::checkpoint) continue;
     added.push_back(span.name);
     are_modules = are_modules && span.kind == Span::Kind::module;
   }
-  if (!added.empty()) answer.lines = lines_for(workload, added, are_modules, static_cast<int>(placement.gpus.size()));
+  if (!added.empty())
+    answer.lines = lines_for(workload, added, are_modules, static_cast<int>(placement.gpus.size()));
   return answer;
 }
 
@@ -115,7 +125,8 @@ Strings named_blocks(const Workload& workload) {
       if (own != nullptr) objection = own;
     }
     if (can_be_done && (objection == nullptr || has_text(name, "*"))) continue;
-    if (objection != nullptr) throw InputError(strf("{} cannot be checkpointed: {}", in_quotes(name), objection));
+    if (objection != nullptr)
+      throw InputError(strf("{} cannot be checkpointed: {}", in_quotes(name), objection));
     constexpr size_t kMostShown = 8;
     const bool has_modules = names_modules(*graph);
     Strings known;
@@ -128,10 +139,11 @@ Strings named_blocks(const Workload& workload) {
     }
     const std::string near = nearest_name(name, known);
     known.resize(std::min(known.size(), kMostShown));
-    throw InputError(strf("there is no block {} that can be checkpointed{}. The first blocks are {}, and '*' stands "
-                          "for any text in a name",
-                          in_quotes(name), near.empty() ? "" : strf(" (the nearest is {})", in_quotes(near)),
-                          printable(join(known, ", "))));
+    throw InputError(
+        strf("there is no block {} that can be checkpointed{}. The first blocks are {}, and '*' stands "
+             "for any text in a name",
+             in_quotes(name), near.empty() ? "" : strf(" (the nearest is {})", in_quotes(near)),
+             printable(join(known, ", "))));
   }
   Strings blocks;
   for (const Checkpoint& checkpoint : recomputation.checkpoints(names)) {

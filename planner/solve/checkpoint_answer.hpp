@@ -12,8 +12,8 @@ CheckpointAnswer checkpoint_answer(const Job& job, const Placement& placement);
 std::string checkpoint_cost(const CheckpointAnswer& checkpoint);
 std::optional<Finding> checkpoint_finding(const CheckpointAnswer& checkpoint);
 
-// The blocks that the names and patterns under `--checkpoint` come to. Throws InputError for one that no block
-// has, or whose blocks cannot be recomputed.
+// The blocks that the names and patterns under `--checkpoint` come to. Throws InputError for one that no
+// block has, or whose blocks cannot be recomputed.
 Strings named_blocks(const Workload& workload);
 
 }  // namespace plan

@@ -44,7 +44,8 @@ void keep_best(std::vector<Path>& paths) {
   for (const Path& path : paths) {
     if (count == 0 || path.saving_bytes > paths[count - 1].saving_bytes) paths[count++] = path;
   }
-  for (size_t i = 0; i < kMostKept && count > kMostKept; ++i) paths[i] = paths[i * (count - 1) / (kMostKept - 1)];
+  for (size_t i = 0; i < kMostKept && count > kMostKept; ++i)
+    paths[i] = paths[i * (count - 1) / (kMostKept - 1)];
   paths.resize(std::min(count, kMostKept));
 }
 
@@ -52,7 +53,8 @@ void keep_best(std::vector<Path>& paths) {
 
 bool CheckpointModel::Candidate::overlaps(const Candidate& other) const {
   return std::any_of(calls.begin(), calls.end(), [&](const Span* own) {
-    return std::any_of(other.calls.begin(), other.calls.end(), [&](const Span* call) { return own->overlaps(*call); });
+    return std::any_of(other.calls.begin(), other.calls.end(),
+                       [&](const Span* call) { return own->overlaps(*call); });
   });
 }
 
@@ -68,8 +70,8 @@ CheckpointModel::CheckpointModel(const Workload& workload, const GpuShare& share
   std::map<std::tuple<size_t, size_t, double>, const Candidate*> stepped;
   for (Candidate& candidate : candidates_) {
     const Span& call = *candidate.calls.back();
-    const auto [entry, is_new] =
-        stepped.try_emplace({candidate.calls.size(), call.last - call.first, candidate.arithmetic}, &candidate);
+    const auto [entry, is_new] = stepped.try_emplace(
+        {candidate.calls.size(), call.last - call.first, candidate.arithmetic}, &candidate);
     candidate.saving_bytes = entry->second->saving_bytes;
     candidate.overshoot_bytes = entry->second->overshoot_bytes;
     if (!is_new) continue;
@@ -77,8 +79,8 @@ CheckpointModel::CheckpointModel(const Workload& workload, const GpuShare& share
     const StepProfile profile = profile_of(first_step(changed, share));
     const Bytes peak = *std::max_element(profile.peaks.data() + call.first, profile.peaks.data() + call.last);
     candidate.saving_bytes = (plain.kept_bytes - profile.kept_bytes) / std::ssize(candidate.calls);
-    candidate.overshoot_bytes =
-        peak + candidate.saving_bytes * (std::ssize(candidate.calls) - 1) - peak_between(call.first, call.last);
+    candidate.overshoot_bytes = peak + candidate.saving_bytes * (std::ssize(candidate.calls) - 1) -
+                                peak_between(call.first, call.last);
   }
 }
 
@@ -129,7 +131,8 @@ Bytes CheckpointModel::least_peak_bytes() const {
 }
 
 // While a layer runs, in either direction, the blocks that gain anything are those which end before it. So
-// going through the layers in order, all that counts of the blocks taken so far is their saving and their cost.
+// going through the layers in order, all that counts of the blocks taken so far is their saving and their
+// cost.
 std::optional<CheckpointModel::Choice> CheckpointModel::cheapest_within(Bytes bytes) const {
   struct Link {
     int candidate;
@@ -159,7 +162,8 @@ std::optional<CheckpointModel::Choice> CheckpointModel::cheapest_within(Bytes by
         links.push_back({position, path.last_link});
         paths[call->last].push_back(
             {.saving_bytes = path.saving_bytes + candidate.saving_bytes,
-             .arithmetic = path.arithmetic + candidate.arithmetic / static_cast<double>(candidate.calls.size()),
+             .arithmetic =
+                 path.arithmetic + candidate.arithmetic / static_cast<double>(candidate.calls.size()),
              .last_link = static_cast<int>(links.size()) - 1});
       }
     }

@@ -11,8 +11,8 @@ class CheckpointModel {
   struct Candidate {
     std::string name;
     std::vector<const Span*> calls;
-    double arithmetic = 0;     // Of all the calls.
-    Bytes saving_bytes = 0;    // For each call, from its end until its backward pass.
+    double arithmetic = 0;      // Of all the calls.
+    Bytes saving_bytes = 0;     // For each call, from its end until its backward pass.
     Bytes overshoot_bytes = 0;  // How much fuller the call itself gets.
 
     bool overlaps(const Candidate& other) const;

@@ -67,7 +67,9 @@ class CheckpointSearch {
   // How much of the card the tensors can have depends on workspace and on holes, so it is found by halving.
   void follow_the_model() {
     constexpr Bytes kParts = 1024;
-    const auto passes_within = [&](Bytes bytes) { return passes(model_.cheapest_within(bytes).value_or(Choice())); };
+    const auto passes_within = [&](Bytes bytes) {
+      return passes(model_.cheapest_within(bytes).value_or(Choice()));
+    };
     Bytes low = least_peak_bytes_;
     Bytes high = model_.plain_peak_bytes();
     passes_within(low);
@@ -97,7 +99,8 @@ class CheckpointSearch {
     Choice start;
     std::vector<Choice> all;
     if (!list_cheaper(start, all)) return false;
-    std::stable_sort(all.begin(), all.end(), [&](const Choice& a, const Choice& b) { return is_cheaper(a, b); });
+    std::stable_sort(all.begin(), all.end(),
+                     [&](const Choice& a, const Choice& b) { return is_cheaper(a, b); });
     for (const Choice& choice : all) {
       if (passes(choice)) break;
     }
@@ -137,8 +140,8 @@ Test holds(const Placement& placement) {
 Job for_largest_batch(const Job& job, const LargestBatch& goal, const Solver& now) {
   const Size input = now.placement().inputs[0];
   const int64_t multiple = goal.limits.multiple_of;
-  const int64_t wanted =
-      std::min(round_up(goal.usual_batch.value_or(goal.limits.most), multiple), goal.limits.most / multiple * multiple);
+  const int64_t wanted = std::min(round_up(goal.usual_batch.value_or(goal.limits.most), multiple),
+                                  goal.limits.most / multiple * multiple);
   const int64_t reached = now.has_found() ? now.placement().total() : 0;
   if (reached >= wanted) return job;
   const Job thriftiest = CheckpointSearch(job, now.placement()).thriftiest();
@@ -173,7 +176,8 @@ Job with_chosen_checkpoints(const Job& job, const Goal& goal) {
   if (const auto* largest = std::get_if<LargestBatch>(&goal)) return for_largest_batch(plain, *largest, now);
   if (const auto* largest = std::get_if<LargestInput>(&goal)) return for_largest_input(plain, *largest, now);
   const Placement& placement = now.placement();
-  const Test test = stated_run(goal) != nullptr ? holds(placement) : holds_batch(placement.total(), placement.inputs[0]);
+  const Test test =
+      stated_run(goal) != nullptr ? holds(placement) : holds_batch(placement.total(), placement.inputs[0]);
   if (ask(plain, test)) return plain;
   CheckpointSearch search(plain, placement);
   return search.cheapest(test).value_or(search.thriftiest());

@@ -15,8 +15,9 @@ std::string key_of(const GpuShare& share) {
 }  // namespace
 
 std::string cache_key(const Workload& workload) {
-  std::string key = strf("{} {} {}", workload.framework.name(),
-                         workload.framework.behaviours.blas_workspace_bytes.value_or(-1), name_of(workload.mode));
+  std::string key =
+      strf("{} {} {}", workload.framework.name(),
+           workload.framework.behaviours.blas_workspace_bytes.value_or(-1), name_of(workload.mode));
   for (const RunOption& option : run_option_table()) key += " " + option.print(workload.options);
   return digest_of(key);  // A list of blocks can be long.
 }

@@ -96,8 +96,8 @@ std::string input_fault(const Workload& workload, Size input) {
   const SizeRule rule = size_rule(workload);
   const Size usual = workload.training().input;
   if (rule.fixed && input != usual) return strf("this model only takes {}", format_size(usual));
-  for (const auto& [side, own] :
-       {std::pair(input.depth, rule.for_depth()), std::pair(input.height, rule), std::pair(input.width, rule)}) {
+  for (const auto& [side, own] : {std::pair(input.depth, rule.for_depth()), std::pair(input.height, rule),
+                                  std::pair(input.width, rule)}) {
     if (side == 0 || own.allows(side)) continue;
     const int64_t below = own.index_at_most(side);
     return strf("the network's skip connections reject a side of {}. Use {}{}", side,

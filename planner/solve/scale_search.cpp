@@ -31,7 +31,8 @@ bool test_fits(Fitter& fitter, Size image, const std::vector<double>& scales, in
   return fitter.fits(test_placement(fitter.job, image, scales, batch));
 }
 
-// The legal input whose height or width, whichever is longer, is the rule's `index`th, in the proportions of `like`.
+// The legal input whose height or width, whichever is longer, is the rule's `index`th, in the proportions of
+// `like`.
 Size input_at(const SizeRule& rule, Size like, int64_t index) {
   const int64_t longer = rule.side_at(index);
   const auto in_proportion = [&](const SizeRule& own, int64_t usual) {

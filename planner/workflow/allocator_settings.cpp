@@ -7,10 +7,11 @@ namespace plan {
 namespace {
 
 Finding not_modelled(const std::string& what) {
-  return {FindingCode::unread_setting,
-          strf("the environment has {}, which changes the memory in a way that plan does not model, so this plan "
-               "is for a run without it. plan try runs the job with it",
-               what)};
+  return {
+      FindingCode::unread_setting,
+      strf("the environment has {}, which changes the memory in a way that plan does not model, so this plan "
+           "is for a run without it. plan try runs the job with it",
+           what)};
 }
 
 // "a:1, b:[2:3,4:5]" has two.
@@ -45,7 +46,8 @@ Findings apply_alloc_conf(Workload& workload, bool allocator_is_chosen) {
   }
   for (const auto& [key, value] : settings_in(environment(variable))) {
     const std::string what = strf("{} in {}", in_quotes(key + ":" + value), variable);
-    if (key.starts_with("pinned_") || (key == "backend" && value == "native")) continue;  // Nothing on the card.
+    if (key.starts_with("pinned_") || (key == "backend" && value == "native"))
+      continue;  // Nothing on the card.
     if (key != "expandable_segments") {
       findings.push_back(not_modelled(what));
       continue;
@@ -65,7 +67,8 @@ Findings apply_alloc_conf(Workload& workload, bool allocator_is_chosen) {
   return findings;
 }
 
-// ":4096:8:16:2" is eight buffers of 4096 KiB and two of 16, which PyTorch takes as one (CublasHandlePool.cpp).
+// ":4096:8:16:2" is eight buffers of 4096 KiB and two of 16, which PyTorch takes as one
+// (CublasHandlePool.cpp).
 std::optional<Bytes> blas_workspace_bytes(const std::string& text) {
   const Strings parts = split(text, ':');
   if (parts.size() < 3 || parts.size() % 2 == 0 || !parts[0].empty()) return std::nullopt;
@@ -85,15 +88,18 @@ std::optional<Bytes> blas_workspace_bytes(const std::string& text) {
 Findings apply_allocator_settings(Workload& workload, bool allocator_is_chosen) {
   if (workload.framework.family != Framework::Family::pytorch) return {};
   Findings findings = apply_alloc_conf(workload, allocator_is_chosen);
-  const auto stated = [](const char* variable) { return strf("{}={}", variable, in_quotes(environment(variable))); };
+  const auto stated = [](const char* variable) {
+    return strf("{}={}", variable, in_quotes(environment(variable)));
+  };
   Behaviours& behaviours = workload.framework.behaviours;
   if (const std::string text = environment("CUBLAS_WORKSPACE_CONFIG"); !text.empty()) {
     if (behaviours.blas_workspace) behaviours.blas_workspace_bytes = blas_workspace_bytes(text);
     if (!behaviours.blas_workspace_bytes) findings.push_back(not_modelled(stated("CUBLAS_WORKSPACE_CONFIG")));
   }
-  for (const char* variable : {"PYTORCH_NO_CUDA_MEMORY_CACHING", "CUBLASLT_WORKSPACE_SIZE", "CUDNN_CONV_WSCAP_DBG",
-                               "TORCH_CUDNN_V8_API_DISABLED"}) {
-    if (!has_item(Strings{"", "0"}, environment(variable))) findings.push_back(not_modelled(stated(variable)));
+  for (const char* variable : {"PYTORCH_NO_CUDA_MEMORY_CACHING", "CUBLASLT_WORKSPACE_SIZE",
+                               "CUDNN_CONV_WSCAP_DBG", "TORCH_CUDNN_V8_API_DISABLED"}) {
+    if (!has_item(Strings{"", "0"}, environment(variable)))
+      findings.push_back(not_modelled(stated(variable)));
   }
   return findings;
 }

@@ -64,21 +64,20 @@ PreparedJob PlanningContext::prepare(std::vector<Gpu> gpus) {
   const auto [framework, reason] = choose_framework(question, loaded.model.trainer, wanted, gpus, python);
   const BudgetQuestion& budget = question.budget;
   Job job{.workload = {.model = loaded.model,
-                             .framework = framework,
-                             .mode = outline_.mode,
-                             .options = as_run_by(framework, wanted)},
-                .gpus = std::move(gpus),
-                .margin = budget.margin,
-                .overhead = budget.context_bytes
-                                ? std::optional(Overhead{.fixed_bytes = *budget.context_bytes})
-                                : std::nullopt,
-                .allocator_limit_bytes = budget.allocator_limit_bytes,
-                .engine_sources = &machine,
-                .earlier_searches = earlier_searches_ ? &*earlier_searches_ : nullptr};
+                       .framework = framework,
+                       .mode = outline_.mode,
+                       .options = as_run_by(framework, wanted)},
+          .gpus = std::move(gpus),
+          .margin = budget.margin,
+          .overhead = budget.context_bytes ? std::optional(Overhead{.fixed_bytes = *budget.context_bytes})
+                                           : std::nullopt,
+          .allocator_limit_bytes = budget.allocator_limit_bytes,
+          .engine_sources = &machine,
+          .earlier_searches = earlier_searches_ ? &*earlier_searches_ : nullptr};
   Findings notes = framework_findings(framework, wanted, job.gpus);
   const RunOption& allocator = run_option("allocator");
-  append(notes, apply_allocator_settings(job.workload,
-                                         loaded.from_flags.has(allocator) || loaded.from_config.has(allocator)));
+  append(notes, apply_allocator_settings(
+                    job.workload, loaded.from_flags.has(allocator) || loaded.from_config.has(allocator)));
   append(notes, missing_base_findings(loaded));
   append(notes, doubts_);
   const Goal goal = choose_goal(question, loaded, outline_, job);

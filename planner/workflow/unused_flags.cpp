@@ -60,8 +60,9 @@ void add_checkpoint(Findings& findings, const RunChoices& flags, const Answer& a
   flags.apply_to(asked);
   if (!flags.has(option) || option.why_unused(answer.assumed.run) != nullptr) return;
   if (option.print(asked) == "none" && !answer.checkpoint.blocks.empty()) {
-    add_unused(findings, "--checkpoint none",
-               "the network recomputes blocks by itself. Switch that off where its code or config switches it on");
+    add_unused(
+        findings, "--checkpoint none",
+        "the network recomputes blocks by itself. Switch that off where its code or config switches it on");
   }
   if (asked.checkpoint.automatic && answer.checkpoint.added_blocks.empty() && !answer.fits())
     add_unused(findings, "--checkpoint auto", "the network has no block whose recomputation would help");

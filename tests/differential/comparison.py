@@ -27,7 +27,9 @@ class Card:
         self.folder = tempfile.TemporaryDirectory()
         variables = {**os.environ, **visible_card(gpu, self.folder.name), **environment}
         if packages:
-            parts = sorted(cudnn.glob("libcudnn_*.so.9"), key=lambda path: ("graph" not in path.name, "ops" not in path.name))
+            parts = sorted(
+                cudnn.glob("libcudnn_*.so.9"), key=lambda path: ("graph" not in path.name, "ops" not in path.name)
+            )
             variables["PYTHONPATH"] = str(packages)
             variables["CUDNN_LIBRARIES"] = ":".join(map(str, [*parts, cudnn / "libcudnn.so.9"]))
         self.process = subprocess.Popen(

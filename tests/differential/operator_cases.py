@@ -233,7 +233,9 @@ MATRICES = {
     "attention": lambda x, y: attend(x, y),
     "attention, contiguous": lambda x, y: attend(x, y, lambda t: t.reshape(t.shape[0], -1, 256, 64)),
     "attention, wide heads": lambda x, y: attend(x, y, lambda t: heads(t, 128)),
-    "attention, odd length": lambda: WithWeight((245, 245), lambda x, w: attend(x, x, lambda t: heads(t, 32)[:, :, :245], attn_mask=w)),
+    "attention, odd length": lambda: WithWeight(
+        (245, 245), lambda x, w: attend(x, x, lambda t: heads(t, 32)[:, :, :245], attn_mask=w)
+    ),
     "attention, causal": lambda x, y: attend(x, y, is_causal=True),
     "attention with dropout": lambda x, y: attend(x, y, dropout_p=0.1),
     "attention with a mask": lambda x, y: attend(x, y, attn_mask=positions(x, x.shape[0], 1, 256, 256).bool()),
@@ -243,7 +245,9 @@ MATRICES = {
     "attention, shared keys": lambda x, y: F.scaled_dot_product_attention(
         heads(x, 32), heads(y, 32)[:, :1], heads(y, 32)[:, :1], enable_gqa=True
     ),
-    "multi-head attention": lambda: On(lambda x: x.reshape(x.shape[0], -1, 256), nn.TransformerEncoderLayer(256, 4, 512)),
+    "multi-head attention": lambda: On(
+        lambda x: x.reshape(x.shape[0], -1, 256), nn.TransformerEncoderLayer(256, 4, 512)
+    ),
 }
 
 RESIZING = {

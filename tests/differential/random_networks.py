@@ -32,7 +32,9 @@ class Block(nn.Module):
             name = rng.choice(sorted(rng.choice([CASES, CASES, LAYERS])))
             if keeps_the_size(name):
                 self.uses.append(Use(name))
-        self.convolutions = nn.ModuleList(nn.Conv2d(CHANNELS, CHANNELS, rng.choice([1, 3]), padding="same") for _ in self.uses)
+        self.convolutions = nn.ModuleList(
+            nn.Conv2d(CHANNELS, CHANNELS, rng.choice([1, 3]), padding="same") for _ in self.uses
+        )
 
     def layers(self, x):
         y = x

@@ -34,7 +34,8 @@ ROWS = {
     "cuBLAS and cuBLASLt workspace": operator("linear"),
     "upsampling under autocast": operator("nearest 2d", **AMP),
     "unfused attention": operator("attention, three axes", **AMP),
-    "flash attention": operator("attention, contiguous", **AMP),
+    "fused attention": operator("attention, contiguous", **AMP),
+    "fused attention with a mask": operator("attention with a mask", **AMP),
     "efficient attention": operator("attention"),
     "RMS norm": operator("rms_norm"),
     "softmax": operator("softmax", 3),
@@ -77,7 +78,7 @@ def differences(version):
             continue
         card = open_card(version, gpu)
         for name, job in ROWS.items():
-            if gpu == "a100-80gb" or "workspace" in name or "flash" in name:
+            if gpu == "a100-80gb" or "workspace" in name or "fused attention" in name:
                 yield f"{name} on the {gpu}", card.error(job)
         card.close()
     # The holes that a long run leaves show which of two equal blocks is taken, and which variable is read.

@@ -63,7 +63,9 @@ def test_a_written_layer_is_within_two_percent(card, layer):
         "network:\n  - result = use(conv(image, 32, 1))\n  - return mean(result)\nloss: [return outputs]\n"
     )
     for setting in SETTINGS.values():
-        assert card.error(job_of(WRITTEN[layer], **setting), model=saved("written.yaml", text)) == pytest.approx(0, abs=0.02)
+        assert card.error(job_of(WRITTEN[layer], **setting), model=saved("written.yaml", text)) == pytest.approx(
+            0, abs=0.02
+        )
 
 
 def test_every_layer_and_every_rule_of_the_importer_has_a_case(monkeypatch):
@@ -74,7 +76,12 @@ def test_every_layer_and_every_rule_of_the_importer_has_a_case(monkeypatch):
         tracer = Tracer(load(job_of(name).source, {"name": name, "branches": "1"}, (64, 64)), print)
         used_layers |= {step.op for step in [*tracer.run(2, (64, 64), True).steps(), *tracer.weights]}
     manual = (ROOT / "docs/descriptions.md").read_text().split("| Layers |")[1].split("\n\n")[0]
-    documented = {name for row in manual.splitlines()[2:] for part in re.findall("`(.*?)`", row.split("|")[1]) for name in part.split()}
+    documented = {
+        name
+        for row in manual.splitlines()[2:]
+        for part in re.findall("`(.*?)`", row.split("|")[1])
+        for name in part.split()
+    }
     assert (documented - used_layers, set(RULES) - used_rules) == (NOT_ON_THE_CARD, NEVER_SEEN)
 
 

@@ -60,7 +60,11 @@ def test_autocast_inside_a_module_is_followed(card, precision):
 @pytest.mark.parametrize(
     "options",
     [
-        *({"optimizer": name, "optimizer-step": step} for name in ("adamw", "sgd-momentum") for step in ("loop", "fused")),
+        *(
+            {"optimizer": name, "optimizer-step": step}
+            for name in ("adamw", "sgd-momentum")
+            for step in ("loop", "fused")
+        ),
         *({"optimizer": name} for name in ("sgd", "adam", "rmsprop", "adagrad")),
         {"ema": "on"},
         {"accumulate": 4},
@@ -93,7 +97,9 @@ def test_the_patch_of_a_volume_is_solved_over_three_axes(card):
     found = card.predict(dataclasses.replace(job, size=size), model=card.description(job))
     assert peak(found) == pytest.approx(card.simulate(dataclasses.replace(job, size=size))["allocated"], rel=0.01)
     for size, illegal in (("36x64x64", False), ("34x64x64", True), ("32x68x64", True)):
-        assert result("estimate", *common, "--input", size, status=illegal)["obstacle"] == ("input-size" if illegal else None)
+        assert result("estimate", *common, "--input", size, status=illegal)["obstacle"] == (
+            "input-size" if illegal else None
+        )
 
 
 def test_the_trials_of_autotuning(open_card):

@@ -27,7 +27,8 @@ constexpr size_t count_fields() {
 
 // Every value of the option but its default.
 Strings other_values(const RunOption& option) {
-  Strings values = option.placeholder == "N" ? Strings{"3"} : split(replace_all(option.placeholder, ",...", ""), '|');
+  Strings values =
+      option.placeholder == "N" ? Strings{"3"} : split(replace_all(option.placeholder, ",...", ""), '|');
   std::erase(values, option.print({}));
   return values;
 }

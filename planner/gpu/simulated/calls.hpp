@@ -185,8 +185,8 @@ inline constexpr size_t kDeviceNameBytes = 256;
   X(cudaThreadExchangeStreamCaptureMode) X(cudaProfilerStart) X(cudaProfilerStop) X(cuCtxSetCurrent) \
   X(cuDevicePrimaryCtxRelease_v2) X(cuMemMap) X(cuMemUnmap) X(cuMemSetAccess) X(cuMemAddressFree) \
   X(cuLaunchKernel) X(cuModuleUnload) X(cuKernelSetAttribute) X(cuLibraryUnload) X(cuFuncSetAttribute) \
-  X(cuFuncSetCacheConfig) X(cuTensorMapEncodeTiled) X(nvmlInit) X(nvmlInit_v2) X(nvmlShutdown) \
-  X(cudnnDestroy) X(cudnnSetStream) X(cudnnBatchNormalizationForwardTrainingEx) \
+  X(cuFuncSetCacheConfig) X(cuTensorMapEncodeTiled) X(cuTensorMapEncodeIm2col) X(nvmlInit) X(nvmlInit_v2) \
+  X(nvmlShutdown) X(cudnnDestroy) X(cudnnSetStream) X(cudnnBatchNormalizationForwardTrainingEx) \
   X(cudnnBatchNormalizationBackwardEx) X(cudnnBatchNormalizationForwardInference) \
   X(cudnnSpatialTfSamplerForward) X(cudnnSpatialTfSamplerBackward) X(cudnnSpatialTfGridGeneratorForward) \
   X(cudnnSpatialTfGridGeneratorBackward) X(cublasDestroy_v2) X(cublasSetStream_v2) \

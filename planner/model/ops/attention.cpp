@@ -24,7 +24,9 @@ Tensor copied(Tape& tape, const Tensor& x, const Dims& shape) {
 
 Tensor plain_attention(Tape& tape, const Operands& given, bool drops) {
   const bool widens = tape.behaviours.widens_plain_attention;
-  const auto wide = [&](const Tensor& x) { return widens && is_half(x.dtype) ? cast(tape, x, DType::float32) : x; };
+  const auto wide = [&](const Tensor& x) {
+    return widens && is_half(x.dtype) ? cast(tape, x, DType::float32) : x;
+  };
   const Tensor q = wide(given.q);
   const Tensor k = wide(given.k);
   const Tensor v = wide(given.v);
@@ -103,7 +105,8 @@ void efficient_backward(Backward& pass) {
   constexpr Bytes kTileHeaderBytes = 16;
   Tape& tape = pass.tape;
   const Tensor grad = packed_by_position(tape, pass.grad());
-  for (const size_t i : {0, 1, 2}) pass.results[i] = tape.allocate(by_position(pass.input(i).shape, grad.dtype));
+  for (const size_t i : {0, 1, 2})
+    pass.results[i] = tape.allocate(by_position(pass.input(i).shape, grad.dtype));
   const Dims& q = pass.input(0).shape;
   if (pass.needs(3)) {
     const int64_t keys = pass.input(1).shape[2];
@@ -123,15 +126,41 @@ Tensor efficient_attention(Tape& tape, const Operands& given) {
   const auto& [q, k, v, mask] = given;
   const Dims scores = {q.shape[0], q.shape[1], given.length(), k.shape[2]};
   const Tensor bias =
-      mask.defined() ? expand(tape, cropped_to(tape, with_aligned_rows(tape, mask), mask.shape.back()), scores) : mask;
+      mask.defined()
+          ? expand(tape, cropped_to(tape, with_aligned_rows(tape, mask), mask.shape.back()), scores)
+          : mask;
   Tensor y = tape.allocate(by_position({q.shape[0], q.shape[1], given.length(), v.shape[3]}, q.dtype));
   const int64_t kept_rows = tape.grad_enabled && given.need_grad() ? round_up(given.length(), 32) : 0;
   const Tensor log_sums = tape.allocate(packed({given.heads(), kept_rows}, DType::float32));
   constexpr int64_t kWidestInRegisters = 128;
-  if (is_half(q.dtype) && v.shape[3] > kWidestInRegisters) tape.allocate_bytes(4 * y.elements(), Category::scratch);
+  if (is_half(q.dtype) && v.shape[3] > kWidestInRegisters)
+    tape.allocate_bytes(4 * y.elements(), Category::scratch);
   const Tensor output = y.detached();
   tape.record({&y}, {&q, &k, &v, &bias}, {&q, &k, &v, &bias, &output, &log_sums}, efficient_backward);
   return y;
+}
+
+// The workspace is that of cuDNN 9.19 and 9.20: the query's gradient in float32, and a sum for each row.
+Tensor cudnn_attention(Tape& tape, const Operands& given) {
+  const auto& [q, k, v, mask] = given;
+  Tensor y =
+      tape.allocate(laid_out_like({q.shape[0], q.shape[1], given.length(), v.shape[3]}, q.dtype, {&q}));
+  const int64_t kept_rows = tape.grad_enabled && given.need_grad() ? given.length() : 0;
+  const Tensor log_sums = tape.allocate(packed({given.heads(), kept_rows}, DType::float32));
+  const Tensor output = y.detached();
+  tape.record({&y}, {&q, &k, &v}, {&q, &k, &v, &mask, &output, &log_sums}, [](Backward& pass) {
+    for (const size_t i : {0, 1, 2}) pass.results[i] = pass.tape.allocate_like(pass.input(i));
+    pass.tape.allocate_bytes(4 * (pass.input(0).elements() + pass.saved(5).elements()), Category::scratch);
+  });
+  return y;
+}
+
+bool suits_cudnn(const Tape& tape, const Operands& given) {
+  const auto& [q, k, v, mask] = given;
+  const int generation = tape.settings.hardware.capability / 10;
+  const auto suits = [&](int64_t width) { return width % 8 == 0 && width <= (generation == 9 ? 256 : 128); };
+  return tape.behaviours.prefers_cudnn_attention && (generation == 9 || generation == 10) &&
+         is_half(q.dtype) && suits(q.shape[3]) && suits(v.shape[3]) && !mask.needs_grad();
 }
 
 bool suits_fused_kernels(const Tape& tape, const Operands& given) {
@@ -181,15 +210,22 @@ Tensor attention(Call& call) {
   require_agreement(given);
   if (given.mask.defined() && !is_float(given.mask.dtype)) given.mask = cast(tape, given.mask, given.q.dtype);
   const bool drops = tape.training && call.value("dropout").number() > 0;
-  const bool is_fused = suits_fused_kernels(tape, given) && (suits_flash(tape, given) || suits_efficient(tape, given));
-  if (!is_fused) return plain_attention(tape, given, drops);
-  tape.multiply_adds += static_cast<double>(given.heads() * given.length()) * static_cast<double>(given.k.shape[2]) *
+  const auto kernel = !suits_fused_kernels(tape, given) ? nullptr
+                      : suits_cudnn(tape, given)        ? cudnn_attention
+                      : suits_flash(tape, given)        ? flash_attention
+                      : suits_efficient(tape, given)    ? efficient_attention
+                                                        : nullptr;
+  if (kernel == nullptr) return plain_attention(tape, given, drops);
+  tape.multiply_adds += static_cast<double>(given.heads() * given.length()) *
+                        static_cast<double>(given.k.shape[2]) *
                         static_cast<double>(given.q.shape[3] + given.v.shape[3]);
-  return suits_flash(tape, given) ? flash_attention(tape, given) : efficient_attention(tape, given);
+  return kernel(tape, given);
 }
 
 }  // namespace
 
-void add_attention(Table& table) { table.add("attention(query, key, value, mask=none, dropout=0)", attention); }
+void add_attention(Table& table) {
+  table.add("attention(query, key, value, mask=none, dropout=0)", attention);
+}
 
 }  // namespace plan::ops

@@ -44,7 +44,8 @@ void packed_gradient(Backward& pass);  // Of the first input alone, whatever its
 // Results on the way to another, which live as long as the caller keeps them. Masks are one byte an element.
 Tensors temporaries(Tape& tape, const Layout& like, int count, int masks = 0);
 // The result of an element-wise operator on two tensors, with no history.
-Tensor combined(Tape& tape, const Tensor& a, const Tensor& b, bool in_place = false, std::optional<DType> dtype = {});
+Tensor combined(Tape& tape, const Tensor& a, const Tensor& b, bool in_place = false,
+                std::optional<DType> dtype = {});
 
 // Differentiable steps. Each gives `x` itself when there is nothing to do.
 Tensor cast(Tape& tape, const Tensor& x, DType dtype);

@@ -158,8 +158,7 @@ Tensor convolution(Call& call) {
   const bool has_engines =
       !is_kept_from_cudnn && (p.dtype != DType::bfloat16 || tape.settings.hardware.capability >= 80);
   const Behaviours::ConvolutionLimit limit = tape.behaviours.convolution_limit;
-  conv.uses_cudnn =
-      has_engines && (!depthwise || p.channels_last || half_depthwise_goes_to_cudnn(p));
+  conv.uses_cudnn = has_engines && (!depthwise || p.channels_last || half_depthwise_goes_to_cudnn(p));
   conv.unfolds = !conv.uses_cudnn && !depthwise;
   if (!conv.uses_cudnn) p.channels_last = false;
 
@@ -171,7 +170,8 @@ Tensor convolution(Call& call) {
   const bool is_limited = limit != Behaviours::ConvolutionLimit::none || depthwise || conv.unfolds;
   if (is_limited && largest / (whole_batch ? 1 : std::max<int64_t>(x.shape[0], 1)) > kMostIndexed)
     tape.break_limit(BrokenLimit::Kind::too_many_elements);
-  tape.multiply_adds += static_cast<double>(p.output.product()) * static_cast<double>(p.filter.range(1, p.filter.size()).product());
+  tape.multiply_adds += static_cast<double>(p.output.product()) *
+                        static_cast<double>(p.filter.range(1, p.filter.size()).product());
   launch(tape, conv, CudnnOperation::Kind::forward, input, filter, y);
   if (tape.grad_enabled) {
     tape.record({&y}, {&x, &weight, &bias}, {&x, &weight},

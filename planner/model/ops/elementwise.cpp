@@ -63,7 +63,8 @@ Tensor unary(Tape& tape, const Tensor& given, const Unary& op, bool in_place) {
     keeps = Keeps::input;
 
   Tensor kept;
-  if ((keeps == Keeps::input || keeps == Keeps::both) && recording) kept = in_place ? tape.allocate_like(x) : x;
+  if ((keeps == Keeps::input || keeps == Keeps::both) && recording)
+    kept = in_place ? tape.allocate_like(x) : x;
   Tensor y = in_place ? x.detached() : tape.allocate_like(x);
   if (keeps == Keeps::output) kept = y.detached();
   const bool follows_kept = has_item(kFollowingKept, op.name);
@@ -124,7 +125,8 @@ Tensor power(Tape& tape, const Tensor& base, const Tensor& exponent) {
     for (const size_t side : {1, 0}) {
       if (!pass.needs(side)) continue;
       const Tensors steps = temporaries(pass.tape, pass.grad(), side == 1 ? 3 : 4, 1);
-      pass.results[side] = side == 1 ? pass.tape.allocate_like(pass.grad()) : gradient_under(pass, pass.saved(1));
+      pass.results[side] =
+          side == 1 ? pass.tape.allocate_like(pass.grad()) : gradient_under(pass, pass.saved(1));
     }
   });
   return y;
@@ -157,7 +159,8 @@ Tensor addcmul(Call& call) {
   Tape& tape = call.tape;
   const auto operand = [&](const char* name) {
     if (call.flag("inplace")) return call.tensor(name);
-    return autocast_to_widest(tape, call.tensor(name), {&call.tensor("x"), &call.tensor("a"), &call.tensor("b")});
+    return autocast_to_widest(tape, call.tensor(name),
+                              {&call.tensor("x"), &call.tensor("a"), &call.tensor("b")});
   };
   const Tensor b = operand("b");
   const Tensor a = operand("a");
@@ -165,7 +168,8 @@ Tensor addcmul(Call& call) {
   Tensor y = of_three(call, x, a, b);
   tape.record({&y}, {&a, &b, &x}, {kept_for(a, b), kept_for(b, a)}, [](Backward& pass) {
     for (const size_t side : {0, 1}) {
-      if (pass.needs(side)) pass.results[side] = gradient_times(pass, pass.tape.allocate_like(pass.saved(side)));
+      if (pass.needs(side))
+        pass.results[side] = gradient_times(pass, pass.tape.allocate_like(pass.saved(side)));
     }
     pass.results[2] = pass.grad();
   });
@@ -178,14 +182,15 @@ Tensor lerp(Call& call) {
   const Tensor& b = call.tensor("b");
   const Tensor weight = call.value("weight").is_tensor() ? call.tensor("weight") : Tensor();
   Tensor y = of_three(call, a, b, weight);
-  call.tape.record({&y}, {&b, &a, &weight}, {&weight, kept_for(weight, a), kept_for(weight, b)}, [](Backward& pass) {
-    for (const size_t side : {0, 1, 2}) {
-      if (!pass.needs(side)) continue;
-      const Tensors step = temporaries(pass.tape, side == 1 ? pass.saved(0) : pass.grad(),
-                                       side > 0 && pass.saved(0).defined() ? 1 : 0);
-      pass.results[side] = pass.tape.allocate_like(pass.grad());
-    }
-  });
+  call.tape.record({&y}, {&b, &a, &weight}, {&weight, kept_for(weight, a), kept_for(weight, b)},
+                   [](Backward& pass) {
+                     for (const size_t side : {0, 1, 2}) {
+                       if (!pass.needs(side)) continue;
+                       const Tensors step = temporaries(pass.tape, side == 1 ? pass.saved(0) : pass.grad(),
+                                                        side > 0 && pass.saved(0).defined() ? 1 : 0);
+                       pass.results[side] = pass.tape.allocate_like(pass.grad());
+                     }
+                   });
   return y;
 }
 
@@ -195,7 +200,8 @@ Tensor sgn(Call& call) {
   Tensor y = call.tape.allocate_like(x);
   const Tensor result = y.detached();
   call.tape.record({&y}, {&x}, {&x, &result}, [](Backward& pass) {
-    pass.results[0] = expand(pass.tape, pass.tape.allocate(packed({}, pass.grad().dtype)), pass.input(0).shape);
+    pass.results[0] =
+        expand(pass.tape, pass.tape.allocate(packed({}, pass.grad().dtype)), pass.input(0).shape);
   });
   return y;
 }
@@ -248,7 +254,8 @@ Tensor where(Call& call) {
 Tensor masked_fill(Call& call) {
   const Tensor& x = call.tensor("x");
   const Tensor& mask = call.tensor("mask");
-  Tensor y = call.flag("inplace") ? x.detached() : call.tape.allocate(packed(broadcast(x.shape, mask.shape), x.dtype));
+  Tensor y = call.flag("inplace") ? x.detached()
+                                  : call.tape.allocate(packed(broadcast(x.shape, mask.shape), x.dtype));
   call.tape.record({&y}, {&x}, {&mask}, packed_gradient);
   return y;
 }
@@ -285,8 +292,7 @@ Tensor dropout_layer(Call& call) {
 
 }  // namespace
 
-Tensor combined(Tape& tape, const Tensor& a, const Tensor& b, bool in_place,
-                std::optional<DType> dtype) {
+Tensor combined(Tape& tape, const Tensor& a, const Tensor& b, bool in_place, std::optional<DType> dtype) {
   const Dims shape = broadcast(a.shape, b.shape);
   if (in_place && shape != a.shape) {
     throw ShapeError(strf("shape mismatch: {} does not fit in place into {}", format_shape(b.shape),

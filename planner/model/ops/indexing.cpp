@@ -77,7 +77,8 @@ Tensor assign(Call& call) {
   const Tensor source = call.value("source").is_tensor() ? call.tensor("source") : Tensor();
   Tensors kept = call.tensors("indices");
   if (call.flag("keeps_source") && source.needs_grad()) kept.push_back(source);
-  // Where the source is a part of x that was changed in place, that change's backward runs on a copy of its share.
+  // Where the source is a part of x that was changed in place, that change's backward runs on a copy of its
+  // share.
   const bool is_part = source.defined() && source.storage == x.storage;
   const bool scatters = call.flag("scatters");
   Tensor y = call.flag("inplace") ? x.detached()
@@ -86,14 +87,16 @@ Tensor assign(Call& call) {
   const bool packs = scatters && !call.flag("keeps_source");
   const bool is_indexed = !kept.empty();
   const bool adds = call.flag("adds");
-  call.tape.record({&y}, {&x, &source}, pointers_to(kept), [adds, packs, is_indexed, is_part](Backward& pass) {
-    const Layout& like = is_indexed ? pass.grad() : pass.input(0);
-    if (pass.needs(0) || is_part)
-      pass.results[0] = adds ? pass.grad() : pass.tape.allocate_like(packs ? packed(like.shape, like.dtype) : like);
-    if (!pass.needs(1)) return;
-    const Tensors share = temporaries(pass.tape, pass.input(1), is_part ? 1 : 0);
-    pass.results[1] = pass.tape.allocate_like(pass.input(1));
-  });
+  call.tape.record(
+      {&y}, {&x, &source}, pointers_to(kept), [adds, packs, is_indexed, is_part](Backward& pass) {
+        const Layout& like = is_indexed ? pass.grad() : pass.input(0);
+        if (pass.needs(0) || is_part)
+          pass.results[0] =
+              adds ? pass.grad() : pass.tape.allocate_like(packs ? packed(like.shape, like.dtype) : like);
+        if (!pass.needs(1)) return;
+        const Tensors share = temporaries(pass.tape, pass.input(1), is_part ? 1 : 0);
+        pass.results[1] = pass.tape.allocate_like(pass.input(1));
+      });
   return y;
 }
 
@@ -103,7 +106,9 @@ void add_indexing(Table& table) {
   table.add("masked(x, mask, share=1)", masked);
   table.add("lookup(x, indices, shape)", lookup);
   table.add("gather(x, index)", gather);
-  table.add("assign(x, source=none, indices=[], inplace=true, adds=false, scatters=false, keeps_source=false)", assign);
+  table.add(
+      "assign(x, source=none, indices=[], inplace=true, adds=false, scatters=false, keeps_source=false)",
+      assign);
 }
 
 }  // namespace plan::ops

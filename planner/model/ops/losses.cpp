@@ -34,12 +34,15 @@ Tensor pointwise_loss(Call& call, bool result_keeps_storage, int forward_tempora
   Tensors steps(forward_temporaries + (call.flag("reduce") ? 1 : 0));
   for (Tensor& step : steps) step = tape.allocate(full, Category::scratch);
   if (call.flag("reduce")) static_cast<Layout&>(loss) = packed({}, x.dtype);
-  tape.record({&loss}, {&x, &target}, {&x, &target}, [follows_input = forward_temporaries > 0](Backward& pass) {
-    for (const size_t side : {0, 1}) {
-      const Layout& input = pass.input(side);
-      if (pass.needs(side)) pass.results[side] = pass.tape.allocate(packed(input.shape, input.dtype, follows_input && input.suggests_channels_last()));
-    }
-  });
+  tape.record({&loss}, {&x, &target}, {&x, &target},
+              [follows_input = forward_temporaries > 0](Backward& pass) {
+                for (const size_t side : {0, 1}) {
+                  const Layout& input = pass.input(side);
+                  if (pass.needs(side))
+                    pass.results[side] = pass.tape.allocate(
+                        packed(input.shape, input.dtype, follows_input && input.suggests_channels_last()));
+                }
+              });
   return loss;
 }
 
@@ -54,7 +57,8 @@ void add_losses(Table& table) {
   table.add("mse_loss" + arguments, [](Call& call) { return pointwise_loss(call, true, 0); });
   table.add("smooth_l1_loss" + arguments, [](Call& call) { return pointwise_loss(call, true, 0); });
   table.add("huber_loss" + arguments, [](Call& call) { return pointwise_loss(call, false, 0); });
-  table.add("binary_cross_entropy_with_logits" + arguments, [](Call& call) { return pointwise_loss(call, false, 1); });
+  table.add("binary_cross_entropy_with_logits" + arguments,
+            [](Call& call) { return pointwise_loss(call, false, 1); });
   table.add("binary_cross_entropy" + arguments, [](Call& call) { return pointwise_loss(call, false, 0); });
 }
 

@@ -66,7 +66,8 @@ Tensor batched_product(Tape& tape, const Tensor& a, const Tensor& b) {
   const Dims batch = broadcast(a.shape.range(0, a.rank() - 2), b.shape.range(0, b.rank() - 2));
   const auto batched = [&](const Tensor& m) {
     const Dims matrix = m.shape.range(m.rank() - 2, m.rank());
-    return reshape(tape, expand(tape, m, batch.followed_by(matrix)), Dims{batch.product()}.followed_by(matrix));
+    return reshape(tape, expand(tape, m, batch.followed_by(matrix)),
+                   Dims{batch.product()}.followed_by(matrix));
   };
   const Tensor left = batched(a);
   const Tensor y = product(tape, left, batched(b), {});
@@ -92,7 +93,8 @@ Tensor matmul(Tape& tape, const Tensor& a, const Tensor& b, bool b_is_trained) {
   const Tensor turned = transpose(tape, b, b.rank() - 2, b.rank() - 1);
   const Dims leading = turned.shape.range(0, b.rank() - 1);
   const Tensor rows = reshape(tape, turned, {leading.product(), turned.shape.back()});
-  const Tensor y = product(tape, rows, a.rank() == 1 ? reshape(tape, a, {a.shape[0], 1}) : transpose(tape, a, 0, 1), {});
+  const Tensor y =
+      product(tape, rows, a.rank() == 1 ? reshape(tape, a, {a.shape[0], 1}) : transpose(tape, a, 0, 1), {});
   if (a.rank() == 1) return reshape(tape, y, leading);
   const Tensor unfolded = reshape(tape, y, leading.followed_by({y.shape[1]}));
   return contiguous(tape, transpose(tape, unfolded, b.rank() - 2, b.rank() - 1));

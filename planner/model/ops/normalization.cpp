@@ -115,9 +115,11 @@ void partial_weight_gradients(Backward& pass) {
   constexpr int64_t kBlockSide = 32;
   const int64_t width = pass.needs(1) ? pass.input(1).elements() : 0;
   const int64_t rows = pass.saved(1).elements();
-  if (width == 0 || rows <= kFewRows || width / kBlockSide >= pass.tape.settings.hardware.multiprocessors / 2) return;
+  if (width == 0 || rows <= kFewRows || width / kBlockSide >= pass.tape.settings.hardware.multiprocessors / 2)
+    return;
   const Layout shares =
-      packed({std::min(ceil_div(rows, kBlockSide), kMostBlocks / ceil_div(width, kBlockSide)), width}, pass.input(1).dtype);
+      packed({std::min(ceil_div(rows, kBlockSide), kMostBlocks / ceil_div(width, kBlockSide)), width},
+             pass.input(1).dtype);
   const Tensor of_weight = pass.tape.allocate(shares, Category::scratch);
   const Tensor of_bias = pass.needs(2) ? pass.tape.allocate(shares, Category::scratch) : Tensor();
   pass.tape.reduction_scratch(shares, {width}, 4);
@@ -163,7 +165,8 @@ Tensor rms_norm(Call& call) {
   if (tape.behaviours.fused_rms_norm && (!weight.defined() || weight.dtype == x.dtype))
     return normalize_rows(tape, x, weight, {}, rows.product(), 0);
   const Tensor wide = is_half(x.dtype) ? cast(tape, x, DType::float32) : x;
-  const Tensor mean = reduce(tape, applied(tape, "square", wide), rows.followed_by(Dims::filled(x.rank() - first, 1)), true);
+  const Tensor mean =
+      reduce(tape, applied(tape, "square", wide), rows.followed_by(Dims::filled(x.rank() - first, 1)), true);
   Tensor y = multiplied(tape, wide, applied(tape, "rsqrt", mean), false);
   if (weight.defined()) y = multiplied(tape, y, weight, false);
   return cast(tape, y, x.dtype);

@@ -51,7 +51,8 @@ enum class Pooling { average, maximum, adaptive_maximum };
 // The result, and for a maximum what says where it was.
 Tensors pool(Tape& tape, const Tensor& x, const Dims& sides, Pooling kind) {
   if (x.rank() == 3 && sides.size() == 1) {  // It runs as a map of height 1, which may read as channels-last.
-    Tensors results = pool(tape, reshape(tape, x, {x.shape[0], x.shape[1], 1, x.shape[2]}), {1, sides[0]}, kind);
+    Tensors results =
+        pool(tape, reshape(tape, x, {x.shape[0], x.shape[1], 1, x.shape[2]}), {1, sides[0]}, kind);
     for (Tensor& result : results) result = reshape(tape, result, {x.shape[0], x.shape[1], sides[0]});
     return results;
   }
@@ -119,7 +120,8 @@ Tensor upsample(Call& call) {
   if (y.suggests_channels_last() || x.rank() == 3) limit_elements(tape, y.elements() > x.elements() ? y : x);
   // Only the kernels that interpolate read any layout, and those that antialias write only one.
   enum class Mode { nearest, linear, cubic };
-  const auto mode = static_cast<Mode>(choose("mode", call.value("mode").text(), {"nearest", "linear", "cubic"}));
+  const auto mode =
+      static_cast<Mode>(choose("mode", call.value("mode").text(), {"nearest", "linear", "cubic"}));
   const bool antialiases = call.flag("antialias");
   const Tensor result = antialiases ? tape.packed_scratch(y) : Tensor();
   if (mode == Mode::nearest || antialiases)
@@ -167,16 +169,20 @@ Tensor grid_sample(Call& call) {
 
 void add_pooling(Table& table) {
   const std::string window = "(x, kernel, stride=none, padding=0, dilation=1, ceil=false)";
-  const auto maximum = [](Call& call) { return pool(call.tape, call.tensor("x"), window_sides(call), Pooling::maximum); };
+  const auto maximum = [](Call& call) {
+    return pool(call.tape, call.tensor("x"), window_sides(call), Pooling::maximum);
+  };
   const auto adaptive_maximum = [](Call& call) {
     return pool(call.tape, call.tensor("x"), adaptive_sides(call), Pooling::adaptive_maximum);
   };
-  table.add("avg_pool" + window,
-            [](Call& call) { return pool(call.tape, call.tensor("x"), window_sides(call), Pooling::average)[0]; });
+  table.add("avg_pool" + window, [](Call& call) {
+    return pool(call.tape, call.tensor("x"), window_sides(call), Pooling::average)[0];
+  });
   table.add("max_pool" + window, [maximum](Call& call) { return maximum(call)[0]; });
   table.add_list("max_pool_with_indices" + window, maximum);
   table.add("adaptive_avg_pool(x, size)", adaptive_average);
-  table.add("adaptive_max_pool(x, size)", [adaptive_maximum](Call& call) { return adaptive_maximum(call)[0]; });
+  table.add("adaptive_max_pool(x, size)",
+            [adaptive_maximum](Call& call) { return adaptive_maximum(call)[0]; });
   table.add_list("adaptive_max_pool_with_indices(x, size)", adaptive_maximum);
   table.add("unpool(x, indices, shape)", unpool);
   table.add("upsample(x, scale=2, size=none, mode='nearest', antialias=false)", upsample);

@@ -25,8 +25,8 @@ Tensor pad(Call& call) {
     shape[x.rank() - 1 - i / 2] = checked_add(shape[x.rank() - 1 - i / 2], amounts[i]);
   }
   enum class Mode { constant, reflect, replicate, circular };
-  const auto mode =
-      static_cast<Mode>(choose("mode", call.value("mode").text(), {"constant", "reflect", "replicate", "circular"}));
+  const auto mode = static_cast<Mode>(
+      choose("mode", call.value("mode").text(), {"constant", "reflect", "replicate", "circular"}));
   if (mode == Mode::circular) return wrapped_around(call.tape, x, shape);
   const bool constant = mode == Mode::constant;
   Tensor y = call.tape.allocate(packed(shape, x.dtype, constant && x.suggests_channels_last()));
@@ -51,7 +51,8 @@ Tensor roll(Call& call) {
   const Tensor& x = call.tensor("x");
   const int64_t axes = std::min<int64_t>(call.integer("axes", 1), limits::kRank);
   Tensor y = rolled(call.tape, x, axes);
-  call.tape.record({&y}, {&x}, {}, [axes](Backward& pass) { pass.results[0] = rolled(pass.tape, pass.grad(), axes); });
+  call.tape.record({&y}, {&x}, {},
+                   [axes](Backward& pass) { pass.results[0] = rolled(pass.tape, pass.grad(), axes); });
   return y;
 }
 
@@ -66,7 +67,8 @@ Tensor rearrange(Call& call) {
 Tensor flip(Call& call) {
   const Tensor& x = call.tensor("x");
   Tensor y = call.tape.allocate_like(x);
-  call.tape.record({&y}, {&x}, {}, [](Backward& pass) { pass.results[0] = pass.tape.allocate_like(pass.grad()); });
+  call.tape.record({&y}, {&x}, {},
+                   [](Backward& pass) { pass.results[0] = pass.tape.allocate_like(pass.grad()); });
   return y;
 }
 
@@ -86,8 +88,9 @@ Tensor refolded(Tape& tape, const Tensor& x, const Dims& shape) {
 Tensor refold(Call& call) {
   const Tensor& x = call.tensor("x");
   Tensor y = refolded(call.tape, x, call.value("shape").dims());
-  call.tape.record({&y}, {&x}, {},
-                   [](Backward& pass) { pass.results[0] = refolded(pass.tape, pass.grad(), pass.input(0).shape); });
+  call.tape.record({&y}, {&x}, {}, [](Backward& pass) {
+    pass.results[0] = refolded(pass.tape, pass.grad(), pass.input(0).shape);
+  });
   return y;
 }
 

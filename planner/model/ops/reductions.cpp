@@ -42,7 +42,8 @@ Tensor sum_or_mean(Call& call, bool mean) {
   return reshape(call.tape, reduce_in(dtype, call.tape, x, shapes.kept, mean), shapes.result);
 }
 
-// A reduction that keeps its input, and perhaps its result, for `rule`. That gets both as if the axes were kept.
+// A reduction that keeps its input, and perhaps its result, for `rule`. That gets both as if the axes were
+// kept.
 Tensor keeping_input(Call& call, const Tensor& x, Tensor y, bool keeps_result, BackwardRule rule) {
   const Tensor result = keeps_result ? y.detached() : Tensor();
   call.tape.record({&y}, {&x}, {&x, &result}, std::move(rule));
@@ -66,8 +67,9 @@ Tensor variance_gradient(Backward& pass, bool takes_root) {
 
 Tensor variance(Call& call, bool takes_root) {
   const Tensor& x = call.tensor("x");
-  return keeping_input(call, x, reduced(call, x, x.dtype, kWelfordBytes), takes_root,
-                       [takes_root](Backward& pass) { pass.results[0] = variance_gradient(pass, takes_root); });
+  return keeping_input(
+      call, x, reduced(call, x, x.dtype, kWelfordBytes), takes_root,
+      [takes_root](Backward& pass) { pass.results[0] = variance_gradient(pass, takes_root); });
 }
 
 Tensors variance_and_mean(Call& call) {
@@ -78,8 +80,12 @@ Tensors variance_and_mean(Call& call) {
   const Tensor root = takes_root ? spread.detached() : Tensor();
   call.tape.record({&spread, &mean}, {&x}, {&x, &root}, [takes_root](Backward& pass) {
     const Tensor of_spread = pass.grad(0).defined() ? variance_gradient(pass, takes_root) : Tensor();
-    const Tensor of_mean = pass.grad(1).defined() ? pass.tape.allocate(packed(pass.input(0).shape, pass.grad(1).dtype)) : Tensor();
-    pass.results[0] = !of_mean.defined() ? of_spread : !of_spread.defined() ? of_mean : combined(pass.tape, of_spread, of_mean);
+    const Tensor of_mean = pass.grad(1).defined()
+                               ? pass.tape.allocate(packed(pass.input(0).shape, pass.grad(1).dtype))
+                               : Tensor();
+    pass.results[0] = !of_mean.defined()     ? of_spread
+                      : !of_spread.defined() ? of_mean
+                                             : combined(pass.tape, of_spread, of_mean);
   });
   const Dims shape = reduced_shapes(call).result;
   return {reshape(call.tape, spread, shape), reshape(call.tape, mean, shape)};
@@ -102,19 +108,21 @@ Tensor amax(Call& call) {
   const Tensor& x = call.tensor("x");
   const bool is_of_all = !call.has("axes");
   const Tensor input = is_of_all ? call.tape.packed_scratch(x) : x;
-  return keeping_input(call, x, reduced(call, input, x.dtype, element_bytes(x.dtype)), true, [is_of_all](Backward& pass) {
-    Tape& tape = pass.tape;
-    const Tensors masks = temporaries(tape, pass.saved(0), 0, is_of_all ? 2 : 1);
-    const Tensor ties = tape.sum_to(cast(tape, masks[0], DType::int64), pass.grad().shape);
-    pass.results[0] = combined(tape, tape.allocate_like(pass.grad()), masks[0]);
-  });
+  return keeping_input(
+      call, x, reduced(call, input, x.dtype, element_bytes(x.dtype)), true, [is_of_all](Backward& pass) {
+        Tape& tape = pass.tape;
+        const Tensors masks = temporaries(tape, pass.saved(0), 0, is_of_all ? 2 : 1);
+        const Tensor ties = tape.sum_to(cast(tape, masks[0], DType::int64), pass.grad().shape);
+        pass.results[0] = combined(tape, tape.allocate_like(pass.grad()), masks[0]);
+      });
 }
 
 Tensor logsumexp(Call& call) {
   Tape& tape = call.tape;
   const Tensor x = autocast_up(tape, call.tensor("x"));
   const Tensor largest = reduced(call, x, x.dtype, 4);
-  const Tensor y = reduced(call, tape.allocate(laid_out_like(x.shape, x.dtype, {&x}), Category::scratch), x.dtype, 4);
+  const Tensor y =
+      reduced(call, tape.allocate(laid_out_like(x.shape, x.dtype, {&x}), Category::scratch), x.dtype, 4);
   return keeping_input(call, x, y, true, [](Backward& pass) {
     const Tensors steps = temporaries(pass.tape, pass.input(0), 2);
     pass.results[0] = pass.tape.allocate_like(pass.input(0));
@@ -152,7 +160,8 @@ void selection_scratch(Tape& tape, const Layout& x, int64_t length) {
 Tensors top(Call& call) {
   enum class Kind { topk, max, sort, cummax };
   constexpr Bytes kValueAndPositionBytes = 16;
-  const auto kind = static_cast<Kind>(choose("kind", call.value("kind").text(), {"topk", "max", "sort", "cummax"}));
+  const auto kind =
+      static_cast<Kind>(choose("kind", call.value("kind").text(), {"topk", "max", "sort", "cummax"}));
   Tape& tape = call.tape;
   const Tensor& x = call.tensor("x");
   const int axis = x.axis(call.value("axis").integer());
@@ -181,7 +190,9 @@ Tensors top(Call& call) {
 Tensor cumsum(Call& call) {
   Tape& tape = call.tape;
   const Tensor& x = call.tensor("x");
-  const DType dtype = !is_float(x.dtype) ? DType::int64 : tape.autocast && is_half(x.dtype) ? DType::float32 : x.dtype;
+  const DType dtype = !is_float(x.dtype)                  ? DType::int64
+                      : tape.autocast && is_half(x.dtype) ? DType::float32
+                                                          : x.dtype;
   Tensor y = tape.allocate(packed(x.shape, dtype));
   tape.packed_scratch(cast(tape, x.detached(), dtype));
   tape.record({&y}, {&x}, {}, [](Backward& pass) {
@@ -194,10 +205,10 @@ Tensor cumsum(Call& call) {
 
 Tensor softmax_layer(Call& call, bool logarithm) {
   const Tensor& x = call.tensor("x");
-  const DType dtype = call.has("like")                          ? call.tensor("like").dtype
-                      : call.has("dtype")                       ? call.dtype("dtype")
+  const DType dtype = call.has("like")                         ? call.tensor("like").dtype
+                      : call.has("dtype")                      ? call.dtype("dtype")
                       : call.tape.autocast && is_half(x.dtype) ? DType::float32
-                                                                : x.dtype;
+                                                               : x.dtype;
   // Only float16 is widened inside the kernel.
   const bool widened = x.dtype == DType::float16 && dtype == DType::float32;
   return softmax(call.tape, widened ? x : cast(call.tape, x, dtype), dtype, logarithm);

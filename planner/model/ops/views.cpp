@@ -214,7 +214,8 @@ Tensor reshape(Tape& tape, const Tensor& x, const Dims& shape) {
 }
 
 Tensor as_view_of(const Tensor& x, Tensor y) {
-  y.is_whole_view = y.storage == x.storage && y.bytes() == y.storage->tape.trace.storages[y.storage->id].bytes;
+  y.is_whole_view =
+      y.storage == x.storage && y.bytes() == y.storage->tape.trace.storages[y.storage->id].bytes;
   return y;
 }
 
@@ -254,12 +255,14 @@ void add_views(Table& table) {
   table.add("flatten(x, start=1, end=-1)", flatten);
   table.add("unsqueeze(x, axis)", [](Call& call) {
     const Tensor& x = call.tensor("x");
-    return as_view_of(x, reshape(call.tape, x, with_axis(x.shape, inserted_axis(x, call.value("axis").integer()), 1)));
+    return as_view_of(
+        x, reshape(call.tape, x, with_axis(x.shape, inserted_axis(x, call.value("axis").integer()), 1)));
   });
   table.add("permute(x, order)", permute_layer);
   table.add("transpose(x, a, b)", [](Call& call) {
     const Tensor& x = call.tensor("x");
-    return as_view_of(x, transpose(call.tape, x, x.axis(call.value("a").integer()), x.axis(call.value("b").integer())));
+    return as_view_of(
+        x, transpose(call.tape, x, x.axis(call.value("a").integer()), x.axis(call.value("b").integer())));
   });
   table.add("expand(x, shape)", expand_layer);
   table.add("slice(x, axis, start=none, end=none, step=1)", slice);

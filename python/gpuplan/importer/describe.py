@@ -89,9 +89,7 @@ def _first_run(tracer: Tracer, training: bool) -> Trace:
     except ImportFailure:
         raise
     except Exception as error:
-        raise failure_from(
-            error, f"running {subject.name} on an input of {spelled_size(subject.size)}"
-        ) from error
+        raise failure_from(error, f"running {subject.name} on an input of {spelled_size(subject.size)}") from error
 
 
 def _first_that_holds(tracer: Tracer, choices: list[Size], training: bool, base: Trace) -> tuple[Runs, Size] | None:

@@ -186,7 +186,9 @@ def _clamp(a: Arguments, _: Any) -> Layer:
     bounds = [bound for bound in (getattr(a, "min", None), getattr(a, "max", None)) if bound is not None]
     on_card = [bound for bound in bounds if torch.is_tensor(bound) and bound.is_meta]
     if on_card and not a.inplace:
-        return functools.reduce(lambda inner, bound: Layer("maximum", a=inner, b=bound, shares_ties=False), on_card, a.x)
+        return functools.reduce(
+            lambda inner, bound: Layer("maximum", a=inner, b=bound, shares_ties=False), on_card, a.x
+        )
     return Layer("clamp" if len(bounds) == 2 else "clamp_min", x=a.x, inplace=a.inplace)
 
 

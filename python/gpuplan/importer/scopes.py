@@ -108,7 +108,9 @@ def remembering_autocast() -> Iterator[None]:
     """Without a GPU, autocast forgets that it was to be on. A decorator is made as its file is loaded."""
     initialize = torch.autocast.__init__
 
-    def remember(self: Any, device_type: str, dtype: Any = None, enabled: bool = True, cache_enabled: Any = None) -> None:
+    def remember(
+        self: Any, device_type: str, dtype: Any = None, enabled: bool = True, cache_enabled: Any = None
+    ) -> None:
         is_for_card = device_type.startswith(("cuda", "meta"))
         initialize(self, "cuda" if is_for_card else device_type, dtype, enabled and not is_for_card, cache_enabled)
         self.as_asked = (dtype, enabled)
