@@ -206,6 +206,10 @@ class Parser {
 }  // namespace
 
 std::variant<CommandLine, std::string> parse_command_line(Strings arguments) {
+  const auto own_end = std::find(arguments.begin(), arguments.end(), "--");
+  for (auto word = arguments.begin(); word != own_end; ++word) {
+    if (*word == "--ema" && (word + 1 == own_end || word[1].starts_with("--"))) *word += "=on";
+  }
   return Parser().parse(std::move(arguments));
 }
 

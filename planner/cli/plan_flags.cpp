@@ -50,7 +50,7 @@ void add_size_flags(Flags& flags, SizeQuestion& sizes, bool searches) {
   flags.count("--batch", "The total batch over all GPUs", sizes.batch);
   flags.value("--chunks", "A,B", "The batch on each GPU",
               [&sizes](const std::string& text) { sizes.chunks = parse_chunks(text); });
-  flags.size("--input", "The size of the network's input; DxHxW for a volume", sizes.input);
+  flags.size("--input", "The network's input; DxHxW for a volume", sizes.input);
   flags.size("--image", "The size of the test images", sizes.image);
   flags.value("--scales", "A,B", "Test scales, in the trainer's unit",
               [&sizes](const std::string& text) { sizes.scales = parse_scales(text); });
@@ -65,10 +65,9 @@ void add_run_flags(Flags& flags, PlanQuestion& question) {
   flags.value("--framework", "NAME", "pytorch-X.Y, mxnet-X.Y or torch7",
               [&question](const std::string& text) { question.framework = parse_framework(text); });
   for (const RunOption& option : run_option_table()) {
-    CLI::Option* flag = flags.value(
+    flags.value(
         option.flag(), option.placeholder, option.help,
         [&question, &option](const std::string& text) { question.run.choose(option, text, option.flag()); });
-    if (option.placeholder == "on|off") flag->expected(0, 1)->default_str("on");
   }
 }
 

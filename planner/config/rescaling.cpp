@@ -42,6 +42,18 @@ std::optional<BatchChange> total_stated_apart(const BoundConfig& bound) {
   return std::nullopt;
 }
 
+int64_t usual_passes(const Trainer& trainer, const BoundConfig* config) {
+  const int64_t usual = trainer.usual_options(Mode::train).accumulate;
+  try {
+    const auto stated = config == nullptr ? std::nullopt : config->whole_number("accumulate", limits::kBatch);
+    return stated ? stated->value : usual;
+  } catch (const InputError&) {  // The flag stands in for what cannot be read.
+    return usual;
+  }
+}
+
+std::string in_passes(int64_t passes) { return passes == 1 ? "" : strf(" in each of {} passes", passes); }
+
 }  // namespace
 
 Entries entries_to_rescale(const BoundConfig& config, const std::string& setting) {
@@ -70,7 +82,7 @@ double BatchChange::rescaled_iterations(double iterations) const {
 }
 
 std::optional<BatchChange> batch_change(const Trainer& trainer, const BoundConfig* config,
-                                        const Answer& answer) {
+                                        const Answer& answer, bool passes_are_given) {
   const int gpus = answer.assumed.run.gpus;
   const int64_t new_batch = answer.placement.total();
   if (answer.assumed.run.mode != Mode::train) return std::nullopt;
@@ -82,8 +94,13 @@ std::optional<BatchChange> batch_change(const Trainer& trainer, const BoundConfi
     change.old_batch_source =
         strf("taking the config to be written for {} GPU{}", gpus, gpus == 1 ? "" : "s");
   }
-  if (change.old_batch == new_batch) return std::nullopt;
-  double factor = static_cast<double>(new_batch) / static_cast<double>(change.old_batch);
+  if (passes_are_given) {
+    change.old_passes = usual_passes(trainer, config);
+    change.new_passes = answer.assumed.run.options.accumulate;
+  }
+  if (change.old_batch == new_batch && change.old_passes == change.new_passes) return std::nullopt;
+  double factor = static_cast<double>(new_batch) / static_cast<double>(change.old_batch) *
+                  static_cast<double>(change.new_passes) / static_cast<double>(change.old_passes);
   // A trainer that multiplies its rate by the number of GPUs has done that part of the rule itself.
   if (trainer.config.rate_is_per_gpu) {
     int64_t old_gpus = 1;
@@ -124,10 +141,10 @@ Finding batch_change_note(const Trainer& trainer, const BoundConfig* config, con
   }
   return {
       FindingCode::batch_changed,
-      strf("going from a batch of {}{} to {} changes training. The linear rule multiplies the learning "
+      strf("going from a batch of {}{}{} to {}{} changes training. The linear rule multiplies the learning "
            "rate by {:.3g} and a schedule counted in iterations by {:.3g}{}{}",
-           change.old_batch, change.old_batch_source.empty() ? "" : strf(" ({})", change.old_batch_source),
-           change.new_batch, change.rate_factor,
+           change.old_batch, in_passes(change.old_passes), change.old_batch_source.empty() ? "" : strf(" ({})", change.old_batch_source),
+           change.new_batch, in_passes(change.new_passes), change.rate_factor,
            static_cast<double>(change.old_batch) / static_cast<double>(change.new_batch),
            figures.empty() ? "" : ": " + join(figures, ", "), where_written)};
 }

@@ -13,6 +13,8 @@ std::optional<int64_t> usual_batch(const Trainer& trainer, const BoundConfig* co
 struct BatchChange {
   int64_t old_batch = 0;
   int64_t new_batch = 0;
+  int64_t old_passes = 1;  // For each optimizer step. The rate follows them, and iterations do not.
+  int64_t new_passes = 1;
   double rate_factor = 1;
   std::string old_batch_source;  // Where that figure comes from, as a phrase; empty if it is plain.
   bool is_stated_apart = false;  // It is not the config's batch, so it does not change when that is written.
@@ -23,7 +25,7 @@ struct BatchChange {
 
 // Nothing when the answer is not for training, or keeps the usual batch.
 std::optional<BatchChange> batch_change(const Trainer& trainer, const BoundConfig* config,
-                                        const Answer& answer);
+                                        const Answer& answer, bool passes_are_given);
 
 // Those of `learning_rate` or `schedule`, or else the trainer's fall-back.
 Entries entries_to_rescale(const BoundConfig& config, const std::string& setting);

@@ -391,7 +391,7 @@ Interpreter::Arguments Interpreter::bind(const Signature& signature, const Expre
   return arguments;
 }
 
-// A module's path goes on from that of the module around it. A last '#' counts from 0, as nn.Sequential does.
+// A module's path goes on from that of the module around it. A '#' counts from 0, as nn.Sequential does.
 Value Interpreter::call_module(const Block& block, const Arguments& arguments, std::string name) {
   if (sink_ == nullptr) return call_block(block, arguments.values, std::move(name));
   Span span{.name = name, .first = sink_->layer_count()};
@@ -401,11 +401,8 @@ Value Interpreter::call_module(const Block& block, const Arguments& arguments, s
     span.name = module_prefix_ + arguments.module;
     if (span.name.size() > limits::kNameLength)
       throw InputError(strf("a module's path is past the limit of {} characters", limits::kNameLength));
-    if (span.name.ends_with('#')) {
-      span.name.pop_back();
-      const int number = module_counts_[span.name]++;
-      span.name += std::to_string(number);
-    }
+    if (const size_t at = span.name.find('#'); at != std::string::npos)
+      span.name.replace(at, 1, std::to_string(module_counts_[span.name.substr(0, at)]++));
     module_prefix_ = span.name + ".";
   }
   Value result = call_block(block, arguments.values, std::move(name));

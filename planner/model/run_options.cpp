@@ -135,7 +135,7 @@ const std::vector<RunOption>& run_option_table() {
       row("tf32", &O::tf32, "Whether convolutions may use TF32", why_no_tf32),
       row("allocator", &O::allocator, "Whether PyTorch uses expandable segments", always_used),
       row("optimizer", &O::optimizer, "The optimizer, whose state takes memory", training_only),
-      row("optimizer_step", &O::optimizer_step, "foreach=False is loop, and fused=True is fused",
+      row("optimizer_step", &O::optimizer_step, "loop is foreach=False; fused is fused=True",
           why_other_step),
       row("ema", &O::ema, "Whether an averaged copy of the weights is kept", training_only),
       row("accumulate", &O::accumulate, "Passes of the batch for each optimizer step", training_only),

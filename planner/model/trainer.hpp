@@ -25,6 +25,7 @@ struct Checkpointing {
   std::string model = "model";  // In Python, the module from which the paths of the others start.
   std::string config_key;       // Where the trainer takes a list of paths, so that no code has to change.
   bool reentrant = false;
+  std::string remark;  // On where the lines go.
 };
 
 struct Training {

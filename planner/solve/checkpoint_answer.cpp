@@ -38,17 +38,15 @@ Strings python_lines(const Workload& workload, const Strings& names, bool is_rep
   Strings lines = python_list("recomputed", names);
   lines.insert(lines.begin(),
                {"from functools import partial", "from torch.utils.checkpoint import checkpoint"});
-  lines.insert(lines.end(),
-               {strf("wrap = partial(checkpoint{})", form),
-                strf("for name, block in {}.named_modules():", workload.training().checkpointing.model),
-                "    if name in recomputed:"});
+  lines.insert(lines.end(), {strf("wrap = partial(checkpoint{})", form),
+                             strf("modules = dict({}.named_modules())", printable(workload.training().checkpointing.model)),
+                             "for name in recomputed:", "    block = modules[name]"});
   if (is_replicated) {
-    lines.insert(lines.end(),
-                 {"        def forward(self, *xs, run=type(block).forward, **named):",
-                  "            return wrap(partial(run, self, **named), *xs)",
-                  "        block.__class__ = type(name, (type(block),), {\"forward\": forward})"});
+    lines.insert(lines.end(), {"    def forward(self, *xs, run=type(block).forward, **named):",
+                               "        return wrap(partial(run, self, **named), *xs)",
+                               "    block.__class__ = type(name, (type(block),), {\"forward\": forward})"});
   } else {
-    lines.emplace_back("        block.forward = partial(wrap, block.forward)");
+    lines.emplace_back("    block.forward = partial(wrap, block.forward)");
   }
   return lines;
 }
@@ -57,6 +55,8 @@ std::string lines_for(const Workload& workload, const Strings& names, bool are_m
   const std::string& key = workload.training().checkpointing.config_key;
   Strings lines = key.empty() ? python_lines(workload, names, gpus > 1 && !is_distributed(workload, gpus))
                               : python_list(key, names);
+  if (const std::string& remark = workload.training().checkpointing.remark; !remark.empty())
+    lines.insert(lines.begin(), "# " + replace_all(printable(remark), "\n", " "));
   if (!are_modules)
     lines.insert(lines.begin(), "# These are the description's names. Put those of your modules.");
   return join(lines, "\n");

@@ -152,7 +152,9 @@ def test_the_algorithm_search_is_a_risk_at_2048_only_with_autotune_on():
 
 
 def test_limits_that_are_not_memory():
-    assert "index-limit" in codes(result("estimate", "--model", SMALL, "--gpu", "h200", "--batch", 2500, status=1))
+    large = ("estimate", "--model", SMALL, "--gpu", "h200", "--batch", 2500)
+    assert "index-limit" in codes(result(*large, "--framework", "pytorch-1.3", status=1))
+    assert result(*large)["fits"]  # Later releases leave the batch to cuDNN.
     assert "chunk-too-small" in codes(
         result("estimate", "--model", "deeplabv3", "--gpu", "3090", "--batch", 1, status=1)
     )

@@ -18,7 +18,10 @@ CASES = {
     "tf32": ("", "off"),
     "allocator": ("", "expandable"),
     "optimizer": ("", "adam"),
+    "optimizer_step": ("--optimizer adam", "fused"),
     "ema": ("", "on"),
+    "accumulate": ("", "2"),
+    "checkpoint": ("", "*"),
     "zero_grad": ("--validation as-test", "after-step"),
     "validation": ("", "as-test"),
     "parallel": ("--gpu 3090", "ddp"),
@@ -48,7 +51,7 @@ def test_an_option_changes_the_memory_and_is_shown(name):
     done = run("estimate", *common, *flag)
     assert f"{flag[0]} {value} was not used" not in done.stderr
     shown = " ".join(done.stdout.split("Assumed")[1].split())
-    assert re.search(rf"\b{name} {value}\b", shown)
+    assert re.search(rf"\b{name} {value.replace('*', '[a-z]+')}\b", shown)
     # Verdicts that were remembered without the option must not answer for it.
     result(*common)
     assert result(*common, *flag) == result(*common, *flag, "--no-cache")

@@ -26,7 +26,7 @@ def operator(name, branches=1, **options):
 
 
 def wide(**options):
-    return Job(f"{HERE}/networks.py:Wide", 2, (64, 64), options=options)
+    return Job(f"{HERE}/user_networks.py:Wide", 2, (64, 64), options=options)
 
 
 # Each is so small that one workspace of 1 MiB shows.
@@ -42,9 +42,9 @@ ROWS = {
     "fused Adam": wide(**{"optimizer-step": "fused"}),
     "fused SGD": wide(optimizer="sgd-momentum", **{"optimizer-step": "fused"}),
     "foreach, and zero_grad": wide(),
-    "checkpoints": Job(f"{HERE}/networks.py:Recomputing", 32, (64, 64), {"form": "usual"}),
-    "a U-Net": Job(f"{HERE}/networks.py:unet", 8, (128, 128), options=AMP),
-    "a 3-D U-Net": Job(f"{HERE}/networks.py:unet", 2, (32, 64, 64), {"axes": 3}, AMP),
+    "checkpoints": Job(f"{HERE}/user_networks.py:Recomputing", 32, (64, 64), {"form": "usual"}),
+    "a U-Net": Job(f"{HERE}/user_networks.py:unet", 8, (128, 128), options=AMP),
+    "a 3-D U-Net": Job(f"{HERE}/user_networks.py:unet", 2, (32, 64, 64), {"axes": 3}, AMP),
 }
 
 
@@ -82,7 +82,7 @@ def differences(version):
                 yield f"{name} on the {gpu}", card.error(job)
         card.close()
     # The holes that a long run leaves show which of two equal blocks is taken, and which variable is read.
-    job = Job(f"{HERE}/networks.py:unet", 5, (168, 200))
+    job = Job(f"{HERE}/user_networks.py:unet", 5, (168, 200))
     for environment in ({}, {"PYTORCH_ALLOC_CONF": "expandable_segments:True"}):
         card = open_card(version, "a100-80gb", **environment)
         reserved = card.predict(job)["gpus"][0]["peak_reserved_bytes"] / card.simulate(job)["reserved"]

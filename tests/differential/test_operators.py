@@ -37,7 +37,7 @@ WRITTEN = {
 # Two extensions for PyTorch 0.4, and a size that follows from values.
 NOT_ON_THE_CARD = {"deform_conv", "running_max", "masked"}
 # PyTorch turns these into others before the importer sees them, except when a compiled module calls them.
-NEVER_SEEN = {"_unsafe_view", "lift_fresh", "unsafe_split", "_to_copy", "constant_pad_nd", "norm"}
+NEVER_SEEN = {"_unsafe_view", "lift_fresh", "unsafe_split", "_to_copy", "norm"}
 
 
 def job_of(name, branches=1, **options):

@@ -7,7 +7,7 @@ import pytest
 from harness import GIB, result
 from jobs import SETTINGS, Job
 
-NETWORKS = Path(__file__).with_name("networks.py")
+NETWORKS = Path(__file__).with_name("user_networks.py")
 
 
 def peak(report):

@@ -77,9 +77,9 @@ TEST_CASE("each run option is a flag, a key of descriptions and a setting of con
       CHECK(option.print(resolved(bind, described, "key: " + usual)) == usual);
       CHECK(option.print(resolved({bind[0], bind[1], option.flag(), usual}, "", "key: " + value)) == usual);
     }
-    CHECK(has_text(error_of([&] { resolved({option.flag(), "nonsense"}); }), option.flag()));
-    CHECK(has_text(error_of([&] { resolved({}, option.name + ": nonsense"); }), "net.yaml:4: "));
-    CHECK(has_text(error_of([&] { resolved(bind, "", "\nkey: nonsense"); }), "config.yaml:2: "));
+    CHECK(has_text(error_of([&] { resolved({option.flag(), "non,,sense"}); }), option.flag()));
+    CHECK(has_text(error_of([&] { resolved({}, option.name + ": 'non,,sense'"); }), "net.yaml:4: "));
+    CHECK(has_text(error_of([&] { resolved(bind, "", "\nkey: non,,sense"); }), "config.yaml:2: "));
   }
 }
 

@@ -60,11 +60,32 @@ def test_a_frozen_module_is_planned_for_inference_alone():
     assert "nothing to train" in run(*common, status=2).stderr
 
 
-def test_the_whole_input_shape_is_shown():
-    text = run(
-        "estimate", "--model", f"{case('odd_ones.py')}:volume", "--input", 128, "--batch", 2, "--gpu", "t4", *QUICK
-    ).stdout
-    assert "input      2x1x16x128x128\n" in text and "loss       cross-entropy\n" in text
+def test_a_volume_is_asked_for_whole_and_shown_whole():
+    common = ("estimate", "--model", f"{case('odd_ones.py')}:volume", "--batch", 2, "--gpu", "t4", *QUICK, "--input")
+    assert "DxHxW" in run(*common, "128x128", status=2).stderr
+    text = run(*common, "48x128x96").stdout
+    assert "input      2x1x48x128x96\n" in text and "loss       cross-entropy\n" in text
+
+
+def test_a_video_model_keeps_its_clips_and_a_2d_one_takes_no_volume():
+    import torchvision
+
+    video, quick = torchvision.models.video.r3d_18(), {"gpus": "t4", "batch": 2, "cudnn": "none"}
+    assert gpuplan.estimate(video, (3, 112, 112), **quick)["model"]["input_shapes"] == [[2, 3, 16, 112, 112]]
+    assert gpuplan.estimate(video, "8x64x96", **quick)["input_size"] == [8, 64, 96]
+    with pytest.raises(gpuplan.PlanError, match="takes images of HxW"):
+        gpuplan.estimate(nn.Conv2d(3, 4, 1), "8x64x96", **quick)
+
+
+def test_attention_without_a_fused_kernel_gains_nothing_from_mixed_precision():
+    run("import", f"{case('odd_ones.py')}:three_axis_attention", *HERE, "--input", 64, "--output", "net.yaml")
+    plain, mixed = (
+        result("--model", "net.yaml", "--gpu", "4090", "--precision", precision, *QUICK)["batch_size"]
+        for precision in ("fp32", "amp-fp16")
+    )
+    # Backward holds four float32 matrices of 4096 x 4096 for each image, and a fifth of them is left as holes.
+    assert mixed == pytest.approx(plain, rel=0.05) and mixed == pytest.approx(69, abs=20)
+    assert mixed * 4 * 4 * 4096**2 < 23.52 * GIB
 
 
 def test_timms_flags_are_read():
@@ -76,7 +97,7 @@ def test_timms_flags_are_read():
     assumed = [plan["assumed"][name] for name in ("precision", "layout", "ema", "optimizer")]
     assert (assumed, plan["input_size"]) == (["amp-fp16", "nhwc", True, "adamw"], [384, 384])
     assert plan["model"]["parameters"] == 11_181_642  # As torchvision counts a ResNet-18 with ten classes.
-    assert ["--grad-checkpointing" in text for text in unread(plan)] == [True]
+    assert unread(plan) == [] and plan["checkpoint"]["recomputed_share"] > 0.9
     (words,) = commands_run_by(script)
     assert (words[1], words[words.index("-b") + 1], parsed(words, lr=float).lr) == (
         "2",

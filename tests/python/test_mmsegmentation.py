@@ -152,8 +152,7 @@ def test_any_change_to_the_layers_is_another_network(change):
 @pytest.mark.parametrize(
     "text",
     [
-        "model = dict(backbone=dict(with_cp=True))",
-        "optim_wrapper = dict(accumulative_counts=4)",
+        "model = dict(backbone=dict(norm_eval=True))",
         "model = dict(decode_head=dict(sampler=dict(type='OHEMPixelSampler')))",
         "optimizer = dict(type='AdamW')",
         "train_dataloader = dict(dataset=make())",

@@ -130,14 +130,20 @@ TEST_CASE("the floor from one step is never above what all the steps need") {
 }
 
 TEST_CASE("limits that are not memory are found") {
-  const auto broken = [](const char* steps, int64_t batch, int64_t side) {
-    return schedule_of(workload_from(strf("network:\n  - return {}", steps)), batch, {side, side})
-        .trace.broken_limits.size();
+  const auto broken = [](const char* steps, int64_t batch, int64_t side, const char* framework = "pytorch") {
+    Workload workload = workload_from(strf("network:\n  - return {}", steps));
+    workload.framework = parse_framework(framework);
+    return schedule_of(workload, batch, {side, side}).trace.broken_limits.size();
   };
   CHECK(broken("x -> adaptive_avg_pool(1) -> batch_norm", 1, 8) == 1);
   CHECK(broken("x -> adaptive_avg_pool(1) -> batch_norm", 2, 8) == 0);
-  CHECK(broken("conv(x, 128)", 16, 1024) == 1);  // Exactly 2^31 elements.
-  CHECK(broken("conv(x, 128)", 15, 1024) == 0);
+  // Each of these is exactly 2^31 elements: in the batch, and then in one image.
+  CHECK(broken("conv(x, 128)", 16, 1024, "pytorch-1.3") == 1);
+  CHECK(broken("conv(x, 128)", 15, 1024, "pytorch-1.3") == 0);
+  CHECK(broken("conv(x, 128)", 16, 1024, "pytorch-2.6") == 0);
+  CHECK(broken("conv(x, 128)", 1, 4096, "pytorch-2.6") == 1);
+  CHECK(broken("conv(x, 128)", 1, 4096) == 0);
+  CHECK(broken("x -> conv(128) -> conv(128, 3, groups=128)", 16, 1024) == 1);
 }
 
 TEST_CASE("a ResNet-50 step allocates and frees in the order of one recorded on a V100") {
