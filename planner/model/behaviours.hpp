@@ -35,6 +35,8 @@ struct Behaviours {
   bool activations_in_place = true;  // While training.
   bool channels_last = true;
   bool fused_attention = true;
+  // FlashAttention-2. Its forerunner lays out and keeps the same tensors as the memory-efficient kernel.
+  bool second_flash_attention = true;
   bool prefers_cudnn_attention = false;  // On Hopper and the data centre's Blackwell.
   bool widens_plain_attention = true;    // To float32, and it guards its softmax against empty rows.
   bool fused_rms_norm = true;

@@ -29,6 +29,7 @@ constexpr auto kPytorchChanges = std::to_array<Change>({
     {2, 5, [](Behaviours& b) { b.widens_plain_attention = false; }},
     {2, 4, [](Behaviours& b) { b.upsample_autocasts_to_float = false; }},  // pytorch#121324.
     {2, 3, [](Behaviours& b) { b.fuses_sgd = false; }},
+    {2, 2, [](Behaviours& b) { b.second_flash_attention = false; }},
     {2, 1,
      [](Behaviours& b) {
        b.has_expandable_segments = false;

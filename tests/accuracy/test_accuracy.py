@@ -8,7 +8,12 @@ pytestmark = pytest.mark.skipif(
     not TABLE.exists(), reason="the published measurements are other people's data, and are not there"
 )
 
-CHOSEN = {"carma": ("resnet18", "mobilenet_v2", "vgg16"), "xmem": ("mobilenet_v2", "vgg16"), "milabench": ("resnet50",)}
+CHOSEN = {
+    "carma": ("resnet18", "mobilenet_v2", "vgg16"),
+    "xmem": ("mobilenet_v2", "vgg16"),
+    "milabench": ("resnet50",),
+    "raschka": ("vit_l_16",),
+}
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +23,7 @@ def rows():
     )
 
 
-@pytest.mark.parametrize("source", ["carma", "milabench", "mmseg"])
+@pytest.mark.parametrize("source", ["carma", "milabench", "mmseg", "raschka"])
 def test_errors_stay_small(rows, source):
     median, ninetieth = run.summary(row["predicted_error"] for row in run.scored(rows, source))
     assert median <= 1.5

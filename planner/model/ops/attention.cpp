@@ -172,7 +172,7 @@ bool suits_fused_kernels(const Tape& tape, const Operands& given) {
 bool suits_flash(const Tape& tape, const Operands& given) {
   constexpr int64_t kWidestHead = 256;
   const auto& [q, k, v, mask] = given;
-  return is_half(q.dtype) && !mask.defined() && tape.settings.hardware.capability >= 80 &&
+  return tape.behaviours.second_flash_attention && is_half(q.dtype) && !mask.defined() && tape.settings.hardware.capability >= 80 &&
          q.shape[3] == v.shape[3] && q.shape[3] <= kWidestHead;
 }
 
