@@ -153,7 +153,9 @@ std::string device_description(const Card& card) {
       R"("reservedSharedMemoryPerBlock":{},"warpSize":32,"maxSharedMemoryPerBlock":49152,"maxRegistersPerSM":65536,)"
       R"("regsPerBlock":65536,"maxThreadsPerBlock":1024,"maxBlockSize":[1024,1024,64],)"
       R"("maxGridSize":[2147483647,65535,65535],"supportCoopLaunch":1,"pciDeviceId":0,"isTccDriver":0,)"
-      R"("cudaDeviceId":0,"driverVer":12090,"deviceName":"plan","oversizedSharedMemoryPerBlock":0}})",
+      R"("cudaDeviceId":0,"driverVer":12090,"deviceName":"plan","oversizedSharedMemoryPerBlock":0,)"
+      // cuDNN 9.28 insists on this key, but ranks the same engines for any width from 0 to 5120 bits.
+      R"("memoryBusWidth":256}})",
       capability * 10, card.multiprocessors, card.threads_per_multiprocessor, card.shared_per_block_bytes,
       card.l2_bytes, card.total_bytes, card.clock_khz, card.memory_clock_khz, blocks_per_multiprocessor,
       capability >= 80 ? 1024 : 0);

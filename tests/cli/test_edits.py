@@ -259,6 +259,14 @@ def test_rescale_says_what_it_did():
     assert "--bind learning_rate=KEY" in message(plan, "unused-flag")
 
 
+def test_accumulation_that_keeps_the_images_of_a_step_keeps_the_rate():
+    config = saved("a.yaml", "batch_size: 32\nlr: 0.5\npasses: 1\n")
+    bound = ("--bind=lr=lr", "--bind=accumulate=passes")
+    run(*S, "--config", config, *bound, "--batch", 8, "--accumulate", 4, "--rescale", "--in-place")
+    assert yaml.safe_load(config.read_text()) == {"batch_size": 8, "lr": 0.5, "passes": 4}
+    assert result("check", *S, "--config", config, *bound)["assumed"]["accumulate"] == 4
+
+
 def test_a_float_stays_a_float():
     config = saved("a.yaml", "batch_size: 8\nlr: 0.5\nsteps: 100\n")
     run(*S, "--config", config, "--batch", 16, "--rescale", "--bind=lr=lr", "--bind=schedule=steps", "--in-place")

@@ -7,7 +7,11 @@ import gpuplan
 import pytest
 from harness import ROOT, SMALL, result, run
 
-NETWORK = SMALL.read_text().replace("training: {", "testing: {image: 600x600}\ntraining: {batch: 4, ")
+NETWORK = (
+    SMALL.read_text()
+    .replace("training: {", "testing: {image: 600x600}\ntraining: {batch: 4, ")
+    .replace("  - x = image", '  - module("stem"):\n      - x = image')
+)
 CARD = ("--gpu", "3090", "--cudnn", "none", "--no-advice")
 
 # A run on which the option makes a difference, and a value that is not its default there.
@@ -55,6 +59,11 @@ def test_an_option_changes_the_memory_and_is_shown(name):
     # Verdicts that were remembered without the option must not answer for it.
     result(*common)
     assert result(*common, *flag) == result(*common, *flag, "--no-cache")
+
+
+def test_ema_needs_no_value():
+    for words in (("--ema", *CARD), (*CARD, "--ema")):
+        assert result("estimate", "--model", "net.yaml", *words)["assumed"]["ema"] is True
 
 
 def test_python_passes_every_switch_both_ways():

@@ -67,6 +67,16 @@ def test_a_volume_is_asked_for_whole_and_shown_whole():
     assert "input      2x1x48x128x96\n" in text and "loss       cross-entropy\n" in text
 
 
+def test_a_volumes_patch_is_read_from_a_config_and_written_back():
+    run("import", f"{case('odd_ones.py')}:volume", *HERE, "--input", "32x64x64", "--output", "net.yaml")
+    config = saved("train.yaml", "batch_size: 2\npatch: [32, 64, 64]  # Voxels.\n")
+    common = ("--model", "net.yaml", "--config", config, "--bind", "input=patch", "--gpu", "t4:2GiB", *QUICK)
+    depth, height, width = size = result(*common, "--solve", "scale", "--in-place")["input_size"]
+    assert height == width > 64 and depth == pytest.approx(height / 2, abs=1)
+    assert config.read_text() == f"batch_size: 2\npatch: {size}  # Voxels.\n"
+    assert result("check", *common)["input_size"] == size
+
+
 def test_a_video_model_keeps_its_clips_and_a_2d_one_takes_no_volume():
     import torchvision
 
@@ -83,9 +93,8 @@ def test_attention_without_a_fused_kernel_gains_nothing_from_mixed_precision():
         result("--model", "net.yaml", "--gpu", "4090", "--precision", precision, *QUICK)["batch_size"]
         for precision in ("fp32", "amp-fp16")
     )
-    # Backward holds four float32 matrices of 4096 x 4096 for each image, and a fifth of them is left as holes.
-    assert mixed == pytest.approx(plain, rel=0.05) and mixed == pytest.approx(69, abs=20)
-    assert mixed * 4 * 4 * 4096**2 < 23.52 * GIB
+    # On the simulated card 81 runs in either precision and 86 in neither. The margin is worth four images.
+    assert 77 <= mixed <= plain <= 81
 
 
 def test_timms_flags_are_read():

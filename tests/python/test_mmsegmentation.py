@@ -348,3 +348,35 @@ def test_a_base_that_cannot_be_read_is_in_the_verdict():
 def test_a_config_that_imports_its_bases_is_refused_with_the_way_forward():
     config = saved("a.py", "from mmengine.config import read_base\nwith read_base():\n    from .b import *\n")
     assert "a.py:2: " in (error := run(*PSPNET, "--config", config, status=2).stderr) and ".dump(" in error
+
+
+def test_with_cp_in_the_built_in_network_is_that_of_mmsegmentation():
+    config = child_of(STOCK_PSPNET, "model = dict(backbone=dict(with_cp=True))")
+    common = ("estimate", "--gpu", "3090", "--autotune", "off", "--validation", "none", *QUICK, *HERE, "--config")
+    plain, built_in = result(*common, STOCK_PSPNET), result(*common, config)
+    own = result(*common, config, "--model", f"mmseg:{config}")
+    assert len(built_in["checkpoint"]["blocks"]) == len(own["checkpoint"]["blocks"]) == 3 + 4 + 6 + 3
+    assert allocated_mib(built_in) == pytest.approx(allocated_mib(own), rel=0.02)
+    assert allocated_mib(built_in) < 0.8 * allocated_mib(plain) and unread(built_in) == []
+
+
+def test_chosen_checkpoints_are_written_for_mmengine_and_read_back():
+    from operator import attrgetter
+
+    from gpuplan.importer.sources import load
+
+    common = ("--gpu", "3090:9GiB", *QUICK, "--config")
+    plan = result(*common, STOCK_PSPNET, "--batch", 4, "--checkpoint", "auto", "--output", "new.py")
+    names = merged_by_mmengine("new.py")["activation_checkpointing"]
+    assert names == plan["checkpoint"]["blocks"] != []
+    segmentor = load(f"mmseg:{STOCK_PSPNET}", {}, None).module
+    assert all(callable(attrgetter(name)(segmentor).forward) for name in names)  # As MMEngine looks them up.
+    assert result("check", *common, "new.py")["gpus"] == plan["gpus"]
+    run(*common, "new.py", "--checkpoint", "none", "--in-place")
+    assert not merged_by_mmengine("new.py")["activation_checkpointing"]
+
+
+def test_accumulation_and_a_fused_optimizer_are_read():
+    config = child_of(STOCK_PSPNET, "optim_wrapper = dict(accumulative_counts=4, optimizer=dict(fused=True))")
+    report = result("check", "--gpu", "3090", *QUICK, "--config", config)
+    assert (report["assumed"]["accumulate"], report["assumed"]["optimizer_step"], unread(report)) == (4, "fused", [])

@@ -205,7 +205,7 @@ inline constexpr size_t kDeviceNameBytes = 256;
   X(cublasLtMatrixTransformDescSetAttribute) X(ncclGetUniqueId) X(ncclGroupStart) X(ncclGroupEnd) \
   X(ncclBcast) X(ncclBroadcast) X(ncclReduce) X(ncclAllReduce) X(ncclAllGather) X(ncclReduceScatter) \
   X(ncclAlltoAll) X(ncclSend) X(ncclRecv) X(ncclCommDestroy) X(ncclCommAbort) X(ncclCommFinalize) \
-  X(ncclRedOpCreatePreMulSum) X(ncclRedOpDestroy)
+  X(ncclRedOpCreatePreMulSum) X(ncclRedOpDestroy) X(cuLogsRegisterCallback) X(cuLogsUnregisterCallback)
 // clang-format on
 
 // Calls that end the trial, since their memory is not known without a card. X(name, what it is for)
