@@ -143,8 +143,9 @@ Finding batch_change_note(const Trainer& trainer, const BoundConfig* config, con
       FindingCode::batch_changed,
       strf("going from a batch of {}{}{} to {}{} changes training. The linear rule multiplies the learning "
            "rate by {:.3g} and a schedule counted in iterations by {:.3g}{}{}",
-           change.old_batch, in_passes(change.old_passes), change.old_batch_source.empty() ? "" : strf(" ({})", change.old_batch_source),
-           change.new_batch, in_passes(change.new_passes), change.rate_factor,
+           change.old_batch, in_passes(change.old_passes),
+           change.old_batch_source.empty() ? "" : strf(" ({})", change.old_batch_source), change.new_batch,
+           in_passes(change.new_passes), change.rate_factor,
            static_cast<double>(change.old_batch) / static_cast<double>(change.new_batch),
            figures.empty() ? "" : ": " + join(figures, ", "), where_written)};
 }

@@ -37,6 +37,7 @@ struct Behaviours {
   bool fused_attention = true;
   // FlashAttention-2. Its forerunner lays out and keeps the same tensors as the memory-efficient kernel.
   bool second_flash_attention = true;
+  bool fuses_attention_of_three_axes = false;
   bool prefers_cudnn_attention = false;  // On Hopper and the data centre's Blackwell.
   bool widens_plain_attention = true;    // To float32, and it guards its softmax against empty rows.
   bool fused_rms_norm = true;
@@ -52,6 +53,7 @@ struct Behaviours {
 
   // Autograd and the optimizer.
   bool sums_gradients_in_place = true;
+  bool mean_divides_before_spreading = false;  // So its gradient is a view of a small tensor.
   bool zero_grad_frees = true;
   bool foreach_optimizer = true;
   bool fuses_adam = true;
@@ -65,6 +67,7 @@ struct Behaviours {
   // One workspace, capped by the trainer's limit, serves all layers and only grows. PyTorch takes one a call.
   bool keeps_one_workspace = false;
   bool blas_workspace = true;
+  bool keeps_blas_workspace = true;           // Otherwise each call takes one and gives it back.
   std::optional<Bytes> blas_workspace_bytes;  // Where the environment sets it.
   bool large_blas_workspace_after_hopper = false;
   enum class LtWorkspace { none, each_call, kept } lt_workspace = LtWorkspace::kept;

@@ -46,7 +46,8 @@ ReductionScratch scratch_for_reduction(const Layout& tensor, const Dims& shape, 
   const bool along_innermost = is_reduced(innermost);
   if (inputs < kMostValues) return {};
 
-  const int64_t vector = along_innermost ? 1 : outputs % 4 == 0 ? 4 : outputs % 2 == 0 ? 2 : 1;
+  const bool loads_vectors = !along_innermost && tensor.strides[innermost] == 1;
+  const int64_t vector = !loads_vectors ? 1 : outputs % 4 == 0 ? 4 : outputs % 2 == 0 ? 2 : 1;
   const int64_t threads = kThreads / vector;
   const auto threads_for = [&](int64_t count) {
     return std::min(threads, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(count))));

@@ -82,12 +82,14 @@ void Tape::call_library(const CudnnOperation& operation, std::array<const Tensor
 void Tape::use_blas(bool lt) {
   if (is_stopped()) return;
   const size_t thread = in_backward_ ? 1 : 0;
-  if (behaviours.blas_workspace && !blas_workspaces_[thread].defined()) {
+  const bool is_kept = behaviours.keeps_blas_workspace;
+  if (behaviours.blas_workspace && !blas_workspaces_[thread].defined() && (is_kept || !lt)) {
     const int capability = settings.hardware.capability;
     const bool large = capability == 90 || (capability > 90 && behaviours.large_blas_workspace_after_hopper);
     const Bytes usual_bytes = large ? 32 * kMiB : 8 * kMiB + 128 * kKiB;
-    blas_workspaces_[thread] =
+    const Tensor workspace =
         allocate_bytes(behaviours.blas_workspace_bytes.value_or(usual_bytes), Category::workspace);
+    if (is_kept) blas_workspaces_[thread] = workspace;
   }
   if (lt && behaviours.lt_workspace != Behaviours::LtWorkspace::none && !lt_workspaces_[thread].defined()) {
     const Tensor workspace = allocate_bytes(kMiB, Category::workspace);

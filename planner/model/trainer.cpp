@@ -73,7 +73,8 @@ void read_training(const Yaml* section, Training& t) {
   const auto read_checkpointing = [&how = t.checkpointing](const Yaml& item) {
     read_keys(&item, {{"model", text(how.model)},
                       {"config_key", text(how.config_key)},
-                      {"reentrant", flag(how.reentrant)}, {"remark", text(how.remark)}});
+                      {"reentrant", flag(how.reentrant)},
+                      {"remark", text(how.remark)}});
   };
   const Readers own = {{"batch", count(t.batch)},
                        {"input", sides(t.input)},

@@ -84,6 +84,12 @@ Behaviours pytorch_behaviours(const Framework& framework) {
     behaviours.large_blas_workspace_after_hopper = true;
     behaviours.lt_workspace = Behaviours::LtWorkspace::none;  // It shares cuBLAS's.
   }
+  behaviours.fuses_attention_of_three_axes = !framework.before(2, 14);
+  behaviours.mean_divides_before_spreading = !framework.before(2, 16);
+  if (!framework.before(2, 15)) {  // CUDAContextLight.h.
+    behaviours.keeps_blas_workspace = false;
+    behaviours.lt_workspace = Behaviours::LtWorkspace::each_call;
+  }
   for (const Change& change : kPytorchChanges) {
     if (framework.before(change.major, change.minor)) change.before(behaviours);
   }

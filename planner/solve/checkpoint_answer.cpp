@@ -39,7 +39,8 @@ Strings python_lines(const Workload& workload, const Strings& names, bool is_rep
   lines.insert(lines.begin(),
                {"from functools import partial", "from torch.utils.checkpoint import checkpoint"});
   lines.insert(lines.end(), {strf("wrap = partial(checkpoint{})", form),
-                             strf("modules = dict({}.named_modules())", printable(workload.training().checkpointing.model)),
+                             strf("modules = dict({}.named_modules())",
+                                  printable(workload.training().checkpointing.model)),
                              "for name in recomputed:", "    block = modules[name]"});
   if (is_replicated) {
     lines.insert(lines.end(), {"    def forward(self, *xs, run=type(block).forward, **named):",

@@ -159,7 +159,9 @@ ConfigUpdate update_config(const PlanQuestion& question, const UpdateTarget& tar
   const BoundConfig* config = target.config;
   const bool rescales = question.writes.rescale;
   const std::optional<BatchChange> change =
-      target.request.leaves_batch ? std::nullopt : batch_change(trainer, config, answer, question.run.has(run_option("accumulate")));
+      target.request.leaves_batch
+          ? std::nullopt
+          : batch_change(trainer, config, answer, question.run.has(run_option("accumulate")));
   ConfigUpdate update = config != nullptr
                             ? as_correction(question, target, answer, rescales ? change : std::nullopt)
                             : as_plan_file(question.writes.output, trainer, answer);

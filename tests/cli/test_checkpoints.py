@@ -80,7 +80,9 @@ def test_auto_reaches_a_larger_input():
     common = ("--model", saved("net.yaml", BLOCKS), "--gpu", "t4:1GiB", "--batch", 4, "--solve", "scale", *QUICK)
     plain, chosen = result(*common), result(*common, "--checkpoint", "auto")
     assert chosen["fits"] and chosen["input_size"] > plain["input_size"]
-    assert result(*common, "--checkpoint", ",".join(chosen["checkpoint"]["blocks"]))["input_size"] == chosen["input_size"]
+    assert (
+        result(*common, "--checkpoint", ",".join(chosen["checkpoint"]["blocks"]))["input_size"] == chosen["input_size"]
+    )
 
 
 def test_centernet_104_gets_a_way_to_train_in_6_gb():

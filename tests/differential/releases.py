@@ -15,7 +15,7 @@ import nvidia  # noqa: E402
 from comparison import CUDNN, Card  # noqa: E402
 from jobs import Job  # noqa: E402
 
-RELEASES = ("2.4.1", "2.5.1", "2.6.0", "2.7.1", "2.8.0", "2.9.1", "2.10.0", "2.11.0", "2.12.1", "2.16.0")
+RELEASES = "2.4.1 2.5.1 2.6.0 2.7.1 2.8.0 2.9.1 2.10.0 2.11.0 2.12.1 2.13.0 2.14.1 2.15.0 2.16.0"
 FOLDER = Path.home() / ".cache/plan-dev/pytorch"
 HERE = Path(__file__).parent
 AMP = {"precision": "amp-fp16"}
@@ -33,7 +33,7 @@ def wide(**options):
 ROWS = {
     "cuBLAS and cuBLASLt workspace": operator("linear"),
     "upsampling under autocast": operator("nearest 2d", **AMP),
-    "unfused attention": operator("attention, three axes", **AMP),
+    "attention of three axes": operator("attention, three axes", **AMP),
     "fused attention": operator("attention, contiguous", **AMP),
     "fused attention with a mask": operator("attention with a mask", **AMP),
     "efficient attention": operator("attention"),
@@ -78,7 +78,7 @@ def differences(version):
             continue
         card = open_card(version, gpu)
         for name, job in ROWS.items():
-            if gpu == "a100-80gb" or "workspace" in name or "fused attention" in name:
+            if gpu == "a100-80gb" or "workspace" in name or "attention" in name:
                 yield f"{name} on the {gpu}", card.error(job)
         card.close()
     # The holes that a long run leaves show which of two equal blocks is taken, and which variable is read.
@@ -92,7 +92,7 @@ def differences(version):
 
 def main():
     failures = 0
-    for version in sys.argv[1:] or RELEASES:
+    for version in sys.argv[1:] or RELEASES.split():
         compared = list(differences(version))
         wrong = [f"{what} is {error:+.1%}" for what, error in compared if abs(error) > 0.005]
         print(f"{version}: {len(compared) - len(wrong)} of {len(compared)} within 0.5%", *wrong, sep="\n  ", flush=True)

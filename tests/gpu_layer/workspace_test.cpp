@@ -52,6 +52,28 @@ TEST_CASE("the real cuDNN gives the known workspaces without a device") {
   }
 }
 
+// By L1ght, github.com/FanBB2333/FakeGPU (MIT): an RTX 3090 Ti with cuDNN 9.20, and an RTX PRO 5000 with
+// 9.10.2. The nearest card and build stand in for each.
+TEST_CASE("the first engine's workspace is the one that real cards took") {
+  SKIP_WITHOUT(cudnn_of("91002"))
+  SKIP_WITHOUT(cudnn_of("91900"))
+  const auto workspaces = [](const std::string& card, const std::string& version) {
+    CudnnBuild build(cudnn_of(version), Cudnn::Blas::simulated);
+    std::vector<Bytes> sizes;
+    for (const auto& [input, dtype] :
+         {std::pair(Dims{2, 64, 128, 128}, DType::bfloat16), std::pair(Dims{2, 64, 128, 128}, DType::float32),
+          std::pair(Dims{4, 128, 64, 64}, DType::float32)}) {
+      CudnnOperation operation = convolution(input, {input[1], input[1], 3, 3}, 1, 1, 1);
+      operation.dtype = dtype;
+      const Engines engines = build.query(device_description(find_card(card)), operation, false);
+      sizes.push_back(round_up(engines.list.at(0).workspace_bytes, 512));
+    }
+    return sizes;
+  };
+  CHECK(workspaces("3090", "91900") == std::vector<Bytes>{8'462'848, 8'536'576, 8'978'944});
+  CHECK(workspaces("5090", "91002") == std::vector<Bytes>{8'462'848, 16'925'184, 17'367'552});
+}
+
 TEST_CASE("the simulated cuBLASLt only adds engines, and leaves the others in their order") {
   SKIP_WITHOUT(cudnn_of("91002"))
   SKIP_WITHOUT(cudnn_of("91900"))

@@ -92,7 +92,9 @@ def test_one_and_three_axes(axes, shape):
             conv(3, 16, 3), norm(16), nn.PReLU(), pool(2), conv(16, 16, 3, groups=16), mean, nn.Flatten()
         )
 
-    assert peak(gpuplan.estimate(make(), shape[1:] if axes == 3 else 64, batch=5, **CARD)) == pytest.approx(training_peak(make(), shape), rel=0.02)
+    assert peak(gpuplan.estimate(make(), shape[1:] if axes == 3 else 64, batch=5, **CARD)) == pytest.approx(
+        training_peak(make(), shape), rel=0.02
+    )
 
 
 def test_inference_holds_tensors_as_long_as_python_does():

@@ -106,7 +106,8 @@ TEST_CASE("the blocks chosen for a batch cost as little as the best of all choic
     network.leave_too_little_for_a_plain_run();
     const std::optional<int64_t> least = network.least_arithmetic_of_all_choices();
     network.job.workload.options.checkpoint = {.automatic = true};
-    const Job chosen = with_chosen_checkpoints(network.job, SplitBatch{.batch = {kBatch}, .input = {{kImage}}});
+    const Job chosen =
+        with_chosen_checkpoints(network.job, SplitBatch{.batch = {kBatch}, .input = {{kImage}}});
     const Strings& names = chosen.workload.options.checkpoint.names;
     REQUIRE(network.fits(names) == least.has_value());
     if (!least) continue;

@@ -173,7 +173,8 @@ inline constexpr size_t kDeviceNameBytes = 256;
 // Calls whose one result is a handle, in their first argument.
 #define PLAN_HANDLE_CALLS(X) \
   X(cuLibraryLoadData) X(cuLibraryGetKernel) X(cublasCreate_v2) X(cublasLtMatmulDescCreate) \
-  X(cublasLtMatmulPreferenceCreate) X(cublasLtMatrixLayoutCreate) X(cublasLtMatrixTransformDescCreate)
+  X(cublasLtMatmulPreferenceCreate) X(cublasLtMatrixLayoutCreate) X(cublasLtMatrixTransformDescCreate) \
+  X(cuKernelGetFunction)
 
 // Calls that take no memory and give no answer, so that it is enough for them to succeed.
 #define PLAN_IDLE_CALLS(X) \
@@ -205,7 +206,8 @@ inline constexpr size_t kDeviceNameBytes = 256;
   X(cublasLtMatrixTransformDescSetAttribute) X(ncclGetUniqueId) X(ncclGroupStart) X(ncclGroupEnd) \
   X(ncclBcast) X(ncclBroadcast) X(ncclReduce) X(ncclAllReduce) X(ncclAllGather) X(ncclReduceScatter) \
   X(ncclAlltoAll) X(ncclSend) X(ncclRecv) X(ncclCommDestroy) X(ncclCommAbort) X(ncclCommFinalize) \
-  X(ncclRedOpCreatePreMulSum) X(ncclRedOpDestroy) X(cuLogsRegisterCallback) X(cuLogsUnregisterCallback)
+  X(ncclRedOpCreatePreMulSum) X(ncclRedOpDestroy) X(cuLogsRegisterCallback) X(cuLogsUnregisterCallback) \
+  X(nvmlDeviceGetGpuFabricInfoV)
 // clang-format on
 
 // Calls that end the trial, since their memory is not known without a card. X(name, what it is for)
@@ -249,7 +251,6 @@ inline constexpr size_t kDeviceNameBytes = 256;
   X(cusparseCreate, "sparse matrix products")                                       \
   X(nvmlDeviceGetNvLinkRemoteDeviceType, "NVLink")                                  \
   X(nvmlDeviceGetNvLinkRemotePciInfo_v2, "NVLink")                                  \
-  X(nvmlDeviceGetGpuFabricInfoV, "NVLink")                                          \
   X(ncclMemAlloc, "memory that NCCL allocates")
 
 PLAN_SIMULATED_CONSTANTS(PLAN_DECLARE_CONSTANT)

@@ -140,7 +140,7 @@ Tensor efficient_attention(Tape& tape, const Operands& given) {
   return y;
 }
 
-// The workspace is that of cuDNN 9.19 and 9.20: the query's gradient in float32, and a sum for each row.
+// The workspace is that of cuDNN 9.19 to 9.28: the query's gradient in float32, and a sum for each row.
 Tensor cudnn_attention(Tape& tape, const Operands& given) {
   const auto& [q, k, v, mask] = given;
   Tensor y =
@@ -149,6 +149,7 @@ Tensor cudnn_attention(Tape& tape, const Operands& given) {
   const Tensor log_sums = tape.allocate(packed({given.heads(), kept_rows}, DType::float32));
   const Tensor output = y.detached();
   tape.record({&y}, {&q, &k, &v}, {&q, &k, &v, &mask, &output, &log_sums}, [](Backward& pass) {
+    const Tensor grad = pass.grad().strides.back() == 1 ? Tensor() : pass.tape.packed_scratch(pass.grad());
     for (const size_t i : {0, 1, 2}) pass.results[i] = pass.tape.allocate_like(pass.input(i));
     pass.tape.allocate_bytes(4 * (pass.input(0).elements() + pass.saved(5).elements()), Category::scratch);
   });
@@ -172,8 +173,8 @@ bool suits_fused_kernels(const Tape& tape, const Operands& given) {
 bool suits_flash(const Tape& tape, const Operands& given) {
   constexpr int64_t kWidestHead = 256;
   const auto& [q, k, v, mask] = given;
-  return tape.behaviours.second_flash_attention && is_half(q.dtype) && !mask.defined() && tape.settings.hardware.capability >= 80 &&
-         q.shape[3] == v.shape[3] && q.shape[3] <= kWidestHead;
+  return tape.behaviours.second_flash_attention && is_half(q.dtype) && !mask.defined() &&
+         tape.settings.hardware.capability >= 80 && q.shape[3] == v.shape[3] && q.shape[3] <= kWidestHead;
 }
 
 // Tensor cores load 16 bytes at a time.
@@ -200,16 +201,7 @@ void require_agreement(const Operands& given) {
   broadcast(mask.shape, q.shape.range(0, q.rank() - 1).followed_by({k.shape[k.rank() - 2]}));
 }
 
-Tensor attention(Call& call) {
-  Tape& tape = call.tape;
-  Operands given;
-  given.mask = autocast_down(tape, call.optional_tensor("mask"));
-  given.v = autocast_down(tape, call.tensor("value"));
-  given.k = autocast_down(tape, call.tensor("key"));
-  given.q = autocast_down(tape, call.tensor("query"));
-  require_agreement(given);
-  if (given.mask.defined() && !is_float(given.mask.dtype)) given.mask = cast(tape, given.mask, given.q.dtype);
-  const bool drops = tape.training && call.value("dropout").number() > 0;
+Tensor by_best_kernel(Tape& tape, const Operands& given, bool drops) {
   const auto kernel = !suits_fused_kernels(tape, given) ? nullptr
                       : suits_cudnn(tape, given)        ? cudnn_attention
                       : suits_flash(tape, given)        ? flash_attention
@@ -220,6 +212,23 @@ Tensor attention(Call& call) {
                         static_cast<double>(given.k.shape[2]) *
                         static_cast<double>(given.q.shape[3] + given.v.shape[3]);
   return kernel(tape, given);
+}
+
+Tensor attention(Call& call) {
+  Tape& tape = call.tape;
+  Operands given;
+  given.mask = autocast_down(tape, call.optional_tensor("mask"));
+  given.v = autocast_down(tape, call.tensor("value"));
+  given.k = autocast_down(tape, call.tensor("key"));
+  given.q = autocast_down(tape, call.tensor("query"));
+  require_agreement(given);
+  if (given.mask.defined() && !is_float(given.mask.dtype)) given.mask = cast(tape, given.mask, given.q.dtype);
+  const bool drops = tape.training && call.value("dropout").number() > 0;
+  if (!tape.behaviours.fuses_attention_of_three_axes || given.q.rank() != 3 || given.mask.defined())
+    return by_best_kernel(tape, given, drops);
+  for (Tensor* x : {&given.q, &given.k, &given.v}) *x = reshape(tape, *x, Dims{1}.followed_by(x->shape));
+  const Tensor y = by_best_kernel(tape, given, drops);
+  return reshape(tape, y, y.shape.range(1, 4));
 }
 
 }  // namespace

@@ -27,8 +27,10 @@ Tensor reduce_in(DType dtype, Tape& tape, const Tensor& x, const Dims& kept_shap
   Tensor y = tape.allocate(packed(kept_shape, dtype));
   tape.reduction_scratch(x, kept_shape, std::max<Bytes>(element_bytes(dtype), 4));
   tape.record({&y}, {&x}, {}, [mean](Backward& pass) {
-    const Tensor spread = expand(pass.tape, pass.grad(), pass.input(0).shape);
-    pass.results[0] = mean ? pass.tape.allocate_like(spread) : spread;
+    const bool divides_first = mean && pass.tape.behaviours.mean_divides_before_spreading;
+    const Tensor grad = divides_first ? pass.tape.allocate_like(pass.grad()) : pass.grad();
+    const Tensor spread = expand(pass.tape, grad, pass.input(0).shape);
+    pass.results[0] = mean && !divides_first ? pass.tape.allocate_like(spread) : spread;
   });
   return y;
 }
