@@ -85,6 +85,13 @@ def test_auto_reaches_a_larger_input():
     )
 
 
+def test_a_config_that_cannot_hold_the_checkpoints_is_said_to_need_the_lines():
+    config = saved("train.yaml", "batch_size: 100000\n")
+    common = ("--model", saved("net.yaml", BLOCKS), "--gpu", "t4:1GiB", *QUICK, "--config", config)
+    assert "manual-edit" not in codes(result(*common))
+    assert "added the lines" in message(result(*common, "--checkpoint", "auto", "--in-place"), "manual-edit")
+
+
 def test_centernet_104_gets_a_way_to_train_in_6_gb():
     common = ("--model", "centernet-104", "--gpu", "1060", "--framework", "pytorch-2.10")
     best = result(*common, status=1)["advice"][0]
