@@ -22,8 +22,10 @@ std::optional<DType> autocast_in(const Node& node, std::optional<DType> around) 
 void detour_through_base(Tape& tape, Tensor& view, bool passes_gradient_on) {
   for (const int copies : {passes_gradient_on ? 1 : 2, 0}) {
     const Tensor before = view;
-    tape.record({&view}, {&before}, {}, [copies](Backward& pass) {
-      pass.results[0] = pass.tape.allocate_like(pass.input(0));
+    // The last copy is contiguous, and a sum hands it on to its other operand as it is.
+    const Layout gradient = passes_gradient_on && copies > 0 ? packed(view.shape, view.dtype) : Layout(view);
+    tape.record({&view}, {&before}, {}, [copies, gradient](Backward& pass) {
+      pass.results[0] = pass.tape.allocate_like(gradient);
       ops::temporaries(pass.tape, pass.input(0), copies);
     });
   }

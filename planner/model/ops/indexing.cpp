@@ -88,14 +88,15 @@ Tensor assign(Call& call) {
   const bool is_indexed = !kept.empty();
   const bool adds = call.flag("adds");
   call.tape.record(
-      {&y}, {&x, &source}, pointers_to(kept), [adds, packs, is_indexed, is_part](Backward& pass) {
+      {&y}, {&x, &source}, pointers_to(kept), [adds, scatters, packs, is_indexed, is_part](Backward& pass) {
         const Layout& like = is_indexed ? pass.grad() : pass.input(0);
         if (pass.needs(0) || is_part)
           pass.results[0] =
               adds ? pass.grad() : pass.tape.allocate_like(packs ? packed(like.shape, like.dtype) : like);
         if (!pass.needs(1)) return;
         const Tensors share = temporaries(pass.tape, pass.input(1), is_part ? 1 : 0);
-        pass.results[1] = pass.tape.allocate_like(pass.input(1));
+        const Layout& part = pass.input(1);
+        pass.results[1] = pass.tape.allocate_like(scatters ? packed(part.shape, part.dtype) : part);
       });
   return y;
 }

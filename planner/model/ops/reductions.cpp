@@ -231,8 +231,8 @@ Tensor softmax(Tape& tape, const Tensor& x, DType dtype, bool logarithm) {
                 const Layout& input = pass.input(0);
                 pass.results[0] = pass.tape.allocate(packed(input.shape, input.dtype));
                 // CUDA's softmax multiplies the gradient by the output first (SoftMax.cu).
-                if (logarithm) pass.tape.packed_scratch(pass.grad());
-                if (!logarithm) pass.tape.allocate_bytes(pass.grad().bytes(), Category::scratch);
+                const Tensor grad = logarithm ? pass.grad() : combined(pass.tape, pass.grad(), pass.saved(0));
+                pass.tape.packed_scratch(grad);
               });
   return y;
 }
