@@ -19,16 +19,18 @@ std::optional<DType> autocast_in(const Node& node, std::optional<DType> around) 
 
 // The gradient of a view that was changed in place is spread over its base. That is copied, and the change's
 // own backward runs on yet another copy (AsStridedBackward and CopySlices).
-void detour_through_base(Tape& tape, Tensor& view, bool passes_gradient_on) {
-  for (const int copies : {passes_gradient_on ? 1 : 2, 0}) {
-    const Tensor before = view;
-    // The last copy is contiguous, and a sum hands it on to its other operand as it is.
-    const Layout gradient = passes_gradient_on && copies > 0 ? packed(view.shape, view.dtype) : Layout(view);
-    tape.record({&view}, {&before}, {}, [copies, gradient](Backward& pass) {
-      pass.results[0] = pass.tape.allocate_like(gradient);
-      ops::temporaries(pass.tape, pass.input(0), copies);
-    });
-  }
+void detour_through_base(Tape& tape, Tensor& view, const Tensor& overwritten, bool is_sum) {
+  const Tensor changed = view;
+  tape.record({&view}, {&changed, &overwritten}, {}, [is_sum](Backward& pass) {
+    const Layout& layout = pass.input(0);
+    // A sum hands that last copy, which is contiguous, on to its other operand.
+    pass.results[is_sum ? 1 : 0] = pass.tape.allocate_like(layout);
+    if (is_sum) pass.results[0] = pass.tape.allocate(packed(layout.shape, layout.dtype));
+    ops::temporaries(pass.tape, layout, is_sum ? 0 : 2);
+  });
+  const Tensor copied = view;
+  tape.record({&view}, {&copied}, {},
+              [](Backward& pass) { pass.results[0] = pass.tape.allocate_like(pass.input(0)); });
 }
 
 void follow_overwriting(Tape& tape, const Node& node, const Tensors& live, Tensor& result) {
@@ -39,7 +41,7 @@ void follow_overwriting(Tape& tape, const Node& node, const Tensors& live, Tenso
     if (node.mode.no_grad) {
       result.edge = overwritten.edge;  // Without gradients, it keeps the history that it had.
     } else if (overwritten.is_whole_view && result.edge.node != overwritten.edge.node) {
-      detour_through_base(tape, result, node.op->signature.name == "add");
+      detour_through_base(tape, result, overwritten, node.op->signature.name == "add");
     }
     return;
   }
