@@ -86,11 +86,10 @@ def test_every_layer_and_every_rule_of_the_importer_has_a_case(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(200 if EVERY_RUN else 12))
-def test_a_random_network_is_hardly_low_and_not_much_high(card, seed):
+def test_a_random_network_is_within_two_percent(card, seed):
     for setting in SETTINGS.values():
         job = Job(f"{HERE}/random_networks.py:Network", 32, (64, 64), {"seed": seed}, setting)
-        # One copy of a map is about 4% here, and a few rare sequences of layouts get one too many.
-        assert -0.02 <= card.error(job) <= 0.05, setting
+        assert card.error(job) == pytest.approx(0, abs=0.02), setting
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,7 @@ void convolution_backward(Backward& pass, const Convolution& conv) {
   const Tensor input = tape.packed_scratch(pass.saved(0), channels_last);
   // A gradient in the other layout is converted once; one that merely has gaps, once for each direction.
   const bool convert = !conv.uses_cudnn || pass.grad().suggests_channels_last() != channels_last;
-  const Tensor grad = convert ? tape.packed_scratch(pass.grad(), channels_last) : pass.grad();
+  Tensor grad = convert ? tape.packed_scratch(pass.grad(), channels_last) : pass.grad();
   if (pass.needs(0)) {
     const Tensor whole = tape.packed_scratch(grad, channels_last);
     pass.results[0] = tape.allocate(packed(input.shape, input.dtype, channels_last));
@@ -94,9 +94,10 @@ void convolution_backward(Backward& pass, const Convolution& conv) {
     pass.results[1] = tape.allocate(packed(weight.shape, weight.dtype, channels_last));
     launch(tape, conv, CudnnOperation::Kind::wgrad, input, pass.results[1], whole);
   }
+  grad = {};
   if (pass.needs(2)) {
-    Dims per_channel = Dims::filled(grad.rank(), 1);
-    per_channel[1] = grad.shape[1];
+    Dims per_channel = Dims::filled(pass.grad().rank(), 1);
+    per_channel[1] = pass.grad().shape[1];
     pass.results[2] = tape.sum_to(pass.grad(), per_channel);
   }
 }
