@@ -80,7 +80,7 @@ void convolution_backward(Backward& pass, const Convolution& conv) {
   Tape& tape = pass.tape;
   const bool channels_last = conv.operation.channels_last;
   const Tensor weight = tape.packed_scratch(pass.saved(1), channels_last);
-  const Tensor input = tape.packed_scratch(pass.saved(0), channels_last);
+  Tensor input = tape.packed_scratch(pass.saved(0), channels_last);
   // A gradient in the other layout is converted once; one that merely has gaps, once for each direction.
   const bool convert = !conv.uses_cudnn || pass.grad().suggests_channels_last() != channels_last;
   Tensor grad = convert ? tape.packed_scratch(pass.grad(), channels_last) : pass.grad();
@@ -94,7 +94,8 @@ void convolution_backward(Backward& pass, const Convolution& conv) {
     pass.results[1] = tape.allocate(packed(weight.shape, weight.dtype, channels_last));
     launch(tape, conv, CudnnOperation::Kind::wgrad, input, pass.results[1], whole);
   }
-  grad = {};
+  grad = {};  // These two copies last only for cuDNN's calls.
+  input = {};
   if (pass.needs(2)) {
     Dims per_channel = Dims::filled(pass.grad().rank(), 1);
     per_channel[1] = pass.grad().shape[1];
