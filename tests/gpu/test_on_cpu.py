@@ -30,8 +30,9 @@ def test_the_whole_script_runs():
     assert run["largest_batch"] == run["planned_batch"] * 3 // 2  # The CPU never runs out.
     engines = json.loads(Path("gpu-results/engines.json").read_text())
     assert len(engines) > 100
+    # The stand-in gives the same three engines as its ranking and as its fall-back list.
     assert all(
-        [engine for engine, _ in row["live"]] == [1, 2, 3] and row["live"] == row["deviceless"] for row in engines
+        [engine for engine, _ in row["live"]] == [1, 2, 3] * 2 and row["live"] == row["deviceless"] for row in engines
     )
 
 

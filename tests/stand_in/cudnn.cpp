@@ -39,10 +39,10 @@ FakeDescriptor& fake(const void* descriptor) {
   return *static_cast<FakeDescriptor*>(const_cast<void*>(descriptor));
 }
 
-using TextSpan = std::pair<const void*, int64_t>;
+using Span = std::pair<const void*, int64_t>;
 
-cudnnStatus_t run_layer(std::vector<TextSpan> spans) {
-  std::erase_if(spans, [](const TextSpan& span) { return span.second == 0; });
+cudnnStatus_t run_layer(std::vector<Span> spans) {
+  std::erase_if(spans, [](const Span& span) { return span.second == 0; });
   std::sort(spans.begin(), spans.end());
   for (size_t i = 0; i < spans.size(); ++i) {
     const bool overlaps =
@@ -166,7 +166,7 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t, cudnnBackendDescriptor_t plan,
   const auto pointer = [&](int name, size_t index) {
     return reinterpret_cast<const void*>(numbers.at(name).at(index));  // NOLINT(performance-no-int-to-ptr)
   };
-  std::vector<TextSpan> spans = {{pointer(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, 0), self.workspace_bytes()}};
+  std::vector<Span> spans = {{pointer(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, 0), self.workspace_bytes()}};
   for (size_t i = 0; i < 3; ++i) {
     spans.emplace_back(pointer(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, i),
                        self.tensor_bytes.at(numbers.at(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS).at(i)));
