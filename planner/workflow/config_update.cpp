@@ -115,8 +115,9 @@ ConfigUpdate as_correction(const PlanQuestion& question, const UpdateTarget& tar
   target.verify(correction);
   if (!answer.checkpoint.added_blocks.empty() && !config.rule.settings.contains("checkpoint")) {
     update.findings.push_back({.code = FindingCode::manual_edit,
-                               .message = "this config has no key for checkpoints, so what it now says fits only "
-                                          "once you have added the lines that recompute the blocks",
+                               .message =
+                                   "this config has no key for checkpoints, so what it now says fits only "
+                                   "once you have added the lines that recompute the blocks",
                                .severity = Severity::risk});
   }
   if (correction.changes.empty())
