@@ -6,7 +6,6 @@ or None to let PyTorch break the operator down into others.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -186,9 +185,8 @@ def _clamp(a: Arguments, _: Any) -> Layer:
     bounds = [bound for bound in (getattr(a, "min", None), getattr(a, "max", None)) if bound is not None]
     on_card = [bound for bound in bounds if torch.is_tensor(bound) and bound.is_meta]
     if on_card and not a.inplace:
-        return functools.reduce(
-            lambda inner, bound: Layer("maximum", a=inner, b=bound, shares_ties=False), on_card, a.x
-        )
+        layer = Layer("maximum", a=a.x, b=on_card[0], shares_ties=False)
+        return Layer("maximum", a=layer, b=on_card[1], shares_ties=False) if len(on_card) == 2 else layer
     return Layer("clamp" if len(bounds) == 2 else "clamp_min", x=a.x, inplace=a.inplace)
 
 
@@ -271,7 +269,10 @@ def _unpool(a: Arguments, out: Any) -> Layer:
 @rule("_upsample_bilinear2d_aa", "_upsample_bicubic2d_aa")
 def _upsample(a: Arguments, out: Any) -> Layer:
     factors = getattr(a, "scale_factors", None)
-    how = {"mode": next(mode for mode in ("nearest", "linear", "cubic") if mode in a.op), "antialias": "_aa" in a.op}
+    how: dict[str, Any] = {
+        "mode": next(mode for mode in ("nearest", "linear", "cubic") if mode in a.op),
+        "antialias": "_aa" in a.op,
+    }
     if factors and len(set(factors)) == 1:
         return Layer("upsample", x=a.x, scale=float(factors[0]), **how)
     return Layer("upsample", x=a.x, size=_shape(out)[2:], **how)
@@ -314,7 +315,7 @@ def dtype_name(dtype: torch.dtype) -> str:
 
 @rule("to", "_to_copy")
 def _convert(a: Arguments, out: Any) -> Layer:
-    precision = {"dtype": dtype_name(out.dtype)}
+    precision: dict[str, Any] = {"dtype": dtype_name(out.dtype)}
     if hasattr(a, "other"):
         precision = {"like": a.other}
     elif out.dtype == torch.float32:
