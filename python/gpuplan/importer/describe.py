@@ -107,7 +107,8 @@ def _for_most_sizes(tracer: Tracer, training: bool, base: Trace) -> tuple[Runs, 
         # A volume's depth is often halved less often than its other sides, and sometimes more.
         common = found[1][0]
         finer = [multiple for multiple in MULTIPLES if multiple < common and axes == 3]
-        choices: list[Size] = [(less, common, common) for less in finer] + [(common, less, less) for less in finer]
+        choices: list[Size] = [(less, common, common) for less in finer]
+        choices += [(common, less, less) for less in finer]
         return _first_that_holds(tracer, choices, training, base) or found
     try:
         return _generalized(tracer, (), training, base), ()
