@@ -45,7 +45,7 @@ Findings apply_alloc_conf(Workload& workload, bool allocator_is_chosen) {
     return findings;
   }
   for (const auto& [key, value] : settings_in(environment(variable))) {
-    const std::string what = strf("{} in {}", in_quotes(key + ":" + value), variable);
+    const std::string what = strf("{} in {}", in_quotes(strf("{}:{}", key, value)), variable);
     if (key.starts_with("pinned_") || (key == "backend" && value == "native"))
       continue;  // Nothing on the card.
     if (key != "expandable_segments") {
