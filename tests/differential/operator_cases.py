@@ -202,6 +202,7 @@ LAYERS = {
     "conv3d, depthwise": lambda: On(volume, nn.Conv3d(8, 8, 3, padding=1, groups=8)),
     "conv3d, transposed": lambda: On(volume, nn.ConvTranspose3d(8, 8, 2, 2)),
     "linear": lambda: On(rows, nn.Linear(256, 512)),
+    "clamp between stored numbers": lambda x: x.clamp(x.new_zeros(()), x.new_ones(())),
     "linear, summed": lambda: WithWeight((512, 256), lambda x, w: F.linear(rows(x), w, w[:, 0]).sum()),
     "linear of tokens": lambda: On(tokens, nn.Linear(CHANNELS, 64)),
     "linear of a permuted map": lambda: On(method("permute", 0, 2, 3, 1), nn.Linear(CHANNELS, 64)),

@@ -184,7 +184,8 @@ def _variance_and_mean(a: Arguments, _: Any) -> Layer:
 def _clamp(a: Arguments, _: Any) -> Layer:
     bounds = [bound for bound in (getattr(a, "min", None), getattr(a, "max", None)) if bound is not None]
     on_card = [bound for bound in bounds if torch.is_tensor(bound) and bound.is_meta]
-    if on_card and not a.inplace:
+    # A fixed bound of one value costs no more than a number does.
+    if any(bound.numel() > 1 or bound.requires_grad for bound in on_card) and not a.inplace:
         layer = Layer("maximum", a=a.x, b=on_card[0], shares_ties=False)
         return Layer("maximum", a=layer, b=on_card[1], shares_ties=False) if len(on_card) == 2 else layer
     return Layer("clamp" if len(bounds) == 2 else "clamp_min", x=a.x, inplace=a.inplace)
