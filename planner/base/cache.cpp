@@ -12,7 +12,7 @@ namespace plan {
 namespace {
 
 constexpr Bytes kMostCacheBytes = 8 * kMiB;  // A file that grows past this starts again.
-constexpr std::string_view kCacheVersion = "2";
+constexpr std::string_view kCacheVersion = "3";
 
 // FNV-1a, which unlike std::hash is the same in every build.
 uint64_t fnv_hash(std::string_view text, uint64_t hash = 0xcbf29ce484222325) {
@@ -62,6 +62,7 @@ std::optional<std::string> Cache::find(const std::string& key) const {
 
 void Cache::store(const std::string& key, const std::string& value) {
   values_[key] = value;
+  stored_keys_.push_back(key);
   const int descriptor = ::open(path_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
   if (descriptor < 0) return;
   // The line break comes first, to close a line that a killed run left unfinished.

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 namespace plan {
 
@@ -22,9 +23,14 @@ class Cache {
   std::optional<std::string> find(const std::string& key) const;
   void store(const std::string& key, const std::string& value);
 
+  // For handing values from one process to another, which need not write them again.
+  const std::vector<std::string>& stored_keys() const { return stored_keys_; }
+  void learn(const std::string& key, const std::string& value) { values_[key] = value; }
+
  private:
   std::string identity_;
   std::string path_;
+  std::vector<std::string> stored_keys_;
   std::unordered_map<std::string, std::string> values_;
 };
 

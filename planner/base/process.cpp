@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <set>
 #include <thread>
 
 #include "base/files.hpp"
@@ -40,12 +41,20 @@ Fork fork_connected() {
   return {pid, ends[pid == 0 ? 1 : 0]};
 }
 
+std::set<pid_t>& own_children() {
+  static std::set<pid_t> running;
+  return running;
+}
+
 void silence(int descriptor) { ::dup2(::open("/dev/null", O_WRONLY | O_CLOEXEC), descriptor); }
 
 }  // namespace
 
+Channel::Channel(int descriptor) : descriptor_(descriptor), owner_(::getpid()) {}
+
 Channel::~Channel() {
-  ::shutdown(descriptor_, SHUT_RDWR);  // Later children hold copies of the descriptor.
+  if (owner_ == ::getpid())
+    ::shutdown(descriptor_, SHUT_RDWR);  // Later children hold copies of the descriptor.
   ::close(descriptor_);
 }
 
@@ -77,11 +86,14 @@ std::optional<std::string> Channel::receive(std::optional<Seconds> patience) {
   return line;
 }
 
-Child::Child(const std::function<void(Channel&)>& body) {
+Child::Child(const std::function<void(Channel&)>& body) : parent_(::getpid()) {
   const Fork fork = fork_connected();
   pid_ = fork.pid;
   channel_.emplace(fork.descriptor);
-  if (pid_ != 0) return;
+  if (pid_ != 0) {
+    own_children().insert(pid_);
+    return;
+  }
   const rlimit no_core{0, 0};
   ::setrlimit(RLIMIT_CORE, &no_core);
   ::dup2(STDERR_FILENO, STDOUT_FILENO);  // Libraries print, and standard output is for the result.
@@ -89,19 +101,28 @@ Child::Child(const std::function<void(Channel&)>& body) {
     silence(STDOUT_FILENO);
     silence(STDERR_FILENO);
   }
+  own_children().clear();
+  int status = 0;
   try {
     body(*channel_);
   } catch (const std::exception& error) {
     std::fputs(error.what(), stderr);
-    ::_exit(1);
+    status = 1;
   }
-  ::_exit(0);
+  // No destructor will end them, and in a container there may be nobody to collect orphans.
+  for (const pid_t child : own_children()) {
+    ::kill(child, SIGKILL);
+    ::waitpid(child, nullptr, 0);
+  }
+  ::_exit(status);
 }
 
 Child::~Child() {
   channel_.reset();  // Tells it to clean up and leave.
-  reap(Seconds(2));
+  if (!is_inherited()) reap(Seconds(2));
 }
+
+bool Child::is_inherited() const { return parent_ != ::getpid(); }
 
 int Child::reap(Seconds grace) {
   int status = 0;
@@ -111,11 +132,12 @@ int Child::reap(Seconds grace) {
     if (std::chrono::steady_clock::now() >= deadline + Seconds(10)) break;  // Stuck inside the driver.
     std::this_thread::sleep_for(std::chrono::microseconds(500));
   }
+  own_children().erase(pid_);
   pid_ = -1;
   return status;
 }
 
-std::string Child::receive(Seconds patience) {
+std::string Child::receive(std::optional<Seconds> patience) {
   try {
     if (auto line = channel_->receive(patience)) return *line;
   } catch (const ChildLost&) {

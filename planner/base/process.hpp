@@ -23,7 +23,7 @@ class ChildLost : public MachineError {
 // One end of a connection that carries lines of text.
 class Channel {
  public:
-  explicit Channel(int descriptor) : descriptor_(descriptor) {}
+  explicit Channel(int descriptor);
   ~Channel();
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
@@ -34,6 +34,7 @@ class Channel {
 
  private:
   int descriptor_;
+  pid_t owner_;
   std::string pending_;
 };
 
@@ -47,11 +48,15 @@ class Child {
   Child& operator=(const Child&) = delete;
 
   void send(const std::string& line) const { channel_->send(line); }
-  std::string receive(Seconds patience);  // Throws ChildLost, saying how it ended.
+  std::string receive(std::optional<Seconds> patience);  // Throws ChildLost, saying how it ended.
+
+  // True in a forked copy of the process that started it, which must leave it alone.
+  bool is_inherited() const;
 
  private:
   int reap(Seconds grace);
 
+  pid_t parent_;
   pid_t pid_ = -1;
   std::optional<Channel> channel_;
 };

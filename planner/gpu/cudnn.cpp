@@ -112,15 +112,22 @@ CudnnTarget absent_device(const Cudnn& cudnn, const std::string& description) {
 }
 
 ConvolutionGraph::ConvolutionGraph(const Cudnn& cudnn, const CudnnTarget& target,
-                                   const CudnnOperation& operation, bool all)
+                                   const CudnnOperation& operation, Engines::Depth depth)
     : cudnn_(cudnn), target_(target), operation_(operation) {
   constexpr int64_t kFirstFew = 2;
   constexpr int64_t kEvery = 1000;
   engines_.source = target.handle != nullptr ? Source::measured : Source::queried;
   describe();
-  if (!all) rank(abi::kHeuristicInstant, kFirstFew);
-  engines_.depth = engines_.list.empty() ? Engines::Depth::all : Engines::Depth::first;
-  if (engines_.depth == Engines::Depth::first) return;
+  // cuDNN's time goes with the number of engines that it is asked for.
+  if (depth < Engines::Depth::all) {
+    const bool is_first = depth == Engines::Depth::first;
+    rank(abi::kHeuristicInstant, is_first ? kFirstFew : int64_t{Engines::kLeading});
+    engines_.depth = depth;
+    if (engines_.list.size() >= (is_first ? 1 : Engines::kLeading)) return;
+    engines_.list.clear();
+    configs_.clear();
+  }
+  engines_.depth = Engines::Depth::all;
   rank(abi::kHeuristicInstant, kEvery);
   rank(abi::kHeuristicFallback, kEvery);  // The buffer for PyTorch's trials covers these too.
 }

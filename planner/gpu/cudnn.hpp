@@ -59,7 +59,8 @@ class ConvolutionGraph {
  public:
   static constexpr std::array<int64_t, 3> kTensorIds = {'x', 'w', 'y'};
 
-  ConvolutionGraph(const Cudnn& cudnn, const CudnnTarget& target, const CudnnOperation& operation, bool all);
+  ConvolutionGraph(const Cudnn& cudnn, const CudnnTarget& target, const CudnnOperation& operation,
+                   Engines::Depth depth);
 
   const Engines& engines() const { return engines_; }
   Descriptor plan(

@@ -128,10 +128,11 @@ std::string CudnnBuild::objection(const Card& card, bool present) const {
   return "";
 }
 
-Engines CudnnBuild::query(const std::string& device_description, const CudnnOperation& operation, bool all) {
+Engines CudnnBuild::query(const std::string& device_description, const CudnnOperation& operation,
+                          Engines::Depth depth) {
   try {
-    if (child_ == nullptr) start();
-    child_->send(one_line({device_description, operation_to_json(operation), all}));
+    if (child_ == nullptr || child_->is_inherited()) start();
+    child_->send(one_line({device_description, operation_to_json(operation), depth}));
     return decode_engines(await_reply(*child_, device_patience()).get<std::string>()).value_or(Engines());
   } catch (const ChildLost& error) {
     child_.reset();

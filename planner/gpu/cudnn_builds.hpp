@@ -20,12 +20,12 @@ class CudnnBuild {
   // Why it cannot serve this card; empty when it can. A build that does not know a card answers anyway,
   // wrongly.
   std::string objection(const Card& card, bool present) const;
-  Engines query(const std::string& device_description, const CudnnOperation& operation,
-                bool all);  // Throws MachineError.
+  // Throws MachineError.
+  Engines query(const std::string& device_description, const CudnnOperation& operation, Engines::Depth depth);
 
   std::string path;
-  std::string
-      identity;  // Changes whenever the file does, or the simulated cuBLASLt that its answers depend on.
+  // Changes whenever the file does, or the simulated cuBLASLt that its answers depend on.
+  std::string identity;
   int version = 0;
   int cuda_version = 0;
   std::string trouble;

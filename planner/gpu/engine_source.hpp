@@ -8,9 +8,9 @@ namespace plan {
 class EngineSource {
  public:
   virtual ~EngineSource() = default;
-  // Never empty. Without `all`, only the first engine is sure to be there. The reference stays valid, but a
+  // Never empty, and known at least to `depth`, which is at most `all`. The reference stays valid, but a
   // later call may lengthen the list.
-  virtual const Engines& engines(const CudnnOperation& operation, bool all) = 0;
+  virtual const Engines& engines(const CudnnOperation& operation, Engines::Depth depth) = 0;
   // Equal in two runs only if the answers are. Empty where that cannot be promised.
   virtual std::string identity() { return ""; }
   // Of the answers so far; empty when none came from cuDNN.

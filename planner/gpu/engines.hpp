@@ -28,7 +28,9 @@ struct Engine {
 
 // The engines that the framework would accept, best first.
 struct Engines {
-  enum class Depth { first, all, ran, timed };  // Each includes those before.
+  // How much of the list is known. Each includes those before.
+  enum class Depth { first, leading, all, ran, timed };
+  static constexpr size_t kLeading = 10;  // As many as PyTorch's search times: its benchmark_limit.
 
   std::vector<Engine> list;
   Depth depth = Depth::all;

@@ -124,16 +124,17 @@ Engines LiveDevice::list_norm(const CudnnOperation& operation) const {
           Source::measured};
 }
 
-Engines LiveDevice::list(const CudnnOperation& operation, bool all) {
+Engines LiveDevice::list(const CudnnOperation& operation, Engines::Depth depth) {
   if (!operation.is_convolution()) return list_norm(operation);
-  return ConvolutionGraph(cudnn_, {handle_.get(), nullptr}, operation, all).engines();
+  return ConvolutionGraph(cudnn_, {handle_.get(), nullptr}, operation, depth).engines();
 }
 
 LiveDevice::Prepared& LiveDevice::prepared(const CudnnOperation& operation) {
   const std::string key = operation.key();
   const auto found = prepared_.find(key);
   if (found != prepared_.end()) return found->second;
-  return prepared_.emplace(key, Prepared{{cudnn_, {handle_.get(), nullptr}, operation, true}, {}})
+  return prepared_
+      .emplace(key, Prepared{{cudnn_, {handle_.get(), nullptr}, operation, Engines::Depth::all}, {}})
       .first->second;
 }
 

@@ -20,7 +20,7 @@ class LiveDevice {
   Bytes overhead_bytes() const;
   Bytes free_at_start_bytes() const { return free_at_start_; }
 
-  Engines list(const CudnnOperation& operation, bool all);
+  Engines list(const CudnnOperation& operation, Engines::Depth depth);
   // Runs the layer in tensors of its own, leaving at least `spare_bytes` free, and drops the engines that do
   // not work.
   Engines measure(const CudnnOperation& operation, bool timed, Bytes spare_bytes);

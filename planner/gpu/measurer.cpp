@@ -21,7 +21,7 @@ void serve_measurements(Channel& channel, int ordinal, const std::string& cudnn_
       const Engines::Depth depth = request[1];
       LiveDevice& live = device.value();
       const Engines engines = depth < Engines::Depth::ran
-                                  ? live.list(operation, depth == Engines::Depth::all)
+                                  ? live.list(operation, depth)
                                   : live.measure(operation, depth == Engines::Depth::timed, request[2]);
       return {{"engines", encode(engines)}, {"overhead", live.overhead_bytes()}};
     });

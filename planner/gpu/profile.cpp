@@ -8,7 +8,7 @@ namespace {
 constexpr int kProfileFormat = 1;
 constexpr int kMostProfileDepth = 8;
 const Strings& depth_names() {
-  static const Strings names = {"first", "all", "ran", "timed"};
+  static const Strings names = {"first", "leading", "all", "ran", "timed"};
   return names;
 }
 

@@ -14,8 +14,7 @@ std::optional<Engines> cached(const Cache& cache, const std::string& key, Engine
 
 }  // namespace
 
-const Engines& Workspaces::engines(const CudnnOperation& operation, bool all) {
-  const Engines::Depth depth = all ? Engines::Depth::all : Engines::Depth::first;
+const Engines& Workspaces::engines(const CudnnOperation& operation, Engines::Depth depth) {
   const auto found = known_.find(operation);
   if (found != known_.end() && found->second.depth >= depth) return found->second;
   std::optional<Engines> answer;
@@ -31,6 +30,8 @@ const Engines& Workspaces::engines(const CudnnOperation& operation, bool all) {
 std::optional<Engines> Workspaces::from_device(const CudnnOperation& operation, Engines::Depth depth,
                                                Bytes spare_bytes) {
   if (!measured_cache_ && recording_.layers.empty()) return std::nullopt;
+  // A profile is played back for other searches than this one, so it holds whole lists.
+  if (depth == Engines::Depth::leading) depth = Engines::Depth::all;
   const std::string key = operation.key();
   const auto recorded = recording_.layers.find(key);
   if (recorded != recording_.layers.end() && recorded->second.depth >= depth) return recorded->second;
@@ -49,7 +50,7 @@ Engines Workspaces::ask_build(CudnnBuild& build, const CudnnOperation& operation
   if (!queried_cache_) queried_cache_.emplace(strf("queried {} {}", build.identity, description), use_cache_);
   const std::string key = operation.key();
   if (auto known = cached(*queried_cache_, key, depth)) return *known;
-  Engines answer = build.query(description, operation, depth == Engines::Depth::all);
+  Engines answer = build.query(description, operation, depth);
   queried_cache_->store(key, encode(answer));
   return answer;
 }

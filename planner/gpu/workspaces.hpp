@@ -22,7 +22,7 @@ class Workspaces : public EngineSource {
   Workspaces(Card card, CudnnApi api, CudnnBuilds& builds, bool use_cache)
       : card_(std::move(card)), api_(api), builds_(builds), use_cache_(use_cache) {}
 
-  const Engines& engines(const CudnnOperation& operation, bool all) override;
+  const Engines& engines(const CudnnOperation& operation, Engines::Depth depth) override;
   std::string identity() override;
 
   // Starts measuring on a visible GPU. Gives the reason if no cuDNN runs on it.

@@ -7,7 +7,6 @@ namespace {
 
 using BlockId = CachingAllocator::BlockId;
 constexpr BlockId kNoBlock = CachingAllocator::kNoBlock;
-constexpr size_t kTopEngines = 10;  // PyTorch's benchmark_limit.
 constexpr size_t kTimelineSamples = 600;
 
 // The driver hands out whole 2 MiB pages, and packs only smaller requests together.
@@ -163,8 +162,7 @@ class Replayer {
 
   // The trials of PyTorch's search share one buffer, as large as any engine wants that seems to have room.
   // Gives the most workspace that a winner can have.
-  Bytes run_trials_in_pool(const Engines& engines) {
-    Bytes bound = std::max(device_.free_bytes(), allocator_.largest_cached_bytes());
+  Bytes run_trials_in_pool(const Engines& engines, Bytes bound) {
     note_risk(engines, 0, bound);
     Bytes bytes = 0;
     for (const Engine& engine : engines.list) {
@@ -205,7 +203,7 @@ class Replayer {
     std::stable_sort(order.begin(), timed_end,
                      [](const Engine& a, const Engine& b) { return a.nanoseconds < b.nanoseconds; });
     if (timed_end != order.begin()) return;
-    std::stable_sort(order.begin(), order.begin() + std::min<ptrdiff_t>(kTopEngines, std::ssize(order)),
+    std::stable_sort(order.begin(), order.begin() + std::min<ptrdiff_t>(Engines::kLeading, std::ssize(order)),
                      [](const Engine& a, const Engine& b) { return a.workspace_bytes > b.workspace_bytes; });
   }
 
@@ -218,25 +216,53 @@ class Replayer {
     return order;
   }
 
+  // The winner of PyTorch's search where the leading engines alone decide it; else null. The trials leave an
+  // empty cache whatever their buffer was. If that buffer is refused, the bound on the winner is halved until
+  // it can be had, so the bound stays above half of what surely can.
+  const Engine* sure_winner(const Engines& leading, Bytes bound) {
+    constexpr Bytes kMostRoundingBytes = AllocatorRules().medium_segment_bytes;
+    if (leading.depth == Engines::Depth::timed || device_.free_bytes() < 2 * kMostRoundingBytes)
+      return nullptr;
+    const Engine* hungriest = nullptr;
+    size_t count = 0;
+    for (const Engine& engine : leading.list) {
+      if (engine.rarely_wins || ++count > Engines::kLeading) continue;
+      if (hungriest == nullptr || engine.workspace_bytes > hungriest->workspace_bytes) hungriest = &engine;
+    }
+    if (hungriest == nullptr || hungriest->workspace_bytes > bound) return nullptr;
+    allocator_.empty_cache();
+    const Bytes sure_bytes = device_.free_bytes() - kMostRoundingBytes;
+    return bound <= sure_bytes || hungriest->workspace_bytes <= sure_bytes / 2 ? hungriest : nullptr;
+  }
+
   std::optional<Choice> choose(const LibraryCall& call) {
     const CudnnOperation& operation = trace_.operations[call.operation];
     const bool searches = workload_.options.autotune && operation.is_convolution();
     const bool ask_all = searches || behaviours_.keeps_one_workspace;
-    const Engines* engines = &engines_.engines(operation, ask_all);
+    const Engines* engines = nullptr;
     const auto chosen = [&](const Engine& engine, bool fell_back) {
       return Choice{engine, fell_back, engines->source, engines->taken_bytes};
     };
     if (!ask_all) {
+      engines = &engines_.engines(operation, Engines::Depth::first);
       if (attempt(call, engines->list[0])) return chosen(engines->list[0], false);
       if (result_.failure || options_.first_choice_only) return std::nullopt;
-      engines = &engines_.engines(operation, true);
     }
+    const Bytes room_bytes = std::max(device_.free_bytes(), allocator_.largest_cached_bytes());
+    if (searches && options_.verdict_only && behaviours_.cudnn_api == CudnnApi::engines &&
+        survives_refusal()) {
+      engines = &engines_.engines(operation, Engines::Depth::leading);
+      if (const Engine* winner = sure_winner(*engines, room_bytes);
+          winner != nullptr && attempt(call, *winner))
+        return chosen(*winner, false);
+    }
+    engines = &engines_.engines(operation, Engines::Depth::all);
     Bytes bound = workspace_limit();
     const bool timed = engines->depth == Engines::Depth::timed;
     const std::vector<Engine> unhindered = candidates(*engines, bound, searches && timed);
     if (searches) {
       bound = std::min(bound, behaviours_.autotunes_outside_pool ? run_trials_outside(operation, *engines)
-                                                                 : run_trials_in_pool(*engines));
+                                                                 : run_trials_in_pool(*engines, room_bytes));
     }
     for (const Engine& engine : candidates(*engines, bound, searches)) {
       const bool fell_back = engine.workspace_bytes < unhindered.front().workspace_bytes;
@@ -258,7 +284,7 @@ class Replayer {
     }
     if (!choice) {
       if (!result_.failure)
-        fail(std::max<Bytes>(engines_.engines(operation, false).list[0].workspace_bytes, 1));
+        fail(std::max<Bytes>(engines_.engines(operation, Engines::Depth::first).list[0].workspace_bytes, 1));
       return;
     }
     if (choice->fell_back && result_.fallbacks++ == 0) result_.first_fallback_layer = layer_;

@@ -44,6 +44,9 @@ class PaperDevice : public Device {
 struct ReplayOptions {
   bool first_choice_only = false;  // Fail rather than let a layer fall back to another engine.
   bool detailed = false;           // Fill in `layers` and `timeline`.
+  // Only `failure` is wanted, and the allocator may take all that is free. Most of autotuning's trials cannot
+  // change that, and leaving them out spares asking cuDNN for every engine.
+  bool verdict_only = false;
 };
 
 struct Replay {

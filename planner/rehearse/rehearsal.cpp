@@ -16,9 +16,9 @@ class KnownEngines : public EngineSource {
  public:
   KnownEngines(const Trace& trace, EngineSource& source) {
     for (const CudnnOperation& operation : trace.operations)
-      known_[operation] = source.engines(operation, true);
+      known_[operation] = source.engines(operation, Engines::Depth::all);
   }
-  const Engines& engines(const CudnnOperation& operation, bool /*all*/) override {
+  const Engines& engines(const CudnnOperation& operation, Engines::Depth /*depth*/) override {
     return known_.at(operation);
   }
 

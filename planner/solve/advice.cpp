@@ -6,6 +6,7 @@
 #include "solve/checkpoint_answer.hpp"
 #include "solve/checkpoint_search.hpp"
 #include "solve/scale_search.hpp"
+#include "solve/side_by_side.hpp"
 
 namespace plan {
 namespace {
@@ -26,20 +27,22 @@ class Adviser {
     if (any_shortage(&Shortage::only_in_validation)) validation();
     free_remedies();
     number_formats();
-    checkpointing();
+    const size_t slowest = trials_.size();
+    trials_.emplace_back([this] { return checkpointing(); });
     if (!now_.meets_goal && target_.is_about_batch()) {
-      accumulation();
-      smaller_input();
+      trials_.emplace_back([this] { return accumulation(); });
+      trials_.emplace_back([this] { return smaller_input(); });
     }
     if (!now_.meets_goal && any_shortage(&Shortage::only_in_margin)) no_margin();
-    if (!now_.meets_goal) larger_card();
-    std::stable_sort(ranked_.begin(), ranked_.end(), [](const Ranked& a, const Ranked& b) {
+    if (!now_.meets_goal) trials_.emplace_back([this] { return larger_card(); });
+    std::vector<Ranked> ranked = run_trials(slowest);
+    std::stable_sort(ranked.begin(), ranked.end(), [](const Ranked& a, const Ranked& b) {
       if (a.remedy.reaches_goal || b.remedy.reaches_goal)
         return a.remedy.reaches_goal && !b.remedy.reaches_goal;
       return a.amount > b.amount;
     });
     std::vector<Remedy> remedies;
-    for (Ranked& entry : ranked_) remedies.push_back(std::move(entry.remedy));
+    for (Ranked& entry : ranked) remedies.push_back(std::move(entry.remedy));
     return remedies;
   }
 
@@ -49,11 +52,28 @@ class Adviser {
     double amount = 0;
   };
 
+  using Trial = std::function<std::optional<Ranked>()>;  // Gives nothing where its remedy gains nothing.
+
+  std::vector<Ranked> run_trials(size_t slowest) const {
+    std::vector<std::optional<Ranked>> results(trials_.size());
+    std::vector<Search> searches;
+    for (size_t i = 0; i < trials_.size(); ++i) {
+      searches.insert(i == slowest ? searches.begin() : searches.end(),
+                      [&, i] { results[i] = trials_[i](); });
+    }
+    run_side_by_side(job_, searches);
+    std::vector<Ranked> ranked;
+    for (std::optional<Ranked>& result : results) {
+      if (result) ranked.push_back(std::move(*result));
+    }
+    return ranked;
+  }
+
   bool any_shortage(bool Shortage::*trait) const {
     return std::any_of(shortages_.begin(), shortages_.end(), std::mem_fn(trait));
   }
 
-  void attempt(Remedy remedy, const Job& changed) {
+  std::optional<Ranked> outcome_of(Remedy remedy, const Job& changed) const {
     const Reach reach = target_.reach_of(changed);
     remedy.reaches_goal = !now_.meets_goal && reach.meets_goal;
     if (reach.amount > now_.amount) {
@@ -62,9 +82,13 @@ class Adviser {
     } else if (remedy.reaches_goal) {
       remedy.gain = strf("{} {} fits", target_.quantity(), target_.wanted());
     } else {
-      return;
+      return std::nullopt;
     }
-    ranked_.push_back({.remedy = std::move(remedy), .amount = reach.amount});
+    return Ranked{.remedy = std::move(remedy), .amount = reach.amount};
+  }
+
+  void attempt(const Remedy& remedy, const Job& changed) {
+    trials_.emplace_back([this, remedy, changed] { return outcome_of(remedy, changed); });
   }
 
   // A remedy that is one run option's value.
@@ -73,12 +97,12 @@ class Adviser {
     Job changed = job_;
     option.parse(changed.workload.options, value, name);
     remedy.plan_flag = strf("{} {}", option.flag(), value);
-    attempt(std::move(remedy), changed);
+    attempt(remedy, changed);
   }
 
-  void add_reaching(Remedy remedy) {
+  static Ranked reaching(Remedy remedy) {
     remedy.reaches_goal = true;
-    ranked_.push_back({.remedy = std::move(remedy)});
+    return {.remedy = std::move(remedy)};
   }
 
   void validation() {
@@ -144,61 +168,63 @@ class Adviser {
     }
   }
 
-  void checkpointing() {
-    if (!options_.checkpoint.names.empty()) return;
+  std::optional<Ranked> checkpointing() const {
+    if (!options_.checkpoint.names.empty()) return std::nullopt;
     Job asked = job_;
     asked.workload.options.checkpoint.automatic = true;
     const Job changed = with_chosen_checkpoints(asked, answer_.goal);
-    if (changed.workload.options.checkpoint.names.empty()) return;
+    if (changed.workload.options.checkpoint.names.empty()) return std::nullopt;
     const CheckpointAnswer checkpoint = checkpoint_answer(changed, answer_.placement);
-    attempt({.code = "checkpointing",
-             .title = "Recomputing activations",
-             .cost = checkpoint_cost(checkpoint),
-             .line = checkpoint.lines,
-             .plan_flag = "--checkpoint auto"},
-            changed);
+    return outcome_of({.code = "checkpointing",
+                       .title = "Recomputing activations",
+                       .cost = checkpoint_cost(checkpoint),
+                       .line = checkpoint.lines,
+                       .plan_flag = "--checkpoint auto"},
+                      changed);
   }
 
-  void accumulation() {
-    if (job_.workload.mode != Mode::train || framework_.family != Framework::Family::pytorch) return;
+  std::optional<Ranked> accumulation() const {
+    if (job_.workload.mode != Mode::train || framework_.family != Framework::Family::pytorch)
+      return std::nullopt;
     Job changed = job_;
     changed.workload.options.accumulate = 2;  // More passes take no more memory.
     Schedules schedules(changed.workload);
     Fitter fitter(changed, schedules);
     BatchSearch search(fitter, target_.input());
     const int64_t largest = search.largest().value_or(Placement()).total();
-    if (largest == 0 || largest >= target_.batch()) return;
+    if (largest == 0 || largest >= target_.batch()) return std::nullopt;
     constexpr int64_t kMostTried = 1024;
     // A part that divides the batch keeps it exact, but among thousands any will do.
     for (int64_t part = largest; part >= job_.least_chunk() && largest <= kMostTried; --part) {
-      if (target_.batch() % part == 0 && search.split(part)) return add_accumulation(part);
+      if (target_.batch() % part == 0 && search.split(part)) return accumulation_of(part);
     }
-    add_accumulation(largest);
+    return accumulation_of(largest);
   }
 
-  void add_accumulation(int64_t part) {
+  Ranked accumulation_of(int64_t part) const {
     const int64_t passes = ceil_div(target_.batch(), part) * options_.accumulate;
-    add_reaching({.code = "accumulation",
-                  .title = "Gradient accumulation",
-                  .gain = strf("an effective batch of {}, as {} passes of {}", passes * part, passes, part),
-                  .cost = strf("batch norm sees only {} at a time", part),
-                  .line = strf("(loss / {0}).backward()  # step and zero_grad every {0} passes", passes),
-                  .plan_flag = strf("--batch {} --accumulate {}", part, passes)});
+    return reaching(
+        {.code = "accumulation",
+         .title = "Gradient accumulation",
+         .gain = strf("an effective batch of {}, as {} passes of {}", passes * part, passes, part),
+         .cost = strf("batch norm sees only {} at a time", part),
+         .line = strf("(loss / {0}).backward()  # step and zero_grad every {0} passes", passes),
+         .plan_flag = strf("--batch {} --accumulate {}", part, passes)});
   }
 
-  void smaller_input() {
+  std::optional<Ranked> smaller_input() const {
     Schedules schedules(job_.workload);
     Fitter fitter(job_, schedules);
     const std::optional<Placement> found =
         largest_input(fitter, target_.input(), target_.batch(), target_.given_chunks());
-    if (!found || found->inputs[0] >= target_.input()) return;
+    if (!found || found->inputs[0] >= target_.input()) return std::nullopt;
     const std::string size = format_size(found->inputs[0]);
-    add_reaching({.code = "smaller-input",
-                  .title = "A smaller input",
-                  .gain = strf("batch {} at {}", target_.batch(), size),
-                  .cost = "accuracy usually drops",
-                  .line = "--input " + size,
-                  .plan_flag = "--input " + size});
+    return reaching({.code = "smaller-input",
+                     .title = "A smaller input",
+                     .gain = strf("batch {} at {}", target_.batch(), size),
+                     .cost = "accuracy usually drops",
+                     .line = "--input " + size,
+                     .plan_flag = "--input " + size});
   }
 
   void no_margin() {
@@ -222,7 +248,7 @@ class Adviser {
     return !target_.is_about_batch() || fitter.headroom(0, lightest).value_or(-1) >= 0;
   }
 
-  void larger_card() {
+  std::optional<Ranked> larger_card() const {
     std::vector<Card> cards;
     for (const KnownCard& known : catalogue()) {
       if (known.is_advised) cards.push_back(known.card);
@@ -240,14 +266,15 @@ class Adviser {
       if (!may_suffice(fitter) || !target_.runs_on(fitter)) continue;
       const std::string flag =
           strf("--gpu {}{}", job_.gpus.size() > 1 ? strf("{}x", job_.gpus.size()) : "", short_name(card));
-      return add_reaching({.code = "larger-card",
-                           .title = "A larger card",
-                           .gain = strf("{} {} on the {}", target_.quantity(), target_.wanted(), card.name),
-                           .cost = strf("{} of memory, the least in the catalogue that would do",
-                                        format_bytes(card.total_bytes)),
-                           .line = flag,
-                           .plan_flag = flag});
+      return reaching({.code = "larger-card",
+                       .title = "A larger card",
+                       .gain = strf("{} {} on the {}", target_.quantity(), target_.wanted(), card.name),
+                       .cost = strf("{} of memory, the least in the catalogue that would do",
+                                    format_bytes(card.total_bytes)),
+                       .line = flag,
+                       .plan_flag = flag});
     }
+    return std::nullopt;
   }
 
   const Job& job_;
@@ -257,7 +284,7 @@ class Adviser {
   const std::vector<Shortage>& shortages_;
   const AdviceTarget target_;
   const Reach now_;
-  std::vector<Ranked> ranked_;
+  std::vector<Trial> trials_;
 };
 
 }  // namespace

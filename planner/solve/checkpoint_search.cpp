@@ -137,7 +137,7 @@ Test holds(const Placement& placement) {
 }
 
 // `now` is the solver of the job with nothing recomputed.
-Job for_largest_batch(const Job& job, const LargestBatch& goal, const Solver& now) {
+Job for_largest_batch(const Job& job, const LargestBatch& goal, Solver& now) {
   const Size input = now.placement().inputs[0];
   const int64_t multiple = goal.limits.multiple_of;
   const int64_t wanted = std::min(round_up(goal.usual_batch.value_or(goal.limits.most), multiple),
@@ -153,7 +153,7 @@ Job for_largest_batch(const Job& job, const LargestBatch& goal, const Solver& no
   return CheckpointSearch(job, *most).cheapest(holds_batch(most->total(), input)).value_or(thriftiest);
 }
 
-Job for_largest_input(const Job& job, const LargestInput& goal, const Solver& now) {
+Job for_largest_input(const Job& job, const LargestInput& goal, Solver& now) {
   const std::vector<int64_t> chunks = goal.chunks ? goal.chunks->value : std::vector<int64_t>();
   const Job thriftiest = CheckpointSearch(job, now.placement()).thriftiest();
   const std::optional<Placement> most = ask(thriftiest, [&](Fitter& fitter) {
@@ -172,7 +172,7 @@ Job with_chosen_checkpoints(const Job& job, const Goal& goal) {
       workload.framework.behaviours.has_static_memory())
     return job;
   const Job plain = with_names(job, {});
-  const Solver now(plain, goal);
+  Solver now(plain, goal);
   if (const auto* largest = std::get_if<LargestBatch>(&goal)) return for_largest_batch(plain, *largest, now);
   if (const auto* largest = std::get_if<LargestInput>(&goal)) return for_largest_input(plain, *largest, now);
   const Placement& placement = now.placement();

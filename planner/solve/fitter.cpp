@@ -68,7 +68,8 @@ bool Fitter::passes(const Gpu& gpu, const GpuShare& share) {
   for (int step = 0; step < Budget::kSteps; ++step) {
     PaperDevice device(budget.capacity(step), budget.outside_bytes, budget.when_full);
     const Replay result = replay(*schedule, job.workload, job.engines(gpu), device,
-                                 {.first_choice_only = demands_.first_choice_only});
+                                 {.first_choice_only = demands_.first_choice_only,
+                                  .verdict_only = budget.outside_bytes == 0 && !demands_.no_search_risk});
     if (result.failure || (demands_.no_search_risk && result.risk)) return false;
     if ((!device.refused() && !result.risk && !result.trials_cut) || budget.margin_bytes == 0)
       break;  // More room would change nothing.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <variant>
 #include <vector>
 
@@ -70,13 +71,23 @@ Claims claims_of(const Goal& goal);
 
 enum class AdviceWanted { never, when_short, always };
 
+// The largest batch at each of a series of input sizes.
+struct FrontierWanted {
+  BatchLimits limits;
+  // Otherwise it starts at half the input's side. The smaller sizes have large batches, which take most of
+  // the time to search.
+  bool from_a_quarter = false;
+};
+
 // What an answer should hold beyond its goal. Most take further searches.
 struct Extras {
   bool side_answers = false;      // The cost for each image, the largest input, the batch without fall-back.
   bool pinned_framework = false;  // What the version that the trainer pins would allow.
-  std::optional<BatchLimits> frontier;  // The largest batch at each size.
+  std::optional<FrontierWanted> frontier;
   AdviceWanted advice = AdviceWanted::never;
   bool engines = false;
+  // Is told of each further search that may take a while, as it starts.
+  std::function<void(const std::string&)> announce = [](const std::string&) {};
 };
 
 }  // namespace plan

@@ -5,6 +5,7 @@
 
 #include "solve/batch_search.hpp"
 #include "solve/scan.hpp"
+#include "solve/side_by_side.hpp"
 
 namespace plan {
 namespace {
@@ -43,6 +44,20 @@ Size input_at(const SizeRule& rule, Size like, int64_t index) {
   const int64_t shorter = in_proportion(rule, std::min(like.height, like.width));
   const int64_t depth = like.is_volume() ? in_proportion(rule.for_depth(), like.depth) : 0;
   return like.height >= like.width ? Size{longer, shorter, depth} : Size{shorter, longer, depth};
+}
+
+std::set<Size> frontier_inputs(const SizeRule& rule, Size like, Size top, bool from_a_quarter) {
+  constexpr double kSideRatio = 1.19;  // Between points, so that every second one halves the batch.
+  const auto index_of = [&](Size size) { return rule.index_at_most(std::max(size.height, size.width)); };
+  const int64_t last = index_of(top);
+  const int64_t usual = std::min(index_of(like), last);
+  std::set<Size> inputs = {top};
+  if (usual < last) inputs.insert(like);
+  for (int64_t index = std::max<int64_t>(usual / 4, 1); index < last && !rule.fixed;
+       index = std::max(index + 1, scaled_by(index, kSideRatio))) {
+    if (from_a_quarter || index >= usual / 2) inputs.insert(input_at(rule, like, index));
+  }
+  return inputs;
 }
 
 std::vector<double> scales_fitting_together(Fitter& fitter, const TestScales& goal) {
@@ -109,31 +124,30 @@ std::optional<Placement> largest_input(Fitter& fitter, Size like, int64_t total,
   return best;
 }
 
-std::vector<FrontierPoint> frontier(Fitter& fitter, Size like, int64_t least_total,
-                                    const BatchLimits& limits) {
-  constexpr double kSideRatio = 1.19;  // Between points, so that every second one halves the batch.
-  const SizeRule& rule = fitter.job.workload.model.trainer.sizes;
-  const std::optional<Placement> top = largest_input(fitter, like, least_total);
-  if (!top) return {};
-  const auto index_of = [&](Size size) { return rule.index_at_most(std::max(size.height, size.width)); };
-  const int64_t last = index_of(top->inputs[0]);
-  std::set<Size> inputs = {top->inputs[0]};
-  if (index_of(like) < last) inputs.insert(like);
-  for (int64_t index = std::max<int64_t>(std::min(index_of(like), last) / 4, 1); index < last && !rule.fixed;
-       index = std::max(index + 1, scaled_by(index, kSideRatio))) {
-    inputs.insert(input_at(rule, like, index));
+std::vector<FrontierPoint> frontier(Fitter& fitter, Size like, Size top, const FrontierWanted& wanted) {
+  std::vector<FrontierPoint> tried;
+  for (const Size input :
+       frontier_inputs(fitter.job.workload.model.trainer.sizes, like, top, wanted.from_a_quarter))
+    tried.push_back({.input = input});
+  std::vector<Search> searches;
+  searches.reserve(tried.size());
+  for (FrontierPoint& point : tried) {
+    searches.emplace_back([&] {
+      try {
+        point.batch = BatchSearch(fitter, point.input).largest(wanted.limits).value_or(Placement()).total();
+      } catch (const ShapeError&) {
+        point.batch = 0;
+      }
+    });
   }
+  run_side_by_side(fitter.job, searches);
+
   std::vector<FrontierPoint> points;
-  for (const Size input : inputs) {
-    try {
-      const std::optional<Placement> placement = BatchSearch(fitter, input).largest(limits);
-      if (!placement) continue;
-      while (!points.empty() && points.back().batch <= placement->total())
-        points.pop_back();  // Beaten on both counts.
-      points.push_back({.input = input, .batch = placement->total()});
-    } catch (const ShapeError&) {
-      continue;
-    }
+  for (const FrontierPoint& point : tried) {
+    if (point.batch == 0) continue;
+    while (!points.empty() && points.back().batch <= point.batch)
+      points.pop_back();  // Beaten on both counts.
+    points.push_back(point);
   }
   return points;
 }

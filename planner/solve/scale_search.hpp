@@ -10,9 +10,8 @@ namespace plan {
 std::optional<Placement> largest_input(Fitter& fitter, Size like, int64_t total,
                                        const std::vector<int64_t>& chunks = {});
 
-// The largest batch at sizes from a quarter of `like` up to the largest that the least batch allows.
-std::vector<FrontierPoint> frontier(Fitter& fitter, Size like, int64_t least_total,
-                                    const BatchLimits& limits);
+// The largest batch at sizes from below `like` up to `top`, the largest input that any batch allows.
+std::vector<FrontierPoint> frontier(Fitter& fitter, Size like, Size top, const FrontierWanted& wanted);
 
 // The candidates that fit when run in turn, in their own order; the largest of them where the trainer takes
 // one. None if a scale that the trainer requires does not fit.

@@ -71,7 +71,8 @@ EngineTable engines_of(const Job& job, Schedules& schedules, const Placement& pl
   const auto schedule = schedules.get(gpu.card, gpu_share(job, placement, 0));
   EngineTable table;
   for (const CudnnOperation& operation : schedule->trace.operations) {
-    if (operation.is_convolution()) table[operation.key()] = job.engines(gpu).engines(operation, true);
+    if (operation.is_convolution())
+      table[operation.key()] = job.engines(gpu).engines(operation, Engines::Depth::all);
   }
   return table;
 }
@@ -91,7 +92,20 @@ Solver::Solver(Job job, Goal goal)
       claims_(claims_of(goal_)),
       schedules_(job_.workload),
       input_(planned_input(job_.workload, goal_)),
-      broken_rules_(check_claims(job_, claims_)) {
+      broken_rules_(check_claims(job_, claims_)) {}
+
+bool Solver::has_found() {
+  settle();
+  return found_;
+}
+
+const Placement& Solver::placement() {
+  settle();
+  return placement_;
+}
+
+void Solver::settle() {
+  if (!placement_.gpus.empty()) return;
   Findings unavoidable = broken_rules_;
   if (const auto* split = std::get_if<SplitBatch>(&goal_))
     forgive_what_a_split_avoids(job_, *split, unavoidable);
@@ -197,14 +211,34 @@ ScalesAnswer Solver::scales_answer(const TestScales& goal) {
   return scales;
 }
 
-void Solver::add_side_answers(const MemoryCheck& check, const Extras& extras, Answer& answer) {
+std::vector<Search> Solver::input_searches(const Extras& extras, LargestInputs& largest) {
+  std::vector<Search> searches;
+  const Estimate* run = stated_run(goal_);
+  const bool runs_scales = std::holds_alternative<TestScales>(goal_) || (run != nullptr && run->image);
+  const bool is_wanted = std::holds_alternative<LargestBatch>(goal_) || extras.frontier;
+  if (!extras.side_answers || !is_wanted || runs_scales) return searches;
+  const auto largest_on = [this](const Job& job) {
+    Fitter fitter(job, schedules_);
+    return largest_input(fitter, input_, least_total());
+  };
+  if (!job_.workload.model.trainer.sizes.fixed) {
+    searches.emplace_back([this, largest_on, &largest] {
+      // A helper starts before the leader is known, and it is nearly always the first GPU.
+      largest.on_one_gpu = largest_on(job_.on_gpus({placement_.gpus.empty() ? 0 : placement_.gpus[0]}));
+    });
+  }
+  if (extras.frontier)
+    searches.emplace_back([this, largest_on, &largest] { largest.on_all_gpus = largest_on(job_); });
+  return searches;
+}
+
+void Solver::add_comparisons(const MemoryCheck& check, const Extras& extras, Answer& answer) {
   const auto add = [&](const std::optional<Finding>& finding) {
     if (finding) answer.findings.push_back(*finding);
   };
   const auto* largest = std::get_if<LargestBatch>(&goal_);
   const BatchLimits limits = largest != nullptr ? largest->limits : BatchLimits();
-  answer.cost = fit_cost_line(job_, schedules_, placement_);
-  if (answer.fits() && check.layer_falling_back) {
+  if (check.layer_falling_back) {
     std::string message = strf(
         "this fits only because layers such as {} fall back to cuDNN engines that need less workspace and "
         "may be slower",
@@ -217,25 +251,13 @@ void Solver::add_side_answers(const MemoryCheck& check, const Extras& extras, An
     }
     add(Finding{FindingCode::engine_fallback, message});
   }
-  if (answer.fits() && largest != nullptr) {
-    add(compare_with_all_gpus(job_, schedules_, placement_, limits));
-    if (extras.pinned_framework) add(compare_with_pinned(job_, placement_, limits.multiple_of));
-  }
-  if (placement_.image || (largest == nullptr && !extras.frontier)) return;
-  if (!job_.workload.model.trainer.sizes.fixed) {
-    const Job alone = job_.on_gpus({placement_.gpus[0]});
-    Fitter fitter(alone, schedules_);
-    if (const auto found = largest_input(fitter, input_, least_total()))
-      answer.largest_input = {.input = found->inputs[0], .batch = found->total()};
-  }
-  if (extras.frontier) {
-    Fitter fitter(job_, schedules_);
-    answer.frontier = frontier(fitter, input_, least_total(), *extras.frontier);
-  }
+  if (largest == nullptr) return;
+  add(compare_with_all_gpus(job_, schedules_, placement_, limits));
+  if (extras.pinned_framework) add(compare_with_pinned(job_, placement_, limits.multiple_of));
 }
 
-Answer Solver::answer(const Extras& extras) {
-  MemoryCheck check = check_memory(job_, schedules_, placement_, where_stated());
+Answer Solver::checked_answer(const Extras& extras, std::vector<Shortage>& shortages) {
+  MemoryCheck check = check_memory(job_, schedules_, placement(), where_stated());
   Answer answer{.goal = goal_,
                 .assumed = assumptions_of(job_, placement_),
                 .placement = placement_,
@@ -254,16 +276,42 @@ Answer Solver::answer(const Extras& extras) {
   if (const auto recomputed = checkpoint_finding(answer.checkpoint)) answer.findings.push_back(*recomputed);
   answer.obstacle = obstacle_of(answer.findings, check.shortages);
 
-  bool short_of_memory = has_code(answer.findings, FindingCode::out_of_memory);
-  if (const auto* goal = std::get_if<TestScales>(&goal_)) {
-    answer.scales = scales_answer(*goal);
-    if (!job_.workload.testing().one_scale && kept_scales_.size() < goal->candidates.value.size())
-      short_of_memory = true;
-  }
-  if (extras.side_answers) add_side_answers(check, extras, answer);
+  shortages = check.shortages;
+
+  if (const auto* goal = std::get_if<TestScales>(&goal_)) answer.scales = scales_answer(*goal);
+  if (extras.side_answers) answer.cost = fit_cost_line(job_, schedules_, placement_);
+  if (extras.side_answers && answer.fits()) add_comparisons(check, extras, answer);
   if (extras.engines) answer.first_gpu.engines = engines_of(job_, schedules_, placement_);
-  if (extras.advice == AdviceWanted::always || (extras.advice == AdviceWanted::when_short && short_of_memory))
-    answer.advice = advise(job_, answer, check.shortages);
+  return answer;
+}
+
+bool Solver::is_short_of_memory(const Answer& answer) const {
+  const auto* goal = std::get_if<TestScales>(&goal_);
+  return has_code(answer.findings, FindingCode::out_of_memory) ||
+         (goal != nullptr && !job_.workload.testing().one_scale &&
+          kept_scales_.size() < goal->candidates.value.size());
+}
+
+Answer Solver::answer(const Extras& extras) {
+  Answer answer;
+  std::vector<Shortage> shortages;
+  LargestInputs largest;
+  std::vector<Search> searches = input_searches(extras, largest);
+  searches.insert(searches.begin(), [&] { answer = checked_answer(extras, shortages); });
+  run_side_by_side(job_, searches);
+
+  if (const auto& found = largest.on_one_gpu)
+    answer.largest_input = {.input = found->inputs[0], .batch = found->total()};
+  if (extras.frontier && largest.on_all_gpus) {
+    extras.announce("finding the largest batch at each input size");
+    Fitter fitter(job_, schedules_);
+    answer.frontier = frontier(fitter, input_, largest.on_all_gpus->inputs[0], *extras.frontier);
+  }
+  if (extras.advice == AdviceWanted::always ||
+      (extras.advice == AdviceWanted::when_short && is_short_of_memory(answer))) {
+    extras.announce("trying ways to make more fit");
+    answer.advice = advise(job_, answer, shortages);
+  }
   return answer;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "solve/checker.hpp"
+#include "solve/side_by_side.hpp"
 
 namespace plan {
 
@@ -8,19 +9,27 @@ namespace plan {
 // slower second one; whatever that teaches makes another job, and so another solver.
 class Solver {
  public:
-  Solver(Job job, Goal goal);  // Searches, if the goal calls for it.
+  Solver(Job job, Goal goal);
   Solver(const Solver&) = delete;
   Solver& operator=(const Solver&) = delete;
 
-  bool has_found() const { return found_; }
+  // The first of these calls searches, if the goal calls for it.
+  bool has_found();
   // What the search found. Otherwise what was stated, as near as it can be run, or the least legal placement.
-  const Placement& placement() const { return placement_; }
+  const Placement& placement();
   Schedules& schedules() { return schedules_; }
 
   // Has the checker judge the placement, and works out the extras.
   Answer answer(const Extras& extras);
 
  private:
+  // For the smallest batch.
+  struct LargestInputs {
+    std::optional<Placement> on_one_gpu;
+    std::optional<Placement> on_all_gpus;
+  };
+
+  void settle();
   std::optional<Placement> search();
   int64_t least_total();
   int64_t batch_or_least() { return claims_.batch ? claims_.batch->value : least_total(); }
@@ -29,7 +38,10 @@ class Solver {
   Findings shortage_findings(const MemoryCheck& check);
   Location where_stated() const;
   ScalesAnswer scales_answer(const TestScales& goal);
-  void add_side_answers(const MemoryCheck& check, const Extras& extras, Answer& answer);
+  std::vector<Search> input_searches(const Extras& extras, LargestInputs& largest);
+  Answer checked_answer(const Extras& extras, std::vector<Shortage>& shortages);
+  bool is_short_of_memory(const Answer& answer) const;
+  void add_comparisons(const MemoryCheck& check, const Extras& extras, Answer& answer);
 
   const Job job_;
   const Goal goal_;
@@ -39,7 +51,7 @@ class Solver {
   Findings broken_rules_;
   std::vector<double> kept_scales_;
   bool found_ = false;
-  Placement placement_;
+  Placement placement_;  // It has no GPUs until it is settled.
 };
 
 // The size that a goal is planned at, or in whose proportions: the stated one, or the nearest that is legal.

@@ -172,10 +172,12 @@ Goal choose_goal(const PlanQuestion& question, const ModelAndConfig& loaded, con
 }
 
 Extras choose_extras(const PlanQuestion& question) {
-  const bool wants_frontier = question.sizes.solve_for == SolveFor::both || !question.writes.html.empty();
+  const FrontierWanted frontier{.limits = limits_of(question.sizes),
+                                .from_a_quarter = question.sizes.solve_for == SolveFor::both};
+  const bool wants_frontier = frontier.from_a_quarter || !question.writes.html.empty();
   return {.side_answers = true,
           .pinned_framework = question.command == PlanCommand::solve,
-          .frontier = wants_frontier ? std::optional(limits_of(question.sizes)) : std::nullopt,
+          .frontier = wants_frontier ? std::optional(frontier) : std::nullopt,
           .advice = question.command == PlanCommand::measure ? AdviceWanted::never : question.advice,
           .engines = question.lists_engines};
 }

@@ -108,7 +108,7 @@ void step_down(Job& job, const Goal& goal, const Placement& placement, int posit
   const Bytes context_bytes = budget_for(job, gpu, gpu_share(job, placement, position)).context_bytes;
   gpu.free_bytes = std::min(gpu.free_bytes, failed.obtainable_bytes + context_bytes);
   const auto is_still_the_answer = [&] {
-    const Solver solver(job, goal);
+    Solver solver(job, goal);
     return solver.has_found() && solver.placement() == placement;
   };
   while (is_still_the_answer()) gpu.free_bytes = scaled_by(gpu.free_bytes, kBlindStep);

@@ -41,7 +41,8 @@ PlanningContext::PlanningContext(const PlanQuestion& asked)
       loaded(load_model_and_config(asked, python, files)),
       machine(asked.cudnn, python, !asked.no_cache),
       outline_(outline_goal(asked, loaded)),
-      doubts_(doubts_about(asked, loaded, outline_.mode)) {
+      doubts_(doubts_about(asked, loaded, outline_.mode)),
+      earlier_searches_(search_identity(loaded.model), !asked.no_cache) {
   if (loaded.config && question.command == PlanCommand::solve)
     require_same_syntax(loaded.config->config.document(), question.writes.output);
   // A mistake in the description itself shows at its own size; only after that can a size be to blame.
@@ -49,7 +50,6 @@ PlanningContext::PlanningContext(const PlanQuestion& asked)
   shared_graph(
       loaded.model,
       {.batch = training.least_chunk, .input = training.input, .testing = outline_.mode == Mode::infer});
-  if (!question.no_cache) earlier_searches_.emplace(search_identity(loaded.model), true);
 }
 
 PreparedJob PlanningContext::prepare(std::vector<Gpu> gpus) {
@@ -67,7 +67,7 @@ PreparedJob PlanningContext::prepare(std::vector<Gpu> gpus) {
                                            : std::nullopt,
           .allocator_limit_bytes = budget.allocator_limit_bytes,
           .engine_sources = &machine,
-          .earlier_searches = earlier_searches_ ? &*earlier_searches_ : nullptr};
+          .earlier_searches = &earlier_searches_};
   Findings notes = framework_findings(framework, wanted, job.gpus);
   const RunOption& allocator = run_option("allocator");
   append(notes, apply_allocator_settings(

@@ -36,7 +36,7 @@ class PlanningContext {
  private:
   const GoalOutline outline_;
   const Findings doubts_;
-  std::optional<Cache> earlier_searches_;
+  Cache earlier_searches_;
 };
 
 }  // namespace plan

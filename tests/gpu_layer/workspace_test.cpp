@@ -43,7 +43,7 @@ TEST_CASE("the real cuDNN gives the known workspaces without a device") {
          {CudnnOperation::Kind::forward, CudnnOperation::Kind::dgrad, CudnnOperation::Kind::wgrad}) {
       operation.kind = kind;
       INFO(version << " " << row.at("gpu") << " " << operation.key());
-      CHECK(build->query(device_description(find_card(row.at("gpu"))), operation, false)
+      CHECK(build->query(device_description(find_card(row.at("gpu"))), operation, Engines::Depth::first)
                 .list.at(0)
                 .workspace_bytes == number(row, name_of(kind) + "_bytes"));
     }
@@ -65,7 +65,8 @@ TEST_CASE("the first engine's workspace is the one that real cards took") {
           std::pair(Dims{4, 128, 64, 64}, DType::float32)}) {
       CudnnOperation operation = convolution(input, {input[1], input[1], 3, 3}, 1, 1, 1);
       operation.dtype = dtype;
-      const Engines engines = build.query(device_description(find_card(card)), operation, false);
+      const Engines engines =
+          build.query(device_description(find_card(card)), operation, Engines::Depth::first);
       sizes.push_back(round_up(engines.list.at(0).workspace_bytes, 512));
     }
     return sizes;
@@ -83,7 +84,8 @@ TEST_CASE("the simulated cuBLASLt only adds engines, and leaves the others in th
     const auto ranked = [&](Cudnn::Blas blas) {
       CudnnBuild build(cudnn_of(version), blas);
       std::vector<std::pair<int, Bytes>> list;
-      for (const Engine& engine : build.query(device_description(find_card("a100")), operation, true).list)
+      for (const Engine& engine :
+           build.query(device_description(find_card("a100")), operation, Engines::Depth::all).list)
         list.emplace_back(engine.id, engine.workspace_bytes);
       return list;
     };
@@ -111,7 +113,7 @@ TEST_CASE("answers that were cached without naming the simulated cuBLASLt are no
     PythonEnvironment python("");
     CudnnBuilds builds(cudnn_of("91900"), python, true);
     return Workspaces(card, CudnnApi::engines, builds, true)
-        .engines(operation, false)
+        .engines(operation, Engines::Depth::first)
         .list[0]
         .workspace_bytes;
   };

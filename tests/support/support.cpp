@@ -51,7 +51,7 @@ std::string error_of(const std::function<void()>& action) {
   return "";
 }
 
-const Engines& ScriptedEngines::engines(const CudnnOperation& operation, bool /*all*/) {
+const Engines& ScriptedEngines::engines(const CudnnOperation& operation, Engines::Depth /*depth*/) {
   Engines& engines = known_[operation];
   if (!engines.list.empty()) return engines;
   for (const Bytes bytes : operation.is_convolution() ? rule_(operation) : std::vector<Bytes>{0}) {

@@ -58,7 +58,7 @@ class ScriptedEngines : public EngineSource, public EngineSources {
  public:
   explicit ScriptedEngines(std::function<std::vector<Bytes>(const CudnnOperation&)> rule)
       : rule_(std::move(rule)) {}
-  const Engines& engines(const CudnnOperation& operation, bool all) override;
+  const Engines& engines(const CudnnOperation& operation, Engines::Depth depth) override;
   EngineSource& of(const Card& /*card*/, CudnnApi /*api*/) override { return *this; }
 
  private:
