@@ -63,6 +63,7 @@ std::optional<std::string> Cache::find(const std::string& key) const {
 void Cache::store(const std::string& key, const std::string& value) {
   values_[key] = value;
   stored_keys_.push_back(key);
+  if (path_.empty()) return;
   const int descriptor = ::open(path_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
   if (descriptor < 0) return;
   // The line break comes first, to close a line that a killed run left unfinished.

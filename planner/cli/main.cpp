@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <csignal>
 
 #include "cli/printing.hpp"
@@ -44,6 +46,10 @@ int main(int count, char** arguments) {
   using namespace plan;
   // So that a file-size limit is an error to report rather than a death mid-write.
   std::signal(SIGXFSZ, SIG_IGN);
+  // A search builds and drops schedules of megabytes. Giving their pages back each time costs a tenth of it.
+  constexpr int kKeptHeapBytes = 32 << 20;
+  ::mallopt(M_MMAP_THRESHOLD, kKeptHeapBytes);
+  ::mallopt(M_TRIM_THRESHOLD, kKeptHeapBytes);
   try {
     return exit_status(run({arguments + 1, arguments + count}));
   } catch (const InputError& error) {

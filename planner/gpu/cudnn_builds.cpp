@@ -51,6 +51,11 @@ Strings own_folders() {
   return folders;
 }
 
+std::string request_line(const std::string& device_description, const CudnnOperation& operation,
+                         Engines::Depth depth) {
+  return one_line({device_description, operation_to_json(operation), depth});
+}
+
 void serve_queries(Channel& channel, const std::string& path, Cudnn::Blas blas) {
   std::optional<Cudnn> cudnn;
   std::map<std::string, CudnnTarget> targets;
@@ -88,23 +93,52 @@ CudnnBuild::CudnnBuild(std::string library_path, Cudnn::Blas blas)
       identity(strf("{} on {}", file_identity(path), simulated_card_digest())),
       blas_(blas) {}
 
-void CudnnBuild::start() {
+void CudnnBuild::launch() {
   child_ = std::make_unique<Child>([&](Channel& channel) { serve_queries(channel, path, blas_); });
+  owes_versions_ = true;
+  owes_warm_up_ = false;
+}
+
+void CudnnBuild::warm_up(const std::string& device_description, const CudnnOperation& operation,
+                         Engines::Depth depth) {
+  if (is_running()) return;
+  launch();
+  child_->send(request_line(device_description, operation, depth));
+  owes_warm_up_ = true;
+}
+
+void CudnnBuild::await_versions() {
+  if (!is_running()) launch();
+  if (!std::exchange(owes_versions_, false)) return;
   const Json versions = await_reply(*child_, device_patience());
   version = versions[0];
   cuda_version = versions[1];
 }
 
-void CudnnBuild::identify(Cache& probes) {
-  if (version != 0 || !trouble.empty()) return;
+void CudnnBuild::await_readiness() {
+  await_versions();
+  try {
+    if (std::exchange(owes_warm_up_, false)) child_->receive(device_patience());
+  } catch (const ChildLost&) {
+    // The warm-up may have been for a card that this build does not know.
+    launch();
+    await_versions();
+  }
+}
+
+bool CudnnBuild::recall(const Cache& probes) {
   const Strings known = split(probes.find(identity).value_or(""), ' ');
-  if (known.size() == 2) {
+  if (version == 0 && known.size() == 2) {
     version = static_cast<int>(to_integer(known[0]).value_or(0));
     cuda_version = static_cast<int>(to_integer(known[1]).value_or(0));
-    return;
   }
+  return version != 0;
+}
+
+void CudnnBuild::identify(Cache& probes) {
+  if (!trouble.empty() || recall(probes)) return;
   try {
-    start();
+    await_versions();
     probes.store(identity, strf("{} {}", version, cuda_version));
   } catch (const MachineError& error) {
     trouble = strf("it cannot be loaded: {}", error.what());
@@ -131,8 +165,8 @@ std::string CudnnBuild::objection(const Card& card, bool present) const {
 Engines CudnnBuild::query(const std::string& device_description, const CudnnOperation& operation,
                           Engines::Depth depth) {
   try {
-    if (child_ == nullptr || child_->is_inherited()) start();
-    child_->send(one_line({device_description, operation_to_json(operation), depth}));
+    await_readiness();
+    child_->send(request_line(device_description, operation, depth));
     return decode_engines(await_reply(*child_, device_patience()).get<std::string>()).value_or(Engines());
   } catch (const ChildLost& error) {
     child_.reset();
@@ -164,6 +198,15 @@ void CudnnBuilds::search() {
       }
     }
   }
+}
+
+CudnnBuild* CudnnBuilds::likeliest(const Card& card) {
+  if (!searched_) search();
+  for (const auto& build : builds_) {
+    if (build->trouble.empty() && (!build->recall(probes_) || build->objection(card, false).empty()))
+      return build.get();
+  }
+  return nullptr;
 }
 
 CudnnBuild* CudnnBuilds::first(const Card& card, bool present, const std::function<void(CudnnBuild&)>& accept,

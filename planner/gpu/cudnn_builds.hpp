@@ -17,9 +17,13 @@ class CudnnBuild {
 
   // Learns the versions, from `probes` or by trying the library. If that fails, `trouble` says why.
   void identify(Cache& probes);
+  bool recall(const Cache& probes);  // The first of those alone. True if the versions are known.
   // Why it cannot serve this card; empty when it can. A build that does not know a card answers anyway,
   // wrongly.
   std::string objection(const Card& card, bool present) const;
+  // Starts it without waiting. Loading cuDNN and its first answer take a tenth of a second, so it is also
+  // asked about `operation`, and the answer is dropped.
+  void warm_up(const std::string& device_description, const CudnnOperation& operation, Engines::Depth depth);
   // Throws MachineError.
   Engines query(const std::string& device_description, const CudnnOperation& operation, Engines::Depth depth);
 
@@ -31,9 +35,14 @@ class CudnnBuild {
   std::string trouble;
 
  private:
-  void start();
+  bool is_running() const { return child_ != nullptr && !child_->is_inherited(); }
+  void launch();
+  void await_versions();
+  void await_readiness();
   Cudnn::Blas blas_;
   std::unique_ptr<Child> child_;
+  bool owes_versions_ = false;
+  bool owes_warm_up_ = false;
 };
 
 std::string format_cudnn_version(int version);
@@ -50,6 +59,8 @@ class CudnnBuilds {
   // say why not. Gives that build, or null with the reasons in `why_not`.
   CudnnBuild* first(const Card& card, bool present, const std::function<void(CudnnBuild&)>& accept,
                     std::string& why_not);
+  // The one that will probably answer for this card when it is absent, as far as is known without trying any.
+  CudnnBuild* likeliest(const Card& card);
 
  private:
   void search();

@@ -11,6 +11,8 @@ class EngineSource {
   // Never empty, and known at least to `depth`, which is at most `all`. The reference stays valid, but a
   // later call may lengthen the list.
   virtual const Engines& engines(const CudnnOperation& operation, Engines::Depth depth) = 0;
+  // A hint that questions as deep as this will follow, so that it may get ready meanwhile.
+  virtual void expect_questions(Engines::Depth /*depth*/) {}
   // Equal in two runs only if the answers are. Empty where that cannot be promised.
   virtual std::string identity() { return ""; }
   // Of the answers so far; empty when none came from cuDNN.

@@ -12,6 +12,17 @@ std::optional<Engines> cached(const Cache& cache, const std::string& key, Engine
   return engines && engines->depth >= depth ? engines : std::nullopt;
 }
 
+// With a 1x1 filter cuDNN turns to cuBLASLt, so a build that the simulated one cannot serve shows it here.
+CudnnOperation trial_layer() {
+  return {.tf32 = true,
+          .input = {1, 8, 8, 8},
+          .filter = {8, 8, 1, 1},
+          .output = {1, 8, 8, 8},
+          .stride = {1, 1},
+          .padding = {0, 0},
+          .dilation = {1, 1}};
+}
+
 }  // namespace
 
 const Engines& Workspaces::engines(const CudnnOperation& operation, Engines::Depth depth) {
@@ -44,31 +55,32 @@ std::optional<Engines> Workspaces::from_device(const CudnnOperation& operation, 
   return recording_.layers[key] = *answer;
 }
 
+std::string Workspaces::description() const {
+  return recording_.device_description.empty() ? device_description(card_) : recording_.device_description;
+}
+
+void Workspaces::expect_questions(Engines::Depth depth) {
+  if (api_ != CudnnApi::engines || measured_cache_) return;
+  if (CudnnBuild* build = build_chosen_ ? build_ : builds_.likeliest(card_))
+    build->warm_up(description(), trial_layer(), depth);
+}
+
 Engines Workspaces::ask_build(CudnnBuild& build, const CudnnOperation& operation, Engines::Depth depth) {
-  const std::string description =
-      recording_.device_description.empty() ? device_description(card_) : recording_.device_description;
-  if (!queried_cache_) queried_cache_.emplace(strf("queried {} {}", build.identity, description), use_cache_);
+  if (!queried_cache_)
+    queried_cache_.emplace(strf("queried {} {}", build.identity, description()), use_cache_);
   const std::string key = operation.key();
   if (auto known = cached(*queried_cache_, key, depth)) return *known;
-  Engines answer = build.query(description, operation, depth);
+  Engines answer = build.query(description(), operation, depth);
   queried_cache_->store(key, encode(answer));
   return answer;
 }
 
 void Workspaces::choose_build() {
   if (std::exchange(build_chosen_, true)) return;
-  // With a 1x1 filter cuDNN turns to cuBLASLt, so a build that the simulated one cannot serve shows it here.
-  const CudnnOperation trial{.tf32 = true,
-                             .input = {1, 8, 8, 8},
-                             .filter = {8, 8, 1, 1},
-                             .output = {1, 8, 8, 8},
-                             .stride = {1, 1},
-                             .padding = {0, 0},
-                             .dilation = {1, 1}};
   const auto answers = [&](CudnnBuild& build) {
     queried_cache_.reset();
     try {
-      if (ask_build(build, trial, Engines::Depth::first).list.empty())
+      if (ask_build(build, trial_layer(), Engines::Depth::first).list.empty())
         throw MachineError("it offers no engine");
     } catch (const ChildLost& error) {
       why_passed_over_ = strf("{}: {}", printable(build.path), error.what());

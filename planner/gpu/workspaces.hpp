@@ -23,6 +23,7 @@ class Workspaces : public EngineSource {
       : card_(std::move(card)), api_(api), builds_(builds), use_cache_(use_cache) {}
 
   const Engines& engines(const CudnnOperation& operation, Engines::Depth depth) override;
+  void expect_questions(Engines::Depth depth) override;
   std::string identity() override;
 
   // Starts measuring on a visible GPU. Gives the reason if no cuDNN runs on it.
@@ -44,6 +45,7 @@ class Workspaces : public EngineSource {
   std::optional<Engines> from_device(const CudnnOperation& operation, Engines::Depth depth,
                                      Bytes spare_bytes);
   std::optional<Engines> from_query(const CudnnOperation& operation, Engines::Depth depth);
+  std::string description() const;
   void choose_build();
   Engines ask_build(CudnnBuild& build, const CudnnOperation& operation, Engines::Depth depth);
 

@@ -121,11 +121,11 @@ void CachingAllocator::empty_cache() {
   for (Pool& pool : pools_) {
     const int number = static_cast<int>(&pool - pools_.data());
     const Bytes least = rules_.expandable ? page_bytes(number) : kSmallBytes;
-    for (auto entry = pool.free.first_of_at_least(least); entry; entry = pool.free.after(*entry)) {
-      const Block& block = blocks_[entry->id];
+    pool.free.for_each_of_at_least(least, [&](const Key& entry) {
+      const Block& block = blocks_[entry.id];
       if (rules_.expandable || (block.previous == kNoBlock && block.next == kNoBlock))
-        releasable.push_back(entry->id);
-    }
+        releasable.push_back(entry.id);
+    });
   }
   for (const BlockId id : releasable) {
     if (rules_.expandable) {

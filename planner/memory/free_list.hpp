@@ -17,15 +17,24 @@ class FreeList {
     uint64_t address = 0;
     int id = 0;
     bool operator<(const Key& other) const {
-      return size != other.size ? size < other.size : address < other.address;
+      // Without a branch, which a search through blocks of mixed sizes would mispredict.
+      return size < other.size + (address < other.address ? 1 : 0);
     }
   };
 
   std::optional<Key> first_from(const Key& key) const {
     if (runs_.empty()) return std::nullopt;
     const Run& run = runs_[run_for(key)];
-    const auto at = std::lower_bound(run.begin(), run.end(), key);
+    const auto at = run.begin() + place_in(run, key);
     return at == run.end() ? std::nullopt : std::optional(*at);
+  }
+  // Calls `visit` on each block of at least this size, in order. It must not change the list.
+  template <class Visit>
+  void for_each_of_at_least(Bytes bytes, const Visit& visit) const {
+    for (const Run& run : runs_) {
+      if (run.empty() || run.back().size < bytes) continue;
+      std::for_each(run.begin() + place_in(run, {bytes}), run.end(), visit);
+    }
   }
   std::optional<Key> first_of_at_least(Bytes bytes) const { return first_from({bytes}); }
   std::optional<Key> after(const Key& key) const { return first_from({key.size, key.address + 1}); }
@@ -34,7 +43,7 @@ class FreeList {
   void insert(const Key& key) {
     if (runs_.empty()) runs_.emplace_back();
     const auto run = runs_.begin() + run_for(key);
-    run->insert(std::lower_bound(run->begin(), run->end(), key), key);
+    run->insert(run->begin() + place_in(*run, key), key);
     if (std::ssize(*run) <= kLongestRun) return;
     Run upper(run->begin() + kLongestRun / 2, run->end());
     run->resize(kLongestRun / 2);
@@ -45,14 +54,23 @@ class FreeList {
   void erase(const Key& key) {
     if (runs_.empty()) return;
     const auto run = runs_.begin() + run_for(key);
-    const auto at = std::lower_bound(run->begin(), run->end(), key);
+    const auto at = run->begin() + place_in(*run, key);
     if (at != run->end() && at->id == key.id) run->erase(at);
     if (run->empty() && runs_.size() > 1) runs_.erase(run);
   }
 
  private:
   using Run = std::vector<Key>;
-  static constexpr ptrdiff_t kLongestRun = 64;
+  static constexpr ptrdiff_t kLongestRun = 32;
+
+  // As std::lower_bound, again without branches.
+  static ptrdiff_t place_in(const Run& run, const Key& key) {
+    if (run.empty()) return 0;
+    const Key* first = run.data();
+    for (size_t count = run.size(); count > 1; count -= count / 2)
+      first += first[count / 2 - 1] < key ? count / 2 : 0;
+    return first - run.data() + (*first < key ? 1 : 0);
+  }
 
   // The first run that reaches the key, or else the last.
   ptrdiff_t run_for(const Key& key) const {

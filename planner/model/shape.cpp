@@ -63,10 +63,8 @@ Dims Dims::filled(int count, int64_t value) {
   return dims;
 }
 
-void Dims::push_back(int64_t value) {
-  if (size_ == limits::kRank)
-    throw InputError(strf("a tensor is past the limit of {} dimensions", limits::kRank));
-  values_[size_++] = value;
+void Dims::refuse_another_axis() {
+  throw InputError(strf("a tensor is past the limit of {} dimensions", limits::kRank));
 }
 
 Dims Dims::range(int first, int last) const {

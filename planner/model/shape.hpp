@@ -35,13 +35,18 @@ class Dims {
   int64_t back() const { return values_[size_ - 1]; }
   const int64_t* begin() const { return values_.data(); }
   const int64_t* end() const { return values_.data() + size_; }
-  void push_back(int64_t value);
+  void push_back(int64_t value) {
+    if (size_ == limits::kRank) refuse_another_axis();
+    values_[size_++] = value;
+  }
   Dims range(int first, int last) const;  // Half-open.
   Dims followed_by(const Dims& rest) const;
   int64_t product() const;
   bool operator==(const Dims& other) const { return std::equal(begin(), end(), other.begin(), other.end()); }
 
  private:
+  [[noreturn]] static void refuse_another_axis();
+
   std::array<int64_t, limits::kRank> values_{};
   int size_ = 0;
 };

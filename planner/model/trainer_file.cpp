@@ -60,10 +60,10 @@ Strings builtin_trainer_names() {
 
 TrainerFile load_trainer(const std::string& source, const std::string& folder) {
   const std::string path = (std::filesystem::path(folder) / source).lexically_normal();
-  for (const TrainerFile& trainer : builtin_trainers()) {
-    // A bare name is never a file: a script called `timm` may well lie in the folder.
-    if (trainer.name == lower(source)) return trainer;
-  }
+  // A bare name is never a file: a script called `timm` may well lie in the folder.
+  const std::string builtin = strf("models/trainers/{}.yaml", lower(source));
+  if (const auto found = embedded_files().find(builtin); found != embedded_files().end())
+    return parse_trainer(std::string(found->second), builtin);
   if (!is_file(path)) {
     throw InputError(strf("there is no file {}, and it is an {}", in_quotes(path),
                           unknown_name("built-in trainer", source, builtin_trainer_names())));

@@ -1,24 +1,56 @@
 #include "solve/checker.hpp"
 
 #include "memory/replay.hpp"
+#include "solve/remembered.hpp"
 
 namespace plan {
 namespace {
+
+// All that is wanted of a replay within the margin, in a form that can be remembered.
+struct Gist {
+  std::optional<Replay::Failure> failure;
+  int fallback_layer = kNone;
+  std::optional<Replay::SearchRisk> risk;
+
+  static Gist of(const Replay& replayed) {
+    return {replayed.failure, replayed.first_fallback_layer, replayed.risk};
+  }
+
+  Remembered::Numbers numbers() const {
+    const Replay::Failure f = failure.value_or(Replay::Failure());
+    const Replay::SearchRisk r = risk.value_or(Replay::SearchRisk());
+    return {fallback_layer,    failure ? 1 : 0,     f.layer,      static_cast<int>(f.phase),
+            f.requested_bytes, f.in_search ? 1 : 0, risk ? 1 : 0, r.layer,
+            r.buffer_bytes,    r.candidate_bytes,   r.free_bytes};
+  }
+
+  static Gist from(const Remembered::Numbers& n) {
+    Gist gist{.fallback_layer = static_cast<int>(n.at(0))};
+    if (n.at(1) != 0)
+      gist.failure = {static_cast<int>(n.at(2)), static_cast<Phase>(n.at(3)), n.at(4), n.at(5) != 0};
+    if (n.at(6) != 0) gist.risk = {static_cast<int>(n.at(7)), n.at(8), n.at(9), n.at(10)};
+    return gist;
+  }
+};
 
 // How one share behaves on one kind of GPU.
 class Assessment {
  public:
   Assessment(const Job& job, Schedules& schedules, const Gpu& gpu, const GpuShare& share)
       : budget(budget_for(job, gpu, share)), schedule(schedules.get(gpu.card, share)), job_(job), gpu_(gpu) {
-    for (int step = Budget::kSteps - 1; step >= 0 && !failure; --step) {
-      const bool whole = step == Budget::kSteps - 1;
-      Replay result = replay_at(budget.capacity(step), {.detailed = whole});
-      failure = result.failure;
+    constexpr int kWhole = Budget::kSteps - 1;
+    on_whole = replay_at(budget.capacity(kWhole), {.detailed = true});
+    Gist gist = Gist::of(on_whole);
+    const Remembered remembered(job);
+    for (int step = kWhole;; --step) {
+      failure = gist.failure;
       failing_capacity_bytes_ = budget.capacity(step);
-      if (result.fallbacks > 0) fallback_layer = result.first_fallback_layer;
-      if (result.risk) risk = result.risk;
-      if (whole) on_whole = std::move(result);
-      if (budget.margin_bytes == 0) break;
+      if (gist.fallback_layer != kNone) fallback_layer = gist.fallback_layer;
+      if (gist.risk) risk = gist.risk;
+      if (failure || step == 0 || budget.margin_bytes == 0) break;
+      gist = Gist::from(remembered.about_replays(gpu, share, strf("checked {}", step - 1), [&] {
+        return Gist::of(replay_at(budget.capacity(step - 1))).numbers();
+      }));
     }
   }
 

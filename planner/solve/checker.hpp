@@ -4,8 +4,8 @@
 #include "solve/job.hpp"
 #include "solve/schedules.hpp"
 
-// Judges a finished placement. It replays as the searches do, but takes none of their short cuts or
-// remembered verdicts, and every plan passes it before it is shown.
+// Judges a finished placement. It uses the same replay as the searches, but none of their short cuts or
+// verdicts, and every plan passes it before it is shown.
 namespace plan {
 
 // A GPU that does not pass at every budget.

@@ -3,27 +3,9 @@
 #include "memory/replay.hpp"
 
 namespace plan {
-namespace {
-
-std::string key_of(const GpuShare& share) {
-  std::string key = strf("{}/{} {} {:d} {}", share.chunk, share.total, share.gpus, share.first,
-                         format_size(share.image.value_or(Size())));
-  for (const Size input : share.inputs) key += strf(" {}", format_size(input));
-  return key;
-}
-
-}  // namespace
-
-std::string cache_key(const Workload& workload) {
-  std::string key =
-      strf("{} {} {}", workload.framework.name(),
-           workload.framework.behaviours.blas_workspace_bytes.value_or(-1), name_of(workload.mode));
-  for (const RunOption& option : run_option_table()) key += " " + option.print(workload.options);
-  return digest_of(key);  // A list of blocks can be long.
-}
 
 Fitter::Fitter(const Job& searched, Schedules& schedules, Demands demands)
-    : job(searched), schedules_(schedules), demands_(demands), workload_key_(cache_key(searched.workload)) {
+    : job(searched), schedules_(schedules), demands_(demands), remembered_(searched) {
   std::map<std::tuple<std::string, Bytes, Bytes>, int> firsts;
   for (const Gpu& gpu : job.gpus) {
     kinds_.push_back(
@@ -33,26 +15,20 @@ Fitter::Fitter(const Job& searched, Schedules& schedules, Demands demands)
   all_alike_ = firsts.size() == 1;
 }
 
-std::string Fitter::stored_key(const std::string& question, const GpuShare& share) const {
-  return strf("{} {} {}", workload_key_, key_of(share), question);
-}
-
-std::optional<int64_t> Fitter::recall(const std::string& question, const GpuShare& share) const {
-  if (job.earlier_searches == nullptr) return std::nullopt;
-  return to_integer(job.earlier_searches->find(stored_key(question, share)).value_or(""));
-}
-
-void Fitter::remember(const std::string& question, const GpuShare& share, int64_t answer) const {
-  if (job.earlier_searches == nullptr) return;
-  job.earlier_searches->store(stored_key(question, share), std::to_string(answer));
-}
-
 std::optional<Bytes> Fitter::floor_bytes(const GpuShare& share) {
   constexpr Bytes kPastLimit = -1;
-  if (const auto known = recall("floor", share)) return *known == kPastLimit ? std::nullopt : known;
-  const std::optional<Bytes> floor = schedules_.floor_bytes(share);
-  remember("floor", share, floor.value_or(kPastLimit));
-  return floor;
+  const Bytes floor =
+      remembered_
+          .about(share, "floor",
+                 [&] {
+                   // What is new here will be new to cuDNN too.
+                   job.engines(job.gpus.at(0))
+                       .expect_questions(job.workload.options.autotune ? Engines::Depth::leading
+                                                                       : Engines::Depth::first);
+                   return Remembered::Numbers{schedules_.floor_bytes(share).value_or(kPastLimit)};
+                 })
+          .at(0);
+  return floor == kPastLimit ? std::nullopt : std::optional(floor);
 }
 
 std::optional<Bytes> Fitter::headroom(int gpu, const GpuShare& share) {
@@ -78,17 +54,11 @@ bool Fitter::passes(const Gpu& gpu, const GpuShare& share) {
 }
 
 bool Fitter::verdict(const Gpu& gpu, const GpuShare& share) {
-  const std::string engines = gpu.ordinal ? "" : job.engines(gpu).identity();
-  if (engines.empty()) return passes(gpu, share);
-  const Budget budget = budget_for(job, gpu, share);
-  const std::string question =
-      strf("{} {} {} {} {:d}{:d} {}", budget.capacity(0), budget.margin_bytes, budget.outside_bytes,
-           static_cast<int>(budget.when_full), demands_.first_choice_only, demands_.no_search_risk, engines);
-  if (const auto known = recall(question, share)) return *known != 0;
-  const bool passed = passes(gpu, share);
-  // If cuDNN failed on the way, formulas answered in its place, and the verdict is not cuDNN's to keep.
-  if (job.engines(gpu).identity() == engines) remember(question, share, passed ? 1 : 0);
-  return passed;
+  const std::string question = strf("passes {:d}{:d}", demands_.first_choice_only, demands_.no_search_risk);
+  return remembered_
+             .about_replays(gpu, share, question,
+                            [&] { return Remembered::Numbers{passes(gpu, share) ? 1 : 0}; })
+             .at(0) != 0;
 }
 
 bool Fitter::fits(int gpu, const GpuShare& share) {

@@ -1,12 +1,9 @@
 #pragma once
 
-#include "solve/job.hpp"
+#include "solve/remembered.hpp"
 #include "solve/schedules.hpp"
 
 namespace plan {
-
-// Everything about a workload but its model, for which the cache of searches is kept.
-std::string cache_key(const Workload& workload);
 
 // Answers "does this share fit on this GPU?" for the searches, once for each distinct question.
 class Fitter {
@@ -33,14 +30,11 @@ class Fitter {
 
  private:
   bool passes(const Gpu& gpu, const GpuShare& share);
-  std::string stored_key(const std::string& question, const GpuShare& share) const;
-  std::optional<int64_t> recall(const std::string& question, const GpuShare& share) const;
-  void remember(const std::string& question, const GpuShare& share, int64_t answer) const;
   bool verdict(const Gpu& gpu, const GpuShare& share);
 
   Schedules& schedules_;
   Demands demands_;
-  std::string workload_key_;
+  Remembered remembered_;
   std::vector<int> kinds_;
   bool all_alike_ = true;
   std::map<std::pair<int, GpuShare>, bool> verdicts_;

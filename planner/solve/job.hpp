@@ -17,7 +17,7 @@ struct Job {
   std::optional<Overhead> overhead;
   std::optional<Bytes> allocator_limit_bytes;
   EngineSources* engine_sources = nullptr;
-  // Verdicts of earlier runs on this model. Only searches read it; the checker works everything out afresh.
+  // What has been worked out about this model, in this run or an earlier one.
   Cache* earlier_searches = nullptr;
 
   int64_t least_chunk() const { return workload.mode == Mode::train ? workload.training().least_chunk : 1; }

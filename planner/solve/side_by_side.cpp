@@ -24,9 +24,8 @@ size_t usable_cores() {
 
 // A card that is being measured serves one process, and verdicts on it are not kept.
 bool can_share_verdicts(const Job& job) {
-  return job.earlier_searches != nullptr && std::ranges::all_of(job.gpus, [&](const Gpu& gpu) {
-           return !gpu.ordinal && !job.engines(gpu).identity().empty();
-         });
+  return job.earlier_searches != nullptr &&
+         std::ranges::none_of(job.gpus, [](const Gpu& gpu) { return gpu.ordinal.has_value(); });
 }
 
 // Hands out the numbers of the searches after the first, each once, to this process and its copies.
