@@ -67,11 +67,16 @@ void Channel::send(const std::string& line) const {
   }
 }
 
+bool Channel::has_news_within(Seconds patience) const {
+  pollfd waiting{descriptor_, POLLIN, 0};
+  return pending_.find('\n') != std::string::npos ||
+         ::poll(&waiting, 1, static_cast<int>(patience.count() * 1000)) != 0;
+}
+
 std::optional<std::string> Channel::receive(std::optional<Seconds> patience) {
   size_t end = pending_.find('\n');
   while (end == std::string::npos) {
-    pollfd waiting{descriptor_, POLLIN, 0};
-    if (patience && ::poll(&waiting, 1, static_cast<int>(patience->count() * 1000)) == 0) {
+    if (patience && !has_news_within(*patience)) {
       throw ChildLost(strf("hung: no answer within the time limit of {:g} s", patience->count()));
     }
     std::array<char, kReadBytes> buffer{};

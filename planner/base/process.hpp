@@ -29,6 +29,8 @@ class Channel {
   Channel& operator=(const Channel&) = delete;
 
   void send(const std::string& line) const;
+  // Whether a line has begun to arrive by then, or the other end has closed.
+  bool has_news_within(Seconds patience) const;
   // Nothing once the other end has closed. Throws ChildLost after `patience`, if that is given.
   std::optional<std::string> receive(std::optional<Seconds> patience = std::nullopt);
 

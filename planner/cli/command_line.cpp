@@ -114,7 +114,7 @@ class Parser {
     flags.size("--input", "The size of the network's input", question.input);
     flags.text("--output", "FILE", "Where to write it; by default it is printed", question.output);
     flags.text("--python", "PATH", "The Python that you train with", question.python);
-    accept(flags, "--no-cache");
+    flags.toggle("--no-cache", "Import again, even if no file has changed", question.no_cache);
   }
 
   void add_lists() {

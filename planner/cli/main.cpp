@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "cli/printing.hpp"
+#include "cli/status_line.hpp"
 #include "report/report.hpp"
 
 namespace plan {
@@ -18,6 +19,15 @@ int exit_status(Ending ending) {
   return 3;
 }
 
+Outcome respond_showing_status(const Question& question) {
+  StatusLine status;
+  return respond(question,
+                 {.stage = [&](const std::string& doing) { status.stage(doing); },
+                  .progress = [&](const std::string& doing, double part) { status.progress(doing, part); },
+                  .remark = [&](const std::string& line) { status.remark(line); },
+                  .page = html_report});
+}
+
 Ending run(const Strings& arguments) {
   const std::variant<CommandLine, std::string> parsed = parse_command_line(arguments);
   if (const auto* help = std::get_if<std::string>(&parsed)) {
@@ -26,10 +36,7 @@ Ending run(const Strings& arguments) {
   }
   const auto& command_line = std::get<CommandLine>(parsed);
   print_preamble(command_line);
-  const Outcome outcome =
-      respond(command_line.question, {.progress = progress_printer(),
-                                      .remark = [](const std::string& line) { print_message(line + "\n"); },
-                                      .page = html_report});
+  const Outcome outcome = respond_showing_status(command_line.question);
   print_outcome(outcome, command_line.printing);
   return ending_of(outcome);
 }

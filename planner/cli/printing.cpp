@@ -41,14 +41,4 @@ void print_outcome(const Outcome& outcome, const Printing& printing) {
   print_result(printing.json ? json_report(outcome) : text_report(outcome, text_style(printing)));
 }
 
-Progress progress_printer() {
-  return [terminal = ::isatty(STDERR_FILENO) != 0, last = std::string()](const std::string& doing,
-                                                                         double part) mutable {
-    const std::string line = !terminal  ? doing + "\n"
-                             : part < 1 ? strf("\r{}: {:.0f}%\x1b[K", doing, 100 * part)
-                                        : "\r\x1b[K";
-    if (line != last) print_message(last = line);
-  };
-}
-
 }  // namespace plan

@@ -14,7 +14,4 @@ void print_message(const std::string& text);
 void print_preamble(const CommandLine& command_line);
 void print_outcome(const Outcome& outcome, const Printing& printing);
 
-// On a terminal one line is rewritten; elsewhere each stage is named once.
-Progress progress_printer();
-
 }  // namespace plan

@@ -15,9 +15,11 @@ FrameworkChoice likeliest_framework(const std::string& pin, const RunOptions& op
   if (pinned.family != Framework::Family::pytorch) return {pinned, "the trainer is written in it"};
   if (const auto installed = python.version_of("torch"))
     return {parse_framework("pytorch-" + split(*installed, '+')[0]), "installed in the active Python"};
-  if (pin.empty()) return {newest_framework(), "the newest checked; name yours with --framework"};
-  if (first_unsupported(pinned, gpus) != nullptr)
-    return {newest_framework(), strf("the trainer pins {}, which does not support this card", pin)};
+  if (pin.empty())
+    return {newest_framework(), "the newest that plan was checked against; name yours with --framework"};
+  if (const Gpu* gpu = first_unsupported(pinned, gpus))
+    return {newest_framework(),
+            strf("the trainer pins {}, which does not support the {}", pin, gpu->card.name)};
   // Nobody is taken to have Apex unless they name an old version.
   if (pinned.lacks(options) != nullptr || pinned.lacks_bfloat16(options) ||
       (is_mixed(options.precision) && !pinned.behaviours.has_autocast))

@@ -32,9 +32,8 @@ RunOptions ModelAndConfig::options(Mode mode) const {
   return options;
 }
 
-ModelAndConfig load_model_and_config(const PlanQuestion& question, const PythonEnvironment& python,
-                                     RunFiles& files) {
-  ModelAndConfig loaded{choose_network(question, python, files), {}, question.run};
+ModelAndConfig load_model_and_config(const PlanQuestion& question, const Importer& importer) {
+  ModelAndConfig loaded{choose_network(question, importer), {}, question.run};
   Testing& testing = loaded.model.trainer.testing;
   if (loaded.config) {
     loaded.from_config = choices_of(*loaded.config, loaded.model, question.run);

@@ -15,9 +15,8 @@ struct ModelAndConfig : ChosenNetwork {
   RunOptions options(Mode mode) const;
 };
 
-// Adds every file that it reads to `files`. Throws InputError and OtherNetwork.
-ModelAndConfig load_model_and_config(const PlanQuestion& question, const PythonEnvironment& python,
-                                     RunFiles& files);
+// Adds every file that it reads to the importer's files. Throws InputError and OtherNetwork.
+ModelAndConfig load_model_and_config(const PlanQuestion& question, const Importer& importer);
 
 // What a plan in this mode had to assume, or leave unread.
 Findings doubts_about(const PlanQuestion& question, const ModelAndConfig& loaded, Mode mode);

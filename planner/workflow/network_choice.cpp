@@ -3,7 +3,6 @@
 #include "config/network_match.hpp"
 #include "config/rule_choice.hpp"
 #include "workflow/config_reading.hpp"
-#include "workflow/importing.hpp"
 
 namespace plan {
 namespace {
@@ -39,12 +38,12 @@ void refuse_weights(const std::string& model) {
 
 class NetworkChooser {
  public:
-  NetworkChooser(const PlanQuestion& question, const PythonEnvironment& python, RunFiles& files)
-      : question_(question), network_(question.network), python_(python), files_(files) {
-    if (!network_.config.empty()) config_ = load_config(network_.config, files);
+  NetworkChooser(const PlanQuestion& question, const Importer& importer)
+      : question_(question), network_(question.network), importer_(importer), files_(importer.files) {
+    if (!network_.config.empty()) config_ = load_config(network_.config, files_);
     if (!network_.trainer.empty()) {
       trainer_ = load_trainer(network_.trainer);
-      files.add(RunFiles::Input{.path = trainer_->file, .role = "the trainer"});
+      files_.add(RunFiles::Input{.path = trainer_->file, .role = "the trainer"});
     }
   }
 
@@ -193,8 +192,8 @@ class NetworkChooser {
     const ImportQuestion import{.source = source, .parameters = parameters, .input = input};
     const bool is_own_config =
         builder_of(source) != nullptr && same_file(after_prefix(source), network_.config);
-    return parse_description(
-        import_description(import, python_, files_, is_own_config ? network_.config : ""), source);
+    return parse_description(import_description(import, importer_, is_own_config ? network_.config : ""),
+                             source);
   }
 
   ChosenNetwork import(const std::string& source) const {
@@ -267,7 +266,7 @@ class NetworkChooser {
 
   const PlanQuestion& question_;
   const ModelQuestion& network_;
-  const PythonEnvironment& python_;
+  const Importer& importer_;
   RunFiles& files_;
   std::optional<Config> config_;
   std::optional<TrainerFile> trainer_;  // As --trainer gives it.
@@ -275,8 +274,8 @@ class NetworkChooser {
 
 }  // namespace
 
-ChosenNetwork choose_network(const PlanQuestion& question, const PythonEnvironment& python, RunFiles& files) {
-  return NetworkChooser(question, python, files).choose();
+ChosenNetwork choose_network(const PlanQuestion& question, const Importer& importer) {
+  return NetworkChooser(question, importer).choose();
 }
 
 PlanQuestion with_implied_config(PlanQuestion question) {

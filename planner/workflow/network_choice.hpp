@@ -2,8 +2,8 @@
 
 #include "base/python.hpp"
 #include "config/bound_config.hpp"
+#include "workflow/importing.hpp"
 #include "workflow/question.hpp"
-#include "workflow/run_files.hpp"
 
 // Which network is planned under which trainer, and whether the config agrees.
 namespace plan {
@@ -23,7 +23,7 @@ struct ChosenNetwork {
   bool is_built_from_config = false;
 };
 
-// Adds every file that it reads to `files`. Throws InputError and OtherNetwork.
-ChosenNetwork choose_network(const PlanQuestion& question, const PythonEnvironment& python, RunFiles& files);
+// Adds every file that it reads to the importer's files. Throws InputError and OtherNetwork.
+ChosenNetwork choose_network(const PlanQuestion& question, const Importer& importer);
 
 }  // namespace plan

@@ -49,12 +49,24 @@ PlanOutcome outcome_of(PlanningContext& context, const PreparedJob& prepared, co
           .fits = answer.fits()};
 }
 
+Extras extras_of(const PlanningContext& context) {
+  Extras extras = choose_extras(context.question);
+  extras.announce = context.presenters.stage;
+  return extras;
+}
+
+void choose_checkpoints(const PlanningContext& context, PreparedJob& prepared) {
+  context.presenters.stage("choosing the blocks to recompute");
+  prepared.job = with_chosen_checkpoints(prepared.job, prepared.goal);
+  context.presenters.stage("working out what fits");
+}
+
 PlanOutcome predict(PlanningContext& context, const PreparedJob& prepared, const Extras& extras) {
   return outcome_of(context, prepared, Solver(prepared.job, prepared.goal).answer(extras));
 }
 
 // Leaves in `prepared` what the cards have taught.
-PlanOutcome try_on_device(PlanningContext& context, PreparedJob& prepared, const Progress& progress) {
+PlanOutcome try_on_device(PlanningContext& context, PreparedJob& prepared) {
   const bool solves = context.question.command == PlanCommand::solve;
   const bool rehearses = solves && may_rehearse(context.question, prepared.job.gpus);
   if (solves && !rehearses) {
@@ -63,8 +75,8 @@ PlanOutcome try_on_device(PlanningContext& context, PreparedJob& prepared, const
          "the plan was not rehearsed, since that would fill memory that the host shares. To "
          "rehearse it all the same, add --rehearse"});
   }
-  const SolvedOnDevice solved = solve_on_device(prepared.job, prepared.goal, choose_extras(context.question),
-                                                rehearses, context.machine, progress);
+  const SolvedOnDevice solved = solve_on_device(prepared.job, prepared.goal, extras_of(context), rehearses,
+                                                context.machine, context.presenters.progress);
   prepared.job = solved.job;
   append(prepared.notes, solved.notes);
   PlanOutcome outcome = outcome_of(context, prepared, solved.answer);
@@ -82,7 +94,7 @@ std::string describe(const DeviceFault& fault) {
 // The prediction is still shown, but nothing that failed on the card is called a fit.
 PlanOutcome predict_after(const DeviceFault& fault, PlanningContext& context, const PreparedJob& prepared) {
   context.machine.forget();
-  Extras extras = choose_extras(context.question);
+  Extras extras = extras_of(context);
   extras.advice = AdviceWanted::never;
   PlanOutcome outcome = predict(context, prepared, extras);
   const std::string message =
@@ -97,8 +109,7 @@ PlanOutcome predict_after(const DeviceFault& fault, PlanningContext& context, co
 }
 
 // Judges the rest of the config, corrects it, and writes.
-PlanOutcome finish(PlanningContext& context, const Job& job, PlanOutcome outcome,
-                   const Presenters& presenters) {
+PlanOutcome finish(PlanningContext& context, const Job& job, PlanOutcome outcome) {
   const PlanQuestion& question = context.question;
   const ConfigScalesCheck scales = check_config_scales(question, context.loaded, job);
   append(outcome.findings, scales.findings);
@@ -115,11 +126,11 @@ PlanOutcome finish(PlanningContext& context, const Job& job, PlanOutcome outcome
   if (outcome.fits && question.command == PlanCommand::solve)
     update = update_config(question, context.loaded, job, outcome.answer);
   take_update(question, update, outcome);
-  write_files(context.question, context.files, presenters, update.bytes, outcome);
+  write_files(context.question, context.files, context.presenters, update.bytes, outcome);
   return outcome;
 }
 
-PlanOutcome plan_on(PlanningContext& context, const std::vector<Gpu>& gpus, const Presenters& presenters) {
+PlanOutcome plan_on(PlanningContext& context, const std::vector<Gpu>& gpus) {
   PreparedJob prepared = context.prepare(gpus);
   const bool measures = gpus[0].ordinal && !context.question.no_measure;
   if (measures && prepared.job.workload.framework.behaviours.cudnn_api == CudnnApi::engines) {
@@ -128,15 +139,43 @@ PlanOutcome plan_on(PlanningContext& context, const std::vector<Gpu>& gpus, cons
   }
   try {
     context.calibrate_to_observations(prepared);
-    prepared.job = with_chosen_checkpoints(prepared.job, prepared.goal);
-    PlanOutcome outcome = measures ? try_on_device(context, prepared, presenters.progress)
-                                   : predict(context, prepared, choose_extras(context.question));
-    return finish(context, prepared.job, std::move(outcome), presenters);
+    choose_checkpoints(context, prepared);
+    PlanOutcome outcome =
+        measures ? try_on_device(context, prepared) : predict(context, prepared, extras_of(context));
+    return finish(context, prepared.job, std::move(outcome));
   } catch (const DeviceFault& fault) {
     PlanOutcome outcome = predict_after(fault, context, prepared);
-    write_files(context.question, context.files, presenters, std::nullopt, outcome);
+    write_files(context.question, context.files, context.presenters, std::nullopt, outcome);
     return outcome;
   }
+}
+
+// All under one framework, so that they can be compared.
+std::vector<PlanOutcome> plans_on_common_cards(PlanningContext& context, size_t count) {
+  std::vector<Gpu> one_of_each;
+  for (const char* card : kCommonCards) add_absent_gpus(one_of_each, parse_card_request(card));
+  std::vector<PreparedJob> jobs;
+  for (const char* card : kCommonCards) {
+    std::vector<Gpu> gpus;
+    add_named_gpus(gpus, context.question.gpus, parse_card_request(strf("{}x{}", count, card)));
+    jobs.push_back(context.prepare(gpus, one_of_each));
+  }
+  context.presenters.stage("planning for common cards");
+  std::vector<std::optional<PlanOutcome>> outcomes(jobs.size());
+  std::vector<Search> searches;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    searches.emplace_back([&, i] {
+      context.calibrate_to_observations(jobs[i]);
+      jobs[i].job = with_chosen_checkpoints(jobs[i].job, jobs[i].goal);
+      outcomes[i].emplace(predict(context, jobs[i], {.engines = context.question.lists_engines}));
+    });
+  }
+  run_side_by_side(jobs[0].job, searches);
+  std::vector<PlanOutcome> plans;
+  for (const std::optional<PlanOutcome>& outcome : outcomes) {
+    if (outcome) plans.push_back(*outcome);
+  }
+  return plans;
 }
 
 Survey survey_common_cards(PlanningContext& context) {
@@ -152,14 +191,7 @@ Survey survey_common_cards(PlanningContext& context) {
   const size_t count = claims.chunks        ? claims.chunks->value.size()
                        : claims.gpu_numbers ? claims.gpu_numbers->value.size()
                                             : 1;
-  for (const char* card : kCommonCards) {
-    std::vector<Gpu> gpus;
-    add_named_gpus(gpus, question.gpus, parse_card_request(strf("{}x{}", count, card)));
-    PreparedJob prepared = context.prepare(gpus);
-    context.calibrate_to_observations(prepared);
-    prepared.job = with_chosen_checkpoints(prepared.job, prepared.goal);
-    survey.cards.push_back(predict(context, prepared, {.engines = question.lists_engines}));
-  }
+  survey.cards = plans_on_common_cards(context, count);
   append(survey.findings,
          unused_flags(question, context.loaded.model.trainer, survey.cards.back().answer, false));
   append(survey.findings, flags_unused_without_gpu(question));
@@ -185,8 +217,7 @@ std::string profile_of(Machine& machine, const std::vector<Gpu>& gpus, const Job
   return write_profile(profile);
 }
 
-PlanOutcome record_profile(PlanningContext& context, const std::vector<Gpu>& gpus,
-                           const Presenters& presenters) {
+PlanOutcome record_profile(PlanningContext& context, const std::vector<Gpu>& gpus) {
   if (gpus.empty())
     throw MachineError(
         strf("there is nothing to measure, as no GPU is visible: {}", context.machine.why_none_visible()));
@@ -194,12 +225,12 @@ PlanOutcome record_profile(PlanningContext& context, const std::vector<Gpu>& gpu
     throw MachineError(join(reasons, "\n"));
   PreparedJob prepared = context.prepare(gpus);
   try {
-    prepared.job = with_chosen_checkpoints(prepared.job, prepared.goal);
-    PlanOutcome outcome = try_on_device(context, prepared, presenters.progress);
+    choose_checkpoints(context, prepared);
+    PlanOutcome outcome = try_on_device(context, prepared);
     append(outcome.findings,
            unused_flags(context.question, context.loaded.model.trainer, outcome.answer, false));
-    write_files(context.question, context.files, presenters, profile_of(context.machine, gpus, prepared.job),
-                outcome);
+    write_files(context.question, context.files, context.presenters,
+                profile_of(context.machine, gpus, prepared.job), outcome);
     return outcome;
   } catch (const DeviceFault& fault) {
     throw MachineError(describe(fault));
@@ -210,12 +241,14 @@ PlanOutcome record_profile(PlanningContext& context, const std::vector<Gpu>& gpu
 
 Outcome respond_with_plan(const PlanQuestion& asked, const Presenters& presenters) {
   const PlanQuestion question = with_implied_config(asked);
+  presenters.stage("reading the network");
   try {
-    PlanningContext context(question);
+    PlanningContext context(question, presenters);
+    presenters.stage("looking at the GPUs");
     const std::vector<Gpu> gpus = find_gpus(question.gpus, context.machine);
-    if (question.command == PlanCommand::measure) return record_profile(context, gpus, presenters);
+    if (question.command == PlanCommand::measure) return record_profile(context, gpus);
     if (gpus.empty()) return survey_common_cards(context);
-    return plan_on(context, gpus, presenters);
+    return plan_on(context, gpus);
   } catch (const OtherNetwork& other) {
     return Refusal{other.finding};
   }

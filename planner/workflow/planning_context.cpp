@@ -34,11 +34,12 @@ Findings missing_base_findings(const ModelAndConfig& loaded) {
 
 }  // namespace
 
-PlanningContext::PlanningContext(const PlanQuestion& asked)
+PlanningContext::PlanningContext(const PlanQuestion& asked, const Presenters& shown)
     : question(asked),
+      presenters(shown),
       files(files_named_by(asked)),
       python(asked.python),
-      loaded(load_model_and_config(asked, python, files)),
+      loaded(load_model_and_config(asked, {python, files, shown, !asked.no_cache})),
       machine(asked.cudnn, python, !asked.no_cache),
       outline_(outline_goal(asked, loaded)),
       doubts_(doubts_about(asked, loaded, outline_.mode)),
@@ -52,10 +53,12 @@ PlanningContext::PlanningContext(const PlanQuestion& asked)
       {.batch = training.least_chunk, .input = training.input, .testing = outline_.mode == Mode::infer});
 }
 
-PreparedJob PlanningContext::prepare(std::vector<Gpu> gpus) {
+PreparedJob PlanningContext::prepare(std::vector<Gpu> gpus, std::vector<Gpu> compared_with) {
   if (outline_.mode == Mode::infer && question.sizes.chunks.empty() && !gpus.empty()) gpus.resize(1);
   const RunOptions wanted = loaded.options(outline_.mode);
-  const auto [framework, reason] = choose_framework(question, loaded.model.trainer, wanted, gpus, python);
+  compared_with.insert(compared_with.begin(), gpus.begin(), gpus.end());
+  const auto [framework, reason] =
+      choose_framework(question, loaded.model.trainer, wanted, compared_with, python);
   const BudgetQuestion& budget = question.budget;
   Job job{.workload = {.model = loaded.model,
                        .framework = framework,

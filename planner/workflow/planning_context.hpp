@@ -17,17 +17,20 @@ struct PreparedJob {
 // cuDNN.
 class PlanningContext {
  public:
-  explicit PlanningContext(const PlanQuestion& asked);  // Reads the model and the config. Throws InputError.
+  // Reads the model and the config. Throws InputError.
+  PlanningContext(const PlanQuestion& asked, const Presenters& shown);
   PlanningContext(const PlanningContext&) = delete;
   PlanningContext& operator=(const PlanningContext&) = delete;
 
-  PreparedJob prepare(std::vector<Gpu> gpus);
+  // The framework is one that also suits the GPUs of `compared_with`.
+  PreparedJob prepare(std::vector<Gpu> gpus, std::vector<Gpu> compared_with = {});
   // Sets the job's overhead from what the user observed. It asks cuDNN, so the GPUs are attached first.
   void calibrate_to_observations(PreparedJob& prepared) const;
   // Where the answer's figures did not come from the cuDNN that the user would expect.
   Findings cudnn_findings(const Job& job, const Answer& answer);
 
   const PlanQuestion& question;
+  const Presenters& presenters;
   RunFiles files;
   PythonEnvironment python;
   const ModelAndConfig loaded;

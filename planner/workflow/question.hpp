@@ -106,6 +106,7 @@ struct ImportQuestion {
   std::optional<Size> input;
   std::string python;
   std::string output;
+  bool no_cache = false;
 };
 
 struct ListGpus {};

@@ -13,12 +13,13 @@ struct Responder {
 
   Outcome operator()(const PlanQuestion& question) const { return respond_with_plan(question, presenters); }
   Outcome operator()(const TryQuestion& question) const { return respond_with_trial(question, presenters); }
-  Outcome operator()(const ImportQuestion& question) const { return import_model(question); }
+  Outcome operator()(const ImportQuestion& question) const { return import_model(question, presenters); }
   Outcome operator()(const ListGpus& /*question*/) const { return find_visible_gpus(); }
 
   Outcome operator()(const ExplainQuestion& question) const {
     std::string log = decode_text(read_bytes(question.log, limits::kLogOrProfileBytes), question.log).content;
     std::erase(log, '\0');  // Killed jobs leave these.
+    presenters.stage("reading the log");
     if (trim(log).empty()) throw InputError("the log is empty; give its file, or paste it on standard input");
     return diagnose(log, question.model, question.config);
   }

@@ -10,6 +10,8 @@ using Progress = std::function<void(const std::string& doing, double part)>;
 
 // What the caller supplies, since the workflow itself neither prints nor renders.
 struct Presenters {
+  // Is told what work comes next. Most is over at once, so it need only be shown if it takes a while.
+  std::function<void(const std::string& doing)> stage;
   Progress progress;
   std::function<void(const std::string&)> remark;  // A line of progress that stays.
   // The page is written together with the other files, so it is made before the outcome is handed over.
