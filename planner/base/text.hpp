@@ -22,6 +22,7 @@ inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_name_character(char c);  // A letter, a digit or '_'.
 // Whether `text` fits a shell pattern such as "*_size", in any letter case.
 bool fits_pattern(const std::string& pattern, const std::string& text);
+std::string capitalized(std::string text);
 bool fits_any(const Strings& patterns, const std::string& text);
 int line_at(std::string_view text, size_t offset);
 // The one that lines added to `text` should have.

@@ -6,7 +6,7 @@ namespace plan {
 namespace {
 
 void add_config_flags(Flags& flags, ModelQuestion& network) {
-  flags.text("--trainer", "NAME|FILE", "The program that trains it", network.trainer);
+  flags.text("--trainer", "NAME|FILE", "The program that trains the network", network.trainer);
   flags.text("--config", "FILE", "The trainer's own config", network.config);
   flags.assignments("--bind", "SETTING=KEY", "Where a setting lives in the config", network.bindings);
 }
@@ -45,7 +45,7 @@ void add_gpu_flags(Flags& flags, PlanQuestion& question) {
       ->excludes(device);
   CLI::Option* no_measure = flags.toggle("--no-measure", "Run nothing on a visible GPU", question.no_measure);
   if (question.command != PlanCommand::solve) return;
-  flags.toggle("--rehearse", "Rehearse even in memory that the host shares", question.rehearses_anywhere)
+  flags.toggle("--rehearse", "Rehearse even if the GPU uses the host's RAM", question.rehearses_anywhere)
       ->excludes(no_measure);
 }
 
@@ -61,8 +61,8 @@ void add_size_flags(Flags& flags, SizeQuestion& sizes, bool searches) {
               [&sizes](const std::string& text) { sizes.scales = parse_scales(text); });
   if (!searches) return;
   flags.choice("--solve", "What to search for (the default is batch)", sizes.solve_for);
-  flags.count("--max-batch", "The most that the largest batch may be", sizes.max_batch);
-  flags.count("--multiple-of", "The largest batch is a multiple of this", sizes.multiple_of);
+  flags.count("--max-batch", "Search no higher than this batch", sizes.max_batch);
+  flags.count("--multiple-of", "Find a batch that is a multiple of this", sizes.multiple_of);
 }
 
 void add_run_flags(Flags& flags, PlanQuestion& question) {
@@ -80,8 +80,10 @@ void add_budget_flags(Flags& flags, BudgetQuestion& budget, bool calibrates) {
   flags.heading("The memory that it may use");
   flags.value("--margin", "5%|500MiB", "Memory held back for safety (the default is 5%)",
               [&budget](const std::string& text) { budget.margin = parse_margin(text); });
-  CLI::Option* context = flags.bytes("--context", "Memory taken outside the allocator", budget.context_bytes);
-  flags.bytes("--allocator-limit", "A cap on the allocator alone", budget.allocator_limit_bytes);
+  CLI::Option* context =
+      flags.bytes("--context", "Memory that CUDA and its libraries take", budget.context_bytes);
+  flags.bytes("--allocator-limit", "The most that PyTorch's allocator may take",
+              budget.allocator_limit_bytes);
   if (!calibrates) return;
   const auto add_observation = [&budget](const std::string& text) {
     budget.observations.push_back(parse_observation(text));
@@ -158,8 +160,8 @@ void add_try_flags(CLI::App& command, TryQuestion& question, Printing& printing)
       ->option_text("batch|scale");
   flags.count("--batch", "Try this batch rather than search for one", sizes.batch);
   flags.size("--input", "The size to try, or to start a search from", sizes.input);
-  flags.count("--max-batch", "The most that the largest batch may be", sizes.max_batch);
-  flags.count("--multiple-of", "The batch or side that is found is a multiple", sizes.multiple_of);
+  flags.count("--max-batch", "Search no higher than this batch", sizes.max_batch);
+  flags.count("--multiple-of", "Find a batch or side that is a multiple of this", sizes.multiple_of);
   add_config_flags(flags, plan.network);
   CLI::Option* device = add_device_flag(flags, plan.gpus);
   add_card_flags(flags, "Simulate a card: 4090, 2xt4 or 3090:20GiB", plan.gpus, device);

@@ -126,7 +126,7 @@ Finding batch_change_note(const Trainer& trainer, const BoundConfig* config, con
         if (const auto value = number_in(item); value && *value > 0)
           numbers.push_back(format_number((change.*rescaled)(*value)));
       }
-      if (!numbers.empty()) figures.push_back(strf("{} {}", printable(entry->key), join(numbers, " ")));
+      if (!numbers.empty()) figures.push_back(strf("{} = {}", printable(entry->key), join(numbers, " ")));
     }
   };
   std::string where_written;
@@ -137,17 +137,18 @@ Finding batch_change_note(const Trainer& trainer, const BoundConfig* config, con
                     : written       ? ". These are in the corrected config"
                                     : ". Add --rescale to write these";
   } else if (trainer.training.learning_rate) {
-    figures.push_back("a rate of " + format_number(change.rescaled_rate(*trainer.training.learning_rate)));
+    figures.push_back("a learning rate of " +
+                      format_number(change.rescaled_rate(*trainer.training.learning_rate)));
   }
-  return {
-      FindingCode::batch_changed,
-      strf("going from a batch of {}{}{} to {}{} changes training. The linear rule multiplies the learning "
-           "rate by {:.3g} and a schedule counted in iterations by {:.3g}{}{}",
-           change.old_batch, in_passes(change.old_passes),
-           change.old_batch_source.empty() ? "" : strf(" ({})", change.old_batch_source), change.new_batch,
-           in_passes(change.new_passes), change.rate_factor,
-           static_cast<double>(change.old_batch) / static_cast<double>(change.new_batch),
-           figures.empty() ? "" : ": " + join(figures, ", "), where_written)};
+  return {FindingCode::batch_changed,
+          strf("going from a batch of {}{}{} to {}{} changes training. The linear scaling rule multiplies "
+               "the learning "
+               "rate by {:.3g} and a schedule counted in iterations by {:.3g}{}{}",
+               change.old_batch, in_passes(change.old_passes),
+               change.old_batch_source.empty() ? "" : strf(" ({})", change.old_batch_source),
+               change.new_batch, in_passes(change.new_passes), change.rate_factor,
+               static_cast<double>(change.old_batch) / static_cast<double>(change.new_batch),
+               figures.empty() ? "" : ". That gives " + join(figures, ", "), where_written)};
 }
 
 }  // namespace plan

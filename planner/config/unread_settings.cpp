@@ -206,7 +206,7 @@ class UnreadSearch {
         is_given_by_flag(entry, *kind))
       return;
     const std::string remedy =
-        !kind->option.empty()   ? "Say what it comes to with " + run_option(kind->option).flag()
+        !kind->option.empty()   ? "Give its value with " + run_option(kind->option).flag()
         : kind->name == "size"  ? "If it is the input, give it with --input or --bind input_size=KEY"
         : kind->name == "model" ? "See that --model is that network"
         : kind->name == "processes"

@@ -22,8 +22,6 @@ AllocatorRules rules_of(const Workload& workload, const Device& device) {
   return rules;
 }
 
-Bytes total(const CategoryBytes& bytes) { return std::accumulate(bytes.begin(), bytes.end(), Bytes{0}); }
-
 // The engine choice follows PyTorch's Conv_v8.cpp and Conv_v7.cpp, MXNet's cudnn_convolution-inl.h and
 // Torch7's find.lua.
 class Replayer {
@@ -92,7 +90,7 @@ class Replayer {
   void record_detail() {
     const size_t stretch = position_ * kTimelineSamples / trace_.events.size();
     if (result_.timeline.empty() || stretch != last_stretch_) result_.timeline.push_back(now_);
-    if (total(now_.allocated) > total(result_.timeline.back().allocated)) result_.timeline.back() = now_;
+    if (now_.in_use_bytes() > result_.timeline.back().in_use_bytes()) result_.timeline.back() = now_;
     last_stretch_ = stretch;
   }
 

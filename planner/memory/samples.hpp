@@ -1,5 +1,7 @@
 #pragma once
 
+#include <numeric>
+
 #include "gpu/engines.hpp"
 
 namespace plan {
@@ -10,6 +12,7 @@ struct MemorySample {
   Bytes reserved = 0;
   Phase phase = Phase::setup;
 
+  Bytes in_use_bytes() const { return std::accumulate(allocated.begin(), allocated.end(), Bytes{0}); }
   bool operator==(const MemorySample&) const = default;
 };
 

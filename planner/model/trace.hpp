@@ -59,6 +59,13 @@ using CategoryBytes = std::array<Bytes, kCategories>;
 enum class Phase : uint8_t { setup, forward, loss, backward, optimizer, validation };
 PLAN_ENUM_NAMES(Phase, "setup", "forward", "loss", "backward", "optimizer", "validation")
 
+// To follow "in".
+inline std::string phase_in_words(Phase phase) {
+  if (phase == Phase::forward || phase == Phase::backward) return strf("the {} pass", name_of(phase));
+  if (phase == Phase::optimizer) return "the optimizer's step";
+  return phase == Phase::loss ? "the loss" : name_of(phase);
+}
+
 inline constexpr int kNone = -1;
 
 struct StorageInfo {

@@ -44,8 +44,10 @@ Json array_of(const Range& range, Convert convert) {
 Json gpu_json(const GpuAnswer& gpu) {
   const MemoryUse& memory = gpu.memory;
   Json breakdown;
-  for (const MemoryPart& part : memory_parts(memory))
-    breakdown[replace_all(part.name, " ", "_")] = part.bytes;
+  for (size_t category = 0; category < kCategories; ++category)
+    breakdown[replace_all(names_of(Category{})[category], " ", "_")] = memory.peak.allocated[category];
+  breakdown["cache_and_trials"] = memory.peak_reserved_bytes - memory.peak.in_use_bytes();
+  breakdown["context"] = memory.budget.context_bytes;
   return {{"name", gpu.gpu.card.name},
           {"device", gpu.gpu.entry},
           {"platform", name_of(gpu.gpu.card.platform)},
@@ -57,6 +59,7 @@ Json gpu_json(const GpuAnswer& gpu) {
           {"peak_tensor_bytes", memory.peak_tensor_bytes},
           {"peak_allocated_bytes", memory.peak_allocated_bytes},
           {"peak_reserved_bytes", memory.peak_reserved_bytes},
+          {"needed_bytes", memory.needed_bytes()},
           {"expected_bytes", memory.expected_bytes()},
           {"likely_range_bytes", {memory.likely_least_bytes, memory.likely_most_bytes}},
           {"missing_bytes", memory.missing_bytes},

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "gpu/card_names.hpp"
+#include "report/memory_words.hpp"
 #include "report/report.hpp"
 #include "report/wording.hpp"
 
@@ -79,7 +80,7 @@ class Page {
       const std::string place = printable(finding.where.prefix());
       text +=
           (place.empty() ? "" : (place.size() > kColumns / 2 ? "\n" : " ") + std::string(trim(place))) + "\n";
-      text += wrapped("  ", finding.message + ".");
+      text += wrapped("  ", as_sentence(finding.message));
     }
   }
 
@@ -95,18 +96,13 @@ class Page {
 
   void memory(const GpuGroup& group, bool was_tried) {
     const MemoryUse& use = group.gpu->memory;
-    heading(strf("{}: {}, batch {}, at the peak ({})", group.label, group.gpu->gpu.card.name,
-                 group.gpu->chunk, name_of(use.peak.phase)));
-    const Bytes whole = std::max(use.budget.bytes, use.expected_bytes());
-    for (const MemoryPart& part : memory_parts(use)) {
-      if (part.bytes > 0) bar(part.name, part.bytes, whole);
-    }
-    text += strf("  {:<21}{:>10}  of {} (likely {}-{})\n",
-                 use.missing_bytes == 0 ? "nvidia-smi will show"
-                 : was_tried            ? "got as far as"
-                                        : "would take",
-                 format_bytes(use.expected_bytes()), format_bytes(group.gpu->gpu.free_bytes),
-                 format_bytes(use.likely_least_bytes), format_bytes(use.likely_most_bytes));
+    heading(group.heading());
+    const Bytes whole = std::max(use.budget.bytes, use.needed_bytes());
+    for (const MemoryPart& part : needed_parts(use)) bar(part.name, part.bytes, whole);
+    text += strf("  {:<21}{:>10}  of {}\n",
+                 was_tried && use.missing_bytes > 0 ? "needed at least" : "needed in all",
+                 format_bytes(use.needed_bytes()), format_bytes(group.gpu->gpu.free_bytes));
+    if (const std::string cache = about_idle_cache(use); !cache.empty()) text += wrapped("  ", cache);
   }
 
   void layers(std::vector<LayerMemory> rows) {
@@ -123,9 +119,9 @@ class Page {
       rows.resize(kMostRows);
     }
     heading(rows.size() < count
-                ? strf("The {} largest of {} layers, and their workspace (--all-layers lists all)",
-                       rows.size(), count)
-                : "Layers, and their workspace");
+                ? strf("The {} largest of {} layers (--all-layers lists all)", rows.size(), count)
+                : "Layers");
+    text += wrapped("  ", kLayerColumnsInWords);
     const auto line = [&](const std::string& name, const Strings& cells) {
       text += strf("  {:<34}{:>11}{:>11}{:>11}{:>11}\n", name, cells[0], cells[1], cells[2], cells[3]);
     };
@@ -146,13 +142,14 @@ class Page {
   }
 
   void remedies(const std::vector<Remedy>& all) {
-    heading("Ways out, best first");
+    heading(kAdviceHeading);
     if (all.empty()) text += "  None of the usual remedies gains anything here.\n";
     for (size_t i = 0; i < all.size(); ++i) {
       text +=
           wrapped(strf("  {}. ", i + 1), strf("{}: {}. Cost: {}.", all[i].title, all[i].gain, all[i].cost));
       code("       ", all[i].line);
-      if (all[i].plan_flag != all[i].line) text += strf("       (plan: {})\n", all[i].plan_flag);
+      if (all[i].plan_flag != all[i].line)
+        text += strf("       To plan for this, add {}\n", all[i].plan_flag);
     }
   }
 
@@ -250,20 +247,21 @@ std::string text_of(const Survey& survey, const TextStyle& style) {
                          : first.answers<LargestBatch>() ? "largest batch"
                          : first.answers<LargestInput>() ? "largest input"
                                                          : "fits";
-  static constexpr const char* kRow = "  {:<19}{:>10}{:>15}{:>11}  {:<12} {}\n";
+  static constexpr const char* kRow = "  {:<19}{:>10}{:>15}{:>12}  {}\n";
   page.text +=
-      "\n" + page.inked(Ink::bold, strf(kRow, "card", "memory", question, "takes", "framework", "cuDNN"));
+      "\n" + page.inked(Ink::bold, strf(kRow, "card", "memory", question, "job needs", "workspace from"));
   for (const PlanOutcome& card : survey.cards) {
     const GpuAnswer& gpu = card.answer.gpus[0];
-    page.text += strf(kRow, gpu.gpu.card.name, format_bytes(gpu.gpu.free_bytes), survey_answer(card.answer),
-                      format_bytes(gpu.memory.expected_bytes()), card.answer.assumed.framework,
-                      gpu.workspace_source() == Source::estimated ? "formula" : gpu.cudnn_version);
+    page.text +=
+        strf(kRow, gpu.gpu.card.name, format_bytes(gpu.gpu.free_bytes), survey_answer(card.answer),
+             format_bytes(gpu.memory.needed_bytes()),
+             gpu.workspace_source() == Source::estimated ? "a formula" : "cuDNN " + gpu.cudnn_version);
   }
   if (style.all_layers) page.layers(first.first_gpu.layers);
   page.heading("Assumed");
   auto rows = assumptions(survey.cards.back());
   std::erase_if(rows, [](const auto& entry) {
-    return has_item(Strings{"framework", "workspace", "margin", "input"}, entry.first);
+    return has_item(Strings{"workspace", "margin", "input"}, entry.first);
   });
   if (!first.scales && !first.answers<LargestInput>())
     rows.emplace_back("input", format_size(first.placement.inputs[0]));
@@ -335,7 +333,8 @@ std::string text_of(const VisibleGpus& visible, const TextStyle& /*style*/) {
   }
   return text + "\n" +
          wrapped("",
-                 "* Derived from the card's size, on the low side. A MIG slice is named after its card, as "
+                 "* This figure is derived from the card's size, and errs on the low side. A MIG slice is "
+                 "named after its card, as "
                  "in a100-3g.20gb. Any other card is stated by its compute capability and its memory, as in "
                  "sm86:15.7GiB.");
 }

@@ -1,9 +1,42 @@
 #include "report/wording.hpp"
 
+#include "report/memory_words.hpp"
 #include "schedule/framework.hpp"
 
 namespace plan {
 namespace {
+
+// "8 on each GPU", or "split as 4 + 9 x 5".
+std::string split_in_words(const Placement& placement) {
+  const std::vector<int64_t>& chunks = placement.chunks;
+  if (placement.is_level()) return strf("{} on each GPU", chunks[0]);
+  constexpr ptrdiff_t kLongestSpeltOut = 3;
+  Strings runs;
+  for (auto run = chunks.begin(); run != chunks.end();) {
+    auto end = std::find_if(run, chunks.end(), [&](int64_t chunk) { return chunk != *run; });
+    if (end - run <= kLongestSpeltOut) end = run + 1;
+    runs.push_back(end - run > 1 ? strf("{} x {}", end - run, *run) : std::to_string(*run));
+    run = end;
+  }
+  return "split as " + join(runs, " + ");
+}
+
+std::string format_scales(const std::vector<double>& scales) {
+  Strings texts;
+  for (const double scale : scales) texts.push_back(format_number(scale));
+  return join(texts, ", ");
+}
+
+// "8 x Tesla V100 SXM2 32GB"
+std::string describe_gpus(const std::vector<GpuAnswer>& gpus) {
+  Strings names;
+  std::map<std::string, int> counts;
+  for (const GpuAnswer& gpu : gpus) {
+    if (counts[gpu.gpu.card.name]++ == 0) names.push_back(gpu.gpu.card.name);
+  }
+  for (std::string& name : names) name = strf("{} x {}", counts[name], name);
+  return join(names, " + ");
+}
 
 std::string run_on_gpus(const PlanOutcome& outcome, Size input) {
   const Answer& answer = outcome.answer;
@@ -11,7 +44,7 @@ std::string run_on_gpus(const PlanOutcome& outcome, Size input) {
   // A trial may not see a batch or an image in what the command gives its network.
   const std::string run =
       strf("{}{}{} on {}", placement.total() > 0 ? std::to_string(placement.total()) : "as given",
-           placement.chunks.size() > 1 ? " as " + format_chunks(placement.chunks) : "",
+           placement.chunks.size() > 1 ? strf(" ({})", split_in_words(placement)) : "",
            input == Size() ? "" : " at " + format_size(input), describe_gpus(answer.gpus));
   const char* mode = answer.assumed.run.mode == Mode::infer ? " in inference" : "";
   if (outcome.trial) return strf("{}{}{}", run, outcome.trial->is_simulated ? " (simulated)" : "", mode);
@@ -61,7 +94,7 @@ const char* verdict_on(const Answer& answer) {
     case Obstacle::memory: break;
   }
   if (answer.answers<LargestInput>()) return "Does not fit at any input size";
-  return answer.answers<LargestBatch>() ? "Does not fit even at the least batch" : "Does not fit";
+  return answer.answers<LargestBatch>() ? "Does not fit even with the smallest batch" : "Does not fit";
 }
 
 std::string verdict(const PlanOutcome& outcome) {
@@ -75,10 +108,32 @@ std::string verdict(const PlanOutcome& outcome) {
   return strf("{}: batch {}.", verdict_on(answer), run);
 }
 
-std::string format_largest(const LargestScale& largest) {
-  return largest.unbounded ? "unbounded, since the image is tiled"
-         : largest.scale   ? format_number(*largest.scale)
-                           : "none";
+std::string up_to(const LargestScale& largest) {
+  return largest.unbounded ? "any scale"
+         : largest.scale   ? "scales up to " + format_number(*largest.scale)
+                           : "no scale either";
+}
+
+std::string about_largest_scale(const Answer& answer, const ScalesAnswer& scales) {
+  const LargestScale& largest = scales.largest;
+  if (largest.unbounded) return "Any scale fits, since the image is cut into tiles of one size.";
+  const std::optional<LargestScale>& without = scales.largest_without_autotune;
+  const std::string switching_off =
+      !without || without->scale == largest.scale
+          ? ""
+          : strf("autotuning off ({}) allows {}",
+                 parse_framework(answer.assumed.framework).autotune_off_line(), up_to(*without));
+  const double top = scales.kept.empty() ? 0 : std::ranges::max(scales.kept);
+  // Such a framework does not guard its autotuning, so the largest scale stops where that may fail.
+  if (top > largest.scale.value_or(0) && answer.assumed.run.behaviours.autotunes_outside_pool &&
+      !switching_off.empty()) {
+    return strf("The tensors fit at {}, but cuDNN's autotuning may fail {}, and switching {}.",
+                format_number(top), largest.scale ? "above " + format_number(*largest.scale) : "at any scale",
+                switching_off);
+  }
+  return (largest.scale ? strf("The largest scale that fits is {}.", format_number(*largest.scale))
+                        : "No scale fits.") +
+         (switching_off.empty() ? "" : strf(" Switching {}.", switching_off));
 }
 
 std::string workspace_assumption(const Answer& answer) {
@@ -87,7 +142,7 @@ std::string workspace_assumption(const Answer& answer) {
   if (gpu.workspace_source() == Source::measured)
     return strf("measured on the card with cuDNN {}", gpu.cudnn_version);
   if (gpu.workspace_source() == Source::queried)
-    return strf("queried from cuDNN {} without running on the card", gpu.cudnn_version);
+    return strf("queried from cuDNN {}, without running on the card", gpu.cudnn_version);
   if (answer.assumed.run.behaviours.cudnn_api != CudnnApi::engines)
     return "estimated by formula, since this framework uses cuDNN's older algorithms";
   if (!gpu.cudnn_version.empty())
@@ -132,34 +187,6 @@ std::string seen_premise(const TrialFacts& trial) {
 
 }  // namespace
 
-std::string format_chunks(const std::vector<int64_t>& chunks) {
-  constexpr ptrdiff_t kLongestSpeltOut = 3;
-  Strings runs;
-  for (auto run = chunks.begin(); run != chunks.end();) {
-    auto end = std::find_if(run, chunks.end(), [&](int64_t chunk) { return chunk != *run; });
-    if (end - run <= kLongestSpeltOut) end = run + 1;
-    runs.push_back(end - run > 1 ? strf("{} x {}", end - run, *run) : std::to_string(*run));
-    run = end;
-  }
-  return strf("[{}]", join(runs, ", "));
-}
-
-std::string format_scales(const std::vector<double>& scales) {
-  Strings texts;
-  for (const double scale : scales) texts.push_back(format_number(scale));
-  return join(texts, ", ");
-}
-
-std::string describe_gpus(const std::vector<GpuAnswer>& gpus) {
-  Strings names;
-  std::map<std::string, int> counts;
-  for (const GpuAnswer& gpu : gpus) {
-    if (counts[gpu.gpu.card.name]++ == 0) names.push_back(gpu.gpu.card.name);
-  }
-  for (std::string& name : names) name = strf("{} x {}", counts[name], name);
-  return join(names, " + ");
-}
-
 std::string headline(const PlanOutcome& outcome) {
   const auto unread =
       std::count_if(outcome.findings.begin(), outcome.findings.end(), [](const Finding& finding) {
@@ -177,34 +204,28 @@ Strings further_answers(const PlanOutcome& outcome) {
     sentences.push_back(strf("The figures below are for {}, the nearest size that the network takes.",
                              format_size(answer.placement.inputs[0])));
   }
+  sentences.push_back(need_against_card(outcome));
   if (outcome.trial &&
       outcome.trial->setting.batch.value_or(answer.placement.total()) != answer.placement.total()) {
     sentences.push_back(
         strf("The command takes the batch of one GPU, which is {}.", answer.placement.chunks[0]));
   }
-  if (answer.scales) {
-    const auto& without = answer.scales->largest_without_autotune;
-    sentences.push_back(strf("Largest test scale: {}{}.", format_largest(answer.scales->largest),
-                             without
-                                 ? strf(" with autotune on, {} with it off ({})", format_largest(*without),
-                                        parse_framework(answer.assumed.framework).autotune_off_line())
-                                 : ""));
-  }
-  if (answer.cost) {
-    sentences.push_back(strf("Tensors and context cost {} fixed, plus {} for each image{}.",
+  if (answer.scales) sentences.push_back(about_largest_scale(answer, *answer.scales));
+  if (answer.cost && !answer.placement.image) {
+    sentences.push_back(strf("{} {} whatever the batch, and each image adds {}.",
+                             answer.gpus.size() > 1 ? "On the first GPU, the job takes" : "The job takes",
                              format_bytes(answer.cost->fixed_bytes),
-                             format_bytes(answer.cost->per_image_bytes),
-                             answer.gpus.size() > 1 ? " on the first GPU" : ""));
+                             format_bytes(answer.cost->per_image_bytes)));
   }
   if (answer.largest_input) {
-    sentences.push_back(strf("The largest input for the least batch, {} on one GPU, is {}.",
+    sentences.push_back(strf("With a batch of only {} on one GPU, the input could be as large as {}.",
                              answer.largest_input->batch, format_size(answer.largest_input->input)));
   }
   for (const GpuGroup& group : outcome.rehearsals.empty() ? std::vector<GpuGroup>() : gpu_groups(answer)) {
     const Rehearsal& rehearsal = outcome.rehearsals.at(group.gpu - answer.gpus.data());
     sentences.push_back(strf(
-        "Rehearsed on {} with {} to spare{}. The framework's own kernels and context were not in it, so "
-        "the margin stays.",
+        "Rehearsed on {} with {} to spare{}. A rehearsal does not load the framework itself, so the margin "
+        "is still kept.",
         group.label, format_bytes(rehearsal.spare_bytes), rehearsal.ran_layers ? "" : " (allocations only)"));
   }
   return sentences;
@@ -242,32 +263,11 @@ std::vector<std::pair<std::string, std::string>> assumptions(const PlanOutcome& 
   return rows;
 }
 
-std::vector<MemoryPart> memory_parts(const MemoryUse& memory) {
-  std::vector<MemoryPart> parts;
-  Bytes cache = memory.peak_reserved_bytes;
-  for (size_t category = 0; category < kCategories; ++category) {
-    parts.push_back({names_of(Category{})[category], memory.peak.allocated[category]});
-    cache -= parts.back().bytes;
-  }
-  parts.push_back({"cache and trials", cache});
-  parts.push_back({"context", memory.budget.context_bytes});
-  return parts;
-}
-
-std::vector<GpuGroup> gpu_groups(const Answer& answer) {
-  std::vector<GpuGroup> groups;
-  for (auto first = answer.gpus.begin(); first != answer.gpus.end();) {
-    const auto end = std::find_if(first, answer.gpus.end(), [&](const GpuAnswer& other) {
-      return other.gpu.card != first->gpu.card || other.chunk != first->chunk ||
-             other.memory != first->memory;
-    });
-    const auto number = [](const Gpu& gpu) { return gpu.ordinal ? std::to_string(*gpu.ordinal) : gpu.entry; };
-    groups.push_back({end - first > 1 ? strf("GPUs {} to {}", number(first->gpu), number((end - 1)->gpu))
-                                      : "GPU " + number(first->gpu),
-                      &*first});
-    first = end;
-  }
-  return groups;
+std::string as_sentence(const std::string& message) {
+  const std::string first_word = message.substr(0, message.find_first_of(" ,"));
+  const bool is_plain_word =
+      first_word != "plan" && std::ranges::all_of(first_word, [](char c) { return c >= 'a' && c <= 'z'; });
+  return (is_plain_word ? capitalized(message) : message) + ".";
 }
 
 }  // namespace plan

@@ -269,7 +269,7 @@ class Adviser {
       return reaching({.code = "larger-card",
                        .title = "A larger card",
                        .gain = strf("{} {} on the {}", target_.quantity(), target_.wanted(), card.name),
-                       .cost = strf("{} of memory, the least in the catalogue that would do",
+                       .cost = strf("a card with {}, which is the smallest known one that would do",
                                     format_bytes(card.total_bytes)),
                        .line = flag,
                        .plan_flag = flag});

@@ -19,12 +19,22 @@ struct MemoryUse {
   Bytes peak_allocated_bytes = 0;
   Bytes peak_reserved_bytes = 0;
   MemorySample peak;
+  // The same with the whole margin held back, where the run gets through then; `reserved` is its most. With
+  // less room cuDNN may take less workspace.
+  MemorySample lean_peak;
   // Where the real figure probably lies, given the expected one.
   Bytes likely_least_bytes = 0;
   Bytes likely_most_bytes = 0;
   std::optional<Source> workspace_source;  // Nothing when no convolution runs.
 
   Bytes expected_bytes() const { return peak_reserved_bytes + budget.context_bytes; }
+  // What the job cannot do without: the context, and what is in use at the lean peak. Where the job is short,
+  // the gaps between tensors count too, and where PyTorch never empties its cache, all of that.
+  Bytes needed_bytes() const {
+    const Bytes passing_bytes = missing_bytes > 0 ? budget.capacity(0) + missing_bytes : 0;
+    const Bytes kept_bytes = budget.when_full == WhenFull::overruns ? lean_peak.reserved : 0;
+    return std::max({lean_peak.in_use_bytes(), passing_bytes, kept_bytes}) + budget.context_bytes;
+  }
   void set_likely_range() {
     // The 5th and 95th percentiles of measured over predicted, rounded outward; see docs/accuracy.md.
     const auto [low, high] =

@@ -6,22 +6,41 @@
 namespace plan {
 namespace {
 
+MemorySample lean_peak_of(const Replay& replayed) {
+  return {.allocated = replayed.peak.allocated,
+          .reserved = replayed.peak_reserved_bytes,
+          .phase = replayed.peak.phase};
+}
+
 // All that is wanted of a replay within the margin, in a form that can be remembered.
 struct Gist {
   std::optional<Replay::Failure> failure;
   int fallback_layer = kNone;
   std::optional<Replay::SearchRisk> risk;
+  MemorySample peak;
 
   static Gist of(const Replay& replayed) {
-    return {replayed.failure, replayed.first_fallback_layer, replayed.risk};
+    return {replayed.failure, replayed.first_fallback_layer, replayed.risk, lean_peak_of(replayed)};
   }
 
   Remembered::Numbers numbers() const {
     const Replay::Failure f = failure.value_or(Replay::Failure());
     const Replay::SearchRisk r = risk.value_or(Replay::SearchRisk());
-    return {fallback_layer,    failure ? 1 : 0,     f.layer,      static_cast<int>(f.phase),
-            f.requested_bytes, f.in_search ? 1 : 0, risk ? 1 : 0, r.layer,
-            r.buffer_bytes,    r.candidate_bytes,   r.free_bytes};
+    Remembered::Numbers all = {fallback_layer,
+                               failure ? 1 : 0,
+                               f.layer,
+                               static_cast<int>(f.phase),
+                               f.requested_bytes,
+                               f.in_search ? 1 : 0,
+                               risk ? 1 : 0,
+                               r.layer,
+                               r.buffer_bytes,
+                               r.candidate_bytes,
+                               r.free_bytes,
+                               peak.reserved,
+                               static_cast<int>(peak.phase)};
+    all.insert(all.end(), peak.allocated.begin(), peak.allocated.end());
+    return all;
   }
 
   static Gist from(const Remembered::Numbers& n) {
@@ -29,6 +48,9 @@ struct Gist {
     if (n.at(1) != 0)
       gist.failure = {static_cast<int>(n.at(2)), static_cast<Phase>(n.at(3)), n.at(4), n.at(5) != 0};
     if (n.at(6) != 0) gist.risk = {static_cast<int>(n.at(7)), n.at(8), n.at(9), n.at(10)};
+    gist.peak = {.reserved = n.at(11), .phase = static_cast<Phase>(n.at(12))};
+    for (size_t category = 0; category < kCategories; ++category)
+      gist.peak.allocated[category] = n.at(13 + category);
     return gist;
   }
 };
@@ -44,6 +66,7 @@ class Assessment {
     const Remembered remembered(job);
     for (int step = kWhole;; --step) {
       failure = gist.failure;
+      if (!failure) lean_peak = gist.peak;
       failing_capacity_bytes_ = budget.capacity(step);
       if (gist.fallback_layer != kNone) fallback_layer = gist.fallback_layer;
       if (gist.risk) risk = gist.risk;
@@ -65,6 +88,7 @@ class Assessment {
   const std::shared_ptr<const Schedule> schedule;
   Replay on_whole;
   std::optional<Replay::Failure> failure;  // At the largest budget that fails.
+  std::optional<MemorySample> lean_peak;   // At the least budget before that.
   int fallback_layer = kNone;
   std::optional<Replay::SearchRisk> risk;
 
@@ -103,6 +127,7 @@ MemoryUse memory_use(const Assessment& assessment, const Replay& replayed, Bytes
                    .peak_allocated_bytes = replayed.peak_allocated_bytes,
                    .peak_reserved_bytes = replayed.peak_reserved_bytes,
                    .peak = replayed.peak,
+                   .lean_peak = assessment.lean_peak.value_or(lean_peak_of(replayed)),
                    .workspace_source = replayed.source};
   memory.set_likely_range();
   return memory;
@@ -159,15 +184,16 @@ Finding search_risk(const Framework& framework, const Assessment& assessment,
   const bool lacks_room = risk.buffer_bytes + risk.candidate_bytes > risk.free_bytes;
   const Bytes room_bytes = std::max<Bytes>(risk.free_bytes - risk.buffer_bytes, 0);
   return {FindingCode::autotune,
-          strf("{}cuDNN's algorithm search is a risk: at {} one candidate wants a workspace of {}, {}. {} If "
+          strf("{}cuDNN's autotuning is a risk. At {}, one of the algorithms that it tries wants a workspace "
+               "of {}, {}. {} If "
                "it fails there, set {}",
                assessment.failure ? "" : "the tensors fit, but ",
                in_quotes(assessment.schedule->layer_name(risk.layer)), format_bytes(risk.candidate_bytes),
                lacks_room ? strf("with only {} free", format_bytes(room_bytes))
-                          : std::string("more than 2^32 bytes"),
+                          : std::string("which is more than 32 bits can count"),
                framework.behaviours.autotunes_outside_pool
-                   ? "That may end the search with an error; it is not a proven cause."
-                   : "PyTorch should skip such candidates.",
+                   ? "That may stop the job with an error, though this has not been proved."
+                   : "PyTorch should skip such an algorithm.",
                framework.autotune_off_line())};
 }
 

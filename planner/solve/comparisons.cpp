@@ -24,11 +24,12 @@ std::optional<Finding> compare_with_all_gpus(const Job& job, Schedules& schedule
   Fitter fitter(job, schedules);
   const std::optional<Placement> on_all = BatchSearch(fitter, placement.inputs[0]).largest_on_all(limits);
   if (!on_all || on_all->total() >= placement.total()) return std::nullopt;
-  return Finding{FindingCode::fewer_gpus,
-                 strf("{}all {} GPUs together would hold only {}, where {} of them {} a batch of {}",
-                      job.split() == Split::even ? "this trainer gives every GPU the same chunk, so " : "",
-                      job.gpus.size(), on_all->total(), placement.gpus.size(),
-                      placement.gpus.size() == 1 ? "holds" : "hold", placement.total())};
+  return Finding{
+      FindingCode::fewer_gpus,
+      strf("{}all {} GPUs together would hold only {}, where {} of them {} a batch of {}",
+           job.split() == Split::even ? "this trainer gives every GPU the same number of images, so " : "",
+           job.gpus.size(), on_all->total(), placement.gpus.size(),
+           placement.gpus.size() == 1 ? "holds" : "hold", placement.total())};
 }
 
 std::optional<Finding> compare_with_pinned(const Job& job, const Placement& placement, int64_t multiple_of) {

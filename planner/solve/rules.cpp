@@ -44,12 +44,14 @@ void check_chunk_list(const Job& job, const Claims& claims, size_t gpus, Finding
                    sum, claims.batch->value, sum));
   }
   if (gpus > 0 && chunks.size() > gpus) {
-    add_fault(findings, FindingCode::chunk_count, where,
-              strf("{} for {}, which fails as 'invalid device ordinal'. Give one chunk for each GPU",
-                   plural(chunks.size(), "chunk"), plural(gpus, "GPU")));
+    add_fault(
+        findings, FindingCode::chunk_count, where,
+        strf("there are {} for {}, which fails as 'invalid device ordinal'. Give one chunk for each GPU",
+             plural(chunks.size(), "chunk"), plural(gpus, "GPU")));
   } else if (chunks.size() < gpus && job.split() == Split::free) {
     add_fault(findings, FindingCode::chunk_count, where,
-              strf("{} for {}. Give one chunk for each GPU, or hide the rest with CUDA_VISIBLE_DEVICES",
+              strf("there is no chunk for some of the GPUs: {} for {}. Give one chunk for each GPU, or hide "
+                   "the rest with CUDA_VISIBLE_DEVICES",
                    plural(chunks.size(), "chunk"), plural(gpus, "GPU")));
   }
   const auto count = static_cast<int>(chunks.size());
@@ -58,7 +60,7 @@ void check_chunk_list(const Job& job, const Claims& claims, size_t gpus, Finding
   if (job.split() == Split::even ? chunks != default_split(job, sum, count)
                                  : job.split() != Split::free && !rest_is_even) {
     add_fault(findings, FindingCode::chunk_split, where,
-              strf("this trainer cannot express the split {}: it shares the batch evenly{}",
+              strf("this trainer cannot split a batch as {}, since it shares the batch evenly{}",
                    join(chunks, ","), job.split() == Split::even ? "" : " after the first GPU"));
   }
 }

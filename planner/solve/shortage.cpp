@@ -23,11 +23,6 @@ std::string way_out(const Workload& workload, const Placement& placement, int64_
                     : "use a larger card, since neither the batch nor the input can be smaller";
 }
 
-std::string capitalized(std::string text) {
-  text[0] = static_cast<char>(std::toupper(text[0]));
-  return text;
-}
-
 }  // namespace
 
 std::string describe_shortage(const Job& job, const Placement& placement, const GpuAnswer& gpu,
@@ -50,9 +45,9 @@ std::string describe_shortage(const Job& job, const Placement& placement, const 
                                   ? strf("trains on {}, but its validation does not fit", card)
                                   : "does not fit on " + card;
   return strf("{} {}: {} is missing, counting the margin of {}. It runs out in {}{}{}. {}", run, verdict,
-              missing, margin, name_of(shortage.phase),
+              missing, margin, phase_in_words(shortage.phase),
               shortage.layer.empty() ? "" : ", at " + in_quotes(shortage.layer),
-              shortage.in_autotuning ? ", in cuDNN's algorithm search" : "", capitalized(way));
+              shortage.in_autotuning ? ", while cuDNN autotunes it" : "", capitalized(way));
 }
 
 Obstacle obstacle_of(const Shortage& shortage) {

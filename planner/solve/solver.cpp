@@ -193,7 +193,8 @@ Findings Solver::shortage_findings(const MemoryCheck& check) {
       .multiple_of = seeks_batch && placement_.total() > least_total()};
   for (const Shortage& shortage : check.shortages) {
     std::string message = describe_shortage(job_, placement_, check.gpus[shortage.position], shortage, room);
-    if (seeks_batch) message = strf("the least legal batch is {}, and {}", placement_.total(), message);
+    if (seeks_batch)
+      message = strf("the smallest batch that this job can take is {}, and {}", placement_.total(), message);
     if (has_code(broken_rules_, FindingCode::input_size))
       message = strf("at {}, {}", format_size(input_), message);
     findings.push_back({FindingCode::out_of_memory, message, where_stated()});
@@ -240,7 +241,7 @@ void Solver::add_comparisons(const MemoryCheck& check, const Extras& extras, Ans
   const BatchLimits limits = largest != nullptr ? largest->limits : BatchLimits();
   if (check.layer_falling_back) {
     std::string message = strf(
-        "this fits only because layers such as {} fall back to cuDNN engines that need less workspace and "
+        "this fits only because cuDNN runs layers such as {} in another way, which needs less workspace and "
         "may be slower",
         in_quotes(*check.layer_falling_back));
     if (largest != nullptr || answer.answers<SplitBatch>()) {

@@ -8,10 +8,6 @@ namespace {
 
 using RowKind = LedgerRow::Kind;
 
-Bytes total_of(const MemorySample& sample) {
-  return std::accumulate(sample.allocated.begin(), sample.allocated.end(), Bytes{0});
-}
-
 Bytes bytes_in(const MemorySample& sample, Category category) {
   return sample.allocated[static_cast<size_t>(category)];
 }
@@ -23,7 +19,7 @@ std::vector<MemorySample> thinned(const std::vector<MemorySample>& samples) {
   std::vector<MemorySample> kept;
   for (int64_t i = 0; i < std::ssize(samples); ++i) {
     if (i % run == 0) kept.push_back(samples[i]);
-    if (total_of(samples[i]) > total_of(kept.back())) kept.back() = samples[i];
+    if (samples[i].in_use_bytes() > kept.back().in_use_bytes()) kept.back() = samples[i];
   }
   return kept;
 }
@@ -97,7 +93,7 @@ class UseReader {
     use_.layers = tables_.of_fullest_step();
     use_.last_step_allocated_bytes = step_peaks_[last_working_step_];
     use_.last_phase = now_.phase;
-    use_.last_allocated_bytes = total_of(now_);
+    use_.last_allocated_bytes = now_.in_use_bytes();
     use_.last_reserved_bytes = now_.reserved;
     return use_;
   }
@@ -141,8 +137,8 @@ class UseReader {
     now_.allocated[static_cast<size_t>(block.category)] += sign * block.bytes;
     samples_[step_].push_back(now_);
     MemoryUse& memory = use_.memory;
-    const Bytes total = total_of(now_);
-    if (total > total_of(memory.peak)) {
+    const Bytes total = now_.in_use_bytes();
+    if (total > memory.peak.in_use_bytes()) {
       memory.peak = now_;
       peak_step_ = step_;
     }

@@ -17,6 +17,8 @@ GpuAnswer gpu_answer(const Attempt& attempt, const UsedGpu& used, int64_t chunk)
   const bool is_measured = !attempt.lead.is_simulated;
   MemoryUse memory = used.use.memory;
   memory.budget = used.budget;
+  memory.lean_peak = memory.peak;  // A trial runs with the margin held back.
+  memory.lean_peak.reserved = memory.peak_reserved_bytes;
   memory.missing_bytes = used.is_short || &used == attempt.short_gpu() ? missing_bytes_of(used) : 0;
   memory.workspace_source = is_measured ? Source::measured : Source::queried;
   memory.likely_least_bytes = memory.likely_most_bytes = memory.expected_bytes();
@@ -76,7 +78,7 @@ Finding fault_of(const Attempt& attempt, Obstacle obstacle) {
       FindingCode::out_of_memory,
       strf("{} runs out of memory on {} in {}{}. At least {} is missing, counting the margin of {}, and the "
            "figures here go only as far as that point. {}",
-           run, card, name_of(gpu.use.last_phase), layer.empty() ? "" : ", at " + in_quotes(layer),
+           run, card, phase_in_words(gpu.use.last_phase), layer.empty() ? "" : ", at " + in_quotes(layer),
            format_bytes(missing_bytes_of(gpu)), margin,
            obstacle == Obstacle::validation ? "Validate on fewer or smaller images, under torch.no_grad()"
                                             : "Use a smaller batch or input, or a larger card")};

@@ -42,7 +42,8 @@ class GoalChooser {
   Goal choose() const {
     const BatchLimits limits = limits_of(sizes_);
     if (const int64_t least = round_up(job_.least_chunk(), limits.multiple_of); least > limits.most)
-      throw InputError(strf("--max-batch {} is below the least legal batch, {}", limits.most, least));
+      throw InputError(strf("--max-batch {} is below the smallest batch that this job can take, which is {}",
+                            limits.most, least));
     if (question_.command == PlanCommand::check) return Check{whole_run()};
     if (question_.command == PlanCommand::estimate) return whole_run();
     if (outline_.runs_test_scales) {

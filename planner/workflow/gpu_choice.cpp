@@ -31,8 +31,8 @@ std::string about_the_cache(const GpuAnswer& gpu) {
 
 Finding mig_finding(size_t gpu_count) {
   Finding finding{FindingCode::mig,
-                  "on a MIG slice PyTorch may fail with an NVML assertion where it would otherwise take a "
-                  "cuDNN engine with less workspace, so this plan needs no such fall-back"};
+                  "on a MIG slice PyTorch may fail with an NVML assertion where it would otherwise run a "
+                  "layer with less workspace, so this plan leaves every layer its whole workspace"};
   if (gpu_count == 1) return finding;
   finding.severity = Severity::risk;
   finding.message += ". A trainer can seldom use several slices for one job, so check that yours can";

@@ -23,7 +23,8 @@ constexpr auto kCommonCards = std::to_array({"1080ti", "t4", "3060", "3090", "40
 Finding left_out_finding(const Job& job, const Answer& answer, bool trainer_lists_gpus) {
   const size_t left_out = job.gpus.size() - answer.gpus.size();
   const std::string what =
-      left_out == 0 ? "the first GPU has too little room to lead"
+      left_out == 0 ? "the GPUs have to change places, since the first does extra work for the others and "
+                      "has too little room for it"
                     : strf("{} of the {} GPUs {} left out, having too little memory or no images to take",
                            left_out, job.gpus.size(), left_out == 1 ? "is" : "are");
   const std::string devices = shell_word(answer.visible_devices);

@@ -69,8 +69,8 @@ Goal goal_of(const SizeQuestion& sizes, const Openings& has, const TriedConfig& 
     return Estimate{.claims = {.batch = as_stated(sizes.batch), .input = as_stated(sizes.input)}};
   const BatchLimits limits{sizes.max_batch.value_or(limits::kBatch), sizes.multiple_of.value_or(1)};
   if (limits.multiple_of > limits.most)
-    throw InputError(
-        strf("--max-batch {} is below the least legal batch, {}", limits.most, limits.multiple_of));
+    throw InputError(strf("--max-batch {} is below the smallest batch that this job can take, which is {}",
+                          limits.most, limits.multiple_of));
   return LargestBatch{.input = as_stated(sizes.input), .limits = limits};
 }
 
