@@ -96,15 +96,7 @@ CudnnBuild::CudnnBuild(std::string library_path, Cudnn::Blas blas)
 void CudnnBuild::launch() {
   child_ = std::make_unique<Child>([&](Channel& channel) { serve_queries(channel, path, blas_); });
   owes_versions_ = true;
-  owes_warm_up_ = false;
-}
-
-void CudnnBuild::warm_up(const std::string& device_description, const CudnnOperation& operation,
-                         Engines::Depth depth) {
-  if (is_running()) return;
-  launch();
-  child_->send(request_line(device_description, operation, depth));
-  owes_warm_up_ = true;
+  unanswered_.clear();
 }
 
 void CudnnBuild::await_versions() {
@@ -113,17 +105,6 @@ void CudnnBuild::await_versions() {
   const Json versions = await_reply(*child_, device_patience());
   version = versions[0];
   cuda_version = versions[1];
-}
-
-void CudnnBuild::await_readiness() {
-  await_versions();
-  try {
-    if (std::exchange(owes_warm_up_, false)) child_->receive(device_patience());
-  } catch (const ChildLost&) {
-    // The warm-up may have been for a card that this build does not know.
-    launch();
-    await_versions();
-  }
 }
 
 bool CudnnBuild::recall(const Cache& probes) {
@@ -162,12 +143,47 @@ std::string CudnnBuild::objection(const Card& card, bool present) const {
   return "";
 }
 
+void CudnnBuild::warm_up(const std::string& device_description, const CudnnOperation& operation,
+                         Engines::Depth depth) {
+  if (is_running()) return;
+  launch();
+  ask_ahead(device_description, operation, depth);
+}
+
+void CudnnBuild::ask_ahead(const std::string& device_description, const CudnnOperation& operation,
+                           Engines::Depth depth) {
+  // These fit in the socket's buffer. With more, each process could end up waiting for the other to read.
+  constexpr size_t kMostUnanswered = 96;
+  const std::string request = request_line(device_description, operation, depth);
+  if (!is_running() || unanswered_.size() >= kMostUnanswered || replies_.contains(request) ||
+      std::ranges::count(unanswered_, request) > 0)
+    return;
+  child_->send(unanswered_.emplace_back(request));
+}
+
+void CudnnBuild::collect_replies(const std::string& wanted) {
+  try {
+    for (; !unanswered_.empty() && !replies_.contains(wanted); unanswered_.pop_front()) {
+      const std::string reply = child_->receive(device_patience());
+      replies_[unanswered_.front()] = reply;
+    }
+  } catch (const ChildLost&) {
+    // Only a question that is really asked may count against the build.
+    launch();
+    await_versions();
+  }
+}
+
 Engines CudnnBuild::query(const std::string& device_description, const CudnnOperation& operation,
                           Engines::Depth depth) {
+  const std::string request = request_line(device_description, operation, depth);
   try {
-    await_readiness();
-    child_->send(request_line(device_description, operation, depth));
-    return decode_engines(await_reply(*child_, device_patience()).get<std::string>()).value_or(Engines());
+    await_versions();
+    collect_replies(request);
+    const auto early = replies_.extract(request);
+    if (!early) child_->send(request);
+    const Json reply = read_reply(early ? early.mapped() : child_->receive(device_patience()));
+    return decode_engines(reply.get<std::string>()).value_or(Engines());
   } catch (const ChildLost& error) {
     child_.reset();
     // Asking again with the real cuBLASLt would succeed, but with other answers: it drops the matrix engines.

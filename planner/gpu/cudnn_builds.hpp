@@ -1,5 +1,8 @@
 #pragma once
 
+#include <deque>
+#include <map>
+
 #include <memory>
 
 #include "base/cache.hpp"
@@ -24,6 +27,9 @@ class CudnnBuild {
   // Starts it without waiting. Loading cuDNN and its first answer take a tenth of a second, so it is also
   // asked about `operation`, and the answer is dropped.
   void warm_up(const std::string& device_description, const CudnnOperation& operation, Engines::Depth depth);
+  // Lets it work on a query while this process does something else.
+  void ask_ahead(const std::string& device_description, const CudnnOperation& operation,
+                 Engines::Depth depth);
   // Throws MachineError.
   Engines query(const std::string& device_description, const CudnnOperation& operation, Engines::Depth depth);
 
@@ -38,11 +44,12 @@ class CudnnBuild {
   bool is_running() const { return child_ != nullptr && !child_->is_inherited(); }
   void launch();
   void await_versions();
-  void await_readiness();
+  void collect_replies(const std::string& wanted);
   Cudnn::Blas blas_;
   std::unique_ptr<Child> child_;
   bool owes_versions_ = false;
-  bool owes_warm_up_ = false;
+  std::deque<std::string> unanswered_;          // Requests that were sent ahead, in order.
+  std::map<std::string, std::string> replies_;  // To those, until they are wanted.
 };
 
 std::string format_cudnn_version(int version);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "gpu/engines.hpp"
 
 namespace plan {
@@ -13,6 +15,8 @@ class EngineSource {
   virtual const Engines& engines(const CudnnOperation& operation, Engines::Depth depth) = 0;
   // A hint that questions as deep as this will follow, so that it may get ready meanwhile.
   virtual void expect_questions(Engines::Depth /*depth*/) {}
+  // A hint that these very questions will follow.
+  virtual void expect(std::span<const CudnnOperation> /*operations*/, Engines::Depth /*depth*/) {}
   // Equal in two runs only if the answers are. Empty where that cannot be promised.
   virtual std::string identity() { return ""; }
   // Of the answers so far; empty when none came from cuDNN.

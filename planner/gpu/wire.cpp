@@ -58,8 +58,8 @@ void reply_with(const Channel& channel, const std::function<Json()>& work) {
   }
 }
 
-Json await_reply(Child& child, Seconds patience) {
-  Json reply = Json::parse(child.receive(patience));
+Json read_reply(const std::string& line) {
+  Json reply = Json::parse(line);
   if (reply.contains("error")) throw MachineError(reply["error"].get<std::string>());
   return reply;
 }

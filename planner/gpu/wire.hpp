@@ -21,7 +21,8 @@ std::string one_line(const Json& json);
 // In a child: sends what `work` gives, or the MachineError it throws.
 void reply_with(const Channel& channel, const std::function<Json()>& work);
 // In the parent: the reply, or that error thrown again.
-Json await_reply(Child& child, Seconds patience);
+Json read_reply(const std::string& line);
+inline Json await_reply(Child& child, Seconds patience) { return read_reply(child.receive(patience)); }
 
 // How long one step on the device may take: $PLAN_DEVICE_TIMEOUT seconds, or two minutes.
 Seconds device_patience();

@@ -65,6 +65,17 @@ void Workspaces::expect_questions(Engines::Depth depth) {
     build->warm_up(description(), trial_layer(), depth);
 }
 
+void Workspaces::expect(std::span<const CudnnOperation> operations, Engines::Depth depth) {
+  if (build_ == nullptr || !queried_cache_ || measured_cache_ || !recording_.layers.empty()) return;
+  const std::string device = description();
+  for (const CudnnOperation& operation : operations) {
+    const auto found = known_.find(operation);
+    const bool is_known = found != known_.end() && found->second.depth >= depth;
+    if (operation.is_convolution() && !is_known && !cached(*queried_cache_, operation.key(), depth))
+      build_->ask_ahead(device, operation, depth);
+  }
+}
+
 Engines Workspaces::ask_build(CudnnBuild& build, const CudnnOperation& operation, Engines::Depth depth) {
   if (!queried_cache_)
     queried_cache_.emplace(strf("queried {} {}", build.identity, description()), use_cache_);

@@ -24,6 +24,7 @@ class Workspaces : public EngineSource {
 
   const Engines& engines(const CudnnOperation& operation, Engines::Depth depth) override;
   void expect_questions(Engines::Depth depth) override;
+  void expect(std::span<const CudnnOperation> operations, Engines::Depth depth) override;
   std::string identity() override;
 
   // Starts measuring on a visible GPU. Gives the reason if no cuDNN runs on it.

@@ -4,6 +4,22 @@
 
 namespace plan {
 
+namespace {
+
+// Without cuDNN's share, rounding or gaps. So it is known before cuDNN is asked, and no replay needs less.
+Bytes most_live_bytes(const Trace& trace) {
+  Bytes live = 0;
+  Bytes most = 0;
+  for (const Event& event : trace.events) {
+    if (event.kind == Event::Kind::allocate) live += trace.storages[event.subject].bytes;
+    if (event.kind == Event::Kind::release) live -= trace.storages[event.subject].bytes;
+    most = std::max(most, live);
+  }
+  return most;
+}
+
+}  // namespace
+
 Fitter::Fitter(const Job& searched, Schedules& schedules, Demands demands)
     : job(searched), schedules_(schedules), demands_(demands), remembered_(searched) {
   std::map<std::tuple<std::string, Bytes, Bytes>, int> firsts;
@@ -41,12 +57,15 @@ bool Fitter::passes(const Gpu& gpu, const GpuShare& share) {
   const auto schedule = schedules_.get(gpu.card, share);
   if (!schedule->trace.broken_limits.empty()) return false;
   const Budget budget = budget_for(job, gpu, share);
+  if (most_live_bytes(schedule->trace) > budget.capacity(0)) return false;
   for (int step = 0; step < Budget::kSteps; ++step) {
     PaperDevice device(budget.capacity(step), budget.outside_bytes, budget.when_full);
     const Replay result = replay(*schedule, job.workload, job.engines(gpu), device,
                                  {.first_choice_only = demands_.first_choice_only,
                                   .verdict_only = budget.outside_bytes == 0 && !demands_.no_search_risk});
     if (result.failure || (demands_.no_search_risk && result.risk)) return false;
+    if (step == 0 && demands_.is_for_the_answer && job.workload.options.autotune)
+      job.engines(gpu).expect(schedule->trace.operations, Engines::Depth::all);
     if ((!device.refused() && !result.risk && !result.trials_cut) || budget.margin_bytes == 0)
       break;  // More room would change nothing.
   }

@@ -11,6 +11,8 @@ class Fitter {
   struct Demands {
     bool first_choice_only = false;
     bool no_search_risk = false;
+    // What passes will probably go to the checker, which needs more of cuDNN's answers than a search does.
+    bool is_for_the_answer = false;
   };
 
   Fitter(const Job& searched, Schedules& schedules, Demands demands);

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <list>
@@ -13,6 +14,9 @@ namespace {
 
 // Each has a cuDNN of its own, which takes some 150 MiB and a tenth of a second to start.
 constexpr size_t kMostHelpers = 3;
+// While the cuDNNs load there are more processes than cores, and the first search is the one that is waited
+// for.
+constexpr int kHelperNiceness = 5;
 
 // Searches within searches stay in their process, since the cores are already taken.
 bool cores_are_taken = false;
@@ -55,6 +59,7 @@ class Tickets {
 // Sends a line for each key and one for its value, and an empty line at the end.
 void help(const std::vector<Search>& searches, Tickets& tickets, const Cache& verdicts,
           const Channel& channel) {
+  std::ignore = ::nice(kHelperNiceness);
   const size_t known_before = verdicts.stored_keys().size();
   for (size_t i = tickets.take(); i < searches.size(); i = tickets.take()) searches[i]();
   std::string lines;

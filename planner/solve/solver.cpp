@@ -118,7 +118,7 @@ void Solver::settle() {
 }
 
 std::optional<Placement> Solver::search() {
-  Fitter fitter(job_, schedules_);
+  Fitter fitter(job_, schedules_, {.is_for_the_answer = true});
   if (const auto* goal = std::get_if<LargestBatch>(&goal_))
     return BatchSearch(fitter, input_).largest(goal->limits);
   if (const auto* goal = std::get_if<SplitBatch>(&goal_))

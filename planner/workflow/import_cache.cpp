@@ -59,7 +59,7 @@ bool is_about_a_file(const ImportRecord& record) {
 
 // These change by themselves. Bytecode follows its source, which is among the records too.
 bool is_left_out(const ImportRecord& record) {
-  return fits_any({"/proc/*", "/sys/*", "/dev/*", "*/__pycache__/*"}, record.text);
+  return fits_any({"/proc/*", "/sys/*", "/dev/*", "*.cpython-*.pyc*"}, record.text);
 }
 
 // Says in a few bytes how each thing stands that an import depended on.

@@ -1,7 +1,7 @@
 """A quick part of run.py, against regressions."""
 
 import pytest
-import run
+import scoring
 from runs import TABLE, card_of, driver_reserve_mib, read_rows
 
 pytestmark = pytest.mark.skipif(
@@ -18,21 +18,21 @@ CHOSEN = {
 
 @pytest.fixture(scope="module")
 def rows():
-    return run.evaluate(
+    return scoring.evaluate(
         [r for r in read_rows() if r["model"] in CHOSEN.get(r["source"], ()) or r["model"].startswith("fcn")]
     )
 
 
 @pytest.mark.parametrize("source", ["carma", "milabench", "mmseg", "raschka"])
 def test_errors_stay_small(rows, source):
-    median, ninetieth = run.summary(row["predicted_error"] for row in run.scored(rows, source))
+    median, ninetieth = scoring.summary(row["predicted_error"] for row in scoring.scored(rows, source))
     assert median <= 1.5
     assert ninetieth <= 6
 
 
 @pytest.mark.parametrize("source", ["carma", "milabench"])
 def test_the_default_context_is_not_below_the_published_runs(rows, source):
-    for row in run.scored(rows, source):
+    for row in scoring.scored(rows, source):
         assert row["default_context"] >= row["predicted_overhead"] - driver_reserve_mib(row)
 
 

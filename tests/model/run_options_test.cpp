@@ -44,8 +44,9 @@ RunOptions resolved(const Strings& flags, const std::string& training = "", cons
   words.insert(words.end(), flags.begin(), flags.end());
   const auto parsed = parse_command_line(words);
   RunFiles files;
+  PythonEnvironment python("");
   return load_model_and_config(std::get<PlanQuestion>(std::get<CommandLine>(parsed).question),
-                               PythonEnvironment(""), files)
+                               {python, files, Presenters()})
       .options(Mode::train);
 }
 
