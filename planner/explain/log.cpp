@@ -1,32 +1,15 @@
 #include "explain/log.hpp"
 
-#include <array>
 #include <cstring>
 #include <deque>
+
+#include "base/terminal_codes.hpp"
 
 namespace plan {
 namespace {
 
 constexpr size_t kMostPlaces = 100;
 constexpr size_t kLongestWord = 100;
-
-// The escape character, and what copying a log into a file or a web page makes of it. The last is nothing.
-constexpr auto kEscapes = std::to_array<std::string_view>(
-    {"\x1b", "^[", "\\x1b", "\\033", "\\u001b", "\\e", "\xE2\x90\x9B", "\xEF\xBF\xBD", ""});
-
-// Of the terminal code that `text` starts with. Without its own escape character only a colour counts.
-size_t terminal_code_bytes(std::string_view text) {
-  for (const std::string_view escape : kEscapes) {
-    if (!text.starts_with(escape) || !text.substr(escape.size()).starts_with('[')) continue;
-    const size_t end = text.find_first_not_of("0123456789;?", escape.size() + 1);
-    if (end == std::string::npos) return 0;
-    const bool is_colour = text[end] == 'm' && end > 1;
-    return is_colour || (escape == kEscapes[0] && std::isalpha(static_cast<unsigned char>(text[end])) != 0)
-               ? end + 1
-               : 0;
-  }
-  return 0;
-}
 
 template <class Accept>
 std::vector<size_t> last_places(const std::string& text, const std::string& phrase, Accept accept) {

@@ -45,8 +45,9 @@ void check_call(const Description& description, const Expression& call, const Si
 
 void check_expression(const Description& description, const Expression& expression, bool is_scope = false) {
   if (expression.kind == Expression::Kind::call) {
-    check_call(description, expression,
-               is_scope ? &scope_signature(expression.word) : find_signature(description, expression.word));
+    check_call(
+        description, expression,
+        is_scope ? &scope_signatures().at(expression.word) : find_signature(description, expression.word));
   }
   for (const Expression& operand : expression.operands) check_expression(description, operand);
 }
@@ -65,14 +66,6 @@ void check_steps(const Description& description, const std::vector<Statement>& s
 }
 
 }  // namespace
-
-const Signature& scope_signature(const std::string& word) {
-  static const std::map<std::string, Signature> signatures = {
-      {"autocast", parse_signature("autocast(dtype='float16')")},
-      {"checkpoint", parse_signature("checkpoint(reentrant=false, enabled=true)")},
-      {"module", parse_signature("module(path, positional=true)")}};
-  return signatures.at(word);
-}
 
 bool names_module(const Signature& signature, const std::string& keyword) {
   const auto is_own = [](const Parameter& parameter) { return parameter.name == kModuleKeyword; };

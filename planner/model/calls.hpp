@@ -7,7 +7,6 @@ namespace plan {
 
 inline constexpr std::string_view kNameKeyword = "name";
 
-const Signature& scope_signature(const std::string& word);
 // A block of the description comes before a built-in layer of the same name. Null if there is neither.
 const Signature* find_signature(const Description& description, const std::string& name);
 

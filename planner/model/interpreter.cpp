@@ -126,7 +126,7 @@ std::optional<Value> Interpreter::run_step(const Statement& step, Frame& frame) 
 std::optional<Value> Interpreter::run_scope(const Statement& step, Frame& frame) {
   if (sink_ == nullptr) throw InputError("only numbers can be used here, not layers");
   const std::string& word = step.expression.word;
-  const Arguments arguments = bind(scope_signature(word), step.expression, frame);
+  const Arguments arguments = bind(scope_signatures().at(word), step.expression, frame);
   const std::vector<Value>& values = arguments.values;
   const LayerMode outer = mode_;
   if (word == "autocast") mode_.autocast = parse_enum<Autocast>("autocast", values[0].text());

@@ -71,14 +71,15 @@ class LineParser {
       result.expression = expression();
     } else if (accept("no_grad")) {
       result.kind = Statement::Kind::no_grad;
-    } else if (token_ == "checkpoint" || token_ == "module" || token_ == "autocast") {
+    } else if (scope_signatures().contains(std::string(token_))) {
       result.kind = Statement::Kind::scope;
       result.expression = node(Kind::call, name());
       if (accept("(")) arguments(result.expression);
     } else {
-      throw InputError(
-          unknown_name("step", token_, {"for", "if", "else", "no_grad", "checkpoint", "module", "autocast"}) +
-          " (only these end in a colon; a layer is written like y = conv(x, 64, kernel=3))");
+      Strings known = keys_of(scope_signatures());
+      known.insert(known.begin(), {"for", "if", "else", "no_grad"});
+      throw InputError(unknown_name("step", token_, known) +
+                       " (only these end in a colon; a layer is written like y = conv(x, 64, kernel=3))");
     }
     finish();
     return result;
@@ -370,6 +371,14 @@ Block parse_formula(const Yaml& scalar) {
   only.expression =
       scalar.parsed([&](const std::string& text) { return LineParser(text, slots).whole_expression(); });
   return block;
+}
+
+const std::map<std::string, Signature>& scope_signatures() {
+  static const std::map<std::string, Signature> signatures = {
+      {"autocast", parse_signature("autocast(dtype='float16')")},
+      {"checkpoint", parse_signature("checkpoint(reentrant=false, enabled=true)")},
+      {"module", parse_signature("module(path, positional=true)")}};
+  return signatures;
 }
 
 }  // namespace plan

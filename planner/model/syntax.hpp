@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "base/yaml.hpp"
 #include "model/value.hpp"
 
@@ -65,5 +67,8 @@ struct Block {
 Signature parse_signature(std::string_view text);
 Block parse_block(Signature signature, const Yaml& steps);
 Block parse_formula(const Yaml& scalar);  // A block that returns one expression.
+
+// Of the words that open nested steps and take arguments.
+const std::map<std::string, Signature>& scope_signatures();
 
 }  // namespace plan

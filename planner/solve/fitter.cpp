@@ -41,7 +41,7 @@ std::optional<Bytes> Fitter::floor_bytes(const GpuShare& share) {
                    job.engines(job.gpus.at(0))
                        .expect_questions(job.workload.options.autotune ? Engines::Depth::leading
                                                                        : Engines::Depth::first);
-                   return Remembered::Numbers{schedules_.floor_bytes(share).value_or(kPastLimit)};
+                   return Remembered::Numbers{tensor_floor(job.workload, share).value_or(kPastLimit)};
                  })
           .at(0);
   return floor == kPastLimit ? std::nullopt : std::optional(floor);

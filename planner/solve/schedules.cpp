@@ -16,9 +16,4 @@ std::shared_ptr<const Schedule> Schedules::get(const Card& card, const GpuShare&
   return recent_.back().second;
 }
 
-std::optional<Bytes> Schedules::floor_bytes(const GpuShare& share) {
-  if (const auto known = floors_.find(share); known != floors_.end()) return known->second;
-  return floors_.emplace(share, tensor_floor(workload_, share)).first->second;
-}
-
 }  // namespace plan

@@ -11,14 +11,12 @@ class Schedules {
   explicit Schedules(const Workload& workload) : workload_(workload) {}
 
   std::shared_ptr<const Schedule> get(const Card& card, const GpuShare& share);
-  std::optional<Bytes> floor_bytes(const GpuShare& share);  // As tensor_floor.
 
  private:
   using Key = std::pair<std::array<int, 3>, GpuShare>;
 
   const Workload& workload_;
   std::vector<std::pair<Key, std::shared_ptr<const Schedule>>> recent_;
-  std::map<GpuShare, std::optional<Bytes>> floors_;
 };
 
 }  // namespace plan

@@ -8,17 +8,17 @@
 
 #include "base/cache.hpp"
 #include "base/python.hpp"
+#include "base/terminal_codes.hpp"
 
 namespace plan {
 namespace {
 
-// A terminal's escape sequence ends with its first letter.
 std::string without_colours(std::string_view line) {
   std::string plain;
-  bool is_in_sequence = false;
-  for (const char c : line) {
-    if (!is_in_sequence && c != '\x1b') plain += c;
-    is_in_sequence = c == '\x1b' || (is_in_sequence && std::isalpha(static_cast<unsigned char>(c)) == 0);
+  while (!line.empty()) {
+    const size_t code_bytes = terminal_code_bytes(line);
+    if (code_bytes == 0) plain += line[0];
+    line.remove_prefix(std::max<size_t>(code_bytes, 1));
   }
   return plain;
 }

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <chrono>
-#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -103,8 +102,8 @@ class StateReader {
 }  // namespace
 
 ImportCache::ImportCache(const std::string& request, bool enabled)
-    : cache_(strf("import by {} in {} with {} of {}", file_identity("/proc/self/exe"),
-                  std::filesystem::current_path().string(), settings_from_environment(), request),
+    : cache_(strf("import by {} with {} of {}", file_identity("/proc/self/exe"), settings_from_environment(),
+                  request),
              enabled),
       started_nanoseconds_(
           std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count()) {}

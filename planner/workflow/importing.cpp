@@ -65,9 +65,14 @@ std::string import_description(const ImportQuestion& question, const Importer& i
   importer.presenters.stage(strf("importing {}", printable(source)));
 
   const Strings arguments = importer_arguments(question);
+  // A library's model is the same from any folder, unless an argument may be a path.
+  const auto is_number = [](const auto& parameter) { return to_number(parameter.second).has_value(); };
+  const bool is_same_anywhere = fits_any({"torchvision:*", "timm:*"}, source) && !has_text(source, ".py:") &&
+                                std::ranges::all_of(question.parameters, is_number);
   // A launcher such as pyenv's stays the same file when it switches to another Python, whose folders differ.
-  ImportCache cache(strf("{} by {} from {}", shell_line(arguments), file_identity(python),
-                         shell_line(importer.python.package_folders())),
+  ImportCache cache(strf("{} in {} by {} from {}", shell_line(arguments),
+                         is_same_anywhere ? "" : std::filesystem::current_path().string(),
+                         file_identity(python), shell_line(importer.python.package_folders())),
                     importer.uses_cache);
   std::optional<Imported> imported = cache.find();
   if (!imported) {

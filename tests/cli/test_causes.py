@@ -106,7 +106,7 @@ def test_running_out_in_validation():
 def test_the_way_out_is_one_that_exists(flags, way_out):
     report = result(*flags.split(), *QUICK, status=1)
     assert (report["obstacle"], way_out in message(report, "out-of-memory")) == ("memory", True)
-    assert ("even at the least batch" in headline(*flags.split(), *FORMULAS)) == ("--batch" not in flags)
+    assert ("even with the smallest batch" in headline(*flags.split(), *FORMULAS)) == ("--batch" not in flags)
 
 
 def test_short_only_of_the_margin():

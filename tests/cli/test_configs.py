@@ -61,7 +61,7 @@ def test_when_nothing_fits_nothing_is_written():
     text = " ".join(
         run(*CENTERNET, *centernet_config(), "--gpu", "980ti", "--output", "out.json", status=1).stdout.split()
     )
-    assert re.search(r"least legal batch is 2.* [\d.]+ GiB is missing", text)
+    assert re.search(r"smallest batch that this job can take is 2.* [\d.]+ GiB is missing", text)
     assert not Path("out.json").exists()
 
 

@@ -100,6 +100,32 @@ TEST_CASE("the simulated cuBLASLt only adds engines, and leaves the others in th
   }
 }
 
+TEST_CASE("the leading engines are the start of the whole list, whether asked for ahead or not") {
+  SKIP_WITHOUT(cudnn_of("91002"))
+  SKIP_WITHOUT(cudnn_of("91900"))
+  Dice dice(3);
+  for (const std::string version : {"91002", "91900"}) {
+    CudnnBuild build(cudnn_of(version));
+    for (int i = 0; i < 100; ++i) {
+      const int64_t channels = 8 * dice.roll(1, 64);
+      const int64_t kernel = 2 * dice.roll(0, 1) + 1;
+      CudnnOperation operation =
+          convolution({dice.roll(1, 64), channels, 56, 56}, {8 * dice.roll(1, 64), channels, kernel, kernel},
+                      dice.roll(1, 2), kernel / 2, 1);
+      operation.kind = static_cast<CudnnOperation::Kind>(dice.roll(0, 2));
+      operation.dtype = dice.roll(0, 1) == 0 ? DType::float32 : DType::float16;
+      operation.channels_last = dice.roll(0, 1) == 0;
+      const std::string card = device_description(find_card(dice.pick({"t4", "3090", "a100", "h100"})));
+      INFO(version << " " << operation.key());
+      if (i % 2 == 1) build.ask_ahead(card, operation, Engines::Depth::all);
+      const Engines leading = build.query(card, operation, Engines::Depth::leading);
+      std::vector<Engine> all = build.query(card, operation, Engines::Depth::all).list;
+      if (leading.depth == Engines::Depth::leading) all.resize(Engines::kLeading);
+      CHECK(leading.list == all);
+    }
+  }
+}
+
 TEST_CASE("answers that were cached without naming the simulated cuBLASLt are not used") {
   SKIP_WITHOUT(cudnn_of("91900"))
   const Scratch folder;

@@ -59,4 +59,55 @@ TEST_CASE("the search is a risk when a candidate does not fit or passes 2^32 byt
   }
 }
 
+namespace {
+
+// Up to 16 engines of any size, of which it gives no more than it is asked for.
+class GrudgingEngines : public EngineSource {
+ public:
+  const Engines& engines(const CudnnOperation& operation, Engines::Depth depth) override {
+    Dice dice(CudnnOperationHash()(operation));
+    given_ = {.list = std::vector<Engine>(operation.is_convolution() ? dice.roll(1, 16) : 1), .depth = depth};
+    for (size_t i = 0; i + 1 < given_.list.size(); ++i)
+      given_.list[i].workspace_bytes = dice.roll(0, (i < Engines::kLeading ? 40 : 200) * kMiB);
+    if (depth == Engines::Depth::leading) given_.list.resize(std::min(given_.list.size(), Engines::kLeading));
+    if (depth == Engines::Depth::all) ++whole_lists;
+    return given_;
+  }
+
+  int whole_lists = 0;
+
+ private:
+  Engines given_;
+};
+
+}  // namespace
+
+TEST_CASE("a replay for the verdict alone chooses the same engines, and asks for fewer whole lists") {
+  GrudgingEngines for_verdicts;
+  GrudgingEngines for_everything;
+  int failures = 0;
+  for (uint64_t seed = 0; seed < 40; ++seed) {
+    Dice dice(seed);
+    const Workload workload = workload_from(strf(
+        "network:\n  - return x -> conv({}, 3) -> relu -> conv({}, 3) -> batch_norm -> conv(8, 1) -> mean\n"
+        "training: {{autotune: on, allocator: {}}}",
+        dice.roll(8, 40), dice.roll(8, 40), dice.pick({"default", "expandable"})));
+    const Schedule schedule = schedule_of(workload, dice.roll(2, 16), {128, 128});
+    for (int budget = 0; budget < 25; ++budget) {
+      const Bytes capacity_bytes = schedule.floor_bytes + dice.roll(0, 250) * kMiB;
+      const auto outcome = [&](GrudgingEngines& engines, bool verdict_only) {
+        PaperDevice device(capacity_bytes);
+        const Replay result = replay(schedule, workload, engines, device, {.verdict_only = verdict_only});
+        return std::tuple(result.failure.has_value(), result.fallbacks, result.peak.allocated);
+      };
+      INFO("seed " << seed << ", capacity " << capacity_bytes);
+      const auto expected = outcome(for_everything, false);
+      CHECK(outcome(for_verdicts, true) == expected);
+      failures += std::get<0>(expected) ? 1 : 0;
+    }
+  }
+  CHECK(failures > 20);
+  CHECK(for_verdicts.whole_lists < for_everything.whole_lists / 2);
+}
+
 }  // namespace plan::test

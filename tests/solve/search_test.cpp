@@ -32,6 +32,7 @@ struct RandomCase {
                           .free_bytes = dice.roll(most_mib / 2, most_mib) * kMiB,
                           .entry = std::to_string(i)});
     job.engine_sources = &engines;
+    job.earlier_searches = &memory;
     job.overhead = Overhead();
   }
 
@@ -71,6 +72,7 @@ struct RandomCase {
 
   Dice dice;
   ScriptedEngines engines{erratic_workspaces};
+  Cache memory{"", false};
   Job job;
   std::map<std::pair<int, GpuShare>, bool> known;
 };

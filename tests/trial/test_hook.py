@@ -18,7 +18,7 @@ def test_an_error_that_the_script_catches_is_still_no_fit():
     """)
     report = result("try", *SMALL_CARD, "--batch=64", *command, "{batch}", status=1)
     assert (report["obstacle"], report["trial"]["launches"]) == ("memory", 1)
-    assert "in forward, at 'Sequential.0'" in message(report, "out-of-memory")
+    assert "in the forward pass, at 'Sequential.0'" in message(report, "out-of-memory")
 
 
 def test_a_first_tensor_that_is_too_large_is_no_fit():

@@ -1,0 +1,81 @@
+"""An import is reused while nothing that it read has changed, and never after."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from harness import run, saved
+
+# The width of its one layer is a sum, with a term for each thing that it reads.
+NET = """\
+import os, sys
+from torch import nn
+import parts
+try:
+    from optional import WIDTH
+except ImportError:
+    WIDTH = 0
+
+class Net(nn.Conv2d):
+    def forward(self, x):
+        y = super().forward(x)
+        return y[y > 0].sum()
+
+def build(more=0):
+    print("building", file=sys.stderr)
+    width = parts.WIDTH + WIDTH + int(open("width.txt").read()) + int(os.environ.get("NET_WIDTH", 0))
+    return Net(1, width + len(os.listdir("classes")) + os.path.exists("wide") + more, 1, bias=False)
+"""
+
+
+def imported(*flags, **environment):
+    """The number of weights, and whether the module ran."""
+    done = run("import", "net.py:build", "--input", 8, "--output", "net.yaml", *flags, **environment)
+    assert "warning: " in done.stderr  # Of the mask, whether or not it ran.
+    return int(done.stdout.split(": ")[1].split()[0]), "building" in done.stderr
+
+
+@pytest.fixture(autouse=True)
+def module(isolated, monkeypatch):
+    monkeypatch.setenv("PLAN_PYTHON", sys.executable)
+    saved("net.py", NET)
+    saved("parts.py", "WIDTH = 1\n")
+    saved("width.txt", "1")
+    saved("classes/cat", "")
+
+
+def test_it_is_reused_past_changes_that_do_not_matter_and_still_guards_its_files():
+    assert imported() == (3, True)
+    saved("parts.py", "WIDTH = 1\n")
+    saved("unrelated.py", "")
+    assert imported(UNRELATED="1") == (3, False)
+    assert "would overwrite" in run("import", "net.py:build", "--input", 8, "--output", "parts.py", status=2).stderr
+    assert imported("--no-cache") == (3, True)
+    assert imported("--set", "more=2") == (5, True)
+
+
+def test_each_thing_that_it_read_brings_a_new_import(monkeypatch):
+    def edit_keeping_size_and_time():
+        before = Path("parts.py").stat()
+        saved("parts.py", "WIDTH = 2\n")
+        os.utime("parts.py", ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    assert imported() == (3, True)
+    changes = [
+        edit_keeping_size_and_time,
+        lambda: saved("width.txt", "2"),
+        lambda: saved("optional.py", "WIDTH = 1\n"),
+        lambda: saved("classes/dog", ""),
+        lambda: saved("wide", ""),
+        lambda: monkeypatch.setenv("NET_WIDTH", "1"),
+    ]
+    for width, change in enumerate(changes, start=4):
+        change()
+        assert imported() == (width, True)
+
+
+@pytest.mark.parametrize("line", ["os.system('true')", "open('parts.py', 'a').write('#')"])
+def test_it_is_not_kept_if_it_starts_a_program_or_a_file_changes_meanwhile(line):
+    saved("net.py", NET + line + "\n")
+    assert imported() == imported() == (3, True)
