@@ -9,7 +9,6 @@
 #include "base/files.hpp"
 #include "gpu/cudnn.hpp"
 #include "gpu/simulation.hpp"
-#include "gpu/wire.hpp"
 
 namespace plan {
 namespace {
@@ -51,30 +50,6 @@ Strings own_folders() {
   return folders;
 }
 
-std::string request_line(const std::string& device_description, const CudnnOperation& operation,
-                         Engines::Depth depth) {
-  return one_line({device_description, operation_to_json(operation), depth});
-}
-
-void serve_queries(Channel& channel, const std::string& path, Cudnn::Blas blas) {
-  std::optional<Cudnn> cudnn;
-  std::map<std::string, CudnnTarget> targets;
-  reply_with(channel, [&]() -> Json {
-    cudnn.emplace(path, blas);
-    return {cudnn->version(), cudnn->cuda_version()};
-  });
-  while (const auto line = channel.receive()) {
-    reply_with(channel, [&]() -> Json {
-      const Json request = Json::parse(*line);
-      CudnnTarget& target = targets[request[0]];
-      if (target.device == nullptr) target = absent_device(cudnn.value(), request[0]);
-      return encode(
-          ConvolutionGraph(cudnn.value(), target, operation_from_json(request[1]), request[2]).engines());
-    });
-  }
-  ::_exit(0);  // Nothing here holds device memory, and unloading cuDNN is slow.
-}
-
 }  // namespace
 
 std::string format_cudnn_version(int version) {
@@ -93,20 +68,6 @@ CudnnBuild::CudnnBuild(std::string library_path, Cudnn::Blas blas)
       identity(strf("{} on {}", file_identity(path), simulated_card_digest())),
       blas_(blas) {}
 
-void CudnnBuild::launch() {
-  child_ = std::make_unique<Child>([&](Channel& channel) { serve_queries(channel, path, blas_); });
-  owes_versions_ = true;
-  unanswered_.clear();
-}
-
-void CudnnBuild::await_versions() {
-  if (!is_running()) launch();
-  if (!std::exchange(owes_versions_, false)) return;
-  const Json versions = await_reply(*child_, device_patience());
-  version = versions[0];
-  cuda_version = versions[1];
-}
-
 bool CudnnBuild::recall(const Cache& probes) {
   const Strings known = split(probes.find(identity).value_or(""), ' ');
   if (version == 0 && known.size() == 2) {
@@ -119,11 +80,13 @@ bool CudnnBuild::recall(const Cache& probes) {
 void CudnnBuild::identify(Cache& probes) {
   if (!trouble.empty() || recall(probes)) return;
   try {
-    await_versions();
+    const auto own =
+        std::ranges::find_if(processes_, [](const auto& entry) { return entry.second.is_running(); });
+    std::tie(version, cuda_version) = (own != processes_.end() ? own->second : process_for("")).versions();
     probes.store(identity, strf("{} {}", version, cuda_version));
   } catch (const MachineError& error) {
     trouble = strf("it cannot be loaded: {}", error.what());
-    child_.reset();
+    processes_.clear();
   }
 }
 
@@ -143,52 +106,14 @@ std::string CudnnBuild::objection(const Card& card, bool present) const {
   return "";
 }
 
-void CudnnBuild::warm_up(const std::string& device_description, const CudnnOperation& operation,
-                         Engines::Depth depth) {
-  if (is_running()) return;
-  launch();
-  ask_ahead(device_description, operation, depth);
-}
-
-void CudnnBuild::ask_ahead(const std::string& device_description, const CudnnOperation& operation,
-                           Engines::Depth depth) {
-  // These fit in the socket's buffer. With more, each process could end up waiting for the other to read.
-  constexpr size_t kMostUnanswered = 96;
-  const std::string request = request_line(device_description, operation, depth);
-  if (!is_running() || unanswered_.size() >= kMostUnanswered || replies_.contains(request) ||
-      std::ranges::count(unanswered_, request) > 0)
-    return;
-  child_->send(unanswered_.emplace_back(request));
-}
-
-void CudnnBuild::collect_replies(const std::string& wanted) {
-  try {
-    for (; !unanswered_.empty() && !replies_.contains(wanted); unanswered_.pop_front()) {
-      const std::string reply = child_->receive(device_patience());
-      replies_[unanswered_.front()] = reply;
-    }
-  } catch (const ChildLost&) {
-    // Only a question that is really asked may count against the build.
-    launch();
-    await_versions();
+CudnnProcess& CudnnBuild::process_for(const std::string& device_description) {
+  constexpr size_t kMostProcesses = 8;
+  for (auto& [device, process] : processes_) {
+    if (device.empty()) device = device_description;  // It has only been asked for its version.
+    if (device == device_description) return process;
   }
-}
-
-Engines CudnnBuild::query(const std::string& device_description, const CudnnOperation& operation,
-                          Engines::Depth depth) {
-  const std::string request = request_line(device_description, operation, depth);
-  try {
-    await_versions();
-    collect_replies(request);
-    const auto early = replies_.extract(request);
-    if (!early) child_->send(request);
-    const Json reply = read_reply(early ? early.mapped() : child_->receive(device_patience()));
-    return decode_engines(reply.get<std::string>()).value_or(Engines());
-  } catch (const ChildLost& error) {
-    child_.reset();
-    // Asking again with the real cuBLASLt would succeed, but with other answers: it drops the matrix engines.
-    throw ChildLost(strf("it {}; PLAN_DEBUG=1 shows what it printed", error.what()));
-  }
+  if (processes_.size() == kMostProcesses) processes_.pop_front();
+  return processes_.emplace_back(device_description, CudnnProcess(path, blas_)).second;
 }
 
 CudnnBuilds::CudnnBuilds(std::string requested, PythonEnvironment& python, bool use_cache)

@@ -1,18 +1,16 @@
 #pragma once
 
-#include <deque>
-#include <map>
+#include <list>
 
 #include <memory>
 
 #include "base/cache.hpp"
-#include "base/process.hpp"
 #include "base/python.hpp"
-#include "gpu/cudnn.hpp"
+#include "gpu/cudnn_process.hpp"
 
 namespace plan {
 
-// A cuDNN on this machine, which answers about absent cards from a child process that starts when first
+// A cuDNN on this machine, which answers about absent cards from child processes that start when first
 // needed.
 class CudnnBuild {
  public:
@@ -24,14 +22,13 @@ class CudnnBuild {
   // Why it cannot serve this card; empty when it can. A build that does not know a card answers anyway,
   // wrongly.
   std::string objection(const Card& card, bool present) const;
-  // Starts it without waiting. Loading cuDNN and its first answer take a tenth of a second, so it is also
-  // asked about `operation`, and the answer is dropped.
-  void warm_up(const std::string& device_description, const CudnnOperation& operation, Engines::Depth depth);
-  // Lets it work on a query while this process does something else.
-  void ask_ahead(const std::string& device_description, const CudnnOperation& operation,
-                 Engines::Depth depth);
-  // Throws MachineError.
-  Engines query(const std::string& device_description, const CudnnOperation& operation, Engines::Depth depth);
+  // cuDNN keeps some of what it learns about the first card that it is asked about, and would answer wrongly
+  // for a second. So each card has a process of its own.
+  CudnnProcess& process_for(const std::string& device_description);
+  Engines query(const std::string& device_description, const CudnnOperation& operation,
+                Engines::Depth depth) {
+    return process_for(device_description).query({device_description, operation, depth});
+  }
 
   std::string path;
   // Changes whenever the file does, or the simulated cuBLASLt that its answers depend on.
@@ -41,15 +38,8 @@ class CudnnBuild {
   std::string trouble;
 
  private:
-  bool is_running() const { return child_ != nullptr && !child_->is_inherited(); }
-  void launch();
-  void await_versions();
-  void collect_replies(const std::string& wanted);
   Cudnn::Blas blas_;
-  std::unique_ptr<Child> child_;
-  bool owes_versions_ = false;
-  std::deque<std::string> unanswered_;          // Requests that were sent ahead, in order.
-  std::map<std::string, std::string> replies_;  // To those, until they are wanted.
+  std::list<std::pair<std::string, CudnnProcess>> processes_;  // By the description of their card.
 };
 
 std::string format_cudnn_version(int version);

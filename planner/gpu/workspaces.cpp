@@ -61,8 +61,12 @@ std::string Workspaces::description() const {
 
 void Workspaces::expect_questions(Engines::Depth depth) {
   if (api_ != CudnnApi::engines || measured_cache_) return;
-  if (CudnnBuild* build = build_chosen_ ? build_ : builds_.likeliest(card_))
-    build->warm_up(description(), trial_layer(), depth);
+  CudnnBuild* build = build_chosen_ ? build_ : builds_.likeliest(card_);
+  if (build == nullptr) return;
+  // Loading cuDNN and its first answer take a tenth of a second.
+  const std::string device = description();
+  if (CudnnProcess& process = build->process_for(device); !process.is_running())
+    process.ask_ahead({device, trial_layer(), depth});
 }
 
 void Workspaces::expect(std::span<const CudnnOperation> operations, Engines::Depth depth) {
@@ -72,7 +76,7 @@ void Workspaces::expect(std::span<const CudnnOperation> operations, Engines::Dep
     const auto found = known_.find(operation);
     const bool is_known = found != known_.end() && found->second.depth >= depth;
     if (operation.is_convolution() && !is_known && !cached(*queried_cache_, operation.key(), depth))
-      build_->ask_ahead(device, operation, depth);
+      build_->process_for(device).ask_ahead({device, operation, depth});
   }
 }
 

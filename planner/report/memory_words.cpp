@@ -69,7 +69,7 @@ std::string about_idle_cache(const MemoryUse& memory) {
     text += strf(" (probably {} to {})", format_bytes(memory.likely_least_bytes),
                  format_bytes(memory.likely_most_bytes));
   if (idle_cache_bytes(memory) == 0) return text + ".";
-  return strf("{}. The other {} is cache, which the framework holds only because there is room for it.", text,
+  return strf("{}. The other {} is cache, which the framework holds but is not using.", text,
               format_bytes(idle_cache_bytes(memory)));
 }
 

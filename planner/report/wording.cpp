@@ -119,7 +119,7 @@ std::string about_largest_scale(const Answer& answer, const ScalesAnswer& scales
   if (largest.unbounded) return "Any scale fits, since the image is cut into tiles of one size.";
   const std::optional<LargestScale>& without = scales.largest_without_autotune;
   const std::string switching_off =
-      !without || without->scale == largest.scale
+      !without || (!without->unbounded && without->scale <= largest.scale)
           ? ""
           : strf("autotuning off ({}) allows {}",
                  parse_framework(answer.assumed.framework).autotune_off_line(), up_to(*without));

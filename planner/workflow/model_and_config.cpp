@@ -50,7 +50,7 @@ Findings doubts_about(const PlanQuestion& question, const ModelAndConfig& loaded
     findings.push_back(
         {FindingCode::assumed_loss,
          strf("the module came without a loss, so this plan is for {}. If you train with another, "
-              "give it beside the module",
+              "use --model FILE.py:CALLABLE with a callable that returns the module and the loss",
               printable(loss))});
   }
   if (!loaded.config) return findings;

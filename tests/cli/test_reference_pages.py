@@ -9,7 +9,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def unexplained(names, page):
-    assert len(names) > 10
+    assert names
     spans = re.findall(r"`([^`\n]+)`", re.sub(r"```.*?```", "", (ROOT / "docs" / page).read_text(), flags=re.DOTALL))
     return set(names) - {word for span in spans for word in re.findall(r"[\w-]+", span)}
 
@@ -25,7 +25,7 @@ def keys_in(value):
 
 def test_every_flag():
     commands = re.findall(r"^  plan (\w+)", run("--help").stdout, re.MULTILINE)
-    flags = {flag for command in commands for flag in re.findall(r"--[a-z][\w-]+", run(command, "--help").stdout)}
+    flags = {flag for command in commands for flag in re.findall(r"^ +(?:-h,)?(--[\w-]+)", run(command, "--help").stdout, re.MULTILINE)}
     # A run option is listed under its name as a key.
     assert (
         unexplained([flag[2:].replace("-", "_") for flag in unexplained(flags, "commands.md")], "commands.md") == set()

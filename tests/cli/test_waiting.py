@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from harness import BINARY, SMALL, run, saved
+from harness import BINARY, SMALL, result, run, saved
 
 
 @pytest.mark.parametrize(
@@ -23,6 +23,12 @@ def test_one_core_gives_the_same_report_as_all(flags):
     alone = subprocess.run(command, capture_output=True, text=True, preexec_fn=lambda: os.sched_setaffinity(0, core))
     assert "batch_size" in alone.stdout
     assert run(*command[1:], status=alone.returncode).stdout == alone.stdout
+
+
+def test_a_cards_answer_does_not_depend_on_the_cards_asked_about_before_it():
+    flags = ("--model", SMALL, "--framework", "pytorch-2.10", "--no-cache")
+    for card in result(*flags)["cards"]:
+        assert card["gpus"] == result(*flags, "--gpu", card["gpus"][0]["name"])["gpus"]
 
 
 def start_on_a_pipe(stderr):

@@ -47,6 +47,8 @@ TEST_CASE("the real cuDNN gives the known workspaces without a device") {
                 .list.at(0)
                 .workspace_bytes == number(row, name_of(kind) + "_bytes"));
     }
+    Cache probes("", false);
+    build->identify(probes);
     CHECK(std::to_string(build->version) == version);
     CHECK(build->objection(find_card("1080ti"), false).empty() == (version == "91002"));
   }
@@ -117,7 +119,7 @@ TEST_CASE("the leading engines are the start of the whole list, whether asked fo
       operation.channels_last = dice.roll(0, 1) == 0;
       const std::string card = device_description(find_card(dice.pick({"t4", "3090", "a100", "h100"})));
       INFO(version << " " << operation.key());
-      if (i % 2 == 1) build.ask_ahead(card, operation, Engines::Depth::all);
+      if (i % 2 == 1) build.process_for(card).ask_ahead({card, operation, Engines::Depth::all});
       const Engines leading = build.query(card, operation, Engines::Depth::leading);
       std::vector<Engine> all = build.query(card, operation, Engines::Depth::all).list;
       if (leading.depth == Engines::Depth::leading) all.resize(Engines::kLeading);

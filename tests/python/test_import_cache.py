@@ -19,8 +19,8 @@ except ImportError:
 
 class Net(nn.Conv2d):
     def forward(self, x):
-        y = super().forward(x)
-        return y[y > 0].sum()
+        assert self.training
+        return super().forward(x).sum()
 
 def build(more=0):
     print("building", file=sys.stderr)
@@ -32,7 +32,7 @@ def build(more=0):
 def imported(*flags, **environment):
     """The number of weights, and whether the module ran."""
     done = run("import", "net.py:build", "--input", 8, "--output", "net.yaml", *flags, **environment)
-    assert "warning: " in done.stderr  # Of the mask, whether or not it ran.
+    assert "warning: " in done.stderr  # About eval mode, whether or not the module ran.
     return int(done.stdout.split(": ")[1].split()[0]), "building" in done.stderr
 
 
