@@ -42,6 +42,7 @@ class Adviser {
       return a.amount > b.amount;
     });
     std::vector<Remedy> remedies;
+    remedies.reserve(ranked.size());
     for (Ranked& entry : ranked) remedies.push_back(std::move(entry.remedy));
     return remedies;
   }

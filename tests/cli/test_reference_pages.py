@@ -25,7 +25,11 @@ def keys_in(value):
 
 def test_every_flag():
     commands = re.findall(r"^  plan (\w+)", run("--help").stdout, re.MULTILINE)
-    flags = {flag for command in commands for flag in re.findall(r"^ +(?:-h,)?(--[\w-]+)", run(command, "--help").stdout, re.MULTILINE)}
+    flags = {
+        flag
+        for command in commands
+        for flag in re.findall(r"^ +(?:-h,)?(--[\w-]+)", run(command, "--help").stdout, re.MULTILINE)
+    }
     # A run option is listed under its name as a key.
     assert (
         unexplained([flag[2:].replace("-", "_") for flag in unexplained(flags, "commands.md")], "commands.md") == set()
