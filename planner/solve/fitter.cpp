@@ -33,17 +33,14 @@ Fitter::Fitter(const Job& searched, Schedules& schedules, Demands demands)
 
 std::optional<Bytes> Fitter::floor_bytes(const GpuShare& share) {
   constexpr Bytes kPastLimit = -1;
-  const Bytes floor =
-      remembered_
-          .about(share, "floor",
-                 [&] {
-                   // What is new here will be new to cuDNN too.
-                   job.engines(job.gpus.at(0))
-                       .expect_questions(job.workload.options.autotune ? Engines::Depth::leading
-                                                                       : Engines::Depth::first);
-                   return Remembered::Numbers{tensor_floor(job.workload, share).value_or(kPastLimit)};
-                 })
-          .at(0);
+  const auto work_out = [&] {
+    // What is new here will be new to cuDNN too.
+    const Engines::Depth depth =
+        job.workload.options.autotune ? Engines::Depth::leading : Engines::Depth::first;
+    job.engines(job.gpus.at(0)).expect_questions(depth);
+    return Remembered::Numbers{tensor_floor(job.workload, share).value_or(kPastLimit)};
+  };
+  const Bytes floor = remembered_.about(share, "floor", work_out).at(0);
   return floor == kPastLimit ? std::nullopt : std::optional(floor);
 }
 

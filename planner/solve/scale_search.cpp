@@ -1,11 +1,9 @@
 #include "solve/scale_search.hpp"
 
 #include <cmath>
-#include <set>
 
 #include "solve/batch_search.hpp"
 #include "solve/scan.hpp"
-#include "solve/side_by_side.hpp"
 
 namespace plan {
 namespace {
@@ -30,34 +28,6 @@ Headroom skipping_rejected_sizes(Headroom headroom) {
 
 bool test_fits(Fitter& fitter, Size image, const std::vector<double>& scales, int64_t batch) {
   return fitter.fits(test_placement(fitter.job, image, scales, batch));
-}
-
-// The legal input whose height or width, whichever is longer, is the rule's `index`th, in the proportions of
-// `like`.
-Size input_at(const SizeRule& rule, Size like, int64_t index) {
-  const int64_t longer = rule.side_at(index);
-  const auto in_proportion = [&](const SizeRule& own, int64_t usual) {
-    const double ratio = static_cast<double>(usual) / static_cast<double>(std::max(like.height, like.width));
-    const int64_t side = std::max<int64_t>(std::llround(static_cast<double>(longer) * ratio), 1);
-    return own.multiple > 1 ? own.nearest_to(side) : side;
-  };
-  const int64_t shorter = in_proportion(rule, std::min(like.height, like.width));
-  const int64_t depth = like.is_volume() ? in_proportion(rule.for_depth(), like.depth) : 0;
-  return like.height >= like.width ? Size{longer, shorter, depth} : Size{shorter, longer, depth};
-}
-
-std::set<Size> frontier_inputs(const SizeRule& rule, Size like, Size top, bool from_a_quarter) {
-  constexpr double kSideRatio = 1.19;  // Between points, so that every second one halves the batch.
-  const auto index_of = [&](Size size) { return rule.index_at_most(std::max(size.height, size.width)); };
-  const int64_t last = index_of(top);
-  const int64_t usual = std::min(index_of(like), last);
-  std::set<Size> inputs = {top};
-  if (usual < last) inputs.insert(like);
-  for (int64_t index = std::max<int64_t>(usual / 4, 1); index < last && !rule.fixed;
-       index = std::max(index + 1, scaled_by(index, kSideRatio))) {
-    if (from_a_quarter || index >= usual / 2) inputs.insert(input_at(rule, like, index));
-  }
-  return inputs;
 }
 
 std::vector<double> scales_fitting_together(Fitter& fitter, const TestScales& goal) {
@@ -89,6 +59,18 @@ std::optional<double> first_dropped(const std::vector<double>& candidates, const
 }
 
 }  // namespace
+
+Size input_at(const SizeRule& rule, Size like, int64_t index) {
+  const int64_t longer = rule.side_at(index);
+  const auto in_proportion = [&](const SizeRule& own, int64_t usual) {
+    const double ratio = static_cast<double>(usual) / static_cast<double>(std::max(like.height, like.width));
+    const int64_t side = std::max<int64_t>(std::llround(static_cast<double>(longer) * ratio), 1);
+    return own.multiple > 1 ? own.nearest_to(side) : side;
+  };
+  const int64_t shorter = in_proportion(rule, std::min(like.height, like.width));
+  const int64_t depth = like.is_volume() ? in_proportion(rule.for_depth(), like.depth) : 0;
+  return like.height >= like.width ? Size{longer, shorter, depth} : Size{shorter, longer, depth};
+}
 
 std::optional<Placement> largest_input(Fitter& fitter, Size like, int64_t total,
                                        const std::vector<int64_t>& chunks) {
@@ -122,34 +104,6 @@ std::optional<Placement> largest_input(Fitter& fitter, Size like, int64_t total,
     return best.has_value();
   });
   return best;
-}
-
-std::vector<FrontierPoint> frontier(Fitter& fitter, Size like, Size top, const FrontierWanted& wanted) {
-  std::vector<FrontierPoint> tried;
-  for (const Size input :
-       frontier_inputs(fitter.job.workload.model.trainer.sizes, like, top, wanted.from_a_quarter))
-    tried.push_back({.input = input});
-  std::vector<Search> searches;
-  searches.reserve(tried.size());
-  for (FrontierPoint& point : tried) {
-    searches.emplace_back([&] {
-      try {
-        point.batch = BatchSearch(fitter, point.input).largest(wanted.limits).value_or(Placement()).total();
-      } catch (const ShapeError&) {
-        point.batch = 0;
-      }
-    });
-  }
-  run_side_by_side(fitter.job, searches);
-
-  std::vector<FrontierPoint> points;
-  for (const FrontierPoint& point : tried) {
-    if (point.batch == 0) continue;
-    while (!points.empty() && points.back().batch <= point.batch)
-      points.pop_back();  // Beaten on both counts.
-    points.push_back(point);
-  }
-  return points;
 }
 
 std::vector<double> fitting_scales(Fitter& fitter, const TestScales& goal) {

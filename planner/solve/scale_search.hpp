@@ -5,13 +5,14 @@
 
 namespace plan {
 
+// The legal input whose height or width, whichever is longer, is the rule's `index`th, in the proportions of
+// `like`.
+Size input_at(const SizeRule& rule, Size like, int64_t index);
+
 // The largest legal input, in the proportions of `like`, at which this total batch fits. With `chunks`, the
 // first GPUs take exactly those.
 std::optional<Placement> largest_input(Fitter& fitter, Size like, int64_t total,
                                        const std::vector<int64_t>& chunks = {});
-
-// The largest batch at sizes from below `like` up to `top`, the largest input that any batch allows.
-std::vector<FrontierPoint> frontier(Fitter& fitter, Size like, Size top, const FrontierWanted& wanted);
 
 // The candidates that fit when run in turn, in their own order; the largest of them where the trainer takes
 // one. None if a scale that the trainer requires does not fit.

@@ -5,6 +5,7 @@
 #include "solve/calibration.hpp"
 #include "solve/checkpoint_answer.hpp"
 #include "solve/comparisons.hpp"
+#include "solve/frontier.hpp"
 #include "solve/rules.hpp"
 #include "solve/scale_search.hpp"
 #include "solve/shortage.hpp"
@@ -212,12 +213,15 @@ ScalesAnswer Solver::scales_answer(const TestScales& goal) {
   return scales;
 }
 
+bool Solver::runs_scales() const {
+  const Estimate* run = stated_run(goal_);
+  return std::holds_alternative<TestScales>(goal_) || (run != nullptr && run->image);
+}
+
 std::vector<Search> Solver::input_searches(const Extras& extras, LargestInputs& largest) {
   std::vector<Search> searches;
-  const Estimate* run = stated_run(goal_);
-  const bool runs_scales = std::holds_alternative<TestScales>(goal_) || (run != nullptr && run->image);
   const bool is_wanted = std::holds_alternative<LargestBatch>(goal_) || extras.frontier;
-  if (!extras.side_answers || !is_wanted || runs_scales) return searches;
+  if (!extras.side_answers || !is_wanted || runs_scales()) return searches;
   const auto largest_on = [this](const Job& job) {
     Fitter fitter(job, schedules_);
     return largest_input(fitter, input_, least_total());
@@ -299,14 +303,18 @@ Answer Solver::answer(const Extras& extras) {
   LargestInputs largest;
   std::vector<Search> searches = input_searches(extras, largest);
   searches.insert(searches.begin(), [&] { answer = checked_answer(extras, shortages); });
+  Frontier frontier(job_, schedules_, input_, extras.frontier.value_or(FrontierWanted()));
+  if (extras.frontier && !runs_scales()) frontier.add_searches(input_, searches);
   run_side_by_side(job_, searches);
 
   if (const auto& found = largest.on_one_gpu)
     answer.largest_input = {.input = found->inputs[0], .batch = found->total()};
   if (extras.frontier && largest.on_all_gpus) {
     extras.announce("finding the largest batch at each input size");
-    Fitter fitter(job_, schedules_);
-    answer.frontier = frontier(fitter, input_, largest.on_all_gpus->inputs[0], *extras.frontier);
+    searches.clear();
+    frontier.add_searches(largest.on_all_gpus->inputs[0], searches);
+    run_side_by_side(job_, searches);
+    answer.frontier = frontier.points(largest.on_all_gpus->inputs[0]);
   }
   if (extras.advice == AdviceWanted::always ||
       (extras.advice == AdviceWanted::when_short && is_short_of_memory(answer))) {

@@ -38,6 +38,7 @@ class Solver {
   Findings shortage_findings(const MemoryCheck& check);
   Location where_stated() const;
   ScalesAnswer scales_answer(const TestScales& goal);
+  bool runs_scales() const;
   std::vector<Search> input_searches(const Extras& extras, LargestInputs& largest);
   Answer checked_answer(const Extras& extras, std::vector<Shortage>& shortages);
   bool is_short_of_memory(const Answer& answer) const;
