@@ -101,8 +101,10 @@ std::string timeline_chart(const MemoryUse& memory, const std::vector<MemorySamp
   constexpr double kLabelWidth = 50;
   for (size_t first = 0, end = 0; first < samples.size(); first = end) {
     while (end < samples.size() && samples[end].phase == samples[first].phase) ++end;
+    const Phase phase = samples[first].phase;
+    const double row = kBottom + (phase == Phase::forward || phase == Phase::backward ? 16 : 32);
     if (x(end) - x(first) > kLabelWidth)
-      svg += chart_text((x(first) + x(end)) / 2, kBottom + 18, "middle", name_of(samples[first].phase));
+      svg += chart_text((x(first) + x(end)) / 2, row, "middle", name_of(phase));
   }
   std::string legend;
   for (size_t category = 0; category < kCategories; ++category) {

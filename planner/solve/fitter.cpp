@@ -6,6 +6,10 @@ namespace plan {
 
 namespace {
 
+// In place of a floor.
+constexpr Bytes kPastLimit = -1;
+constexpr Bytes kRejected = -2;
+
 // Without cuDNN's share, rounding or gaps. So it is known before cuDNN is asked, and no replay needs less.
 Bytes most_live_bytes(const Trace& trace) {
   Bytes live = 0;
@@ -31,16 +35,26 @@ Fitter::Fitter(const Job& searched, Schedules& schedules, Demands demands)
   all_alike_ = firsts.size() == 1;
 }
 
-std::optional<Bytes> Fitter::floor_bytes(const GpuShare& share) {
-  constexpr Bytes kPastLimit = -1;
+Bytes Fitter::floor_or_mark(const GpuShare& share) {
   const auto work_out = [&] {
     // What is new here will be new to cuDNN too.
     const Engines::Depth depth =
         job.workload.options.autotune ? Engines::Depth::leading : Engines::Depth::first;
     job.engines(job.gpus.at(0)).expect_questions(depth);
-    return Remembered::Numbers{tensor_floor(job.workload, share).value_or(kPastLimit)};
+    try {
+      return Remembered::Numbers{tensor_floor(job.workload, share).value_or(kPastLimit)};
+    } catch (const ShapeError&) {
+      return Remembered::Numbers{kRejected};
+    }
   };
-  const Bytes floor = remembered_.about(share, "floor", work_out).at(0);
+  return remembered_.about(share, "floor", work_out).at(0);
+}
+
+bool Fitter::is_rejected(const GpuShare& share) { return floor_or_mark(share) == kRejected; }
+
+std::optional<Bytes> Fitter::floor_bytes(const GpuShare& share) {
+  const Bytes floor = floor_or_mark(share);
+  if (floor == kRejected) return tensor_floor(job.workload, share);  // Which throws the reason.
   return floor == kPastLimit ? std::nullopt : std::optional(floor);
 }
 
@@ -81,7 +95,8 @@ bool Fitter::fits(int gpu, const GpuShare& share) {
   const std::pair key{kinds_[gpu], share};
   if (const auto known = verdicts_.find(key); known != verdicts_.end()) return known->second;
   try {
-    return verdicts_[key] = headroom(gpu, share).value_or(-1) >= 0 && verdict(job.gpus[gpu], share);
+    return verdicts_[key] =
+               !is_rejected(share) && headroom(gpu, share).value_or(-1) >= 0 && verdict(job.gpus[gpu], share);
   } catch (const ShapeError&) {
     return verdicts_[key] = false;
   }

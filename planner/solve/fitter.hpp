@@ -20,6 +20,7 @@ class Fitter {
 
   bool fits(int gpu, const GpuShare& share);
   bool fits(const Placement& placement);
+  bool is_rejected(const GpuShare& share);                  // The network does not take that size.
   std::optional<Bytes> floor_bytes(const GpuShare& share);  // As tensor_floor.
   // Room left by the tensors alone; nothing when they are past a limit. Throws ShapeError.
   std::optional<Bytes> headroom(int gpu, const GpuShare& share);
@@ -31,6 +32,7 @@ class Fitter {
   const Job& job;
 
  private:
+  Bytes floor_or_mark(const GpuShare& share);
   bool passes(const Gpu& gpu, const GpuShare& share);
   bool verdict(const Gpu& gpu, const GpuShare& share);
 

@@ -12,15 +12,12 @@ using Headroom = std::function<std::optional<Bytes>(int64_t)>;
 
 // A size that the network rejects tells nothing about memory, so the nearest smaller one that it takes stands
 // in.
-Headroom skipping_rejected_sizes(Headroom headroom) {
-  return [headroom = std::move(headroom)](int64_t index) -> std::optional<Bytes> {
+Headroom skipping_rejected_sizes(Fitter& fitter, int gpu, std::function<GpuShare(int64_t)> share_at) {
+  return [&fitter, gpu, share_at = std::move(share_at)](int64_t index) -> std::optional<Bytes> {
     constexpr int64_t kMostSkipped = 16;
     for (int64_t tried = index; tried >= std::max<int64_t>(1, index - kMostSkipped); --tried) {
-      try {
-        return headroom(tried);
-      } catch (const ShapeError&) {
-        continue;
-      }
+      if (const GpuShare share = share_at(tried); !fitter.is_rejected(share))
+        return fitter.headroom(gpu, share);
     }
     return index <= kMostSkipped ? std::optional<Bytes>(0) : std::nullopt;
   };
@@ -86,13 +83,12 @@ std::optional<Placement> largest_input(Fitter& fitter, Size like, int64_t total,
   const int64_t gpus = chunks.empty()
                            ? std::clamp<int64_t>(total / job.least_chunk(), 1, std::ssize(job.gpus))
                            : std::ssize(chunks);
-  const Headroom headroom = [&](int64_t index) {
+  const auto share_at = [&](int64_t index) {
     const Placement shape{.gpus = std::vector<int>(gpus), .inputs = {input_at(rule, like, index)}};
-    return fitter.headroom(job.roomiest_gpu(),
-                           gpu_share(job, shape, static_cast<int>(gpus) - 1, ceil_div(total, gpus), total));
+    return gpu_share(job, shape, static_cast<int>(gpus) - 1, ceil_div(total, gpus), total);
   };
-  const int64_t bound =
-      last_with_headroom(1, rule.index_at_most(limits::kSide), skipping_rejected_sizes(headroom));
+  const int64_t bound = last_with_headroom(1, rule.index_at_most(limits::kSide),
+                                           skipping_rejected_sizes(fitter, job.roomiest_gpu(), share_at));
   std::optional<Placement> best;
   constexpr int64_t kExactIndex = 512;
   largest_fitting(1, bound, kExactIndex, [&](int64_t index) {
@@ -127,10 +123,8 @@ LargestScale largest_scale(const Job& job, Schedules& schedules, const TestScale
     return test_placement(job, image, {scale_at(index)}, batch);
   };
   const int64_t most = pixels ? limits::kSide : 100 * limits::kSide / std::max(image.height, image.width);
-  const Headroom headroom = [&](int64_t index) {
-    return fitter.headroom(0, gpu_share(job, placement_at(index), 0));
-  };
-  int64_t bound = last_with_headroom(1, most, skipping_rejected_sizes(headroom));
+  const auto share_at = [&](int64_t index) { return gpu_share(job, placement_at(index), 0); };
+  int64_t bound = last_with_headroom(1, most, skipping_rejected_sizes(fitter, 0, share_at));
   while (below && bound > 0 && scale_at(bound) >= *below) --bound;
   const auto fits = [&](int64_t n) {
     std::vector<double> scales = earlier;

@@ -14,7 +14,7 @@ struct ImportRecord {
     module_folder = 's',  // It was searched for modules.
     module = 'm',         // The last part of the name of a module that was looked for.
     variable = 'v',       // Of the environment.
-    unrepeatable = 'u',   // The module used the network or started a program.
+    unrepeatable = 'u',   // The module used the network, a program or the whole environment.
     warning = 'w',        // For the user.
   };
   Kind kind;

@@ -17,9 +17,11 @@ bool share_a_place(const std::string& a, const std::string& b) {
   return same_file(a, b) || first.starts_with(second) || second.starts_with(first);
 }
 
-void refuse_overwriting(const RunFiles::Output& output, const RunFiles::Input& input) {
+// An import has thousands of inputs, so the output's place is worked out by the caller, once.
+void refuse_overwriting(const RunFiles::Output& output, const std::string& place,
+                        const RunFiles::Input& input) {
   if (output.is_correction && input.may_be_corrected) return;
-  if (is_stream(output.path) || !same_file(landing_place(output.path), input.path)) return;
+  if (!same_file(place, input.path)) return;
   throw InputError(
       {output.path},
       strf("{} would overwrite {}, which this run reads. Nothing was changed; choose another path",
@@ -41,13 +43,14 @@ bool has_bytes(const std::string& path, const std::string& bytes) {
 void RunFiles::add(Input input) {
   // What came through a pipe can be neither overwritten nor read again.
   if (!is_regular_file(input.path)) return;
-  for (const Output& output : outputs_) refuse_overwriting(output, input);
+  for (size_t i = 0; i < outputs_.size(); ++i) refuse_overwriting(outputs_[i], places_[i], input);
   inputs_.push_back(std::move(input));
 }
 
 void RunFiles::add(Output output) {
   if (output.path.empty()) return;
-  for (const Input& input : inputs_) refuse_overwriting(output, input);
+  const std::string place = is_stream(output.path) ? "" : landing_place(output.path);
+  for (const Input& input : inputs_) refuse_overwriting(output, place, input);
   // A config that needs no change may well be read-only.
   if (!(output.is_correction && same_file(output.path, corrected_source()))) require_writable(output.path);
   for (const Output& other : outputs_) {
@@ -58,6 +61,7 @@ void RunFiles::add(Output output) {
              other.flag, output.flag));
   }
   outputs_.push_back(std::move(output));
+  places_.push_back(place);
 }
 
 const RunFiles::Output& RunFiles::output_at(const std::string& path) const {
@@ -105,8 +109,8 @@ std::vector<std::optional<WrittenFile>> RunFiles::write(const std::vector<Conten
     corrects = corrects || output.is_correction;
     written.emplace_back(WrittenFile{.path = path});
     if (is_stream(path)) continue;
-    for (const Input& input : inputs_) refuse_overwriting(output, input);
     const std::string place = landing_place(path);
+    for (const Input& input : inputs_) refuse_overwriting(output, place, input);
     const std::string source = output.is_correction ? corrected_source() : "";
     const bool is_unchanged = has_bytes(place, bytes);
     if (is_unchanged && same_file(place, source)) {

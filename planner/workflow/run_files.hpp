@@ -43,6 +43,7 @@ class RunFiles {
 
   std::vector<Input> inputs_;
   std::vector<Output> outputs_;
+  std::vector<std::string> places_;  // Where each output would land; empty for a stream.
 };
 
 // A warning where the extension of `path` promises another syntax than the YAML that goes into it.

@@ -49,7 +49,7 @@ def test_it_is_reused_past_changes_that_do_not_matter_and_still_guards_its_files
     assert imported() == (3, True)
     saved("parts.py", "WIDTH = 1\n")
     saved("unrelated.py", "")
-    assert imported(UNRELATED="1") == (3, False)
+    assert imported(UNRELATED="1", PWD="/") == (3, False)
     assert "would overwrite" in run("import", "net.py:build", "--input", 8, "--output", "parts.py", status=2).stderr
     assert imported("--no-cache") == (3, True)
     assert imported("--set", "more=2") == (5, True)
@@ -75,7 +75,7 @@ def test_each_thing_that_it_read_brings_a_new_import(monkeypatch):
         assert imported() == (width, True)
 
 
-@pytest.mark.parametrize("line", ["os.system('true')", "open('parts.py', 'a').write('#')"])
-def test_it_is_not_kept_if_it_starts_a_program_or_a_file_changes_meanwhile(line):
+@pytest.mark.parametrize("line", ["os.system('true')", "dict(os.environ)", "open('parts.py', 'a').write('#')"])
+def test_it_is_not_kept_if_what_it_read_cannot_be_known(line):
     saved("net.py", NET + line + "\n")
     assert imported() == imported() == (3, True)

@@ -37,7 +37,7 @@ class Reading:
         sys.addaudithook(self._audit)
         sys.meta_path.insert(0, self)
         # Python has no audit event for asking whether a file exists, or for reading the environment.
-        stat, get_variable = os.stat, type(os.environ).__getitem__
+        stat, get_variable, list_variables = os.stat, type(os.environ).__getitem__, type(os.environ).__iter__
 
         def noting_stat(path: Any, **options: Any) -> os.stat_result:
             if options.get("dir_fd") is None:
@@ -45,13 +45,21 @@ class Reading:
             return stat(path, **options)
 
         def noting_variable(variables: Any, name: Any) -> Any:
-            self.note(VARIABLE, os.fsdecode(name))
+            # tqdm goes through them all, which would tie the import to one terminal.
+            if sys._getframe(1).f_code.co_name not in ("__iter__", "copy"):
+                self.note(VARIABLE, os.fsdecode(name))
             return get_variable(variables, name)
+
+        def noting_all_variables(variables: Any) -> Any:
+            if _is_own_code(sys._getframe(1)):
+                self.note(UNREPEATABLE, "os.environ")
+            return list_variables(variables)
 
         for supported in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
             supported.add(noting_stat)
         os.stat = noting_stat
         type(os.environ).__getitem__ = noting_variable  # type: ignore[method-assign, assignment]
+        type(os.environ).__iter__ = noting_all_variables  # type: ignore[method-assign, assignment]
 
     def note(self, kind: str, text: str) -> None:
         self._records[kind, text] = None
