@@ -131,7 +131,7 @@ const std::vector<RunOption>& run_option_table() {
   static const std::vector<RunOption> table = {
       row("precision", &O::precision, "The number format; amp is autocast", always_used),
       row("layout", &O::layout, "The memory format; nhwc is channels_last", always_used),
-      row("autotune", &O::autotune, "cuDNN's algorithm search (cudnn.benchmark)", always_used),
+      row("autotune", &O::autotune, "Whether cuDNN autotunes (cudnn.benchmark)", always_used),
       row("tf32", &O::tf32, "Whether convolutions may use TF32", why_no_tf32),
       row("allocator", &O::allocator, "Whether PyTorch uses expandable segments", always_used),
       row("optimizer", &O::optimizer, "The optimizer, whose state takes memory", training_only),
