@@ -37,7 +37,8 @@ def imported(*flags, **environment):
 
 
 @pytest.fixture(autouse=True)
-def module(isolated, monkeypatch):
+def module(isolated, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("PLAN_PYTHON", sys.executable)
     saved("net.py", NET)
     saved("parts.py", "WIDTH = 1\n")
@@ -47,6 +48,7 @@ def module(isolated, monkeypatch):
 
 def test_it_is_reused_past_changes_that_do_not_matter_and_still_guards_its_files():
     assert imported() == (3, True)
+    assert len(list(Path("cache/plan").iterdir())) == 1
     saved("parts.py", "WIDTH = 1\n")
     saved("unrelated.py", "")
     assert imported(UNRELATED="1", PWD="/") == (3, False)
@@ -78,4 +80,5 @@ def test_each_thing_that_it_read_brings_a_new_import(monkeypatch):
 @pytest.mark.parametrize("line", ["os.system('true')", "dict(os.environ)", "open('parts.py', 'a').write('#')"])
 def test_it_is_not_kept_if_what_it_read_cannot_be_known(line):
     saved("net.py", NET + line + "\n")
-    assert imported() == imported() == (3, True)
+    assert imported() == (3, True)
+    assert list(Path("cache/plan").iterdir()) == []

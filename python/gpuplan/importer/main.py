@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import sys
 import warnings
@@ -41,4 +42,5 @@ def main() -> None:
         result.write(text + "\n" * (not text.endswith("\n")))
     reading.write(options.records)
     sys.stdout.flush()
+    gc.freeze()  # Or Python spends half a second collecting PyTorch on its way out.
     sys.exit(status)
