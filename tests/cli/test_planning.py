@@ -250,11 +250,12 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap(text):
 
 
 def test_text_fits_80_columns_and_is_coloured_only_on_a_terminal():
+    formulas = ("--cudnn", "none")  # Quicker, and the words are the same.
     for arguments in (
-        ("estimate", "--model", "hourglass", "--gpu", "1080ti", "--gpu", "t4", "--batch", 64, *NEW),
-        ("--model", "centernet-52", "--config", SAMPLES / "CenterNet-52.json", "--gpu", "3090", "--solve", "both"),
+        ("estimate", "--model", "hourglass", "--gpu", "1080ti", "--gpu", "t4", "--batch", 64, *NEW, *formulas),
+        ("--model", "centernet-52", "--config", SAMPLES / "CenterNet-52.json", "--gpu", "1060", "--solve", "both"),
         ("estimate", "--model", "centernet-104", "--batch", 90, "--gpu", "h200", "--no-advice"),
-        ("--model", SMALL),
+        ("--model", SMALL, *formulas),
         ("gpus",),
         ("models",),
     ):

@@ -11,7 +11,8 @@ from trying import SMALL_CARD, assert_solved, job, script
 
 
 def test_a_plain_script_with_amp_an_average_and_checkpoints():
-    report, _ = assert_solved(SMALL_CARD, job("classifier.py", "--model=resnet18", "--batch={batch}"))
+    """One batch only. The README's example searches on a script like it, and scripts/try-trainers on this one."""
+    report = result("try", *SMALL_CARD, "--batch", 16, *job("classifier.py", "--model=resnet18", "--batch={batch}"))
     assert report["trial"]["phases"] == ["setup", "forward", "loss", "backward", "optimizer", "validation"]
     assert (report["trial"]["card"], report["input_size"], report["findings"]) == ("simulated", [224, 224], [])
     assert (report["assumed"]["precision"], report["assumed"]["optimizer"]) == ("amp-fp16", "adamw")
