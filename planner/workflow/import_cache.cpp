@@ -58,7 +58,9 @@ bool is_about_a_file(const ImportRecord& record) {
 
 // These change by themselves. Bytecode follows its source, which is among the records too.
 bool is_left_out(const ImportRecord& record) {
-  return fits_any({"/proc/*", "/sys/*", "/dev/*", "*.cpython-*.pyc*"}, record.text);
+  // Only devices, since /dev/shm holds ordinary files and /dev/fd leads to them.
+  if (record.text.starts_with("/dev/")) return S_ISCHR(FileStatus(record.text).status.st_mode);
+  return fits_any({"/proc/*", "/sys/*", "*.cpython-*.pyc*"}, record.text);
 }
 
 // Says in a few bytes how each thing stands that an import depended on.

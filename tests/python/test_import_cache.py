@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -55,6 +56,18 @@ def test_it_is_reused_past_changes_that_do_not_matter_and_still_guards_its_files
     assert "would overwrite" in run("import", "net.py:build", "--input", 8, "--output", "parts.py", status=2).stderr
     assert imported("--no-cache") == (3, True)
     assert imported("--set", "more=2") == (5, True)
+
+
+@pytest.mark.skipif(not os.access("/dev/shm", os.W_OK), reason="needs /dev/shm")
+def test_a_file_in_shared_memory_counts_like_any_other():
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        width = Path(folder, "width.txt")
+        width.write_text("1")
+        saved("net.py", NET.replace("width.txt", str(width)))
+        assert imported() == (3, True)
+        assert imported() == (3, False)
+        width.write_text("2")
+        assert imported() == (4, True)
 
 
 def test_each_thing_that_it_read_brings_a_new_import(monkeypatch):
