@@ -45,7 +45,7 @@ function(add_carried_library name folder)
 endfunction()
 # Its name is filled in when it is unpacked.
 add_carried_library(simulated_card planner/gpu/simulated -Wl,-soname,libcublasLt.so.XX)
-add_carried_library(file_guard planner/trial/guard)
+add_carried_library(file_guard planner/carried/guard)
 
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
   models/*.yaml data/* python/gpuplan/importer/*.py python/gpuplan/hook/*.py)
@@ -67,7 +67,7 @@ function(group_by_folder target)
 endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS planner/*.cpp)
-list(FILTER sources EXCLUDE REGEX "(cli/main|gpu/simulated/[^/]*|trial/guard/[^/]*).cpp$")
+list(FILTER sources EXCLUDE REGEX "(cli/main|gpu/simulated/[^/]*|carried/guard/[^/]*).cpp$")
 add_library(planner STATIC ${sources} ${PROJECT_BINARY_DIR}/embedded.cpp)
 group_by_folder(planner ${sources})
 target_include_directories(planner PUBLIC planner)

@@ -6,7 +6,7 @@ import pytest
 from harness import ROOT
 
 PLANNER = ROOT / "planner"
-FOLDERS = "base model gpu schedule memory rehearse solve trial config explain workflow report cli".split()
+FOLDERS = "base os model gpu schedule memory rehearse solve trial config explain workflow report cli carried".split()
 VALUES = "solve/answer.hpp solve/goal.hpp config/bound_config.hpp config/correction.hpp explain/diagnosis.hpp workflow/question.hpp workflow/outcome.hpp workflow/workflow.hpp report/report.hpp".split()
 
 
@@ -31,10 +31,10 @@ def test_a_folder_uses_only_those_above_it():
 
 @pytest.mark.parametrize("name", [*VALUES, *sources("cli")])
 def test_values_and_the_command_line_reach_neither_the_searches_nor_cuda(name):
-    machinery = {"solve/job.hpp", "memory/replay.hpp", "model/tape.hpp", "gpu/abi.hpp", "base/staged_file.hpp"}
+    machinery = {"solve/job.hpp", "memory/replay.hpp", "model/tape.hpp", "gpu/abi.hpp", "os/staged_file.hpp"}
     assert reached(name) & machinery == set()
 
 
 def test_only_the_list_of_files_writes_them():
-    writers = {name for folder in FOLDERS[1:] for name in sources(folder) if "base/staged_file.hpp" in includes(name)}
+    writers = {name for folder in FOLDERS[2:] for name in sources(folder) if "os/staged_file.hpp" in includes(name)}
     assert writers == {"workflow/run_files.cpp"}

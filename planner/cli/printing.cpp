@@ -4,7 +4,7 @@
 
 #include <cstdio>
 
-#include "base/files.hpp"
+#include "os/files.hpp"
 #include "report/report.hpp"
 
 namespace plan {

@@ -4,8 +4,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/files.hpp"
 #include "cli/printing.hpp"
+#include "os/files.hpp"
 
 namespace plan {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "base/process.hpp"
+#include "os/process.hpp"
 
 namespace plan {
 

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
+#include "os/files.hpp"
 
 // A config file as a list of keys and the byte ranges of their values. Nothing in it is ever executed.
 namespace plan {

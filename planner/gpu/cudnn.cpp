@@ -6,9 +6,9 @@
 #include <cstring>
 #include <filesystem>
 
-#include "base/files.hpp"
-#include "base/python.hpp"
 #include "gpu/simulation.hpp"
+#include "os/files.hpp"
+#include "os/python.hpp"
 
 namespace plan {
 

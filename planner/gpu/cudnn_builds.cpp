@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <utility>
 
-#include "base/files.hpp"
 #include "gpu/cudnn.hpp"
 #include "gpu/simulation.hpp"
+#include "os/files.hpp"
 
 namespace plan {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <memory>
 
-#include "base/cache.hpp"
-#include "base/python.hpp"
 #include "gpu/cudnn_process.hpp"
+#include "os/cache.hpp"
+#include "os/python.hpp"
 
 namespace plan {
 

@@ -3,8 +3,8 @@
 #include <deque>
 #include <map>
 
-#include "base/process.hpp"
 #include "gpu/cudnn.hpp"
+#include "os/process.hpp"
 
 namespace plan {
 

@@ -1,7 +1,7 @@
 #include "gpu/host.hpp"
 
-#include "base/files.hpp"
 #include "base/text.hpp"
+#include "os/files.hpp"
 
 namespace plan {
 

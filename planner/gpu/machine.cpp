@@ -1,7 +1,7 @@
 #include "gpu/machine.hpp"
 
-#include "base/files.hpp"
 #include "gpu/card_request.hpp"
+#include "os/files.hpp"
 
 namespace plan {
 

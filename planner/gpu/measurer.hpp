@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "base/process.hpp"
 #include "gpu/engines.hpp"
 #include "gpu/layer_run.hpp"
+#include "os/process.hpp"
 
 namespace plan {
 

@@ -1,8 +1,8 @@
 #include "gpu/simulation.hpp"
 
-#include "base/cache.hpp"
 #include "base/embedded.hpp"
 #include "base/text.hpp"
+#include "os/cache.hpp"
 
 namespace plan {
 namespace {

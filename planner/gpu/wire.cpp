@@ -1,6 +1,6 @@
 #include "gpu/wire.hpp"
 
-#include "base/files.hpp"
+#include "os/files.hpp"
 
 namespace plan {
 

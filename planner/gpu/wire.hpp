@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/process.hpp"
 #include "gpu/card.hpp"
 #include "model/trace.hpp"
+#include "os/process.hpp"
 
 // JSON between plan and its child processes, and in profiles.
 namespace plan {

@@ -3,9 +3,9 @@
 #include <filesystem>
 
 #include "base/embedded.hpp"
-#include "base/files.hpp"
 #include "model/calls.hpp"
 #include "model/graph.hpp"
+#include "os/files.hpp"
 
 namespace plan {
 namespace {

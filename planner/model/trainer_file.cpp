@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "base/embedded.hpp"
-#include "base/files.hpp"
+#include "os/files.hpp"
 
 namespace plan {
 namespace {

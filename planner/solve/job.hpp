@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/cache.hpp"
 #include "gpu/engine_source.hpp"
+#include "os/cache.hpp"
 #include "schedule/workload.hpp"
 #include "solve/budget.hpp"
 #include "solve/placement.hpp"

@@ -7,7 +7,7 @@
 #include <atomic>
 #include <list>
 
-#include "base/process.hpp"
+#include "os/process.hpp"
 
 namespace plan {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/process.hpp"
 #include "gpu/cudnn_builds.hpp"
+#include "os/process.hpp"
 #include "solve/budget.hpp"
 #include "trial/facts.hpp"
 

@@ -1,8 +1,8 @@
 #include "trial/launcher.hpp"
 
-#include "base/files.hpp"
 #include "gpu/simulation.hpp"
 #include "gpu/wire.hpp"
+#include "os/files.hpp"
 #include "schedule/framework.hpp"
 #include "trial/command.hpp"
 

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <map>
 
-#include "base/process.hpp"
+#include "os/process.hpp"
 
 namespace plan {
 

@@ -3,8 +3,8 @@
 #include <sys/statvfs.h>
 
 #include "base/embedded.hpp"
-#include "base/files.hpp"
 #include "gpu/simulation.hpp"
+#include "os/files.hpp"
 
 namespace plan {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "base/temporary_folder.hpp"
 #include "base/text.hpp"
+#include "os/temporary_folder.hpp"
 
 namespace plan {
 

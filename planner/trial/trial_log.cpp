@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <fstream>
 
-#include "base/cache.hpp"
-#include "base/python.hpp"
 #include "base/terminal_codes.hpp"
+#include "os/cache.hpp"
+#include "os/python.hpp"
 
 namespace plan {
 namespace {

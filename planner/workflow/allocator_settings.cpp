@@ -1,7 +1,7 @@
 #include "workflow/allocator_settings.hpp"
 
-#include "base/files.hpp"
-#include "base/process.hpp"
+#include "os/files.hpp"
+#include "os/process.hpp"
 
 namespace plan {
 namespace {

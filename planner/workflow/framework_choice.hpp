@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/findings.hpp"
-#include "base/python.hpp"
 #include "model/trainer.hpp"
+#include "os/python.hpp"
 #include "workflow/question.hpp"
 
 namespace plan {

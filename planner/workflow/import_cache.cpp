@@ -7,9 +7,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "base/files.hpp"
+#include "os/files.hpp"
 
-#include "base/python.hpp"
+#include "os/python.hpp"
 
 namespace plan {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/cache.hpp"
 #include "base/text.hpp"
+#include "os/cache.hpp"
 
 namespace plan {
 

@@ -1,9 +1,9 @@
 #include "workflow/importing.hpp"
 
-#include "base/files.hpp"
-#include "base/process.hpp"
-#include "base/temporary_folder.hpp"
 #include "model/graph.hpp"
+#include "os/files.hpp"
+#include "os/process.hpp"
+#include "os/temporary_folder.hpp"
 #include "trial/command.hpp"
 #include "workflow/import_cache.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/python.hpp"
+#include "os/python.hpp"
 #include "workflow/question.hpp"
 #include "workflow/run_files.hpp"
 #include "workflow/workflow.hpp"

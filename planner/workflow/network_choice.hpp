@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/python.hpp"
 #include "config/bound_config.hpp"
+#include "os/python.hpp"
 #include "workflow/importing.hpp"
 #include "workflow/question.hpp"
 

@@ -3,8 +3,8 @@
 #include <deque>
 #include <filesystem>
 
-#include "base/staged_file.hpp"
 #include "config/document.hpp"
+#include "os/staged_file.hpp"
 
 namespace plan {
 namespace {

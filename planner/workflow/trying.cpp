@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/files.hpp"
+#include "os/files.hpp"
 #include "trial/command.hpp"
 #include "trial/trial.hpp"
 #include "workflow/framework_choice.hpp"

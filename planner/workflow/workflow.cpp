@@ -1,6 +1,6 @@
 #include "workflow/workflow.hpp"
 
-#include "base/files.hpp"
+#include "os/files.hpp"
 #include "workflow/importing.hpp"
 #include "workflow/planning.hpp"
 #include "workflow/trying.hpp"

@@ -1,5 +1,5 @@
-#include "base/files.hpp"
 #include "gpu/profile.hpp"
+#include "os/files.hpp"
 #include "support/support.hpp"
 
 namespace plan::test {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "base/staged_file.hpp"
+#include "os/staged_file.hpp"
 
 namespace plan::test {
 

@@ -2,10 +2,10 @@
 
 #include <random>
 
-#include "base/files.hpp"
 #include "gpu/card_names.hpp"
 #include "gpu/card_request.hpp"
 #include "memory/replay.hpp"
+#include "os/files.hpp"
 #include "solve/job.hpp"
 #include "support/catch.hpp"
 

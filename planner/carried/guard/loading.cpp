@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-#include "trial/guard/interposing.hpp"
+#include "carried/guard/interposing.hpp"
 
 namespace plan::guard {
 namespace {

@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "trial/guard/overlay.hpp"
+#include "carried/guard/overlay.hpp"
 
 // Starts a function that takes the place of the C library's `name`. Under a name of its own, it does not
 // clash with that library's headers.

@@ -1,12 +1,12 @@
-#include "base/cache.hpp"
+#include "os/cache.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <filesystem>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
+#include "os/files.hpp"
 
 namespace plan {
 namespace {

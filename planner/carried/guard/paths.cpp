@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "trial/guard/interposing.hpp"
+#include "carried/guard/interposing.hpp"
 
 namespace plan::guard {
 namespace {

@@ -1,4 +1,4 @@
-#include "trial/guard/overlay.hpp"
+#include "carried/guard/overlay.hpp"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "base/temporary_folder.hpp"
+#include "os/temporary_folder.hpp"
 
 #include <fstream>
 

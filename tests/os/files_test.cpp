@@ -1,12 +1,12 @@
-#include "base/files.hpp"
+#include "os/files.hpp"
 
 #include <sys/resource.h>
 
 #include <csignal>
 #include <filesystem>
 
-#include "base/process.hpp"
-#include "base/python.hpp"
+#include "os/process.hpp"
+#include "os/python.hpp"
 #include "support/support.hpp"
 
 namespace plan::test {

@@ -1,4 +1,4 @@
-#include "base/staged_file.hpp"
+#include "os/staged_file.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -11,7 +11,7 @@
 #include <optional>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
+#include "os/files.hpp"
 
 namespace plan {
 namespace {

@@ -1,11 +1,11 @@
-#include "base/python.hpp"
+#include "os/python.hpp"
 
 #include <unistd.h>
 
 #include <filesystem>
 
-#include "base/files.hpp"
-#include "base/process.hpp"
+#include "os/files.hpp"
+#include "os/process.hpp"
 
 namespace plan {
 namespace {

@@ -9,7 +9,7 @@
 #include <set>
 #include <vector>
 
-#include "trial/guard/interposing.hpp"
+#include "carried/guard/interposing.hpp"
 
 namespace plan::guard {
 namespace {

@@ -1,4 +1,4 @@
-#include "base/process.hpp"
+#include "os/process.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -15,7 +15,7 @@
 #include <set>
 #include <thread>
 
-#include "base/files.hpp"
+#include "os/files.hpp"
 
 namespace plan {
 namespace {
