@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(plan VERSION 0.1.0 LANGUAGES CXX)
+project(plan VERSION 0.2.0 LANGUAGES CXX)
 
 option(PLAN_TESTS "Build the tests, where Catch2 and the CUDA and cuDNN headers are found" ON)
 option(PLAN_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
@@ -33,8 +33,9 @@ include(cmake/libraries.cmake)
 
 # A library that plan carries inside itself, and loads into other programs. It shares no C++ runtime with them,
 # and is never built with sanitizers, which those programs lack.
-function(add_carried_library name folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+function(add_carried_library name folders)
+  list(TRANSFORM folders APPEND /*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${folders})
   add_library(${name} MODULE ${sources})
   target_include_directories(${name} PRIVATE planner)
   target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
@@ -45,7 +46,8 @@ function(add_carried_library name folder)
 endfunction()
 # Its name is filled in when it is unpacked.
 add_carried_library(simulated_card planner/gpu/simulated -Wl,-soname,libcublasLt.so.XX)
-add_carried_library(file_guard planner/carried/guard)
+add_carried_library(file_guard "planner/carried/guard;planner/os/view" -pthread)
+set_target_properties(file_guard PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
   models/*.yaml data/* python/gpuplan/importer/*.py python/gpuplan/hook/*.py)

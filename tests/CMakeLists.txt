@@ -45,3 +45,8 @@ foreach(name libnvidia-ml.so.1 libcublas.so.12 libcublasLt.so.12)
   add_custom_command(TARGET stand_in_cuda POST_BUILD
     COMMAND ${CMAKE_COMMAND} -E create_symlink libcuda.so.1 ${stand_in}/${name})
 endforeach()
+
+add_executable(guarded guard/guarded.cpp)
+target_link_libraries(guarded PRIVATE planner)
+add_executable(static_worker guard/static_worker.cpp)
+set_target_properties(static_worker PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra" LINK_OPTIONS -static)

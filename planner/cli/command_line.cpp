@@ -115,6 +115,7 @@ class Parser {
     flags.text("--output", "FILE", "Where to write it; by default it is printed", question.output);
     flags.text("--python", "PATH", "The Python that you train with", question.python);
     flags.toggle("--no-cache", "Import again, even if no file has changed", question.no_cache);
+    flags.toggle("--allow-network", "Let the import reach other machines", question.allows_network);
   }
 
   void add_lists() {

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "base/secrets.hpp"
 #include "cli/printing.hpp"
 #include "cli/status_line.hpp"
 #include "report/report.hpp"
@@ -41,15 +42,15 @@ Ending run(const Strings& arguments) {
   return ending_of(outcome);
 }
 
-int fail(Ending ending, const std::string& message) {
-  print_message(text_error(message));
+int fail(Ending ending, const std::string& message, const Strings& arguments) {
+  print_message(text_error(SecretFilter(arguments, {}).whole(message)));
   return exit_status(ending);
 }
 
 }  // namespace
 }  // namespace plan
 
-int main(int count, char** arguments) {
+int main(int count, char** words) {
   using namespace plan;
   // So that a file-size limit is an error to report rather than a death mid-write.
   std::signal(SIGXFSZ, SIG_IGN);
@@ -57,17 +58,18 @@ int main(int count, char** arguments) {
   constexpr int kKeptHeapBytes = 32 << 20;
   ::mallopt(M_MMAP_THRESHOLD, kKeptHeapBytes);
   ::mallopt(M_TRIM_THRESHOLD, kKeptHeapBytes);
+  const Strings arguments(words + 1, words + count);
   try {
-    return exit_status(run({arguments + 1, arguments + count}));
+    return exit_status(run(arguments));
   } catch (const InputError& error) {
-    return fail(Ending::bad_input, error.what());
+    return fail(Ending::bad_input, error.what(), arguments);
   } catch (const Interrupted& interruption) {
     // A shell stops its own loop only if its child died of the signal.
     std::signal(interruption.signal, SIG_DFL);
     return std::raise(interruption.signal);
   } catch (const std::bad_alloc&) {
-    return fail(Ending::machine_failed, "this machine ran out of memory");
+    return fail(Ending::machine_failed, "this machine ran out of memory", arguments);
   } catch (const std::exception& error) {
-    return fail(Ending::machine_failed, error.what());
+    return fail(Ending::machine_failed, error.what(), arguments);
   }
 }

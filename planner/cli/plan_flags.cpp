@@ -128,6 +128,7 @@ void add_tool_flags(Flags& flags, PlanQuestion& question) {
   flags.text("--cudnn", "PATH|none", "Which cuDNN: the library or its folder", question.cudnn);
   flags.text("--python", "PATH", "The Python that you train with", question.python);
   flags.toggle("--no-cache", "Neither read nor write the cache", question.no_cache);
+  flags.toggle("--allow-network", "Let an import reach other machines", question.allows_network);
 }
 
 void refuse_flags_for_a_config(const PlanQuestion& question) {
@@ -183,6 +184,7 @@ void add_try_flags(CLI::App& command, TryQuestion& question, Printing& printing)
   flags.heading("This machine");
   flags.text("--cudnn", "PATH", "The cuDNN that a simulated card asks", plan.cudnn);
   flags.toggle("--no-cache", "Neither read nor write the cache", plan.no_cache);
+  flags.toggle("--allow-network", "Let the command reach other machines", plan.allows_network);
 }
 
 void require_complete(const TryQuestion& question) {

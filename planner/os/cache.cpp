@@ -1,9 +1,11 @@
 #include "os/cache.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
+#include <map>
 
 #include "base/text.hpp"
 #include "os/files.hpp"
@@ -11,7 +13,8 @@
 namespace plan {
 namespace {
 
-constexpr Bytes kMostCacheBytes = 8 * kMiB;  // A file that grows past this starts again.
+constexpr Bytes kMostFileBytes = 8 * kMiB;  // A file that grows past this starts again.
+constexpr Bytes kCacheLimitBytes = 256 * kMiB;
 constexpr std::string_view kCacheVersion = "3";
 
 // FNV-1a, which unlike std::hash is the same in every build.
@@ -32,6 +35,29 @@ std::string cache_folder() {
   return home.empty() ? "" : home + "/.cache/plan";
 }
 
+std::string trial_log_folder() { return cache_folder() + "/trials"; }
+
+void trim_cache() {
+  namespace fs = std::filesystem;
+  if (cache_folder().empty()) return;
+  std::string hash_pattern;
+  for (size_t i = 0; i < digest_of("").size(); ++i) hash_pattern += "[0-9a-f]";
+  std::multimap<fs::file_time_type, fs::directory_entry, std::greater<>> latest_first;
+  std::error_code error;
+  for (const std::string& folder : {cache_folder(), trial_log_folder()}) {
+    for (const fs::directory_entry& file : fs::directory_iterator(folder, error)) {
+      if (fits_any({hash_pattern + ".txt", "plan-trial-*.log"}, file.path().filename()) &&
+          file.is_regular_file(error))
+        latest_first.emplace(file.last_write_time(error), file);
+    }
+  }
+  Bytes total_bytes = 0;
+  for (const auto& [time, file] : latest_first) {
+    total_bytes += static_cast<Bytes>(file.file_size(error));
+    if (total_bytes > kCacheLimitBytes) fs::remove(file, error);
+  }
+}
+
 std::string digest_of(std::string_view bytes) { return checksum("", bytes); }
 
 Cache::Cache(const std::string& identity, bool enabled) : identity_(strf("{} {}", kCacheVersion, identity)) {
@@ -41,8 +67,9 @@ Cache::Cache(const std::string& identity, bool enabled) : identity_(strf("{} {}"
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (!std::filesystem::is_regular_file(path_, error)) return;
+  ::utimensat(AT_FDCWD, path_.c_str(), nullptr, 0);  // Its time is that of its last use.
   try {
-    for (const std::string& line : split(read_bytes(path_, kMostCacheBytes), '\n')) {
+    for (const std::string& line : split(read_bytes(path_, kMostFileBytes), '\n')) {
       const size_t key_end = line.find('\t');
       const size_t value_end = line.rfind('\t');
       if (key_end == value_end ||

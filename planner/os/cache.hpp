@@ -8,6 +8,11 @@
 namespace plan {
 
 std::string cache_folder();  // Empty where the user has no home.
+std::string trial_log_folder();
+
+// Brings the cache within its limit, by dropping the files that were used longest ago. Any file that plan did
+// not write is left alone.
+void trim_cache();
 
 // A short name for these bytes, which is the same in every build.
 std::string digest_of(std::string_view bytes);

@@ -69,4 +69,10 @@ std::string environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+Strings whole_environment() {
+  Strings entries;
+  for (char** entry = ::environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  return entries;
+}
+
 }  // namespace plan

@@ -6,6 +6,7 @@
 #include "base/encoding.hpp"
 #include "base/limits.hpp"
 #include "base/numbers.hpp"
+#include "base/text.hpp"
 
 namespace plan {
 
@@ -19,5 +20,6 @@ std::string file_identity(const std::string& path);  // Its path, size and time,
 bool same_file(const std::string& a, const std::string& b);
 
 std::string environment(const char* name);  // Empty when unset.
+Strings whole_environment();                // As NAME=VALUE.
 
 }  // namespace plan

@@ -22,25 +22,6 @@ namespace {
 
 constexpr size_t kReadBytes = 16384;
 
-struct Fork {
-  pid_t pid;
-  int descriptor;
-};
-
-Fork fork_connected() {
-  std::array<int, 2> ends{};
-  std::fflush(nullptr);
-  const pid_t parent = ::getpid();
-  const pid_t pid = ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0 ? ::fork() : -1;
-  if (pid < 0) throw MachineError(strf("cannot start a child process: {}", std::strerror(errno)));
-  ::close(ends[pid == 0 ? 0 : 1]);
-  if (pid == 0) {
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (::getppid() != parent) ::_exit(1);
-  }
-  return {pid, ends[pid == 0 ? 1 : 0]};
-}
-
 std::set<pid_t>& own_children() {
   static std::set<pid_t> running;
   return running;
@@ -92,13 +73,18 @@ std::optional<std::string> Channel::receive(std::optional<Seconds> patience) {
 }
 
 Child::Child(const std::function<void(Channel&)>& body) : parent_(::getpid()) {
-  const Fork fork = fork_connected();
-  pid_ = fork.pid;
-  channel_.emplace(fork.descriptor);
+  std::array<int, 2> ends{};
+  std::fflush(nullptr);
+  pid_ = ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0 ? ::fork() : -1;
+  if (pid_ < 0) throw MachineError(strf("cannot start a child process: {}", std::strerror(errno)));
+  ::close(ends[pid_ == 0 ? 0 : 1]);
+  channel_.emplace(ends[pid_ == 0 ? 1 : 0]);
   if (pid_ != 0) {
     own_children().insert(pid_);
     return;
   }
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (::getppid() != parent_) ::_exit(1);
   const rlimit no_core{0, 0};
   ::setrlimit(RLIMIT_CORE, &no_core);
   ::dup2(STDERR_FILENO, STDOUT_FILENO);  // Libraries print, and standard output is for the result.
@@ -152,34 +138,6 @@ std::string Child::receive(std::optional<Seconds> patience) {
   const int status = reap(Seconds(2));
   throw ChildLost(WIFSIGNALED(status) ? strf("crashed ({})", ::strsignal(WTERMSIG(status)))
                                       : strf("stopped with status {}", WEXITSTATUS(status)));
-}
-
-void become_program(Strings arguments) {
-  std::vector<char*> pointers;
-  for (std::string& argument : arguments) pointers.push_back(argument.data());
-  pointers.push_back(nullptr);
-  ::execvp(pointers[0], pointers.data());
-}
-
-int shell_status(int wait_status) {
-  return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
-}
-
-ProgramResult run_program(const Strings& arguments, bool show_errors) {
-  const Fork fork = fork_connected();
-  if (fork.pid == 0) {
-    ::dup2(fork.descriptor, STDOUT_FILENO);
-    if (!show_errors) silence(STDERR_FILENO);
-    become_program(arguments);
-    ::_exit(127);
-  }
-  ProgramResult result;
-  Channel channel(fork.descriptor);
-  while (const auto line = channel.receive()) result.output += *line + '\n';
-  int status = 0;
-  ::waitpid(fork.pid, &status, 0);
-  result.status = shell_status(status);
-  return result;
 }
 
 }  // namespace plan

@@ -28,6 +28,7 @@ class Channel {
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
 
+  int descriptor() const { return descriptor_; }
   void send(const std::string& line) const;
   // Whether a line has begun to arrive by then, or the other end has closed.
   bool has_news_within(Seconds patience) const;
@@ -41,7 +42,7 @@ class Channel {
 };
 
 // A forked copy of this process running `body`. It dies with its parent, so the driver always gets its memory
-// back.
+// back. Every process that plan starts begins as one of these.
 class Child {
  public:
   explicit Child(const std::function<void(Channel&)>& body);
@@ -49,6 +50,8 @@ class Child {
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
 
+  pid_t id() const { return pid_; }
+  const Channel& channel() const { return *channel_; }
   void send(const std::string& line) const { channel_->send(line); }
   std::string receive(std::optional<Seconds> patience);  // Throws ChildLost, saying how it ended.
 
@@ -62,17 +65,5 @@ class Child {
   pid_t pid_ = -1;
   std::optional<Channel> channel_;
 };
-
-// Takes the place of this process, without a shell. It returns only if it cannot, with errno set.
-void become_program(Strings arguments);
-int shell_status(int wait_status);  // 128 + N after signal N.
-
-struct ProgramResult {
-  int status = 0;  // 127 when it could not be started, 128 + N after signal N.
-  std::string output;
-};
-
-// Runs a program without a shell and collects its standard output.
-ProgramResult run_program(const Strings& arguments, bool show_errors);
 
 }  // namespace plan

@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "os/files.hpp"
-#include "os/process.hpp"
+#include "os/program.hpp"
 
 namespace plan {
 namespace {
@@ -65,8 +65,8 @@ const Strings& PythonEnvironment::package_folders() {
   if (executable_.empty()) return folders;
   folders = virtual_environment_folders(executable_);
   if (folders.empty()) {
-    folders = split(run_program({executable_, "-c", "import sys; print('\\n'.join(sys.path))"}, false).output,
-                    '\n');
+    // -B, or it would leave bytecode behind.
+    folders = split(output_of({executable_, "-B", "-c", "import sys; print('\\n'.join(sys.path))"}), '\n');
     std::erase(folders, "");
   }
   return folders;

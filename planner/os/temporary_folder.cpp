@@ -4,19 +4,34 @@
 
 #include "base/embedded.hpp"
 #include "base/text.hpp"
+#include "os/files.hpp"
 
 namespace plan {
 
-TemporaryFolder::TemporaryFolder() {
-  std::string pattern = std::filesystem::temp_directory_path() / "plan-XXXXXX";
+std::filesystem::path usual_temporary_folder() {
+  const std::string chosen = environment("TMPDIR");
+  return chosen.empty() ? "/tmp" : chosen;
+}
+
+void remove_tree(const std::filesystem::path& folder) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  fs::remove_all(folder, error);
+  if (!error) return;
+  fs::permissions(folder, fs::perms::owner_all, error);
+  for (fs::recursive_directory_iterator item(folder, error); item != end(item); item.increment(error)) {
+    if (fs::is_directory(item->symlink_status(error))) fs::permissions(*item, fs::perms::owner_all, error);
+  }
+  fs::remove_all(folder, error);
+}
+
+TemporaryFolder::TemporaryFolder(const std::filesystem::path& parent) {
+  std::string pattern = parent / "plan-XXXXXX";
   if (::mkdtemp(pattern.data()) == nullptr) throw MachineError("cannot make a temporary folder; set TMPDIR");
   path_ = std::filesystem::canonical(pattern);
 }
 
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code error;
-  std::filesystem::remove_all(path_, error);
-}
+TemporaryFolder::~TemporaryFolder() { remove_tree(path_); }
 
 void TemporaryFolder::write(const std::filesystem::path& name, std::string_view bytes) const {
   const std::filesystem::path file = path_ / name;

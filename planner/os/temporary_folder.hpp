@@ -8,7 +8,7 @@ namespace plan {
 // A private folder, for the length of a scope. Throws MachineError.
 class TemporaryFolder {
  public:
-  TemporaryFolder();
+  explicit TemporaryFolder(const std::filesystem::path& parent);
   ~TemporaryFolder();
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
@@ -22,5 +22,10 @@ class TemporaryFolder {
  private:
   std::filesystem::path path_;
 };
+
+std::filesystem::path usual_temporary_folder();  // $TMPDIR, or else /tmp.
+
+// Whatever the modes of the folders inside. Failing is no error.
+void remove_tree(const std::filesystem::path& folder);
 
 }  // namespace plan

@@ -185,6 +185,8 @@ Json json_of(const PlanOutcome& outcome) {
   json["assumed"] = assumed_json(outcome);
   json["checkpoint"] = outcome.trial ? Json() : checkpoint_json(answer.checkpoint);
   if (outcome.trial) json["trial"] = trial_json(*outcome.trial);
+  const std::optional<GuardFacts>& guard = outcome.premises.guard;
+  json["guard"] = guard ? Json{{"name", name_of(guard->kind)}, {"network", guard->allows_network}} : Json();
   json["findings"] = array_of(outcome.findings, finding_json);
   json["advice"] = array_of(answer.advice.value_or(std::vector<Remedy>()), remedy_json);
   json["changes"] = array_of(outcome.config.changes, change_json);

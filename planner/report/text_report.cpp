@@ -284,7 +284,8 @@ std::string text_of(const ImportOutcome& outcome, const TextStyle& /*style*/) {
                         backup.empty() ? "" : strf(" The old one is {}.", backup))) +
          (loss == outcome.findings.end()
               ? ""
-              : wrapped("", strf("It came without a loss, so the description has {}.", loss->message)));
+              : wrapped("", strf("It came without a loss, so the description has {}.", loss->message))) +
+         wrapped("", strf("Guard: {}.", guard_in_words(outcome.guard)));
 }
 
 std::string text_of(const Diagnosis& diagnosis, const TextStyle& style) {

@@ -246,6 +246,7 @@ std::vector<std::pair<std::string, std::string>> assumptions(const PlanOutcome& 
       {"model", join(model, ", ")},
       {"launches", outcome.trial ? launches_premise(*outcome.trial) : ""},
       {"seen", outcome.trial ? seen_premise(*outcome.trial) : ""},
+      {"guard", premises.guard ? guard_in_words(*premises.guard) : ""},
       {"trainer", premises.trainer},
       {"input",
        join(shapes, " and ") + (answer.gpus.size() > 1 && !outcome.trial ? " on the first GPU" : "")},
@@ -261,6 +262,14 @@ std::vector<std::pair<std::string, std::string>> assumptions(const PlanOutcome& 
                       budget.includes_context ? "that is free" : "that the allocator may take")}};
   std::erase_if(rows, [](const auto& row) { return row.second.empty(); });
   return rows;
+}
+
+std::string guard_in_words(const GuardFacts& guard) {
+  const char* strength = guard.kind == GuardKind::preload
+                             ? "which static programs and direct system calls get past"
+                             : "enforced by the kernel";
+  return strf("{}, {}, {} the network", name_of(guard.kind), strength,
+              guard.allows_network ? "with" : "without");
 }
 
 std::string as_sentence(const std::string& message) {

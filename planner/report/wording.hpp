@@ -17,4 +17,6 @@ inline constexpr const char* kCheckpointHeading = "Lines that recompute these bl
 // A message with its full stop, and a capital unless it starts with a name.
 std::string as_sentence(const std::string& message);
 
+std::string guard_in_words(const GuardFacts& guard);
+
 }  // namespace plan

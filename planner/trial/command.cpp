@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include "base/secrets.hpp"
+
 namespace plan {
 namespace {
 
@@ -71,7 +73,7 @@ void require_triable(const Strings& command) {
     throw InputError(
         strf("the command gets no shell, so {} sets no variable. Put it before plan, or write "
              "'env' before it",
-             in_quotes(first)));
+             in_quotes(without_secrets(command)[0])));
   }
   for (size_t at = 0; at < command.size(); ++at) {
     if (program_name(command[at]).starts_with("python")) return refuse_isolated_python(command, at);

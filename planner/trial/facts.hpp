@@ -2,6 +2,7 @@
 
 #include "model/run_options.hpp"
 #include "model/trace.hpp"
+#include "os/guard/kind.hpp"
 
 namespace plan {
 
@@ -33,10 +34,11 @@ struct TrialFacts {
   int launches = 0;
   std::vector<TriedSetting> tried;
   std::string log_path;
+  GuardFacts guard;
 
   // The rest are of the launch that the answer is about, and of its first GPU.
   Setting setting;
-  Strings command;
+  Strings command;  // Without its secrets.
   int64_t steps = 0;
   std::vector<PhasePeak> peaks;
   Bytes last_step_allocated_bytes = 0;

@@ -17,6 +17,7 @@ struct TrialJob {
   std::optional<Bytes> allocator_limit_bytes;
   int64_t epoch_batches = 0;
   Seconds time_limit{};  // For each launch.
+  bool allows_network = false;
 
   std::string config_path;
   // What the command is to find at that path. Throws InputError.

@@ -14,8 +14,9 @@ using Clock = std::chrono::steady_clock;
 // Each process's latest report. A file is read again only when it has been replaced.
 class ReportReader {
  public:
-  void refresh(const Strings& paths) {
-    for (const std::string& path : paths) {
+  void refresh(const std::filesystem::path& folder) {
+    for (const std::filesystem::path& path : std::filesystem::directory_iterator(folder)) {
+      if (path.extension() != ".json") continue;
       const auto written = std::filesystem::last_write_time(path);
       if (std::exchange(times_[path], written) != written) reports_[path] = read_hook_report(path);
     }
@@ -68,7 +69,26 @@ Budget trial_budget(const TrialJob& job, const Gpu& gpu, std::optional<Bytes> ro
   return Budget::of(gpu, context_bytes, job.margin, job.allocator_limit_bytes);
 }
 
+Launcher::Launcher(const TrialJob& job) : job_(job), guard_(job.allows_network), log_(job.command) {
+  const TemporaryFolder& scratch = guard_.scratch();
+  guard_.set_variable("PLAN_TRIAL_REPORTS", reports_folder());
+  guard_.set_variable("TRITON_CACHE_DIR", scratch.path() / "triton");
+  guard_.set_variable("TORCHINDUCTOR_CACHE_DIR", scratch.path() / "inductor");
+  if (job.is_visible()) return;
+  scratch.write("simulated_card.so", simulated_card_named("libcuda.so.1"));
+  guard_.preload(scratch.path() / "simulated_card.so");
+}
+
 std::vector<HookReport> Launcher::launch(const Setting& setting, const Options& options) {
+  try {
+    return launch_once(setting, options);
+  } catch (const CommandFailure&) {
+    if (!guard_.stop_keeping_loose_downloads()) throw;
+    return launch_once(setting, options);
+  }
+}
+
+std::vector<HookReport> Launcher::launch_once(const Setting& setting, const Options& options) {
   if (job_.insists_on_spare_cudnn && spare_cudnn_ == nullptr) choose_spare_cudnn("");
   std::vector<HookReport> reports = run_once(setting, options);
   if (const HookReport* unaskable = with_ending(reports, HookEnding::other_cudnn)) {
@@ -78,7 +98,7 @@ std::vector<HookReport> Launcher::launch(const Setting& setting, const Options& 
       throw InputError(
           strf("{}, and its PyTorch takes no other. Try it on a real card, without --gpu", reason));
     choose_spare_cudnn(reason);
-    return launch(setting, options);
+    return launch_once(setting, options);
   }
   if (const HookReport* refusal = with_ending(reports, HookEnding::refused))
     throw InputError(refusal->message);
@@ -95,29 +115,36 @@ std::vector<HookReport> Launcher::launch(const Setting& setting, const Options& 
 
 std::vector<HookReport> Launcher::run_once(const Setting& setting, const Options& options) {
   InterruptWatch::throw_if_interrupted();
-  scratch_.forget_last_launch();
-  if (job_.config_bytes) scratch_.lay_over(job_.config_path, job_.config_bytes(setting));
+  tell_hook(options);
+  guard_.begin_launch();
+  remove_tree(reports_folder());
+  std::filesystem::create_directory(reports_folder());
+  if (job_.config_bytes) guard_.lay_over(job_.config_path, job_.config_bytes(setting));
   const Strings command = filled_in(job_.command, setting, job_.config_path);
-  log_.begin_launch(shell_line(command));
+  log_.begin_launch(command);
   job_.on_progress(strf("Launch {}: {}{}", ++launches_, describe(setting),
                         options.keeps_margin ? "" : ", with no margin"));
-  ProcessTree tree({.command = command,
-                    .variables = variables(options),
-                    .log_path = log_.path(),
-                    .scratch_folder = scratch_.folder()});
-  return await_reports(tree, setting);
+  Strings entries;
+  for (const Gpu& gpu : job_.gpus) entries.push_back(gpu.entry);
+  Program program({.command = command,
+                   .guard = &guard_,
+                   .variables = {{"CUDA_VISIBLE_DEVICES", join(entries, ",")},
+                                 {"PYTHONUNBUFFERED", "1"},
+                                 {"PYTHONFAULTHANDLER", "1"},
+                                 {"PYTHONDONTWRITEBYTECODE", ""}},
+                   .on_output = [this](std::string_view output) { log_.add(output); }});
+  return await_reports(program, setting);
 }
 
-std::vector<HookReport> Launcher::await_reports(ProcessTree& tree, const Setting& setting) const {
+std::vector<HookReport> Launcher::await_reports(Program& program, const Setting& setting) {
   // The other ranks may be a little behind the first, or waiting for it.
   constexpr Seconds kTimeForOtherRanks(10);
   const auto is_stopped = [](const HookReport& report) { return report.ending == HookEnding::stopped; };
   const Clock::time_point started = Clock::now();
   std::optional<Clock::time_point> first_stopped;
   for (ReportReader reports;;) {
-    tree.wait_briefly();
-    InterruptWatch::throw_if_interrupted();
-    reports.refresh(scratch_.report_paths());
+    program.wait_briefly();
+    reports.refresh(reports_folder());
     if (reports.count(is_cut_off) > 0 || reports.count(is_stopped) >= reports.processes())
       return reports.take();
     if (!first_stopped &&
@@ -126,11 +153,11 @@ std::vector<HookReport> Launcher::await_reports(ProcessTree& tree, const Setting
     if (first_stopped && Clock::now() > *first_stopped + kTimeForOtherRanks &&
         reports.count(has_run) >= reports.processes())
       return reports.take();
-    if (const int status = tree.status().value_or(0); status != 0) {
+    if (const int status = program.status().value_or(0); status != 0) {
       throw CommandFailure(with_output(
           strf("{} failed with status {}, and not for want of GPU memory", command_with(setting), status)));
     }
-    if (tree.is_empty() || (tree.status() && reports.count(has_run) > 0)) return reports.take();
+    if (program.is_empty() || (program.status() && reports.count(has_run) > 0)) return reports.take();
     if (Clock::now() > started + job_.time_limit) {
       throw MachineError(
           with_output(strf("{} did not get through its steps within the time "
@@ -140,13 +167,12 @@ std::vector<HookReport> Launcher::await_reports(ProcessTree& tree, const Setting
   }
 }
 
-std::map<std::string, std::string> Launcher::variables(const Options& options) const {
+void Launcher::tell_hook(const Options& options) {
   Json request = {{"batches", job_.epoch_batches},
                   {"awaits_validation", options.awaits_validation},
                   {"spare_cudnn", spare_cudnn_ != nullptr ? spare_cudnn_->path : ""}};
   auto [least_cudnn, most_cudnn] = askable_cudnn_versions(job_.gpus[0].card);
   std::vector<Gpu> simulated;
-  Strings entries;
   for (const Gpu& gpu : job_.gpus) {
     const Budget budget = trial_budget(job_, gpu);
     request["cards"][gpu.entry] = {
@@ -154,16 +180,13 @@ std::map<std::string, std::string> Launcher::variables(const Options& options) c
         {"most_bytes", budget.capacity(options.keeps_margin ? 0 : Budget::kSteps - 1)}};
     least_cudnn = std::max(least_cudnn, askable_cudnn_versions(gpu.card).first);
     most_cudnn = std::min(most_cudnn, askable_cudnn_versions(gpu.card).second);
-    entries.push_back(gpu.entry);
     if (!job_.is_visible())
       simulated.push_back(
           {.card = gpu.card, .free_bytes = std::max<Bytes>(gpu.free_bytes - budget.context_bytes, 0)});
   }
   request["cudnn_versions"] = {least_cudnn, most_cudnn};
-  std::map<std::string, std::string> all = scratch_.variables(describe_simulated_cards(simulated));
-  all["PLAN_TRIAL"] = one_line(request);
-  all["CUDA_VISIBLE_DEVICES"] = join(entries, ",");
-  return all;
+  guard_.set_variable("PLAN_TRIAL", one_line(request));
+  if (!simulated.empty()) guard_.set_variable("PLAN_SIMULATED_CARDS", describe_simulated_cards(simulated));
 }
 
 // `reason` is empty where the user has named one.
@@ -186,14 +209,14 @@ void Launcher::choose_spare_cudnn(const std::string& reason) {
                                                       format_cudnn_version(spare_cudnn_->version), reason)});
 }
 
-std::string Launcher::with_output(const std::string& what) const {
+std::string Launcher::with_output(const std::string& what) {
   const std::string end = log_.end_of_launch();
-  if (end.empty()) return what + ". It printed nothing";
+  if (end.empty()) return what + ". It printed nothing" + guard_.network_advice();
   const bool may_be_our_fault =
       !job_.is_visible() &&
       fits_any({"*CUDA error*", "*CUDA driver*", "*_STATUS_*", "*NCCL error*", "*Fatal Python error*"}, end);
   return strf(
-      "{}. Its output ends:\n{}\nAll of it is in {}{}", what, end, log_.path(),
+      "{}. Its output ends:\n{}\nAll of it is in {}{}{}", what, end, log_.path(), guard_.network_advice(),
       may_be_our_fault
           ? "\nThat error comes from native code, so the command may use something that is not simulated, "
             "such as a compiled extension with its own CUDA runtime. Try it on a real card, by "

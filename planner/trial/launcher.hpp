@@ -1,10 +1,9 @@
 #pragma once
 
 #include "base/findings.hpp"
+#include "os/program.hpp"
 #include "trial/hook_report.hpp"
 #include "trial/job.hpp"
-#include "trial/process_tree.hpp"
-#include "trial/scratch.hpp"
 #include "trial/trial_log.hpp"
 
 namespace plan {
@@ -27,7 +26,7 @@ class Launcher {
     bool awaits_validation = true;
   };
 
-  explicit Launcher(const TrialJob& job) : job_(job) {}
+  explicit Launcher(const TrialJob& job);
 
   // The reports of the processes that used a card; there is at least one. Throws CommandFailure, InputError
   // for what cannot be tried, MachineError past the time limit, and Interrupted.
@@ -35,18 +34,20 @@ class Launcher {
 
   int launches() const { return launches_; }
   const std::string& log_path() const { return log_.path(); }
+  const GuardFacts& guard() const { return guard_.facts(); }
   const Findings& findings() const { return findings_; }
 
  private:
+  std::vector<HookReport> launch_once(const Setting& setting, const Options& options);
   std::vector<HookReport> run_once(const Setting& setting, const Options& options);
-  std::vector<HookReport> await_reports(ProcessTree& tree, const Setting& setting) const;
-  std::map<std::string, std::string> variables(const Options& options) const;
+  std::vector<HookReport> await_reports(Program& program, const Setting& setting);
+  void tell_hook(const Options& options);
+  std::filesystem::path reports_folder() const { return guard_.scratch().path() / "reports"; }
   void choose_spare_cudnn(const std::string& reason);
-  std::string with_output(const std::string& what) const;
+  std::string with_output(const std::string& what);
 
   const TrialJob& job_;
-  InterruptWatch interrupts_;
-  Scratch scratch_;
+  Guard guard_;
   TrialLog log_;
   int launches_ = 0;
   const CudnnBuild* spare_cudnn_ = nullptr;

@@ -70,6 +70,7 @@ class Trial {
     result.facts.launches = launcher_.launches();
     result.facts.tried = tried_;
     result.facts.log_path = launcher_.log_path();
+    result.facts.guard = launcher_.guard();
     return result;
   }
 

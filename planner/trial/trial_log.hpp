@@ -1,22 +1,30 @@
 #pragma once
 
-#include <string>
+#include "base/secrets.hpp"
 
 namespace plan {
 
-// The output of all a trial's launches, in one file of the cache. The files of earlier trials make way for
-// it.
+// The output of all a trial's launches, without its secrets, in one file of the cache.
 class TrialLog {
  public:
-  TrialLog();  // Throws MachineError.
+  explicit TrialLog(const Strings& command);  // Throws MachineError.
+  ~TrialLog() { flush(); }
+  TrialLog(const TrialLog&) = delete;
+  TrialLog& operator=(const TrialLog&) = delete;
 
   const std::string& path() const { return path_; }
-  void begin_launch(const std::string& command_line);
-  std::string end_of_launch() const;  // Its last lines, indented.
+  void begin_launch(const Strings& command);
+  void add(std::string_view output) { write(secrets_.pass(output)); }
+  std::string end_of_launch();  // Its last lines, indented.
 
  private:
+  void flush() { write(secrets_.flush()); }
+  void write(const std::string& text);
+
+  SecretFilter secrets_;
   std::string path_;
-  std::streamoff launch_offset_ = 0;
+  int64_t size_bytes_ = 0;
+  std::string last_output_;
 };
 
 }  // namespace plan

@@ -1,5 +1,6 @@
 #include "trial/verdict.hpp"
 
+#include "base/secrets.hpp"
 #include "schedule/framework.hpp"
 #include "trial/command.hpp"
 #include "trial/risks.hpp"
@@ -91,7 +92,10 @@ Assumptions assumptions_of(const TrialJob& job, const Attempt& attempt, const Pl
                    .gpus = static_cast<int>(attempt.gpus.size()),
                    .batch = placement.total()};
   attempt.lead.options.apply_to(run.options);
-  return {.model = shell_line(job.command), .framework = framework.name(), .run = run, .margin = job.margin};
+  return {.model = shell_line(without_secrets(job.command)),
+          .framework = framework.name(),
+          .run = run,
+          .margin = job.margin};
 }
 
 }  // namespace
@@ -139,7 +143,7 @@ TrialAnswer verdict_of(const TrialJob& job, const Goal& goal, const Attempt& att
           .facts = {.is_on_visible_cards = job.is_visible(),
                     .is_simulated = attempt.lead.is_simulated,
                     .setting = attempt.setting,
-                    .command = filled_in(job.command, attempt.setting, job.config_path),
+                    .command = without_secrets(filled_in(job.command, attempt.setting, job.config_path)),
                     .steps = attempt.lead.steps,
                     .peaks = first.peaks,
                     .last_step_allocated_bytes = first.last_step_allocated_bytes,

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "base/secrets.hpp"
 #include "config/plan_file.hpp"
 #include "config/wanted.hpp"
 #include "solve/rules.hpp"
@@ -109,7 +110,7 @@ ConfigUpdate as_correction(const PlanQuestion& question, const UpdateTarget& tar
   request.path = path;
   request.rescale = rescale;
   const Correction correction = correct(config, target.trainer, answer, request);
-  ConfigUpdate update{.changes = {.changes = correction.changes, .diff = correction.diff},
+  ConfigUpdate update{.changes = {.changes = correction.changes, .diff = without_secrets(correction.diff)},
                       .findings = correction.by_hand};
   if (has_fault(correction.by_hand)) return update;
   target.verify(correction);

@@ -24,8 +24,8 @@ constexpr int64_t kCoarsestFileTime = 2 * kNanosecondsInSecond;
 // Python and PyTorch read these before the importer can watch, or from C.
 std::string settings_from_environment() {
   std::set<std::string> settings;
-  for (char** entry = ::environ; *entry != nullptr; ++entry) {
-    if (fits_any({"PYTHON*", "PYTORCH_*", "TORCH_*", "LD_*"}, *entry)) settings.insert(*entry);
+  for (const std::string& entry : whole_environment()) {
+    if (fits_any({"PYTHON*", "PYTORCH_*", "TORCH_*", "LD_*", "PLAN_GUARD=*"}, entry)) settings.insert(entry);
   }
   return digest_of(join(settings, "\n"));
 }
@@ -110,12 +110,12 @@ ImportCache::ImportCache(const std::string& request, bool enabled)
       started_nanoseconds_(
           std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count()) {}
 
-// The entry is the description, and for each record its kind, its text, its state and its file's stamp.
+// The entry is the description, then each record's kind, text, state and file stamp, and then the guard.
 std::optional<Imported> ImportCache::find() const {
   const std::optional<std::string> text = cache_.find(kImportKey);
   if (!text) return std::nullopt;
   const nlohmann::json entry = nlohmann::json::parse(*text);
-  Imported imported{.description = entry.at(0)};
+  Imported imported{.description = entry.at(0), .guard = entry.at(2)};
   for (const nlohmann::json& row : entry.at(1))
     imported.records.push_back({.kind = row.at(0), .text = row.at(1)});
   const StateReader reader(imported.records);
@@ -144,7 +144,7 @@ void ImportCache::store(const Imported& imported) {
     rows.push_back({record.kind, record.text, state, stamp});
   }
   // A name that is not UTF-8 comes back as that of no file, and so the module is imported again.
-  cache_.store(kImportKey, nlohmann::json::array({imported.description, rows})
+  cache_.store(kImportKey, nlohmann::json::array({imported.description, rows, imported.guard})
                                .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
 }
 

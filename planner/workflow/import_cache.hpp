@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "os/cache.hpp"
+#include "os/guard/kind.hpp"
 
 namespace plan {
 
@@ -24,6 +25,7 @@ struct ImportRecord {
 struct Imported {
   std::string description;
   std::vector<ImportRecord> records;
+  GuardKind guard = GuardKind::preload;
 };
 
 // Keeps an import for as long as all that it read stays the same. Construct it before the import starts.

@@ -1,9 +1,9 @@
 #include "workflow/importing.hpp"
 
+#include "base/secrets.hpp"
 #include "model/graph.hpp"
 #include "os/files.hpp"
-#include "os/process.hpp"
-#include "os/temporary_folder.hpp"
+#include "os/program.hpp"
 #include "trial/command.hpp"
 #include "workflow/import_cache.hpp"
 
@@ -17,28 +17,47 @@ Strings importer_arguments(const ImportQuestion& question) {
   return arguments;
 }
 
-Imported run_importer(const std::string& python, const Strings& arguments) {
-  const TemporaryFolder importer;
-  importer.unpack("python/gpuplan/importer/", "gpuplan_importer");
-  const std::string records_path = importer.path() / "records";
-  importer.write(records_path, "");
+Imported run_importer(const std::string& python, const Strings& arguments, bool allows_network) {
+  Guard guard(allows_network);
+  const TemporaryFolder& scratch = guard.scratch();
+  scratch.unpack("python/gpuplan/importer/", "hook/gpuplan_importer");
+  const std::string result_path = scratch.path() / "result";
+  const std::string records_path = scratch.path() / "records";
+  for (const std::string& path : {result_path, records_path}) scratch.write(path, "");
+  // A torch.py in the working folder must not stand in for PyTorch.
   Strings command = {
       python, "-c",
-      "import sys; sys.path[0] = sys.argv.pop(1); from gpuplan_importer.main import main; main()",
-      importer.path(), "--records=" + records_path};
+      "import sys; sys.path[:] = filter(None, sys.path); from gpuplan_importer.main import main; main()",
+      "--result=" + result_path, "--records=" + records_path};
   command.insert(command.end(), arguments.begin(), arguments.end());
 
-  // It prints the description, or the reason it gave up.
-  const ProgramResult result = run_program(command, true);
-  const std::string reason(trim(result.output));
-  if (result.status == 2) throw InputError(reason);
-  if (result.status != 0)
-    throw MachineError(reason.empty() ? strf("{} stopped with status {}", python, result.status) : reason);
+  SecretFilter secrets(arguments, whole_environment());
+  const auto show = [](const std::string& text) { std::fwrite(text.data(), 1, text.size(), stderr); };
+  guard.begin_launch();
+  const int status = Program({.command = command,
+                              .guard = &guard,
+                              .on_output = [&](std::string_view output) { show(secrets.pass(output)); }})
+                         .wait_for_status();
+  show(secrets.flush());
 
-  Imported imported{.description = result.output};
+  // It is the description, or the reason that the importer gave up.
+  const std::string result = read_bytes(result_path, limits::kTensorBytes);
+  if (status != 0 || result.empty()) {
+    const std::string reason =
+        (result.empty() ? strf("{} stopped with status {}", python, status) : secrets.whole(trim(result))) +
+        guard.network_advice();
+    if (status == 2) throw InputError(reason);
+    throw MachineError(reason);
+  }
+  Imported imported{.description = result, .guard = guard.facts().kind};
   for (const std::string& record : split(read_bytes(records_path, limits::kTensorBytes), '\0')) {
-    if (record.size() > 1 && !record.substr(1).starts_with(importer.path().string()))
-      imported.records.push_back({static_cast<ImportRecord::Kind>(record[0]), record.substr(1)});
+    if (record.size() <= 1 || record.substr(1).starts_with(scratch.path().string())) continue;
+    const auto kind = static_cast<ImportRecord::Kind>(record[0]);
+    const std::string text = secrets.whole(record.substr(1));
+    // A file with a secret in its name must not be listed in the cache.
+    const bool is_lost = text != record.substr(1) && kind != ImportRecord::Kind::warning;
+    imported.records.push_back({kind, is_lost ? record.substr(1) : text});
+    if (is_lost) imported.records.push_back({ImportRecord::Kind::unrepeatable, "a secret"});
   }
   return imported;
 }
@@ -70,15 +89,17 @@ std::string import_description(const ImportQuestion& question, const Importer& i
   const bool is_same_anywhere = fits_any({"torchvision:*", "timm:*"}, source) && !has_text(source, ".py:") &&
                                 std::ranges::all_of(question.parameters, is_number);
   // A launcher such as pyenv's stays the same file when it switches to another Python, whose folders differ.
-  ImportCache cache(strf("{} in {} by {} from {}", shell_line(arguments),
-                         is_same_anywhere ? "" : std::filesystem::current_path().string(),
-                         file_identity(python), shell_line(importer.python.package_folders())),
-                    importer.uses_cache);
+  ImportCache cache(
+      strf("{} with network {} in {} by {} from {}", shell_line(arguments), importer.allows_network,
+           is_same_anywhere ? "" : std::filesystem::current_path().string(), file_identity(python),
+           shell_line(importer.python.package_folders())),
+      importer.uses_cache);
   std::optional<Imported> imported = cache.find();
   if (!imported) {
-    imported = run_importer(python, arguments);
+    imported = run_importer(python, arguments, importer.allows_network);
     if (importer.uses_cache) cache.store(*imported);
   }
+  importer.guard = {imported->guard, importer.allows_network};
   for (const auto& [kind, text] : imported->records) {
     if (kind == ImportRecord::Kind::warning) importer.presenters.remark("warning: " + printable(text));
     if (kind == ImportRecord::Kind::file && !same_file(text, own_config))
@@ -91,8 +112,11 @@ ImportOutcome import_model(const ImportQuestion& question, const Presenters& pre
   PythonEnvironment python(question.python);
   RunFiles files;
   files.add(RunFiles::Output{.path = question.output, .flag = "--output"});
-  ImportOutcome outcome{.description =
-                            import_description(question, {python, files, presenters, !question.no_cache})};
+  std::optional<GuardFacts> guard;
+  ImportOutcome outcome{
+      .description = import_description(
+          question, {python, files, presenters, !question.no_cache, question.allows_network, guard})};
+  outcome.guard = guard.value();
   const Model model = instantiate(parse_description(outcome.description, question.source));
   outcome.parameter_count =
       build_graph(model, {.batch = 2, .input = model.trainer.training.input, .with_loss = false})

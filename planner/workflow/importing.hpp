@@ -16,6 +16,8 @@ struct Importer {
   RunFiles& files;
   const Presenters& presenters;
   bool uses_cache = true;
+  bool allows_network = false;
+  std::optional<GuardFacts>& guard;  // An import says here what it ran under.
 };
 
 // Runs the importer that is built into this binary in the user's Python, and gives the description's text.

@@ -30,8 +30,9 @@ struct Premises {
   std::string assumed_loss;                        // Empty unless an importer had to choose it.
   std::vector<std::vector<int64_t>> input_shapes;  // On the first GPU.
   std::map<std::string, std::string> parameters;
-  std::string test;   // How test images are run, if any are.
-  std::string batch;  // What the config's batch is taken to count, where no trainer says.
+  std::string test;                 // How test images are run, if any are.
+  std::string batch;                // What the config's batch is taken to count, where no trainer says.
+  std::optional<GuardFacts> guard;  // Under which the user's code ran, if any did.
 };
 
 // The solver's answer, and what was learnt and done around it.
@@ -67,6 +68,7 @@ struct Refusal {
 struct ImportOutcome {
   std::string description;
   int64_t parameter_count = 0;
+  GuardFacts guard;
   std::optional<WrittenFile> output;
   Findings findings;
 };

@@ -44,7 +44,8 @@ PlanOutcome outcome_of(PlanningContext& context, const PreparedJob& prepared, co
   append(findings, context.cudnn_findings(prepared.job, answer));
   return {.answer = answer,
           .framework_reason = prepared.framework_reason,
-          .premises = premises_of(context.loaded.model, context.loaded.config_or_null(), answer),
+          .premises = premises_of(context.loaded.model, context.loaded.config_or_null(), answer,
+                                  context.guard_of_import),
           .visible_devices = listed ? "" : answer.visible_devices,
           .findings = findings,
           .fits = answer.fits()};

@@ -39,7 +39,8 @@ PlanningContext::PlanningContext(const PlanQuestion& asked, const Presenters& sh
       presenters(shown),
       files(files_named_by(asked)),
       python(asked.python),
-      loaded(load_model_and_config(asked, {python, files, shown, !asked.no_cache})),
+      loaded(load_model_and_config(
+          asked, {python, files, shown, !asked.no_cache, asked.allows_network, guard_of_import})),
       machine(asked.cudnn, python, !asked.no_cache),
       outline_(outline_goal(asked, loaded)),
       doubts_(doubts_about(asked, loaded, outline_.mode)),
@@ -77,6 +78,11 @@ PreparedJob PlanningContext::prepare(std::vector<Gpu> gpus, std::vector<Gpu> com
                     job.workload, loaded.from_flags.has(allocator) || loaded.from_config.has(allocator)));
   append(notes, missing_base_findings(loaded));
   append(notes, doubts_);
+  if (question.allows_network && !guard_of_import) {
+    notes.push_back(
+        {FindingCode::unused_flag,
+         "--allow-network was not used: this plan imports nothing, so it runs none of your code"});
+  }
   const Goal goal = choose_goal(question, loaded, outline_, job);
   job.workload.options.checkpoint.names = named_blocks(job.workload);
   return {.job = job, .goal = goal, .framework_reason = reason, .notes = notes};

@@ -33,6 +33,7 @@ class PlanningContext {
   const Presenters& presenters;
   RunFiles files;
   PythonEnvironment python;
+  std::optional<GuardFacts> guard_of_import;
   const ModelAndConfig loaded;
   Machine machine;
 

@@ -31,12 +31,14 @@ std::string batch_premise(const Model& model, const BoundConfig* config, const A
 
 }  // namespace
 
-Premises premises_of(const Model& model, const BoundConfig* config, const Answer& answer) {
+Premises premises_of(const Model& model, const BoundConfig* config, const Answer& answer,
+                     std::optional<GuardFacts> guard) {
   const bool trains = answer.assumed.run.mode == Mode::train;
   Premises premises{.trainer = model.description->trainer,
                     .assumed_loss = trains ? model.description->assumed_loss : "",
                     .test = test_premise(model, answer),
-                    .batch = batch_premise(model, config, answer)};
+                    .batch = batch_premise(model, config, answer),
+                    .guard = guard};
   const GraphRequest request{
       .batch = answer.placement.chunks[0], .input = answer.placement.largest_input(), .testing = !trains};
   for (const Dims& shape : input_shapes(model, request))

@@ -5,6 +5,7 @@
 
 namespace plan {
 
-Premises premises_of(const Model& model, const BoundConfig* config, const Answer& answer);
+Premises premises_of(const Model& model, const BoundConfig* config, const Answer& answer,
+                     std::optional<GuardFacts> guard);
 
 }  // namespace plan

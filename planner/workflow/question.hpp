@@ -79,6 +79,7 @@ struct PlanQuestion {
   bool no_measure = false;
   bool rehearses_anywhere = false;  // In memory that is shared with the host too.
   bool no_cache = false;
+  bool allows_network = false;
   AdviceWanted advice = AdviceWanted::when_short;
   bool lists_engines = false;
 };
@@ -107,6 +108,7 @@ struct ImportQuestion {
   std::string python;
   std::string output;
   bool no_cache = false;
+  bool allows_network = false;
 };
 
 struct ListGpus {};

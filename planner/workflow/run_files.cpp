@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "config/document.hpp"
+#include "os/interrupts.hpp"
 #include "os/staged_file.hpp"
 
 namespace plan {
@@ -100,6 +101,7 @@ void RunFiles::require_unchanged_inputs() const {
 }
 
 std::vector<std::optional<WrittenFile>> RunFiles::write(const std::vector<Contents>& contents) const {
+  const InterruptWatch interrupts;  // Or Ctrl-C would leave the staged files behind.
   std::vector<std::optional<WrittenFile>> written;
   std::deque<StagedFile> backups;
   std::deque<StagedFile> replacements;
@@ -123,6 +125,7 @@ std::vector<std::optional<WrittenFile>> RunFiles::write(const std::vector<Conten
     backups.emplace_back(written.back().value().backup, StagedFile::CopyOf{place});
   }
   if (corrects) require_unchanged_inputs();
+  InterruptWatch::throw_if_interrupted();
   for (const auto& [path, bytes] : contents) {
     if (is_stream(path)) write_to_stream(path, bytes);
   }

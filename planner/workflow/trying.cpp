@@ -130,6 +130,7 @@ PlanOutcome respond_with_trial(const TryQuestion& asked, const Presenters& prese
                .allocator_limit_bytes = question.budget.allocator_limit_bytes,
                .epoch_batches = asked.epoch_batches,
                .time_limit = Seconds(asked.time_limit_seconds),
+               .allows_network = question.allows_network,
                .config_path = question.network.config,
                .spare_cudnns = &spare_cudnns,
                .on_progress = presenters.remark};
@@ -144,7 +145,9 @@ PlanOutcome respond_with_trial(const TryQuestion& asked, const Presenters& prese
   const auto [answer, facts] = run_trial(job, goal, sizes);
   PlanOutcome outcome{.answer = answer,
                       .framework_reason = "the command's own",
-                      .premises = {.trainer = config.trainer_name(), .input_shapes = facts.input_shapes},
+                      .premises = {.trainer = config.trainer_name(),
+                                   .input_shapes = facts.input_shapes,
+                                   .guard = facts.guard},
                       .trial = facts,
                       .findings = answer.findings,
                       .fits = answer.fits(),

@@ -1,5 +1,6 @@
 #include "workflow/workflow.hpp"
 
+#include "os/cache.hpp"
 #include "os/files.hpp"
 #include "workflow/importing.hpp"
 #include "workflow/planning.hpp"
@@ -31,9 +32,25 @@ struct Responder {
   }
 };
 
+struct UsesCache {
+  bool operator()(const PlanQuestion& question) const { return !question.no_cache; }
+  bool operator()(const TryQuestion& /*question*/) const { return true; }  // Its log is there.
+  bool operator()(const ImportQuestion& question) const { return !question.no_cache; }
+  bool operator()(const auto& /*question*/) const { return false; }
+};
+
+// However the work ends.
+struct CacheTrimming {
+  bool is_due;
+  ~CacheTrimming() {
+    if (is_due) trim_cache();
+  }
+};
+
 }  // namespace
 
 Outcome respond(const Question& question, const Presenters& presenters) {
+  const CacheTrimming trimming{std::visit(UsesCache(), question)};
   return std::visit(Responder{presenters}, question);
 }
 

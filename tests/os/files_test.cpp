@@ -5,7 +5,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "os/process.hpp"
+#include "os/program.hpp"
 #include "os/python.hpp"
 #include "support/support.hpp"
 
@@ -77,7 +77,7 @@ TEST_CASE("only whole characters that cannot drive a terminal are printed") {
 
 TEST_CASE("any text is one word to the shell") {
   for (const char* text : {"plain.yaml", "$(touch x)", "a b", "it's `x`;", "*", "\"\\"}) {
-    CHECK(run_program({"sh", "-c", "printf '%s\\n' " + shell_word(text)}, true).output == strf("{}\n", text));
+    CHECK(output_of({"sh", "-c", "printf '%s\\n' " + shell_word(text)}) == strf("{}\n", text));
   }
 }
 

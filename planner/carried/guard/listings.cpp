@@ -2,14 +2,14 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <map>
 #include <mutex>
-#include <set>
 #include <vector>
 
-#include "carried/guard/interposing.hpp"
+#include "carried/guard/this_process.hpp"
 
 namespace plan::guard {
 namespace {
@@ -34,34 +34,18 @@ Listings& listings() {
   return *kept;
 }
 
-std::vector<dirent> items_in(const std::string& path) {
-  std::vector<dirent> items;
-  DIR* folder = ::opendir(path.c_str());
-  if (folder == nullptr) return items;
-  while (const dirent* item = ::readdir(folder))
-    std::memcpy(&items.emplace_back(), item, std::min<size_t>(item->d_reclen, sizeof(dirent)));
-  ::closedir(folder);
-  return items;
-}
-
 DIR* with_changes(DIR* folder) {
-  if (folder == nullptr || !is_guarding()) return folder;
-  attempt([&] {
-    const Entry entry = find(::dirfd(folder), ".", true);
-    const std::vector<dirent> changed = entry.exists() ? items_in(copy_path(entry)) : std::vector<dirent>();
-    if (changed.empty()) return;
-    Listing listing;
-    std::set<std::string> names;
-    for (const dirent& item : changed) {
-      names.insert(item.d_name);
-      if (!marks_removal(Path(copy_path(entry)) / item.d_name)) listing.items.push_back(item);
-    }
-    for (const dirent& item : items_in(entry.path)) {
-      if (!names.contains(item.d_name)) listing.items.push_back(item);
-    }
-    const std::lock_guard held(listings().lock);
-    listings().by_folder[folder] = std::move(listing);
-  });
+  if (folder == nullptr) return folder;
+  const auto items = mediator().changed_listing(::getpid(), ::dirfd(folder));
+  if (!items) return folder;
+  Listing listing;
+  for (const view::FolderItem& item : *items) {
+    dirent& entry = listing.items.emplace_back(
+        dirent{.d_ino = item.inode, .d_reclen = sizeof(dirent), .d_type = item.type});
+    item.name.copy(entry.d_name, sizeof entry.d_name - 1);
+  }
+  const std::lock_guard held(listings().lock);
+  listings().by_folder[folder] = std::move(listing);
   return folder;
 }
 
@@ -78,21 +62,19 @@ Listing* listing_of(DIR* folder) {
 
 }  // namespace
 
-PLAN_INTERPOSE(DIR*, opendir, const char* path) {
-  if (!is_guarding() || path[0] == '\0') return PLAN_REAL(opendir)(path);
-  std::string place;
-  if (!attempt([&] { place = for_looking(find(AT_FDCWD, path, true)); })) return nullptr;
-  return with_changes(PLAN_REAL(opendir)(place.c_str()));
-}
-
 PLAN_INTERPOSE(DIR*, fdopendir, int descriptor) { return with_changes(PLAN_REAL(fdopendir)(descriptor)); }
+
+PLAN_INTERPOSE(DIR*, opendir, const char* path) {
+  const int descriptor = guarded(SYS_openat, AT_FDCWD, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  return descriptor < 0 ? nullptr : guarded_fdopendir(descriptor);
+}
 
 PLAN_INTERPOSE(dirent*, readdir, DIR* folder) {
   Listing* listing = listing_of(folder);
   if (listing == nullptr) return PLAN_REAL(readdir)(folder);
   return listing->next < listing->items.size() ? &listing->items[listing->next++] : nullptr;
 }
-PLAN_INTERPOSE(dirent*, readdir64, DIR* folder) { return guarded_readdir(folder); }
+PLAN_ALSO_AS(readdir, readdir64)
 
 PLAN_INTERPOSE(void, rewinddir, DIR* folder) {
   forget(folder);

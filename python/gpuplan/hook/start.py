@@ -1,4 +1,4 @@
-"""Runs at the start of every Python process of a trial, as its `sitecustomize`."""
+"""Runs at the start of every Python process of a trial or an import, as its `sitecustomize`."""
 
 from __future__ import annotations
 
@@ -11,17 +11,19 @@ import traceback
 from importlib.machinery import PathFinder
 from typing import Any
 
-from . import channel, trackers
+from . import channel, downloads, saving, trackers
 from .patching import on_import
 
 OLDEST_PYTORCH = (2, 4)
 
 
 def start() -> None:
-    if not hasattr(ctypes.CDLL(None), "plan_files_are_guarded"):
-        channel.refuse("the command replaces LD_PRELOAD, which holds plan's file guard. Add to that variable instead")
-    on_import("torch", _watch_pytorch, before=_load_spare_cudnn)
-    trackers.install()
+    if "PLAN_TRIAL" in os.environ:
+        if not hasattr(ctypes.CDLL(None), "plan_files_are_guarded"):
+            channel.refuse("a static program of the command replaces LD_PRELOAD. Add to that variable instead")
+        on_import("torch", _watch_pytorch, before=_load_spare_cudnn)
+    for part in (trackers, downloads, saving):
+        part.install()
     _run_users_sitecustomize()
 
 
