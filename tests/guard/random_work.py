@@ -72,7 +72,10 @@ def inside(path, work):
 def temporary(path):
     pattern = ctypes.create_string_buffer(os.fsencode(f"{path}/XXXXXX.tmp"))
     os.close(call(libc.mkstemps, pattern, 4))
-    os.replace(pattern.value, f"{path}/g")
+    try:
+        os.replace(pattern.value, f"{path}/g")
+    except OSError:
+        os.remove(pattern.value)
 
 
 def spawn_into(path):
@@ -118,7 +121,7 @@ WORK = {
     ],
     "children": [
         lambda p, line=line: shell(line, p)
-        for line in ('echo child >>"$1"', 'rm -r "$1"', 'mv "$1" "$2"', 'cp -a "$1" "$2"', 'find "$1"/ -printf "%P\n" | sort')
+        for line in ('echo child >>"$1"', 'rm -r "$1"', 'mv "$1" "$2"', 'rm -rf copy; cp -a "$1" copy && mv copy "$2"', 'find "$1"/ -printf "%P\n" | sort')
     ],
     "direct": [
         lambda p: write(p, "w", opener=lambda path, flags: direct("openat", AT_FDCWD, path, flags, 0o644)),

@@ -40,12 +40,12 @@ def test_random_work_of_a_user_whom_modes_bind(guard, seed):
         os.chmod(top, 0o755)
         program, work, worker = (shutil.copy(path, top) for path in (GUARDED, RANDOM_WORK, STATIC_WORKER))
         command = ["/usr/bin/python3", "-S", work, 1000 + seed, ways_seen_by(guard), worker]
-        for tree in ("guarded", "real"):
+        for tree in ("watched", "real"):
             make_tree(f"{top}/{tree}")
             subprocess.run(["chown", "-R", str(NOBODY), f"{top}/{tree}"], check=True)
-        before = state_of(f"{top}/guarded")
-        seen = output_of(program, *command, cwd=f"{top}/guarded", user=NOBODY)
-        assert state_of(f"{top}/guarded") == before
+        before = state_of(f"{top}/watched")
+        seen = output_of(program, *command, cwd=f"{top}/watched", user=NOBODY)
+        assert state_of(f"{top}/watched") == before
         assert seen.splitlines() == output_of(*command, cwd=f"{top}/real", user=NOBODY).splitlines()
 
 

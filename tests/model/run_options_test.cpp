@@ -45,8 +45,9 @@ RunOptions resolved(const Strings& flags, const std::string& training = "", cons
   const auto parsed = parse_command_line(words);
   RunFiles files;
   PythonEnvironment python("");
+  std::optional<GuardFacts> guard;
   return load_model_and_config(std::get<PlanQuestion>(std::get<CommandLine>(parsed).question),
-                               {python, files, Presenters()})
+                               {python, files, Presenters(), true, false, guard})
       .options(Mode::train);
 }
 

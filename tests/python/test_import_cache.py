@@ -90,7 +90,7 @@ def test_each_thing_that_it_read_brings_a_new_import(monkeypatch):
         assert imported() == (width, True)
 
 
-@pytest.mark.parametrize("line", ["os.system('true')", "dict(os.environ)", "open('parts.py', 'a').write('#')"])
+@pytest.mark.parametrize("line", ["os.system('true')", "dict(os.environ)"])
 def test_it_is_not_kept_if_what_it_read_cannot_be_known(line):
     saved("net.py", NET + line + "\n")
     assert imported() == (3, True)

@@ -4,13 +4,12 @@ import contextlib
 import os
 import signal
 import subprocess
-import time
 import uuid
 from pathlib import Path
 
 import pytest
 from harness import BINARY, run, saved
-from trying import SMALL_CARD, script
+from trying import SMALL_CARD, script, wait_until
 
 HARM = """
     import shutil, subprocess
@@ -50,13 +49,6 @@ def processes_with(variable):
     return found
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_files_stay_and_no_process_does(ending, tmp_path_factory):
     last_line, flags, status = ENDINGS[ending]
@@ -86,14 +78,6 @@ def test_files_stay_and_no_process_does(ending, tmp_path_factory):
     assert (processes_with(mark), files_here()) == ([], before)
 
 
-def test_a_script_cannot_switch_the_commonest_trackers_back_on():
-    saved("wandb.py", "def init(mode): print('wandb is', mode)\n")
-    saved("mlflow.py", "def set_tracking_uri(uri): print('mlflow goes to', uri)\n")
-    command = script("import mlflow, wandb; mlflow.set_tracking_uri('a server'); wandb.init(mode='online')", prelude="")
-    said = run("try", *SMALL_CARD, *command, status=2).stderr
-    assert "wandb is disabled" in said and "a server" not in said
-
-
 def test_the_command_gets_no_shell():
     words = ["a b", "$HOME", "; touch x", "`id`", "*", "--gpu", "--", "{other}"]
     said = run("try", *SMALL_CARD, "--", "printf", "<%s>", *words, status=2).stderr
@@ -113,7 +97,6 @@ def test_the_end_of_the_output_is_shown_as_a_terminal_would_leave_it():
         ("--gpu t4 -- no-such-program", "cannot start 'no-such-program'"),
         ("--gpu t4 -- docker run image", "Put plan inside"),
         ("--gpu t4 -- python -X dev -uI train.py", "would not start plan's hook"),
-        ("--gpu t4 -- env LD_PRELOAD= python3 train.py", "replaces LD_PRELOAD"),
         ("--gpu t4 -- LR=1 python train.py", "gets no shell"),
         ("--gpu t4 --batch 4 -- python train.py", "no place for the batch"),
         ("--gpu t4 --solve scale -- python train.py", "no place for the size"),

@@ -3,6 +3,7 @@
 import math
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 from harness import BINARY, ROOT, result, run, saved
@@ -61,6 +62,13 @@ def visible_card(cards, folder="."):
     described = Path(said.split("All of it is in ")[1].strip()).read_text().splitlines()[2:]
     numbers = ",".join(map(str, range(len(described))))
     return {"LD_PRELOAD": str(library), "PLAN_SIMULATED_CARDS": "\n".join(described), "CUDA_VISIBLE_DEVICES": numbers}
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 def line_of(text, name="train.py"):

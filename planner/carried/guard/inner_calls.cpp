@@ -88,7 +88,7 @@ PLAN_ALSO_AS(statvfs, statvfs64)
 PLAN_INTERPOSE(char*, realpath, const char* path, char* buffer) {
   const view::Entry entry = path == nullptr || path[0] == '\0'
                                 ? view::Entry{.error = path == nullptr ? EINVAL : ENOENT}
-                                : mediator().overlay().find(::getpid(), AT_FDCWD, path, true);
+                                : mediator().overlay().find(view::kThisThread, AT_FDCWD, path, true);
   if (!entry.exists()) {
     errno = entry.error != 0 ? entry.error : ENOENT;
     return nullptr;

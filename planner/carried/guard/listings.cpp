@@ -2,9 +2,8 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <unistd.h>
 
-#include <cstring>
+#include <cerrno>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -15,11 +14,12 @@ namespace plan::guard {
 namespace {
 
 struct Listing {
-  std::vector<dirent> items;
+  std::vector<view::FolderItem> items;
+  bool is_whole = false;  // A folder with changes is listed at once, and any other as it is read.
   size_t next = 0;
+  dirent given{};
 };
 
-// Of the open folders that hold changes. The others are read as they are.
 struct Listings {
   std::mutex lock;
   std::map<DIR*, Listing> by_folder;
@@ -34,16 +34,11 @@ Listings& listings() {
   return *kept;
 }
 
-DIR* with_changes(DIR* folder) {
+DIR* with_listing(DIR* folder) {
   if (folder == nullptr) return folder;
-  const auto items = mediator().changed_listing(::getpid(), ::dirfd(folder));
-  if (!items) return folder;
   Listing listing;
-  for (const view::FolderItem& item : *items) {
-    dirent& entry = listing.items.emplace_back(
-        dirent{.d_ino = item.inode, .d_reclen = sizeof(dirent), .d_type = item.type});
-    item.name.copy(entry.d_name, sizeof entry.d_name - 1);
-  }
+  if (auto items = mediator().changed_listing(view::kThisThread, ::dirfd(folder)))
+    listing = {.items = std::move(*items), .is_whole = true};
   const std::lock_guard held(listings().lock);
   listings().by_folder[folder] = std::move(listing);
   return folder;
@@ -62,7 +57,7 @@ Listing* listing_of(DIR* folder) {
 
 }  // namespace
 
-PLAN_INTERPOSE(DIR*, fdopendir, int descriptor) { return with_changes(PLAN_REAL(fdopendir)(descriptor)); }
+PLAN_INTERPOSE(DIR*, fdopendir, int descriptor) { return with_listing(PLAN_REAL(fdopendir)(descriptor)); }
 
 PLAN_INTERPOSE(DIR*, opendir, const char* path) {
   const int descriptor = guarded(SYS_openat, AT_FDCWD, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -72,14 +67,31 @@ PLAN_INTERPOSE(DIR*, opendir, const char* path) {
 PLAN_INTERPOSE(dirent*, readdir, DIR* folder) {
   Listing* listing = listing_of(folder);
   if (listing == nullptr) return PLAN_REAL(readdir)(folder);
-  return listing->next < listing->items.size() ? &listing->items[listing->next++] : nullptr;
+  if (listing->next >= listing->items.size() && !listing->is_whole) {
+    // A folder that has been removed has simply come to its end.
+    if (const long result = view::add_next_items(::dirfd(folder), listing->items); result != -ENOENT) with_errno(result);
+  }
+  if (listing->next >= listing->items.size()) return nullptr;
+  const view::FolderItem& item = listing->items[listing->next++];
+  dirent& given = listing->given;
+  given = {.d_ino = item.inode, .d_off = static_cast<off_t>(listing->next), .d_reclen = sizeof given, .d_type = item.type};
+  item.name.copy(given.d_name, sizeof given.d_name - 1);
+  return &given;
 }
 PLAN_ALSO_AS(readdir, readdir64)
 
-PLAN_INTERPOSE(void, rewinddir, DIR* folder) {
-  forget(folder);
-  PLAN_REAL(rewinddir)(with_changes(folder));
+PLAN_INTERPOSE(long, telldir, DIR* folder) {
+  const Listing* listing = listing_of(folder);
+  return listing != nullptr ? static_cast<long>(listing->next) : PLAN_REAL(telldir)(folder);
 }
+
+PLAN_INTERPOSE(void, seekdir, DIR* folder, long position) {
+  Listing* listing = listing_of(folder);
+  if (listing == nullptr) return PLAN_REAL(seekdir)(folder, position);
+  listing->next = position;
+}
+
+PLAN_INTERPOSE(void, rewinddir, DIR* folder) { PLAN_REAL(rewinddir)(with_listing(folder)); }
 
 PLAN_INTERPOSE(int, closedir, DIR* folder) {
   forget(folder);

@@ -25,7 +25,7 @@ class ThisThread : public view::Caller {
  public:
   explicit ThisThread(bool opens_through_us) : opens_through_us_(opens_through_us) {}
 
-  pid_t thread() const override { return static_cast<pid_t>(view::kernel(SYS_gettid)); }
+  pid_t thread() const override { return view::kThisThread; }
   bool has_library() const override { return opens_through_us_; }
 
   std::vector<std::string> environment() const override {

@@ -109,7 +109,7 @@ bool Guard::stop_keeping_loose_downloads() {
 
 void Guard::lay_over(const std::string& path, const std::string& bytes) const {
   view::Overlay overlay(rules_);
-  view::Entry entry = overlay.find(::getpid(), AT_FDCWD, path, true);
+  view::Entry entry = overlay.find(view::kThisThread, AT_FDCWD, path, true);
   overlay.take_over(entry);
   if (const std::optional<view::Stub> stub = view::Stub::of(entry.notes)) stub->forget_original();
   const std::string copy = overlay.copy_path(entry);

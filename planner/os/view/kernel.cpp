@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <climits>
+#include <memory>
 #include <system_error>
 
 namespace plan::view {
@@ -70,17 +71,21 @@ std::string bytes_at(const std::string& path) {
   return bytes;
 }
 
+long add_next_items(long folder, std::vector<FolderItem>& items) {
+  const std::unique_ptr<char[]> buffer(new char[kBufferBytes]);
+  const long size = kernel(SYS_getdents64, folder, buffer.get(), kBufferBytes);
+  for (long at = 0; at < size;) {
+    const auto* item = reinterpret_cast<const dirent64*>(&buffer[at]);
+    items.push_back({item->d_name, item->d_ino, item->d_type});
+    at += item->d_reclen;
+  }
+  return size;
+}
+
 std::vector<FolderItem> items_in(const std::string& folder) {
   const long file = kernel(SYS_openat, AT_FDCWD, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   std::vector<FolderItem> items;
-  std::string buffer(kBufferBytes, '\0');
-  for (long size = 0; (size = kernel(SYS_getdents64, file, buffer.data(), buffer.size())) > 0;) {
-    for (long at = 0; at < size;) {
-      const auto* item = reinterpret_cast<const dirent64*>(&buffer[at]);
-      items.push_back({item->d_name, item->d_ino, item->d_type});
-      at += item->d_reclen;
-    }
-  }
+  while (add_next_items(file, items) > 0) continue;
   kernel(SYS_close, file);
   return items;
 }

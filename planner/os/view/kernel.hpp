@@ -86,6 +86,8 @@ std::string link_target(const std::string& path);
 std::string bytes_at(const std::string& path);
 std::vector<FolderItem> items_in(const std::string& folder);  // With "." and "..".
 
+long add_next_items(long folder, std::vector<FolderItem>& items);  // Gives the result of getdents.
+
 void append_to(const std::string& path, const std::string& bytes);  // Failing is no error.
 std::vector<std::string> pieces_of(const std::string& text, char terminator);
 

@@ -21,6 +21,11 @@ bool is_the_jobs_to_write(const Entry& kernel_file) {
 Settled FileCall::open() {
   const int flags = static_cast<int>(argument(2));
   const bool is_exclusive = (flags & O_CREAT) != 0 && (flags & O_EXCL) != 0;
+  if (const std::string path = caller_.text_at(argument(1)); (flags & (O_CREAT | O_PATH)) == O_CREAT && path.ends_with('/')) {
+    const std::string bare = path.substr(0, path.find_last_not_of('/') + 1);
+    const int error = overlay_.find(caller_.thread(), static_cast<int>(argument(0)), bare, false).error;
+    return -(error != 0 ? error : EISDIR);
+  }
   Entry entry = find((flags & O_NOFOLLOW) == 0 && !is_exclusive);
   if (entry.error != 0) return -entry.error;
   if ((flags & O_PATH) != 0) return redirect_unless_as_given(entry, path_for_reading(entry));
@@ -30,7 +35,6 @@ Settled FileCall::open() {
     return redirect(path_for_changing(entry));
   }
   if (!entry.exists() && (flags & O_CREAT) != 0) {
-    if (caller_.text_at(argument(1)).ends_with('/')) return -EISDIR;
     if (entry.realm == Entry::Realm::user)
       require_writable_original(overlay_.taken_over_folder_of(entry).original);
     return redirect(path_for_changing(entry));

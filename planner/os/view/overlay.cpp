@@ -15,6 +15,7 @@ namespace {
 using Realm = Entry::Realm;
 
 constexpr int kMostLinks = 40;  // Linux's own limit.
+constexpr int kMostRememberedDepth = 24;
 constexpr size_t kMostCachedFolders = 4096;
 
 std::string changes_in(const std::string& scratch) { return scratch + "/changes"; }
@@ -32,8 +33,9 @@ void mirror_folder(const std::string& scratch, const std::string& copy, const st
   // It appears whole, since other processes may be looking.
   const std::string draft = scratch + "/notes/draft-folder";
   make_folder(draft);
-  checked(
-      kernel(SYS_symlinkat, original, AT_FDCWD, Notes(scratch, status_at(draft).value().st_ino).origin()));
+  const std::string origin = Notes(scratch, status_at(draft).value().st_ino).origin();
+  kernel(SYS_unlinkat, AT_FDCWD, origin, 0);  // Left by an attempt that failed.
+  checked(kernel(SYS_symlinkat, original, AT_FDCWD, origin));
   checked(kernel(SYS_renameat, AT_FDCWD, draft, AT_FDCWD, copy));
   if (const auto status = status_at(original)) take_attributes(copy, *status);
   // Another user's folder is judged by its original.
@@ -58,6 +60,7 @@ bool is_link_of_a_process(const Entry& link) {
 
 // The tracer's own "self" is another process.
 std::string target_for(pid_t thread, const Entry& link, const std::string& real_path) {
+  if (thread == kThisThread) return link_target(real_path);
   if (link.path == "/proc/self") return std::to_string(thread);
   if (link.path == "/proc/thread-self") return std::to_string(thread) + "/task/" + std::to_string(thread);
   return link_target(real_path);
@@ -72,7 +75,7 @@ Entry blocked(Entry entry, int error) {
 }  // namespace
 
 std::string descriptor_link(pid_t thread, int descriptor) {
-  return "/proc/" + std::to_string(thread) +
+  return "/proc/" + (thread == kThisThread ? "thread-self" : std::to_string(thread)) +
          (descriptor == AT_FDCWD ? "/cwd" : "/fd/" + std::to_string(descriptor));
 }
 
@@ -160,6 +163,7 @@ Entry Overlay::step(const Entry& folder, const std::string& name) const {
     return entry;
   }
   entry.original = std::move(original);
+  entry.original_status = status;
   entry.type = status.st_mode & S_IFMT;
   return entry;
 }
@@ -204,7 +208,8 @@ Entry Overlay::walk(pid_t thread, Entry entry, std::string rest, bool follows_li
 // Most calls name a file in a folder that an earlier one has walked to.
 Entry Overlay::find_folder(pid_t thread, const std::string& path) {
   bool is_repeatable = true;
-  if (is_cache_taken_.test_and_set()) return walk(thread, root(), path, true, is_repeatable);
+  // A long path would take much of a thread's stack.
+  if (std::ranges::count(path, '/') > kMostRememberedDepth || is_cache_taken_.test_and_set()) return walk(thread, root(), path, true, is_repeatable);
   struct Release {
     std::atomic_flag& flag;
     ~Release() { flag.clear(); }
@@ -213,8 +218,16 @@ Entry Overlay::find_folder(pid_t thread, const std::string& path) {
   if (generation != cached_generation_ || cached_folders_.size() > kMostCachedFolders)
     cached_folders_.clear();
   cached_generation_ = generation;
+  return remembered_folder(thread, path, is_repeatable);
+}
+
+// `path` ends in a slash.
+Entry Overlay::remembered_folder(pid_t thread, const std::string& path, bool& is_repeatable) {
   if (const auto cached = cached_folders_.find(path); cached != cached_folders_.end()) return cached->second;
-  Entry folder = walk(thread, root(), path, true, is_repeatable);
+  const size_t name_at = path.rfind('/', path.size() - 2);
+  Entry folder = path == "/" ? root() : remembered_folder(thread, path.substr(0, name_at + 1), is_repeatable);
+  if (path != "/" && folder.error == 0) folder = walk(thread, folder, path.substr(name_at), true, is_repeatable);
+  folder.original_status.reset();
   if (is_repeatable && folder.is_folder()) cached_folders_.emplace(path, folder);
   return folder;
 }
@@ -232,7 +245,7 @@ Entry Overlay::find(pid_t thread, int folder, const std::string& path, bool foll
   Entry entry = find_folder(thread, seen.substr(0, name_at + 1));
   entry.is_as_given = entry.is_as_given && seen.size() == absolute.size();
   bool is_repeatable = false;
-  return entry.error != 0 ? entry : walk(thread, entry, seen.substr(name_at), follows_link, is_repeatable);
+  return entry.error != 0 ? entry : walk(thread, std::move(entry), seen.substr(name_at), follows_link, is_repeatable);
 }
 
 std::vector<FolderItem> Overlay::list(const Entry& folder) const {
@@ -250,7 +263,7 @@ std::vector<FolderItem> Overlay::list(const Entry& folder) const {
 }
 
 Entry Overlay::taken_over_folder_of(const Entry& entry) {
-  Entry folder = find_folder(0, folder_of(entry.path) + '/');
+  Entry folder = find_folder(kThisThread, folder_of(entry.path) + '/');
   if (!folder.is_folder()) fail(ENOENT);
   take_over(folder);
   return folder;
@@ -275,13 +288,15 @@ void Overlay::take_over(Entry& entry) {
   if (entry.has_copy() || entry.realm == Realm::scratch) return;
   if (entry.realm == Realm::kernel) fail(EACCES);
   const Entry folder = taken_over_folder_of(entry);
-  if (!entry.exists()) return;
+  const std::string name = name_in_folder(entry.path);
+  entry = step(folder, name);  // It may have been taken over since it was found.
+  if (entry.has_copy() || !entry.exists()) return;
   {
     const QuietWrite quiet(copy_path(folder));
     copy(entry);
   }
-  hide_original(folder, name_in_folder(entry.path));
-  entry = step(folder, name_in_folder(entry.path));
+  hide_original(folder, name);
+  entry = step(folder, name);
   if (entry.is_folder()) note_moved_folders();
 }
 

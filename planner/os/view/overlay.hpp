@@ -8,6 +8,8 @@
 
 namespace plan::view {
 
+inline constexpr pid_t kThisThread = 0;
+
 // A name as the job sees it.
 struct Entry {
   enum class Realm {
@@ -25,6 +27,7 @@ struct Entry {
   int error = 0;  // Why the way to it is blocked.
   // The kernel would take the job's own path to the same place.
   bool is_as_given = true;
+  std::optional<struct stat> original_status;  // Where it has no copy, and was looked at just now.
 
   bool exists() const { return type != 0; }
   bool has_copy() const { return !notes.stem.empty(); }
@@ -74,6 +77,7 @@ class Overlay {
   Entry step(const Entry& folder, const std::string& name) const;
   Entry walk(pid_t thread, Entry entry, std::string rest, bool follows_link, bool& is_repeatable) const;
   Entry find_folder(pid_t thread, const std::string& path);
+  Entry remembered_folder(pid_t thread, const std::string& path, bool& is_repeatable);
   void copy(const Entry& entry) const;
 
   const Rules& rules_;
