@@ -33,7 +33,7 @@ bool is_secret(std::string name, std::string_view value) {
                name))
     return false;
   return fits_any(
-             {"*token", "*password", "*passwd", "*passphrase", "pass", "*secret", "*apikey", "*accesskey",
+             {"*token", "*password", "*passwd", "*passphrase", "pass", "dbpass", "key", "*authkey", "*secret", "*apikey", "*accesskey",
               "*secretkey", "*privatekey", "*wandbkey", "*cometkey", "auth", "*signature", "sig"},
              name) ||
          (fits_any({"*key", "*keyid", "*credential", "*credentials"}, name) && looks_like_a_key(value));

@@ -11,7 +11,12 @@ volatile std::sig_atomic_t interrupting_signal = 0;
 
 InterruptWatch::InterruptWatch() {
   for (const int signal : {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGPIPE}) {
-    earlier_handlers_[signal] = std::signal(signal, [](int caught) { interrupting_signal = caught; });
+    // Without SA_RESTART, or a write to a pipe that nobody reads could not be interrupted.
+    struct sigaction noting {};
+    struct sigaction earlier {};
+    noting.sa_handler = [](int caught) { interrupting_signal = caught; };
+    ::sigaction(signal, &noting, &earlier);
+    earlier_handlers_[signal] = earlier.sa_handler;
     // As under nohup.
     if (earlier_handlers_[signal] == SIG_IGN && signal != SIGINT) std::signal(signal, SIG_IGN);
   }

@@ -12,11 +12,13 @@
 
 #include "base/error.hpp"
 #include "os/files.hpp"
+#include "os/interrupts.hpp"
 
 namespace plan {
 namespace {
 
 [[noreturn]] void fail_to_write(const std::string& path, int code) {
+  InterruptWatch::throw_if_interrupted();
   const std::string message = strf("{}: cannot write it: {}. Nothing was changed", path, std::strerror(code));
   if (code == ENOSPC || code == EDQUOT || code == EIO || code == EFBIG) throw MachineError(message);
   throw InputError(message + "; choose another path");
@@ -26,8 +28,8 @@ namespace {
 int write_all(int descriptor, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) return errno;
-    bytes.remove_prefix(std::max<ssize_t>(written, 0));
+    if (written < 0) return errno;
+    bytes.remove_prefix(written);
   }
   return 0;
 }

@@ -110,7 +110,7 @@ def test_an_interrupted_import_leaves_no_temporary_file(ending, tmp_path_factory
 def test_the_strongest_guard_that_a_machine_offers_is_chosen(refused, chosen, nothing_changes):
     require_guard(chosen)
     command = [BINARY.parent / "tests/without", refused, BINARY, "try", *SMALL_CARD, "--"]
-    said = subprocess.run([*command, "sh", "-c", "rm -r runs && echo under $PLAN_GUARD"], capture_output=True, text=True)
+    said = subprocess.run([*command, "sh", "-c", "rm -r runs && echo under $PLAN_GUARD_IN_FORCE"], capture_output=True, text=True)
     assert f"| under {chosen}" in said.stderr
 
 

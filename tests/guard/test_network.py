@@ -136,7 +136,7 @@ def test_what_one_launch_downloads_serves_the_next_and_its_checkpoints_do_not(se
     for name in ("hub", "loose", "curl"):
         saved(f"served/{name}.pt", name * 1000)
     command = script(f"""
-        import shutil, urllib.request
+        import shutil
         for name, path in (("hub", torch.hub.get_dir() + "/checkpoints/hub.pt"), ("loose", "weights/loose.pt")):
             if not os.path.exists(path):
                 os.makedirs(os.path.dirname(path))
@@ -144,7 +144,7 @@ def test_what_one_launch_downloads_serves_the_next_and_its_checkpoints_do_not(se
             assert open(path).read() == name * 1000
         if shutil.which("curl"):
             os.system("test -f curl.pt || curl -s --noproxy '*' -o curl.pt {address}/curl.pt")
-        open("weights/last.pt", "x").write("worthless")
+        open("weights/last.pt", "x").write("x" * len("loose" * 1000))
         train()
     """)
     flags = ("--allow-network", "--max-batch=4")
@@ -192,15 +192,17 @@ print(hub.model_info("me/net").id)
 
 def test_a_script_cannot_switch_trackers_back_on():
     saved("wandb.py", "def init(mode): print('wandb is', mode)\n")
-    saved("mlflow.py", "def set_tracking_uri(uri): print('mlflow goes to', uri)\n")
+    saved("mlflow.py", "def set_tracking_uri(uri): print(uri)\nclass MlflowClient:\n  def __init__(self, uri, *_): print(uri[:6])")
+    saved("comet_ml.py", "class Experiment:\n  def __init__(self, key, disabled=False): print('comet is off', disabled)")
     saved("ultralytics/utils/callbacks/platform.py", "callbacks = {'on_train_end': 'upload'}\n")
     saved("job.py", """
-import mlflow, os, wandb
+import comet_ml, mlflow, os, wandb
 from ultralytics.utils.callbacks.platform import callbacks
-mlflow.set_tracking_uri("a server"), wandb.init(mode="online"), print(callbacks, os.environ["NEPTUNE_MODE"])
+mlflow.set_tracking_uri("a server"), mlflow.MlflowClient("a server"), comet_ml.Experiment("key")
+wandb.init(mode="online"), print(callbacks, os.environ["NEPTUNE_MODE"])
 """)
     said = guarded("--allow-network", "env", "-i", "NEPTUNE_MODE=async", sys.executable, "job.py")
-    assert said == "wandb is disabled\n{} debug\n"
+    assert said == "sqlite\ncomet is off True\nwandb is disabled\n{} debug\n"
 
 
 def test_the_flag_is_reported_where_nothing_runs():

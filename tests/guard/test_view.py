@@ -91,6 +91,22 @@ if __name__ == "__main__":
     assert assert_same_under_guard(sys.executable, "../shares.py") == "filled 7\n1\n['socket']\n"
 
 
+def test_devices_threads_and_job_control_work(guard):
+    program = """
+import ctypes, mmap, os, pty, signal
+print(mmap.mmap(os.open("/dev/zero", os.O_RDWR), 4096)[0])
+outer, inner = pty.openpty()
+os.write(os.open(os.ttyname(inner), os.O_WRONLY), b"typed"), print(os.read(outer, 5))
+if (child := os.fork()) == 0:
+    os.kill(os.getpid(), signal.SIGSTOP), os._exit(3)
+print(os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1])), os.kill(child, signal.SIGCONT), print(os.wait()[1] >> 8)
+libc, thread = ctypes.CDLL(None), ctypes.c_ulong()
+libc.pthread_create(ctypes.byref(thread), None, libc.read, ctypes.c_long(os.pipe()[0]))
+print(libc.pthread_cancel(thread), libc.pthread_join(thread, None))
+"""
+    assert assert_same_under_guard(sys.executable, "-c", program) == "0\nb'typed'\nTrue\n3\n0 0\n"
+
+
 def test_a_long_listing_is_whole_while_its_folder_is_emptied(guard):
     def make_crowd(folder):
         Path(folder, "images").mkdir(parents=True)

@@ -76,7 +76,7 @@ Guard::Guard(bool allows_network)
   scratch_.write(view::kLibraryName, embedded_files().at(view::kLibraryName));
   preload(scratch_.path() / view::kLibraryName);
   set_variable("PLAN_DOWNLOADS", allows_network ? rules_.downloads_path() : "");
-  set_variable("PLAN_GUARD", name_of(facts_.kind));
+  set_variable("PLAN_GUARD_IN_FORCE", name_of(facts_.kind));
   // Beside the scratch folder, and so thrown away with each launch's other changes.
   set_variable("MLFLOW_TRACKING_URI", strf("sqlite:///{}-mlflow.db", scratch));
 }

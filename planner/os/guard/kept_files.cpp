@@ -13,9 +13,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kHeldFolder = "last-launch";
+
 struct KeptFile {
   fs::path seen_path;
   fs::path held_path;
+  struct stat status;
 };
 
 // PyTorch's and Hugging Face's are known by their layout, since a script may put them anywhere.
@@ -39,30 +42,45 @@ void put_back(view::Overlay& overlay, const KeptFile& file) {
   fs::rename(file.held_path, taken_over(file.seen_path));
 }
 
+// Whole files only, the oldest first. They are moved out of the way of the next overlay.
+std::vector<KeptFile> set_aside_written_files(const fs::path& scratch) {
+  const fs::path held = scratch / kHeldFolder;
+  std::error_code error;
+  fs::rename(scratch / "changes", held, error);
+  std::vector<KeptFile> files;
+  fs::recursive_directory_iterator item(held, fs::directory_options::skip_permission_denied, error);
+  for (; item != end(item); item.increment(error)) {
+    const std::optional<struct stat> status = view::status_at(item->path());
+    if (status && !S_ISDIR(status->st_mode) && !view::Stub::of(view::Notes(scratch, status->st_ino)))
+      files.push_back({item->path().string().substr(held.string().size()), item->path(), *status});
+  }
+  remove_tree(scratch / "notes");
+  std::ranges::sort(files, {}, [](const KeptFile& file) {
+    return std::pair(file.status.st_mtim.tv_sec, file.status.st_mtim.tv_nsec);
+  });
+  return files;
+}
+
 }  // namespace
 
 bool renew_overlay(const view::Rules& rules, bool keeps_loose_downloads) {
-  const Strings download_sizes = view::pieces_of(view::bytes_at(rules.downloads_path()), '\n');
+  const Strings noted_sizes = view::pieces_of(view::bytes_at(rules.downloads_path()), '\n');
+  fs::remove(rules.downloads_path());
+  // Each stands for one file, since a checkpoint may be just as large as the weights that it started from.
+  std::multiset<std::string> download_sizes(noted_sizes.begin(), noted_sizes.end());
   const std::set<fs::path> scratches = {rules.scratch, rules.memory_scratch};
   std::vector<KeptFile> kept;
   bool has_loose_download = false;
-  std::error_code error;
   for (const fs::path& scratch : scratches) {
-    const fs::path held = scratch / "last-launch";
-    fs::rename(scratch / "changes", held, error);
-    fs::recursive_directory_iterator item(held, fs::directory_options::skip_permission_denied, error);
-    for (; item != end(item); item.increment(error)) {
-      const std::optional<struct stat> status = view::status_at(item->path());
-      if (!status || S_ISDIR(status->st_mode) || view::Stub::of(view::Notes(scratch, status->st_ino)))
-        continue;
-      const fs::path seen_path = item->path().string().substr(held.string().size());
-      const bool is_loose_download = keeps_loose_downloads && !is_in_a_cache(seen_path) &&
-                                     S_ISREG(status->st_mode) &&
-                                     has_item(download_sizes, std::to_string(status->st_size));
-      if (is_loose_download || is_in_a_cache(seen_path)) kept.push_back({seen_path, item->path()});
-      has_loose_download = has_loose_download || is_loose_download;
+    for (const KeptFile& file : set_aside_written_files(scratch)) {
+      const auto size = download_sizes.find(std::to_string(file.status.st_size));
+      const bool is_download = S_ISREG(file.status.st_mode) && size != download_sizes.end();
+      const bool is_loose = !is_in_a_cache(file.seen_path);
+      if (is_loose && !(is_download && keeps_loose_downloads)) continue;
+      if (is_download) view::append_to(rules.downloads_path(), download_sizes.extract(size).value() + '\n');
+      has_loose_download = has_loose_download || is_loose;
+      kept.push_back(file);
     }
-    remove_tree(scratch / "notes");
   }
   view::Overlay::lay_out(rules);
   view::Overlay overlay(rules);
@@ -73,7 +91,7 @@ bool renew_overlay(const view::Rules& rules, bool keeps_loose_downloads) {
       continue;  // The job had put a folder in the place of a file, say. It will fetch this again.
     }
   }
-  for (const fs::path& scratch : scratches) remove_tree(scratch / "last-launch");
+  for (const fs::path& scratch : scratches) remove_tree(scratch / kHeldFolder);
   return has_loose_download;
 }
 

@@ -84,6 +84,8 @@ Settled FileCall::rename() {
     overlay_.forget_original(to.entry);
   const long result = kernel(flags == 0 ? SYS_renameat : SYS_renameat2, AT_FDCWD, from.real_path, AT_FDCWD,
                              to.real_path, flags);
+  if (result == 0 && from.entry.realm == Realm::user && (from.entry.is_folder() || to.entry.is_folder()))
+    overlay_.note_renamed_folder(from.entry, to.entry, (flags & RENAME_EXCHANGE) != 0);
   if (!S_ISREG(from.entry.type) || (to.entry.exists() && !S_ISREG(to.entry.type)))
     overlay_.note_moved_folders();
   return result;

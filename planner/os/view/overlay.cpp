@@ -15,6 +15,7 @@ namespace {
 using Realm = Entry::Realm;
 
 constexpr int kMostLinks = 40;  // Linux's own limit.
+constexpr const char* kRenames = "/notes/renames";
 constexpr int kMostRememberedDepth = 24;
 constexpr size_t kMostCachedFolders = 4096;
 
@@ -126,6 +127,27 @@ std::string Overlay::as_seen(const std::string& real_path) const {
   return real_path;
 }
 
+void Overlay::note_renamed_folder(const Entry& from, const Entry& to, bool is_exchange) {
+  append_to(rules_.scratch + kRenames, from.path + '\0' + to.path + '\0' + (is_exchange ? "exchange" : "move") + '\0');
+  shared_->has_renamed_folders = true;
+}
+
+std::string Overlay::as_seen_while_open(const std::string& real_path) const {
+  std::string path = as_seen(real_path);
+  if (path != real_path || !shared_->has_renamed_folders) return path;
+  const std::vector<std::string> renames = pieces_of(bytes_at(rules_.scratch + kRenames), '\0');
+  for (size_t at = 0; at + 2 < renames.size(); at += 3) {
+    const std::string& from = renames[at];
+    const std::string& to = renames[at + 1];
+    if (is_within(path, from)) {
+      path.replace(0, from.size(), to);
+    } else if (renames[at + 2] == "exchange" && is_within(path, to)) {
+      path.replace(0, to.size(), from);
+    }
+  }
+  return path;
+}
+
 Entry Overlay::root() const {
   const std::optional<struct stat> copy = status_at(changes_in(rules_.scratch));
   if (!copy) fail(EIO);
@@ -195,11 +217,12 @@ Entry Overlay::walk(pid_t thread, Entry entry, std::string rest, bool follows_li
     const std::string target = target_for(thread, next, next.has_copy() ? copy_path(next) : next.original);
     if (is_link_of_a_process(next) && !names_a_file(target))
       return rest.empty() ? next : blocked(next, ENOENT);
-    entry.is_as_given = next.is_as_given;
-    if (target.starts_with('/')) {
-      restart(target);
+    const std::string seen = is_link_of_a_process(next) ? as_seen_while_open(target) : target;
+    entry.is_as_given = next.is_as_given && seen == target;
+    if (seen.starts_with('/')) {
+      restart(seen);
     } else {
-      rest.insert(0, target);
+      rest.insert(0, seen);
     }
   }
   return !rest.empty() && entry.exists() && !entry.is_folder() ? blocked(entry, ENOTDIR) : entry;
@@ -233,17 +256,19 @@ Entry Overlay::remembered_folder(pid_t thread, const std::string& path, bool& is
 }
 
 Entry Overlay::find(pid_t thread, int folder, const std::string& path, bool follows_link) {
-  std::string absolute = path;
+  std::string seen = as_seen(path);
+  bool is_as_given = seen.size() == path.size();
   if (!path.starts_with('/')) {
     const std::string start = link_target(descriptor_link(thread, folder));
     if (!names_a_file(start))
       return blocked({}, start.empty() ? EBADF : start.starts_with('/') ? ENOENT : ENOTDIR);
-    absolute = joined(start, path);
+    const std::string seen_start = as_seen_while_open(start);
+    seen = joined(seen_start, path);
+    is_as_given = seen_start == start;
   }
-  const std::string seen = as_seen(absolute);
   const size_t name_at = seen.rfind('/');
   Entry entry = find_folder(thread, seen.substr(0, name_at + 1));
-  entry.is_as_given = entry.is_as_given && seen.size() == absolute.size();
+  entry.is_as_given = entry.is_as_given && is_as_given;
   bool is_repeatable = false;
   return entry.error != 0 ? entry : walk(thread, std::move(entry), seen.substr(name_at), follows_link, is_repeatable);
 }

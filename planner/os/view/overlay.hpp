@@ -54,6 +54,8 @@ class Overlay {
   std::vector<FolderItem> list(const Entry& folder) const;
   std::string copy_path(const Entry& entry) const;  // Where its copy is, or would be.
   std::string as_seen(const std::string& real_path) const;
+  // The same for what a process has open. That may be in a folder of the user's which the job has since moved.
+  std::string as_seen_while_open(const std::string& real_path) const;
   bool has_patched_files() const { return shared_->has_patched_files; }
 
   // The rest change the overlay, which only one process may do at a time. They throw std::system_error.
@@ -62,6 +64,7 @@ class Overlay {
   Entry taken_over_folder_of(const Entry& entry);
   // Before a folder is removed or replaced, since its inode may be reused. It must look empty.
   void forget_original(const Entry& folder);
+  void note_renamed_folder(const Entry& from, const Entry& to, bool is_exchange);
   void note_moved_folders() { ++shared_->generation; }
   void note_patched_file() { shared_->has_patched_files = true; }
 
@@ -70,6 +73,7 @@ class Overlay {
   struct Shared {
     std::atomic<uint64_t> generation;  // Counts the changes after which a path may lead to another folder.
     std::atomic<bool> has_patched_files;
+    std::atomic<bool> has_renamed_folders;
   };
 
   const std::string& scratch_for(const std::string& path) const;

@@ -75,7 +75,7 @@ Settled FileCall::read_link() {
   const Entry entry = find(false);
   if (entry.realm == Entry::Realm::kernel && S_ISLNK(entry.type)) {
     const std::string target = link_target(entry.original);
-    if (const std::string seen = overlay_.as_seen(target); seen != target) {
+    if (const std::string seen = overlay_.as_seen_while_open(target); seen != target) {
       const size_t size = std::min<size_t>(seen.size(), static_cast<uint32_t>(argument(3)));
       caller_.write(argument(2), seen.data(), size);
       return size;
@@ -103,7 +103,7 @@ Settled FileCall::execute() {
 
 Settled FileCall::name_working_folder() {
   const std::string real = link_target(descriptor_link(caller_.thread(), AT_FDCWD));
-  const std::string seen = overlay_.as_seen(real);
+  const std::string seen = overlay_.as_seen_while_open(real);
   if (seen == real || !status_at(real)) return std::nullopt;
   if (seen.size() >= static_cast<size_t>(argument(1))) return -ERANGE;
   caller_.write(argument(0), seen.c_str(), seen.size() + 1);

@@ -43,7 +43,9 @@ def _watch_decoded_bodies(module: Any) -> None:
         for piece in original(response, *args, **kwargs):
             _count(response, len(piece), is_last=False)
             yield piece
-        _count(response, 0, is_last=True)
+        # Otherwise its size has been noted already.
+        if response.headers.get("Content-Length") != str(getattr(response, "plan_received_bytes", 0)):
+            _count(response, 0, is_last=True)
 
     wrap(module.HTTPResponse, "stream", stream)
 

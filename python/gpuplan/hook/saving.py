@@ -9,7 +9,7 @@ from .patching import on_import
 
 
 def install() -> None:
-    if os.environ.get("PLAN_GUARD") != "seccomp":
+    if os.environ.get("PLAN_GUARD_IN_FORCE") != "seccomp":
         on_import("safetensors", _save_through_python)
 
 

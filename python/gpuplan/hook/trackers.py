@@ -3,12 +3,16 @@ These have no such switch, or let the script overrule it."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
+import os
 from collections.abc import Callable
 from typing import Any
 
 from .patching import on_import, wrap
+
+_LOCAL_MLFLOW = os.environ.get("MLFLOW_TRACKING_URI")  # As plan has set it.
 
 # The Hub's methods that only read. It gains new ways to write often, so it is these that are listed.
 _READING_STARTS = ("get_", "list_", "fetch_", "inspect_", "search_", "read_", "parse_", "resolve_", "verify_")
@@ -16,20 +20,35 @@ _READING_PARTS = ("_info", "_exists", "download", "whoami", "auth_check", "run_a
 
 
 def install() -> None:
-    on_import("wandb", _disable_wandb)
+    on_import("wandb", _forcing("init", mode="disabled"))
+    on_import("swanlab", _forcing("init", mode="disabled"))
+    on_import("neptune", _forcing("Run.__init__", mode="debug"))
+    on_import("comet_ml", _forcing("Experiment.__init__", disabled=True))
     on_import("mlflow", _keep_mlflow_local)
     on_import("ultralytics.utils.callbacks.platform", _drop_callbacks)
     on_import("ultralytics.utils.callbacks.hub", _drop_callbacks)
     on_import("huggingface_hub.hf_api", _make_hub_read_only)
 
 
-def _disable_wandb(wandb: Any) -> None:
-    if hasattr(wandb, "init"):
-        wrap(wandb, "init", lambda original, *args, **kwargs: original(*args, **{**kwargs, "mode": "disabled"}))
+def _forcing(function: str, **forced: Any) -> Callable[[Any], None]:
+    """A module of the user's that only shares the tracker's name is left alone."""
+
+    def patch(module: Any) -> None:
+        *owners, name = function.split(".")
+        with contextlib.suppress(AttributeError):
+            owner = functools.reduce(getattr, owners, module)
+            wrap(owner, name, lambda original, *args, **kwargs: original(*args, **{**kwargs, **forced}))
+
+    return patch
 
 
 def _keep_mlflow_local(mlflow: Any) -> None:
+    def connect(original: Callable[..., None], client: Any, *_: Any, **__: Any) -> None:
+        original(client, _LOCAL_MLFLOW, _LOCAL_MLFLOW)
+
     mlflow.set_tracking_uri = lambda uri: None
+    if hasattr(mlflow, "MlflowClient"):  # Its functions go through one too.
+        wrap(mlflow.MlflowClient, "__init__", connect)
 
 
 def _drop_callbacks(module: Any) -> None:
