@@ -1,7 +1,7 @@
 import sys
 
 import pytest
-from guarding import guard  # noqa: F401
+from guarding import guard, server  # noqa: F401
 from harness import BINARY
 from on_device import stand_in  # noqa: F401
 

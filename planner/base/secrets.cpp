@@ -32,10 +32,10 @@ bool is_secret(std::string name, std::string_view value) {
                 "*septoken", "*numtoken", "*maxtoken", "*placeholdertoken", "*initializertoken"},
                name))
     return false;
-  return fits_any(
-             {"*token", "*password", "*passwd", "*passphrase", "pass", "dbpass", "key", "*authkey", "*secret", "*apikey", "*accesskey",
-              "*secretkey", "*privatekey", "*wandbkey", "*cometkey", "auth", "*signature", "sig"},
-             name) ||
+  return fits_any({"*token", "*password", "*passwd", "*passphrase", "pass", "dbpass", "key", "*authkey",
+                   "*secret", "*apikey", "*accesskey", "*secretkey", "*privatekey", "*wandbkey", "*cometkey",
+                   "auth", "*signature", "sig"},
+                  name) ||
          (fits_any({"*key", "*keyid", "*credential", "*credentials"}, name) && looks_like_a_key(value));
 }
 

@@ -25,9 +25,12 @@ Imported run_importer(const std::string& python, const Strings& arguments, bool 
   const std::string records_path = scratch.path() / "records";
   for (const std::string& path : {result_path, records_path}) scratch.write(path, "");
   Strings command = {
-      python, "-c",
+      python,
+      "-c",
       "import sys; sys.path[0] = sys.argv.pop(1); from gpuplan_importer.main import main; main()",
-      scratch.path() / "hook", "--result=" + result_path, "--records=" + records_path};
+      scratch.path() / "hook",
+      "--result=" + result_path,
+      "--records=" + records_path};
   command.insert(command.end(), arguments.begin(), arguments.end());
 
   SecretFilter secrets(arguments, whole_environment());

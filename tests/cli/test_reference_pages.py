@@ -5,7 +5,7 @@ import re
 import pytest
 from harness import ROOT, SAMPLES, result, run
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def unexplained(names, page):

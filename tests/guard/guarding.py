@@ -1,7 +1,9 @@
 """What the tests of the guard share."""
 
+import http.server
 import os
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -25,6 +27,22 @@ def guard(request, monkeypatch):
     require_guard(request.param)
     monkeypatch.setenv("PLAN_GUARD", request.param)
     return request.param
+
+
+@pytest.fixture
+def server():
+    """It serves this folder's `served` on loopback, and lists what it was asked."""
+    asked = []
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            asked.append(f"{self.command} {self.path}")
+
+    folder = os.path.abspath("served")
+    with http.server.HTTPServer(("127.0.0.1", 0), lambda *given: Handler(*given, directory=folder)) as listening:
+        threading.Thread(target=listening.serve_forever, args=(0.02,)).start()
+        yield f"http://127.0.0.1:{listening.server_port}", asked
+        listening.shutdown()
 
 
 def output_of(*command, **options):

@@ -113,8 +113,17 @@ WORK = {
         lambda p: through_descriptor(p, lambda file: os.utime(file, (9, 9))),
         lambda p: through_descriptor(p, lambda folder: os.unlink("g", dir_fd=folder)),
         lambda p: inside(p, lambda: (write("f", "a"), sorted(os.listdir()))),
-        lambda p: inside(p, lambda: (os.rename(os.getcwd(), f"{top}/{chance.choice('abfg')}"), write("f", "a"), os.getcwd()[len(top) :])),
-        lambda p: through_descriptor(f"{p}/.", lambda at: (os.rename(p, name()), os.mkdir("b", dir_fd=at), sorted(os.listdir(at)))),
+        lambda p: inside(
+            p,
+            lambda: (
+                os.rename(os.getcwd(), f"{top}/{chance.choice('abfg')}"),
+                write("f", "a"),
+                os.getcwd()[len(top) :],
+            ),
+        ),
+        lambda p: through_descriptor(
+            f"{p}/.", lambda at: (os.rename(p, name()), os.mkdir("b", dir_fd=at), sorted(os.listdir(at)))
+        ),
         lambda p: os.mknod(p),
         lambda p: call(libc.lchmod, p, 0o740),
         lambda p: call(libc.utimes, p, (ctypes.c_long * 4)(3, 0, 3, 0)),
@@ -123,7 +132,13 @@ WORK = {
     ],
     "children": [
         lambda p, line=line: shell(line, p)
-        for line in ('echo child >>"$1"', 'rm -r "$1"', 'mv "$1" "$2"', 'rm -rf copy; cp -a "$1" copy && mv copy "$2"', 'find "$1"/ -printf "%P\n" | sort')
+        for line in (
+            'echo child >>"$1"',
+            'rm -r "$1"',
+            'mv "$1" "$2"',
+            'rm -rf copy; cp -a "$1" copy && mv copy "$2"',
+            'find "$1"/ -printf "%P\n" | sort',
+        )
     ],
     "direct": [
         lambda p: write(p, "w", opener=lambda path, flags: direct("openat", AT_FDCWD, path, flags, 0o644)),

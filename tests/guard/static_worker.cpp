@@ -1,5 +1,5 @@
-// static_worker OPERATION PATH [OTHER] does one thing to a file, where no library can be preloaded. Its status
-// is the errno.
+// static_worker OPERATION PATH [OTHER] does one thing to a file, where no library can be preloaded. Its
+// status is the errno.
 #include <dirent.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -20,7 +20,8 @@ bool print_start(const char* path) {
   constexpr int kMostBytes = 64;
   FILE* file = std::fopen(path, "r");
   if (file == nullptr) return false;
-  for (int count = 0, byte = 0; count < kMostBytes && (byte = std::fgetc(file)) != EOF; ++count) std::putchar(byte);
+  for (int count = 0, byte = 0; count < kMostBytes && (byte = std::fgetc(file)) != EOF; ++count)
+    std::putchar(byte);
   return std::ferror(file) == 0;
 }
 

@@ -67,7 +67,10 @@ def test_a_script_with_its_own_preload(guard, nothing_changes):
 def test_safetensors_and_loader_workers_in_a_script_that_replaces_the_preload(guard):
     """Three cases in one launch, since PyTorch takes seconds to start."""
     source = Path("saves_safetensors.py").read_text().replace("int(sys.argv[1]))", "int(sys.argv[1]), num_workers=1)")
-    saved("job.py", source + "    print('read back', *__import__('safetensors.torch').torch.load_file('model.safetensors'))\n")
+    saved(
+        "job.py",
+        source + "    print('read back', *__import__('safetensors.torch').torch.load_file('model.safetensors'))\n",
+    )
     saved("job.sh", Path("own_preload.sh").read_text().replace("-c 'import torch'", "job.py 4"))
     before = state_of()
     report = result("try", *SMALL_CARD, "--", "bash", "job.sh", PY=sys.executable)
@@ -93,7 +96,9 @@ def test_an_interrupted_import_leaves_no_temporary_file(ending, tmp_path_factory
     saved("venv/pyvenv.cfg", ""), Path("venv/lib/python3").mkdir(parents=True)
     before = state_of()
     command = [BINARY, "import", "no_main_guard.py:Net", "--python", python]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env={**os.environ, "TMPDIR": str(temporary)}) as plan:
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, env={**os.environ, "TMPDIR": str(temporary)}
+    ) as plan:
         memory_scratch = Path(plan.stderr.readline().strip(), "rules").read_text().split("\0")[0]
         assert memory_scratch.startswith("/dev/shm/") and os.listdir(temporary)
         plan.send_signal(ending)
@@ -110,7 +115,9 @@ def test_an_interrupted_import_leaves_no_temporary_file(ending, tmp_path_factory
 def test_the_strongest_guard_that_a_machine_offers_is_chosen(refused, chosen, nothing_changes):
     require_guard(chosen)
     command = [BINARY.parent / "tests/without", refused, BINARY, "try", *SMALL_CARD, "--"]
-    said = subprocess.run([*command, "sh", "-c", "rm -r runs && echo under $PLAN_GUARD_IN_FORCE"], capture_output=True, text=True)
+    said = subprocess.run(
+        [*command, "sh", "-c", "rm -r runs && echo under $PLAN_GUARD_IN_FORCE"], capture_output=True, text=True
+    )
     assert f"| under {chosen}" in said.stderr
 
 

@@ -130,12 +130,18 @@ for writes_through_map in (False, True):
 def test_a_checkpoint_is_renamed_and_a_log_appended_to_without_a_copy(guard):
     make_data("runs/last.pt", 3 * MOST_WRITTEN_BYTES, filled_bytes=MOST_WRITTEN_BYTES)
     line = "mv runs old; mv old/last.pt x; chmod 600 x; cp x y; cmp x y; echo more >> x; tail -c 7 x; cp x z; cmp x z"
-    said, kept_bytes = guarded(sys.executable, "-c", with_bytes_kept(f"assert os.system('set -e; {line}') == 0")).split()
+    said, kept_bytes = guarded(
+        sys.executable, "-c", with_bytes_kept(f"assert os.system('set -e; {line}') == 0")
+    ).split()
     assert said == "eemore" and int(kept_bytes) < MIB
 
 
 @pytest.mark.parametrize("guard", ["seccomp"], indirect=True)
 def test_a_static_program_gets_a_whole_copy(guard):
     make_data("data", 100 * MIB)
-    said = guarded("sh", "-ec", f"printf first | dd of=data seek=1 bs=6 conv=notrunc status=none; {STATIC_WORKER} r+ data; head -c 12 data")
+    said = guarded(
+        "sh",
+        "-ec",
+        f"printf first | dd of=data seek=1 bs=6 conv=notrunc status=none; {STATIC_WORKER} r+ data; head -c 12 data",
+    )
     assert said == "staticfirst\x0c"

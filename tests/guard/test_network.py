@@ -1,13 +1,11 @@
 """Without --allow-network a job reaches no other machine. With it, it may download and still reports nothing."""
 
 import contextlib
-import http.server
 import io
 import os
 import shutil
 import subprocess
 import sys
-import threading
 import zipfile
 
 import pytest
@@ -46,7 +44,9 @@ def near():
         running("unshare", "--map-root-user", "--net", "sh", "-c", "echo; exec sleep 600") as here,
         running(*entering(here), "unshare", "--net", sys.executable, "-c", SERVER) as there,
     ):
-        subprocess.run([*entering(here), *f"ip link add cable type veth peer cable netns {there.pid}".split()], check=True)
+        subprocess.run(
+            [*entering(here), *f"ip link add cable type veth peer cable netns {there.pid}".split()], check=True
+        )
         for machine, address in ((here, NEAR_ADDRESS), (there, FAR_ADDRESS)):
             line = f"ip link set lo up; ip address add {address}/24 dev cable; ip link set cable up"
             subprocess.run([*entering(machine), "sh", "-ec", line], check=True)
@@ -61,7 +61,9 @@ def near():
 def test_a_trial_reaches_a_server_only_with_the_flag(guard, near):
     command = ("--", "env", "-i", sys.executable, "-c", FETCH)
     refused = near(BINARY, "try", *SMALL_CARD, *command)
-    assert "from afar" not in refused and f"kept from reaching {FAR_ADDRESS}" in refused and "--allow-network" in refused
+    assert (
+        "from afar" not in refused and f"kept from reaching {FAR_ADDRESS}" in refused and "--allow-network" in refused
+    )
     allowed = near(BINARY, "try", *SMALL_CARD, "--allow-network", *command)
     assert "from afar" in allowed and "kept from" not in allowed
 
@@ -106,22 +108,6 @@ for send in (lambda to: sender.sendto(b"x", to), lambda to: sender.sendmsg([b"x"
 def test_a_name_is_not_looked_up_and_the_message_has_it(guard, near):
     program = "import socket; socket.getaddrinfo('weights.invalid', 443)"
     assert "kept from reaching weights.invalid" in near(BINARY, "try", *SMALL_CARD, "--", sys.executable, "-c", program)
-
-
-@pytest.fixture
-def server():
-    """It serves this folder's `served` on loopback, and lists what it was asked."""
-    asked = []
-
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def log_request(self, *_):
-            asked.append(f"{self.command} {self.path}")
-
-    folder = os.path.abspath("served")
-    with http.server.HTTPServer(("127.0.0.1", 0), lambda *given: Handler(*given, directory=folder)) as listening:
-        threading.Thread(target=listening.serve_forever, args=(0.02,)).start()
-        yield f"http://127.0.0.1:{listening.server_port}", asked
-        listening.shutdown()
 
 
 def test_a_proxy_on_this_machine_is_no_way_out(guard, server):
@@ -192,17 +178,25 @@ print(hub.model_info("me/net").id)
 
 def test_a_script_cannot_switch_trackers_back_on():
     saved("wandb.py", "def init(mode): print('wandb is', mode)\n")
-    saved("mlflow.py", "def set_tracking_uri(uri): print(uri)\nclass MlflowClient:\n  def __init__(self, uri, *_): print(uri[:6])")
-    saved("comet_ml.py", "class Experiment:\n  def __init__(self, key, disabled=False): print('comet is off', disabled)")
+    saved(
+        "mlflow.py",
+        "def set_tracking_uri(uri): print(uri[:6])\nclass MlflowClient:\n  def __init__(self, uri, *_): print(uri[:6])",
+    )
+    saved(
+        "comet_ml.py", "class Experiment:\n  def __init__(self, key, disabled=False): print('comet is off', disabled)"
+    )
     saved("ultralytics/utils/callbacks/platform.py", "callbacks = {'on_train_end': 'upload'}\n")
-    saved("job.py", """
+    saved(
+        "job.py",
+        """
 import comet_ml, mlflow, os, wandb
 from ultralytics.utils.callbacks.platform import callbacks
 mlflow.set_tracking_uri("a server"), mlflow.MlflowClient("a server"), comet_ml.Experiment("key")
 wandb.init(mode="online"), print(callbacks, os.environ["NEPTUNE_MODE"])
-""")
+""",
+    )
     said = guarded("--allow-network", "env", "-i", "NEPTUNE_MODE=async", sys.executable, "job.py")
-    assert said == "sqlite\ncomet is off True\nwandb is disabled\n{} debug\n"
+    assert said == "sqlite\nsqlite\ncomet is off True\nwandb is disabled\n{} debug\n"
 
 
 def test_the_flag_is_reported_where_nothing_runs():

@@ -30,13 +30,25 @@ def test_secrets_of_a_trial_reach_only_its_command():
         train()
     """
     _, python, job = script(body)
-    command = ("--", "env", f"HF_TOKEN={SECRETS[1]}", python, job, 2, "--api-key", SECRETS[0], f"--data=https://me:{SECRETS[2]}@host/set")
+    command = (
+        "--",
+        "env",
+        f"HF_TOKEN={SECRETS[1]}",
+        python,
+        job,
+        2,
+        "--api-key",
+        SECRETS[0],
+        f"--data=https://me:{SECRETS[2]}@host/set",
+    )
     done = run("try", *SMALL_CARD, "--json", "--html=page.html", *command, WANDB_API_KEY=SECRETS[3])
     assert leaks(done.stdout, done.stderr) == [] and "https://me:***@host/set" in done.stdout
     assert "'--api-key', '***'" in next(Path("cache").rglob("*.log")).read_text()
 
 
-@pytest.mark.parametrize("command", [(f"HF_TOKEN={SECRETS[1]}", "python"), ("sh", "-c", f"echo {SECRETS[0]} --api-key {SECRETS[0]}")])
+@pytest.mark.parametrize(
+    "command", [(f"HF_TOKEN={SECRETS[1]}", "python"), ("sh", "-c", f"echo {SECRETS[0]} --api-key {SECRETS[0]}")]
+)
 def test_an_error_has_no_secret(command):
     said = run("try", *SMALL_CARD, "--", *command, status=2).stderr
     assert "***" in said and leaks(said) == []

@@ -3,13 +3,31 @@ import os
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from harness import ROOT
+from harness import ROOT, SAMPLES, SHARED
 from trying import SMALL_CARD, script
 
 WHEEL = os.environ.get("PLAN_WHEEL")
+
+
+def do_the_first_uses(environment):
+    """On upstream's own configs, which MMSegmentation ships. CenterNet's is the sample where ../shared is absent."""
+
+    def answer(*arguments):
+        return json.loads(subprocess.check_output(["env/bin/plan", *arguments, "--json"], env=environment))
+
+    assert answer("--model", "hourglass.yaml", "--gpu=3090")["batch_size"] > 16
+    upstream = SHARED / "configs/Duankaiwen-CenterNet/CenterNet-104.json"
+    config = upstream if upstream.exists() else SAMPLES / "CenterNet-104.json"
+    batch = answer("--config", config, "--gpu=3090", "--output=CenterNet-104.json")["batch_size"]
+    system = json.loads(Path("CenterNet-104.json").read_text())["system"]
+    assert 1 < batch < 48 and (system["batch_size"], system["chunk_sizes"]) == (batch, [batch])
+    stock = Path(find_spec("mmseg").origin).parent / ".mim/configs/pspnet/pspnet_r50-d8_4xb2-40k_cityscapes-512x1024.py"
+    scales = answer("--config", stock, "--image=1024x2048", "--gpu=1060")["scales"]
+    assert scales[:3] == [0.5, 0.75, 1] and 1.75 not in scales
 
 
 def install_and_use(requirement):
@@ -28,6 +46,7 @@ def install_and_use(requirement):
         ["env/bin/plan", "try", *SMALL_CARD, *script("train()")], env=environment, text=True
     )
     assert tried.startswith("Fits: batch 2 at 256x256")
+    do_the_first_uses(environment)
     (binary,) = Path().glob("env/lib/*/site-packages/gpuplan/bin/plan")
     needs = subprocess.check_output(["objdump", "-p", binary], text=True)
     assert set(re.findall(r"NEEDED +(\w+)", needs)) <= {"libc", "libm", "libdl", "libpthread", "ld"}

@@ -32,6 +32,16 @@ def test_yolo_train():
     assert not Path("runs").exists()
 
 
+def test_yolo_reports_nothing_to_its_platform_even_with_the_network(server):
+    address, asked = server
+    data = write_boxes("boxes", classes=2, images=16, most_boxes=2)
+    account = {"ULTRALYTICS_API_KEY": "made-up", "ULTRALYTICS_PLATFORM_URL": address, "no_proxy": "127.0.0.1"}
+    saved("settings/Ultralytics/Arial.ttf", "")  # Or it would be downloaded.
+    flags = ["model=yolo11n.yaml", f"data={data}", "batch=2", "epochs=1", "project=mine"]
+    report = result("try", *CARD, "--allow-network", *YOLO, *flags, YOLO_CONFIG_DIR="settings", **account)
+    assert report["fits"] and "Streaming training metrics" not in output_of(report) and asked == []
+
+
 def test_mmsegmentation_train(mmsegmentation):
     base = MMSEG / "configs/pspnet/pspnet_r18-d8_4xb2-80k_cityscapes-512x1024.py"
     config = saved("config.py", f"_base_ = {str(base)!r}\nmodel = dict(pretrained=None)\n")

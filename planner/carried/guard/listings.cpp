@@ -69,12 +69,16 @@ PLAN_INTERPOSE(dirent*, readdir, DIR* folder) {
   if (listing == nullptr) return PLAN_REAL(readdir)(folder);
   if (listing->next >= listing->items.size() && !listing->is_whole) {
     // A folder that has been removed has simply come to its end.
-    if (const long result = view::add_next_items(::dirfd(folder), listing->items); result != -ENOENT) with_errno(result);
+    if (const long result = view::add_next_items(::dirfd(folder), listing->items); result != -ENOENT)
+      with_errno(result);
   }
   if (listing->next >= listing->items.size()) return nullptr;
   const view::FolderItem& item = listing->items[listing->next++];
   dirent& given = listing->given;
-  given = {.d_ino = item.inode, .d_off = static_cast<off_t>(listing->next), .d_reclen = sizeof given, .d_type = item.type};
+  given = {.d_ino = item.inode,
+           .d_off = static_cast<off_t>(listing->next),
+           .d_reclen = sizeof given,
+           .d_type = item.type};
   item.name.copy(given.d_name, sizeof given.d_name - 1);
   return &given;
 }

@@ -29,7 +29,9 @@ bool is_in_a_cache(const std::string& path) {
 }
 
 void put_back(view::Overlay& overlay, const KeptFile& file) {
-  const auto find = [&](const fs::path& path) { return overlay.find(view::kThisThread, AT_FDCWD, path, false); };
+  const auto find = [&](const fs::path& path) {
+    return overlay.find(view::kThisThread, AT_FDCWD, path, false);
+  };
   std::vector<fs::path> missing_folders;
   for (fs::path folder = file.seen_path.parent_path(); !find(folder).exists(); folder = folder.parent_path())
     missing_folders.insert(missing_folders.begin(), folder);

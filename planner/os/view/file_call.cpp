@@ -56,7 +56,8 @@ Entry FileCall::find_descriptor(int descriptor) {
   if (target.empty()) fail(EBADF);
   // It may be open on a link itself.
   const bool has_name = target.starts_with('/') && status_at(target);
-  return overlay_.find(caller_.thread(), AT_FDCWD, has_name ? overlay_.as_seen_while_open(target) : link, false);
+  return overlay_.find(caller_.thread(), AT_FDCWD, has_name ? overlay_.as_seen_while_open(target) : link,
+                       false);
 }
 
 std::string FileCall::path_for_reading(const Entry& entry) const {

@@ -128,7 +128,8 @@ std::string Overlay::as_seen(const std::string& real_path) const {
 }
 
 void Overlay::note_renamed_folder(const Entry& from, const Entry& to, bool is_exchange) {
-  append_to(rules_.scratch + kRenames, from.path + '\0' + to.path + '\0' + (is_exchange ? "exchange" : "move") + '\0');
+  append_to(rules_.scratch + kRenames,
+            from.path + '\0' + to.path + '\0' + (is_exchange ? "exchange" : "move") + '\0');
   shared_->has_renamed_folders = true;
 }
 
@@ -232,7 +233,8 @@ Entry Overlay::walk(pid_t thread, Entry entry, std::string rest, bool follows_li
 Entry Overlay::find_folder(pid_t thread, const std::string& path) {
   bool is_repeatable = true;
   // A long path would take much of a thread's stack.
-  if (std::ranges::count(path, '/') > kMostRememberedDepth || is_cache_taken_.test_and_set()) return walk(thread, root(), path, true, is_repeatable);
+  if (std::ranges::count(path, '/') > kMostRememberedDepth || is_cache_taken_.test_and_set())
+    return walk(thread, root(), path, true, is_repeatable);
   struct Release {
     std::atomic_flag& flag;
     ~Release() { flag.clear(); }
@@ -249,7 +251,8 @@ Entry Overlay::remembered_folder(pid_t thread, const std::string& path, bool& is
   if (const auto cached = cached_folders_.find(path); cached != cached_folders_.end()) return cached->second;
   const size_t name_at = path.rfind('/', path.size() - 2);
   Entry folder = path == "/" ? root() : remembered_folder(thread, path.substr(0, name_at + 1), is_repeatable);
-  if (path != "/" && folder.error == 0) folder = walk(thread, folder, path.substr(name_at), true, is_repeatable);
+  if (path != "/" && folder.error == 0)
+    folder = walk(thread, folder, path.substr(name_at), true, is_repeatable);
   folder.original_status.reset();
   if (is_repeatable && folder.is_folder()) cached_folders_.emplace(path, folder);
   return folder;
@@ -270,7 +273,8 @@ Entry Overlay::find(pid_t thread, int folder, const std::string& path, bool foll
   Entry entry = find_folder(thread, seen.substr(0, name_at + 1));
   entry.is_as_given = entry.is_as_given && is_as_given;
   bool is_repeatable = false;
-  return entry.error != 0 ? entry : walk(thread, std::move(entry), seen.substr(name_at), follows_link, is_repeatable);
+  return entry.error != 0 ? entry
+                          : walk(thread, std::move(entry), seen.substr(name_at), follows_link, is_repeatable);
 }
 
 std::vector<FolderItem> Overlay::list(const Entry& folder) const {

@@ -54,7 +54,8 @@ class Overlay {
   std::vector<FolderItem> list(const Entry& folder) const;
   std::string copy_path(const Entry& entry) const;  // Where its copy is, or would be.
   std::string as_seen(const std::string& real_path) const;
-  // The same for what a process has open. That may be in a folder of the user's which the job has since moved.
+  // The same for what a process has open. That may be in a folder of the user's which the job has since
+  // moved.
   std::string as_seen_while_open(const std::string& real_path) const;
   bool has_patched_files() const { return shared_->has_patched_files; }
 

@@ -52,7 +52,8 @@ Settled FileCall::look() {
 Settled FileCall::give_status() {
   const Entry entry = find(follows_link());
   // Python asks this tens of thousands of times as it starts.
-  if (entry.exists() && entry.original_status && call_.number == SYS_newfstatat && entry.realm == Entry::Realm::user) {
+  if (entry.exists() && entry.original_status && call_.number == SYS_newfstatat &&
+      entry.realm == Entry::Realm::user) {
     caller_.write(argument(2), &*entry.original_status, sizeof(struct stat));
     return 0;
   }

@@ -46,8 +46,9 @@ def _keep_mlflow_local(mlflow: Any) -> None:
     def connect(original: Callable[..., None], client: Any, *_: Any, **__: Any) -> None:
         original(client, _LOCAL_MLFLOW, _LOCAL_MLFLOW)
 
-    mlflow.set_tracking_uri = lambda uri: None
-    if hasattr(mlflow, "MlflowClient"):  # Its functions go through one too.
+    if hasattr(mlflow, "MlflowClient"):
+        mlflow.set_tracking_uri(_LOCAL_MLFLOW)  # This counts for more than a variable that the script sets.
+        mlflow.set_tracking_uri = lambda uri: None
         wrap(mlflow.MlflowClient, "__init__", connect)
 
 
