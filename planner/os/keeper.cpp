@@ -22,15 +22,15 @@ std::vector<char*> pointers_to(Strings& texts) {
   return pointers;
 }
 
-[[noreturn]] void become_command(const Program::Start& start, int output) {
+[[noreturn]] void become_command(const Program::Start& start, Streams streams) {
   ::setpgid(0, 0);  // A script that signals its own group must not reach the keeper.
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGXFSZ}) std::signal(signal, SIG_DFL);
   sigset_t none;
   ::sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
   ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-  ::dup2(output, STDOUT_FILENO);
-  if (start.shows_errors) ::dup2(output, STDERR_FILENO);
+  ::dup2(streams.output, STDOUT_FILENO);
+  ::dup2(streams.errors, STDERR_FILENO);
   for (const auto& [name, value] : start.variables) ::setenv(name.c_str(), value.c_str(), 1);
   Strings words = start.command;
   Strings variables = whole_environment();
@@ -77,7 +77,7 @@ void watch(pid_t command, std::optional<Tracer>& tracer, const sigset_t& awaited
 
 }  // namespace
 
-void keep(const Program::Start& start, int output, const Channel& plan) {
+void keep(const Program::Start& start, Streams streams, const Channel& plan) {
   const pid_t plan_process = ::getppid();
   sigset_t awaited;
   ::sigemptyset(&awaited);
@@ -90,7 +90,7 @@ void keep(const Program::Start& start, int output, const Channel& plan) {
   ::setsid();
   try {
     const Child command([&](Channel& keeper) {
-      if (keeper.receive()) become_command(start, output);
+      if (keeper.receive()) become_command(start, streams);
     });
     std::optional<Tracer> tracer;
     if (start.guard != nullptr && start.guard->rules().is_traced)

@@ -8,7 +8,12 @@ namespace plan {
 inline constexpr const char* kKeeperIsReady = "ready";
 inline constexpr const char* kNoProcessIsLeft = "empty";
 
+struct Streams {
+  int output;
+  int errors;
+};
+
 // The whole life of a program's keeper. It ends on SIGTERM, which it also gets if plan is killed.
-void keep(const Program::Start& start, int output, const Channel& plan);
+void keep(const Program::Start& start, Streams streams, const Channel& plan);
 
 }  // namespace plan

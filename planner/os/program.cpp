@@ -13,13 +13,30 @@
 
 namespace plan {
 
-Program::Program(Start start) : start_(std::move(start)) {
-  std::array<int, 2> pipe{};
-  if (::pipe2(pipe.data(), O_CLOEXEC) != 0)
+Program::Pipe::Pipe() {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0)
     throw MachineError(strf("cannot start a child process: {}", std::strerror(errno)));
-  output_ = pipe[0];
-  keeper_.emplace([&](Channel& plan) { keep(start_, pipe[1], plan); });
-  ::close(pipe[1]);
+  reading_end = ends[0];
+  writing_end = ends[1];
+}
+
+Program::Pipe::~Pipe() {
+  ::close(reading_end);
+  ::close(writing_end);
+}
+
+void Program::Pipe::pass_on(const std::function<void(std::string_view)>& receiver) const {
+  int waiting_bytes = 0;
+  if (::ioctl(reading_end, FIONREAD, &waiting_bytes) != 0 || waiting_bytes == 0) return;
+  std::string bytes(waiting_bytes, '\0');
+  bytes.resize(std::max<ssize_t>(::read(reading_end, bytes.data(), bytes.size()), 0));
+  receiver(bytes);
+}
+
+Program::Program(Start start) : start_(std::move(start)) {
+  const Streams streams{output_.writing_end, (start_.on_errors ? errors_ : output_).writing_end};
+  keeper_.emplace([&](Channel& plan) { keep(start_, streams, plan); });
   if (const std::string said = keeper_->receive(std::nullopt); said != kKeeperIsReady)
     throw MachineError(said);
 }
@@ -31,21 +48,18 @@ Program::~Program() {
   } catch (const ChildLost&) {
     pass_on_output();  // That is how it ends.
   }
-  ::close(output_);
 }
 
-void Program::pass_on_output() {
-  int waiting_bytes = 0;
-  if (::ioctl(output_, FIONREAD, &waiting_bytes) != 0 || waiting_bytes == 0) return;
-  std::string bytes(waiting_bytes, '\0');
-  bytes.resize(std::max<ssize_t>(::read(output_, bytes.data(), bytes.size()), 0));
-  start_.on_output(bytes);
+void Program::pass_on_output() const {
+  output_.pass_on(start_.on_output);
+  errors_.pass_on(start_.on_errors);
 }
 
 void Program::wait_briefly() {
   constexpr int kPollMilliseconds = 20;
-  // The keeper holds the pipe open, so it never reads as closed.
-  std::array<pollfd, 2> sources = {{{output_, POLLIN, 0}, {keeper_->channel().descriptor(), POLLIN, 0}}};
+  std::array<pollfd, 3> sources = {{{output_.reading_end, POLLIN, 0},
+                                    {errors_.reading_end, POLLIN, 0},
+                                    {keeper_->channel().descriptor(), POLLIN, 0}}};
   ::poll(sources.data(), sources.size(), kPollMilliseconds);
   InterruptWatch::throw_if_interrupted();
   try {
@@ -75,7 +89,7 @@ std::string output_of(const Strings& command) {
   std::string output;
   Program({.command = command,
            .on_output = [&](std::string_view bytes) { output += bytes; },
-           .shows_errors = false})
+           .on_errors = [](std::string_view /*bytes*/) {}})
       .wait_for_status();
   return output;
 }

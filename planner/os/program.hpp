@@ -17,7 +17,7 @@ class Program {
     const Guard* guard = nullptr;                  // Whatever runs the user's code has one.
     std::map<std::string, std::string> variables;  // Laid over plan's own.
     std::function<void(std::string_view)> on_output;
-    bool shows_errors = true;  // Whether standard error is part of the output.
+    std::function<void(std::string_view)> on_errors;  // Without this, they are part of the output.
   };
 
   explicit Program(Start start);  // Throws MachineError.
@@ -34,10 +34,23 @@ class Program {
   bool is_empty() const { return is_empty_; }
 
  private:
-  void pass_on_output();
+  struct Pipe {
+    Pipe();
+    ~Pipe();
+    Pipe(const Pipe&) = delete;
+    Pipe& operator=(const Pipe&) = delete;
+
+    void pass_on(const std::function<void(std::string_view)>& receiver) const;
+
+    int reading_end = -1;
+    int writing_end = -1;
+  };
+
+  void pass_on_output() const;
 
   Start start_;
-  int output_ = -1;
+  Pipe output_;
+  Pipe errors_;
   std::optional<Child> keeper_;
   std::optional<int> status_;
   bool is_empty_ = false;

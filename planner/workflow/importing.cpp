@@ -17,51 +17,53 @@ Strings importer_arguments(const ImportQuestion& question) {
   return arguments;
 }
 
+std::vector<ImportRecord> records_in(const std::string& path, const std::string& scratch,
+                                     const SecretFilter& secrets) {
+  using Kind = ImportRecord::Kind;
+  std::vector<ImportRecord> records;
+  for (const std::string& entry : split(read_bytes(path, limits::kTensorBytes), '\0')) {
+    if (entry.size() <= 1 || entry.substr(1).starts_with(scratch)) continue;
+    ImportRecord record{static_cast<Kind>(entry[0]), entry.substr(1)};
+    if (record.kind == Kind::warning) record.text = secrets.whole(record.text);
+    // A file with a secret in its name must not be listed in the cache.
+    if (secrets.whole(record.text) != record.text) records.push_back({Kind::unrepeatable, "a secret"});
+    records.push_back(record);
+  }
+  return records;
+}
+
 Imported run_importer(const std::string& python, const Strings& arguments, bool allows_network) {
   Guard guard(allows_network);
   const TemporaryFolder& scratch = guard.scratch();
-  scratch.unpack("python/gpuplan/importer/", "hook/gpuplan_importer");
-  const std::string result_path = scratch.path() / "result";
+  scratch.unpack("python/gpuplan/importer/", "gpuplan_importer");
   const std::string records_path = scratch.path() / "records";
-  for (const std::string& path : {result_path, records_path}) scratch.write(path, "");
+  scratch.write(records_path, "");
   Strings command = {
-      python,
-      "-c",
+      python, "-c",
       "import sys; sys.path[0] = sys.argv.pop(1); from gpuplan_importer.main import main; main()",
-      scratch.path() / "hook",
-      "--result=" + result_path,
-      "--records=" + records_path};
+      scratch.path(), "--records=" + records_path};
   command.insert(command.end(), arguments.begin(), arguments.end());
 
   SecretFilter secrets(arguments, whole_environment());
   const auto show = [](const std::string& text) { std::fwrite(text.data(), 1, text.size(), stderr); };
+  std::string result;  // The description, or the reason that the importer gave up.
   guard.begin_launch();
   const int status = Program({.command = command,
                               .guard = &guard,
-                              .on_output = [&](std::string_view output) { show(secrets.pass(output)); }})
+                              .on_output = [&](std::string_view bytes) { result += bytes; },
+                              .on_errors = [&](std::string_view bytes) { show(secrets.pass(bytes)); }})
                          .wait_for_status();
   show(secrets.flush());
-
-  // It is the description, or the reason that the importer gave up.
-  const std::string result = read_bytes(result_path, limits::kTensorBytes);
-  if (status != 0 || result.empty()) {
+  if (status != 0) {
     const std::string reason =
         (result.empty() ? strf("{} stopped with status {}", python, status) : secrets.whole(trim(result))) +
         guard.network_advice();
     if (status == 2) throw InputError(reason);
     throw MachineError(reason);
   }
-  Imported imported{.description = result, .guard = guard.facts().kind};
-  for (const std::string& record : split(read_bytes(records_path, limits::kTensorBytes), '\0')) {
-    if (record.size() <= 1 || record.substr(1).starts_with(scratch.path().string())) continue;
-    const auto kind = static_cast<ImportRecord::Kind>(record[0]);
-    const std::string text = secrets.whole(record.substr(1));
-    // A file with a secret in its name must not be listed in the cache.
-    const bool is_lost = text != record.substr(1) && kind != ImportRecord::Kind::warning;
-    imported.records.push_back({kind, is_lost ? record.substr(1) : text});
-    if (is_lost) imported.records.push_back({ImportRecord::Kind::unrepeatable, "a secret"});
-  }
-  return imported;
+  return {.description = result,
+          .records = records_in(records_path, scratch.path(), secrets),
+          .guard = guard.facts().kind};
 }
 
 }  // namespace

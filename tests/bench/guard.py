@@ -10,10 +10,10 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("", "trial", "guard")]
+sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("", "trial", "guard")]
 
-from guarding import GUARDED, GUARDS
-from trying import visible_card
+from guarding import GUARDED, GUARDS  # noqa: E402
+from trying import visible_card  # noqa: E402
 
 ROUNDS = 21
 MOST_ADDED = 0.05

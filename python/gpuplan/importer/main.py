@@ -1,9 +1,10 @@
-"""What the `plan` binary runs. The result file gets the description or, with status 2 or 3, the reason there is none."""
+"""What the `plan` binary runs. Standard output gets the description or, with status 2 or 3, the reason there is none."""
 
 from __future__ import annotations
 
 import argparse
 import gc
+import os
 import sys
 import warnings
 
@@ -29,15 +30,15 @@ def _describe(options: argparse.Namespace, reading: Reading) -> tuple[int, str]:
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--source", required=True)
-    parser.add_argument("--result", required=True)
     parser.add_argument("--records", required=True)
     parser.add_argument("--input", default="")
     parser.add_argument("--set", action="append", default=[])
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     reading = Reading()
-    status, text = _describe(options, reading)
-    with open(options.result, "w", encoding="utf-8") as result:
+    with os.fdopen(os.dup(1), "w", encoding="utf-8") as result:
+        os.dup2(2, 1)  # Whatever the user's code prints must not end up in the description.
+        status, text = _describe(options, reading)
         result.write(text + "\n" * (not text.endswith("\n")))
     reading.write(options.records)
     sys.stdout.flush()
