@@ -48,6 +48,8 @@ endfunction()
 add_carried_library(simulated_card planner/gpu/simulated -Wl,-soname,libcublasLt.so.XX)
 add_carried_library(file_guard "planner/carried/guard;planner/os/view" -pthread)
 set_target_properties(file_guard PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+# Before glibc 2.33, its headers would define stat and the like inline, and the library has its own.
+target_compile_definitions(file_guard PRIVATE __NO_INLINE__)
 
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
   models/*.yaml data/* python/gpuplan/importer/*.py python/gpuplan/hook/*.py)

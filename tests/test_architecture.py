@@ -38,3 +38,14 @@ def test_values_and_the_command_line_reach_neither_the_searches_nor_cuda(name):
 def test_only_the_list_of_files_writes_them():
     writers = {name for folder in FOLDERS[2:] for name in sources(folder) if "os/staged_file.hpp" in includes(name)}
     assert writers == {"workflow/run_files.cpp"}
+
+
+def test_processes_start_in_one_place():
+    starts = re.compile(r"::(v?fork|system|popen|posix_spawnp?|exec[lv]p?e?)\(")
+    starters = {name for folder in FOLDERS for name in sources(folder) if starts.search((PLANNER / name).read_text())}
+    assert starters == {"os/process.cpp", "os/keeper.cpp"}
+
+
+def test_the_preloaded_library_uses_nothing_else_of_plan():
+    used = set().union(*map(reached, sources("os/view") + sources("carried")))
+    assert [name for name in used if not name.startswith(("os/view/", "carried/"))] == []

@@ -49,9 +49,9 @@ void Channel::send(const std::string& line) const {
 }
 
 bool Channel::has_news_within(Seconds patience) const {
+  if (pending_.find('\n') != std::string::npos) return true;
   pollfd waiting{descriptor_, POLLIN, 0};
-  return pending_.find('\n') != std::string::npos ||
-         ::poll(&waiting, 1, static_cast<int>(patience.count() * 1000)) != 0;
+  return TEMP_FAILURE_RETRY(::poll(&waiting, 1, static_cast<int>(patience.count() * 1000))) != 0;
 }
 
 std::optional<std::string> Channel::receive(std::optional<Seconds> patience) {

@@ -372,7 +372,11 @@ std::string text_messages(const Outcome& outcome) {
       text += is_warning(finding.code) ? text_warning(finding.message) : "";
   };
   if (const auto* survey = std::get_if<Survey>(&outcome)) warn_of(risks_of(*survey));
-  if (const auto* imported = std::get_if<ImportOutcome>(&outcome)) warn_of(imported->findings);
+  if (const auto* imported = std::get_if<ImportOutcome>(&outcome)) {
+    warn_of(imported->findings);
+    // Standard output then holds only the description.
+    if (!imported->output) text += strf("Guard: {}.\n", guard_in_words(imported->guard));
+  }
   if (const auto* diagnosis = std::get_if<Diagnosis>(&outcome)) warn_of(diagnosis->warnings);
   if (const auto* refusal = std::get_if<Refusal>(&outcome)) {
     const Finding& finding = refusal->finding;

@@ -11,7 +11,7 @@ from pathlib import Path
 import gpuplan
 import pytest
 from guarding import require_guard, state_of
-from harness import BINARY, ROOT, result, run, saved
+from harness import BINARY, ROOT, SMALL, result, run, saved
 from trying import SMALL_CARD, wait_until
 
 CASES = ROOT / "tests/data/cases/harm"
@@ -106,6 +106,16 @@ def test_an_interrupted_import_leaves_no_temporary_file(ending, tmp_path_factory
     if ending == signal.SIGKILL:  # Nothing can be done before dying of that, so it is done just after.
         wait_until(lambda: not os.path.exists(memory_scratch))
     assert (os.listdir(temporary), os.path.exists(memory_scratch), state_of()) == ([], False, before)
+
+
+def test_ctrl_c_while_the_outputs_are_written_leaves_no_temporary_file():
+    os.mkfifo("page.html")  # Nobody reads it, so plan waits there with the config half written.
+    before = sorted(os.listdir())
+    flags = ["--model", SMALL, "--gpu=t4", "--cudnn=none", "--output=config.yaml", "--html=page.html"]
+    with subprocess.Popen([BINARY, *flags]) as plan:
+        wait_until(lambda: any(Path().glob("config.yaml.*")))
+        wait_until(lambda: plan.send_signal(signal.SIGINT) or plan.poll() is not None)
+    assert (plan.returncode, sorted(os.listdir())) == (-signal.SIGINT, before)
 
 
 @pytest.mark.parametrize(

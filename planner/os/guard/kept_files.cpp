@@ -21,10 +21,10 @@ struct KeptFile {
   struct stat status;
 };
 
-// PyTorch's and Hugging Face's are known by their layout, since a script may put them anywhere.
+// Hugging Face's is also known by its layout, since a script may put it anywhere.
 bool is_in_a_cache(const std::string& path) {
-  return fits_any({"*/lib/python3*/__pycache__/*", "*/hub/checkpoints/*", "*/models--*--*/*",
-                   "*/datasets--*/*", "*/.cache/torch/*", "*/.cache/huggingface/*", "*/.cache/matplotlib/*"},
+  return fits_any({"*/lib/python3*/__pycache__/*", "*/models--*--*/*", "*/datasets--*/*", "*/.cache/torch/*",
+                   "*/.cache/huggingface/*", "*/.cache/matplotlib/*"},
                   path);
 }
 

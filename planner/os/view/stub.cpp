@@ -9,8 +9,8 @@
 namespace plan::view {
 namespace {
 
-// Copying this much takes some hundredths of a second.
-constexpr off_t kMostFilledBytes = 64 << 20;
+// Copying this much takes about a hundredth of a second, and the shards of a data set are usually larger.
+constexpr off_t kMostFilledBytes = 16 << 20;
 
 off_t blocks_in(off_t bytes) { return (bytes + Stub::kBlockBytes - 1) / Stub::kBlockBytes; }
 
