@@ -15,7 +15,7 @@ sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("", "trial",
 from guarding import GUARDED, GUARDS  # noqa: E402
 from trying import visible_card  # noqa: E402
 
-ROUNDS = 21
+ROUNDS = 41
 MOST_ADDED = 0.05
 # About the shortest real launch, and so the one in which the guard counts most.
 JOB = """

@@ -38,7 +38,8 @@ def test_yolo_reports_nothing_to_its_platform_even_with_the_network(server):
     account = {"ULTRALYTICS_API_KEY": "made-up", "ULTRALYTICS_PLATFORM_URL": address, "no_proxy": "127.0.0.1"}
     saved("settings/Ultralytics/Arial.ttf", "")  # Or it would be downloaded.
     flags = ["model=yolo11n.yaml", f"data={data}", "batch=2", "epochs=1", "project=mine"]
-    report = result("try", *CARD, "--allow-network", *YOLO, *flags, YOLO_CONFIG_DIR="settings", **account)
+    command = (*YOLO[:2], "-u", "PYTEST_CURRENT_TEST", *YOLO[2:], *flags)  # Under pytest it would report nothing.
+    report = result("try", *CARD, "--allow-network", *command, YOLO_CONFIG_DIR="settings", **account)
     assert report["fits"] and "Streaming training metrics" not in output_of(report) and asked == []
 
 

@@ -98,6 +98,19 @@ view::Settled mediate_here(ThisThread& caller, SystemCall& call) {
   return mediator().mediate(caller, call, true);
 }
 
+// Python looks at tens of thousands of paths as it starts, nearly all in folders that the job never changes.
+// Only a link could lead elsewhere from one of those.
+view::Settled read_untouched(const SystemCall& call) {
+  if (call.number != SYS_newfstatat && call.number != SYS_openat) return std::nullopt;
+  const auto* path = std::bit_cast<const char*>(call.arguments[1]);
+  if (path == nullptr || !mediator().overlay().is_in_untouched_folder(path)) return std::nullopt;
+  struct stat own {};
+  auto* status = call.number == SYS_newfstatat ? std::bit_cast<struct stat*>(call.arguments[2]) : &own;
+  const long result = view::kernel(SYS_newfstatat, AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW);
+  if (result == 0 && S_ISLNK(status->st_mode)) return std::nullopt;
+  return result < 0 || call.number == SYS_newfstatat ? result : view::make(call, Pass::mediated);
+}
+
 view::Mediator* start() {
   Dl_info library{};
   ::dladdr(reinterpret_cast<void*>(&start), &library);
@@ -142,6 +155,8 @@ long make_guarded(const SystemCall& call) {
   if (!changes && mediator_if_started() == nullptr) return with_errno(view::make(call, Pass::none));
   if (changes && mediator().rules().is_traced && !reaches_a_socket(newest))
     return with_errno(view::make(call, Pass::from_library));
+  if (const view::Settled result = changes ? std::nullopt : read_untouched(newest))
+    return with_errno(*result);
   ThisThread caller(true);
   try {
     const view::Settled result = mediate_here(caller, newest);

@@ -186,7 +186,6 @@ Entry Overlay::step(const Entry& folder, const std::string& name) const {
     return entry;
   }
   entry.original = std::move(original);
-  entry.original_status = status;
   entry.type = status.st_mode & S_IFMT;
   return entry;
 }
@@ -253,7 +252,6 @@ Entry Overlay::remembered_folder(pid_t thread, const std::string& path, bool& is
   Entry folder = path == "/" ? root() : remembered_folder(thread, path.substr(0, name_at + 1), is_repeatable);
   if (path != "/" && folder.error == 0)
     folder = walk(thread, folder, path.substr(name_at), true, is_repeatable);
-  folder.original_status.reset();
   if (is_repeatable && folder.is_folder()) cached_folders_.emplace(path, folder);
   return folder;
 }
@@ -275,6 +273,18 @@ Entry Overlay::find(pid_t thread, int folder, const std::string& path, bool foll
   bool is_repeatable = false;
   return entry.error != 0 ? entry
                           : walk(thread, std::move(entry), seen.substr(name_at), follows_link, is_repeatable);
+}
+
+bool Overlay::is_in_untouched_folder(std::string_view path) {
+  const size_t name_at = path.rfind('/') + 1;
+  // The parent may hold changes, and so may /dev/shm, which has a tree of its own.
+  if (path.substr(name_at) == ".." || path.substr(name_at) == "shm" || is_cache_taken_.test_and_set())
+    return false;
+  const auto cached = cached_folders_.find(path.substr(0, name_at));
+  const bool is_untouched = cached_generation_ == shared_->generation && cached != cached_folders_.end() &&
+                            cached->second.is_as_given && !cached->second.has_copy();
+  is_cache_taken_.clear();
+  return is_untouched;
 }
 
 std::vector<FolderItem> Overlay::list(const Entry& folder) const {

@@ -27,7 +27,6 @@ struct Entry {
   int error = 0;  // Why the way to it is blocked.
   // The kernel would take the job's own path to the same place.
   bool is_as_given = true;
-  std::optional<struct stat> original_status;  // Where it has no copy, and was looked at just now.
 
   bool exists() const { return type != 0; }
   bool has_copy() const { return !notes.stem.empty(); }
@@ -51,6 +50,9 @@ class Overlay {
 
   // `folder` is a descriptor of that thread's or AT_FDCWD, as for openat.
   Entry find(pid_t thread, int folder, const std::string& path, bool follows_link);
+  // Whether the path's folder is known to be the user's, with no change of the job's in it or on the way
+  // there. It allocates nothing and makes no call, so it says no where `find` has not been yet.
+  bool is_in_untouched_folder(std::string_view path);
   std::vector<FolderItem> list(const Entry& folder) const;
   std::string copy_path(const Entry& entry) const;  // Where its copy is, or would be.
   std::string as_seen(const std::string& real_path) const;
@@ -77,6 +79,10 @@ class Overlay {
     std::atomic<bool> has_renamed_folders;
   };
 
+  struct TextHash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
   const std::string& scratch_for(const std::string& path) const;
   Entry root() const;
   Entry step(const Entry& folder, const std::string& name) const;
@@ -90,7 +96,7 @@ class Overlay {
   // Never waited for, since a signal's handler or a forked child may find it taken.
   std::atomic_flag is_cache_taken_;
   uint64_t cached_generation_ = 0;
-  std::unordered_map<std::string, Entry> cached_folders_;
+  std::unordered_map<std::string, Entry, TextHash, std::equal_to<>> cached_folders_;
 };
 
 std::string descriptor_link(pid_t thread, int descriptor);  // In /proc. AT_FDCWD is the working folder.

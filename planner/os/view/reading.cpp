@@ -51,12 +51,6 @@ Settled FileCall::look() {
 // Programs such as cp and rm check that what they open has the inode that they were told of.
 Settled FileCall::give_status() {
   const Entry entry = find(follows_link());
-  // Python asks this tens of thousands of times as it starts.
-  if (entry.exists() && entry.original_status && call_.number == SYS_newfstatat &&
-      entry.realm == Entry::Realm::user) {
-    caller_.write(argument(2), &*entry.original_status, sizeof(struct stat));
-    return 0;
-  }
   const std::optional<Stub> stub = stub_of(entry);
   if (!stub && !(entry.has_copy() && entry.is_folder_in_place()))
     return redirect_unless_as_given(entry, path_for_reading(entry));
