@@ -1,6 +1,7 @@
 #include "os/keeper.hpp"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -61,8 +62,21 @@ int shell_status(int wait_status) {
   return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
+// Traced calls come in bursts, as when the loader seeks a library, and waking a processor from sleep takes
+// about as long as mediating one. So the keeper looks for the next one for a moment before it sleeps.
+int next_signal(const sigset_t& awaited) {
+  constexpr std::chrono::microseconds kAwakeTime(100);
+  const timespec at_once{};
+  for (const auto end = std::chrono::steady_clock::now() + kAwakeTime;
+       std::chrono::steady_clock::now() < end;) {
+    if (const int signal = ::sigtimedwait(&awaited, nullptr, &at_once); signal > 0) return signal;
+    ::sched_yield();
+  }
+  return ::sigwaitinfo(&awaited, nullptr);
+}
+
 void watch(pid_t command, std::optional<Tracer>& tracer, const sigset_t& awaited, const Channel& plan) {
-  for (bool is_empty = false; ::sigwaitinfo(&awaited, nullptr) != SIGTERM;) {
+  for (bool is_empty = false; next_signal(awaited) != SIGTERM;) {
     int status = 0;
     for (pid_t process = 0; !is_empty && (process = ::waitpid(-1, &status, WNOHANG | __WALL)) != 0;) {
       is_empty = process < 0;

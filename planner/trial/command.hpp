@@ -13,7 +13,7 @@ bool has_placeholder(const Strings& command, std::string_view placeholder);
 Strings filled_in(Strings command, const Setting& setting, const std::string& config_path);
 std::string shell_line(const Strings& command);
 
-// Throws InputError for a command that would run out of the reach of the hook and the file guard, or that was
+// Throws InputError for a command that would run out of the reach of the hook and the guard, or that was
 // written for a shell.
 void require_triable(const Strings& command);
 

@@ -1,5 +1,5 @@
 """How much the guard adds to a launch. Both sides run the same few steps on the same simulated card, and the guarded
-side also sets its guard up and clears it away."""
+side also sets its guard up and clears it away.  Usage: python tests/bench/guard.py [GUARD...]"""
 
 import os
 import random
@@ -54,7 +54,7 @@ def main():
     card = {**visible_card("t4"), "OMP_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": ""}
     job = ["env", *(f"{name}={value}" for name, value in card.items()), sys.executable, "-c", JOB]
     sides = {"none": (job, os.environ)}
-    for guard in GUARDS:
+    for guard in sys.argv[1:] or GUARDS:
         environment = {**os.environ, "PLAN_GUARD": guard}
         if subprocess.run([GUARDED, "true"], env=environment).returncode == 0:
             sides[guard] = ([GUARDED, *job], environment)

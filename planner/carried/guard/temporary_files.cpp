@@ -8,6 +8,7 @@
 #include <climits>
 #include <cstdio>
 #include <cstring>
+#include <ctime>
 
 #include "carried/guard/this_process.hpp"
 
@@ -37,9 +38,15 @@ std::string in_shared_memory(const char* prefix, const char* name) {
 }
 
 sem_t* mapped_semaphore(int file) {
+  constexpr int kMostWaits = 1000;
+  constexpr timespec kWait{.tv_nsec = 1'000'000};
   if (file < 0) return SEM_FAILED;
-  const long address =
-      with_errno(view::kernel(SYS_mmap, 0, sizeof(sem_t), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
+  // Another process may have made the file, and not yet filled it.
+  const auto is_empty = [&] { return view::kernel(SYS_lseek, file, 0, SEEK_END) == 0; };
+  for (int waits = 0; waits < kMostWaits && is_empty(); ++waits) ::nanosleep(&kWait, nullptr);
+  const long address = with_errno(
+      is_empty() ? -ENOSPC
+                 : view::kernel(SYS_mmap, 0, sizeof(sem_t), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
   view::kernel(SYS_close, file);
   return address == -1 ? SEM_FAILED : std::bit_cast<sem_t*>(address);
 }
@@ -83,25 +90,18 @@ PLAN_INTERPOSE(int, shm_unlink, const char* name) {
   return guarded(SYS_unlinkat, AT_FDCWD, in_shared_memory("", name), 0);
 }
 
-// A named semaphore is an unnamed one in a file, which gets its name only once it is ready.
+// A named semaphore is an unnamed one in a file.
 PLAN_INTERPOSE(sem_t*, sem_open, const char* name, int flags, mode_t mode, unsigned value) {
   const std::string path = in_shared_memory("sem.", name);
+  constexpr int kOpening = O_RDWR | O_NOFOLLOW | O_CLOEXEC;
   if ((flags & O_CREAT) != 0) {
-    std::string draft = in_shared_memory("sem.", "XXXXXX");
     sem_t semaphore{};
-    const int file = ::sem_init(&semaphore, 1, value) == 0 ? guarded_mkstemp(draft.data()) : -1;
-    if (file < 0) return SEM_FAILED;
-    guarded(SYS_fchmod, file, mode);
-    const bool is_named = with_errno(view::kernel(SYS_write, file, &semaphore, sizeof semaphore)) > 0 &&
-                          guarded(SYS_linkat, AT_FDCWD, draft, AT_FDCWD, path, 0) == 0;
-    const int error = errno;
-    guarded(SYS_unlinkat, AT_FDCWD, draft, 0);
-    if (is_named) return mapped_semaphore(file);
-    view::kernel(SYS_close, file);
-    errno = error;
-    if (error != EEXIST || (flags & O_EXCL) != 0) return SEM_FAILED;
+    if (::sem_init(&semaphore, 1, value) != 0) return SEM_FAILED;
+    const int file = guarded(SYS_openat, AT_FDCWD, path, kOpening | O_CREAT | O_EXCL, mode);
+    if (file >= 0) view::kernel(SYS_write, file, &semaphore, sizeof semaphore);
+    if (file >= 0 || errno != EEXIST || (flags & O_EXCL) != 0) return mapped_semaphore(file);
   }
-  return mapped_semaphore(guarded(SYS_openat, AT_FDCWD, path, O_RDWR | O_NOFOLLOW | O_CLOEXEC));
+  return mapped_semaphore(guarded(SYS_openat, AT_FDCWD, path, kOpening));
 }
 PLAN_INTERPOSE(int, sem_close, sem_t* semaphore) {
   return static_cast<int>(with_errno(view::kernel(SYS_munmap, semaphore, sizeof(sem_t))));

@@ -21,8 +21,8 @@ bool is_the_jobs_to_write(const Entry& kernel_file) {
 Settled FileCall::open() {
   const int flags = static_cast<int>(argument(2));
   const bool is_exclusive = (flags & O_CREAT) != 0 && (flags & O_EXCL) != 0;
-  if (const std::string path = caller_.text_at(argument(1));
-      (flags & (O_CREAT | O_PATH)) == O_CREAT && path.ends_with('/')) {
+  if (const std::string path = (flags & (O_CREAT | O_PATH)) == O_CREAT ? caller_.text_at(argument(1)) : "";
+      path.ends_with('/')) {
     const std::string bare = path.substr(0, path.find_last_not_of('/') + 1);
     const int error = overlay_.find(caller_.thread(), static_cast<int>(argument(0)), bare, false).error;
     return -(error != 0 ? error : EISDIR);
