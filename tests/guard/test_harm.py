@@ -91,7 +91,7 @@ def test_a_config_that_is_executed_through_the_python_interface(monkeypatch):
 def test_an_interrupted_import_leaves_no_temporary_file(ending, tmp_path_factory):
     """The Python stands in for one that is slow to import."""
     temporary = tmp_path_factory.mktemp("temporary")
-    python = saved("venv/bin/python", "#!/bin/sh\nrm -r runs; echo ${LD_PRELOAD%/*}; exec sleep 600\n")
+    python = saved("venv/bin/python", "#!/bin/sh\nrm -r runs; echo ${LD_PRELOAD%/*} >&2; exec sleep 60\n")
     python.chmod(0o755)
     saved("venv/pyvenv.cfg", ""), Path("venv/lib/python3").mkdir(parents=True)
     before = state_of()
