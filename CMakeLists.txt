@@ -45,7 +45,7 @@ function(add_carried_library name folders)
   target_link_options(${name} PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/cmake/carried.map)
 endfunction()
 # Its name is filled in when it is unpacked.
-add_carried_library(simulated_card planner/gpu/simulated -Wl,-soname,libcublasLt.so.XX)
+add_carried_library(simulated_card planner/carried/simulated_card -Wl,-soname,libcublasLt.so.XX)
 add_carried_library(file_guard "planner/carried/guard;planner/os/view" -pthread)
 set_target_properties(file_guard PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 # Before glibc 2.33, its headers would define stat and the like inline, and the library has its own.
@@ -71,7 +71,7 @@ function(group_by_folder target)
 endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS planner/*.cpp)
-list(FILTER sources EXCLUDE REGEX "(cli/main|gpu/simulated/[^/]*|carried/guard/[^/]*).cpp$")
+list(FILTER sources EXCLUDE REGEX "planner/(cli/main|carried/.*).cpp$")
 add_library(planner STATIC ${sources} ${PROJECT_BINARY_DIR}/embedded.cpp)
 group_by_folder(planner ${sources})
 target_include_directories(planner PUBLIC planner)

@@ -7,7 +7,7 @@ from harness import ROOT
 
 PLANNER = ROOT / "planner"
 FOLDERS = "base os model gpu schedule memory rehearse solve trial config explain workflow report cli carried".split()
-VALUES = "solve/answer.hpp solve/goal.hpp config/bound_config.hpp config/correction.hpp explain/diagnosis.hpp workflow/question.hpp workflow/outcome.hpp workflow/workflow.hpp report/report.hpp".split()
+VALUES = "answer/answer.hpp answer/goal.hpp config/bind/bound_config.hpp config/correct/correction.hpp explain/diagnosis.hpp workflow/question.hpp workflow/outcome.hpp workflow/workflow.hpp report/report.hpp".split()
 
 
 def includes(name):
@@ -31,7 +31,7 @@ def test_a_folder_uses_only_those_above_it():
 
 @pytest.mark.parametrize("name", [*VALUES, *sources("cli")])
 def test_values_and_the_command_line_reach_neither_the_searches_nor_cuda(name):
-    machinery = {"solve/job.hpp", "memory/replay.hpp", "model/tape.hpp", "gpu/abi.hpp", "os/staged_file.hpp"}
+    machinery = {"solve/job.hpp", "memory/replay.hpp", "model/tape.hpp", "engines/abi.hpp", "os/staged_file.hpp"}
     assert reached(name) & machinery == set()
 
 

@@ -1,6 +1,6 @@
 #include "cli/flag_values.hpp"
 
-#include "model/trainer.hpp"
+#include "model/trainer/trainer.hpp"
 
 namespace plan {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/limits.hpp"
 #include "base/pattern.hpp"
-#include "gpu/card_names.hpp"
+#include "card/card_names.hpp"
 
 namespace plan {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "gpu/engine_source.hpp"
-#include "gpu/layer_run.hpp"
+#include "device/layer_run.hpp"
+#include "engines/engine_source.hpp"
 #include "memory/allocator.hpp"
 #include "memory/samples.hpp"
 #include "schedule/schedule.hpp"

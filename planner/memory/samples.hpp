@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "gpu/engines.hpp"
+#include "engines/engines.hpp"
 
 namespace plan {
 

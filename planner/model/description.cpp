@@ -5,6 +5,7 @@
 #include "base/embedded.hpp"
 #include "model/calls.hpp"
 #include "model/graph.hpp"
+#include "os/cache.hpp"
 #include "os/files.hpp"
 
 namespace plan {
@@ -62,7 +63,7 @@ Signature block_signature(const Yaml& item) {
 
 void note_trainer(const TrainerFile& trainer, Description& description) {
   description.trainer = trainer.name;
-  description.digest = 31 * description.digest + trainer.digest;
+  description.digest += trainer.digest;
   if (!trainer.file.empty()) description.files.push_back(trainer.file);
 }
 
@@ -70,7 +71,7 @@ class DescriptionReader {
  public:
   void read(const std::string& text, const std::string& file, bool builtin) {
     if (!builtin) result.files.push_back(file);
-    result.digest = 31 * result.digest + std::hash<std::string>()(text);
+    result.digest += digest_of(text);
     Yaml root = parse_yaml(text, file);
     refuse_repeated_keys(root);
     root.allow_keys({"format", "name", "about", "include", "trainer", "assumed_loss", "parameters", "inputs",

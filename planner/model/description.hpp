@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/trainer_file.hpp"
+#include "model/trainer/trainer_file.hpp"
 
 namespace plan {
 
@@ -11,7 +11,7 @@ struct Description {
   std::string trainer;       // The name of the one that it runs under, if any.
   std::string assumed_loss;  // Set where an importer had to choose the loss.
   bool is_builtin = false;
-  size_t digest = 0;     // Of its text and all that it includes.
+  std::string digest;    // Of its text and all that it includes.
   Strings files;         // Those on disk that it was read from.
   Variables parameters;  // The defaults.
   std::map<std::string, Block, std::less<>> blocks;

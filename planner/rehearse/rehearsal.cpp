@@ -1,8 +1,8 @@
 #include "rehearse/rehearsal.hpp"
 
-#include "gpu/live_device.hpp"
-#include "gpu/wire.hpp"
-#include "gpu/workspaces.hpp"
+#include "device/live_device.hpp"
+#include "device/workspaces.hpp"
+#include "engines/wire.hpp"
 #include "memory/replay.hpp"
 
 namespace plan {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "gpu/card.hpp"
+#include "card/card.hpp"
 
 namespace plan {
 

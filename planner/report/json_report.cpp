@@ -1,5 +1,5 @@
-#include "gpu/card_names.hpp"
-#include "gpu/wire.hpp"
+#include "card/card_names.hpp"
+#include "engines/wire.hpp"
 #include "report/report.hpp"
 #include "report/wording.hpp"
 

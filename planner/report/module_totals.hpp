@@ -1,6 +1,6 @@
 #pragma once
 
-#include "solve/answer.hpp"
+#include "answer/answer.hpp"
 
 namespace plan {
 

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "gpu/card_names.hpp"
+#include "card/card_names.hpp"
 #include "report/memory_words.hpp"
 #include "report/report.hpp"
 #include "report/wording.hpp"

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "model/run_options.hpp"
+#include "model/trainer/run_options.hpp"
 
 namespace plan {
 

@@ -3,7 +3,7 @@
 #include <Eigen/QR>
 
 #include "memory/replay.hpp"
-#include "solve/fitter.hpp"
+#include "solve/search/fitter.hpp"
 
 namespace plan {
 namespace {

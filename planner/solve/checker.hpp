@@ -1,6 +1,6 @@
 #pragma once
 
-#include "solve/answer.hpp"
+#include "answer/answer.hpp"
 #include "solve/job.hpp"
 #include "solve/schedules.hpp"
 

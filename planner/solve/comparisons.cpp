@@ -1,6 +1,6 @@
 #include "solve/comparisons.hpp"
 
-#include "solve/batch_search.hpp"
+#include "solve/search/batch_search.hpp"
 
 namespace plan {
 namespace {

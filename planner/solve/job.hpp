@@ -1,10 +1,10 @@
 #pragma once
 
-#include "gpu/engine_source.hpp"
+#include "answer/budget.hpp"
+#include "answer/placement.hpp"
+#include "engines/engine_source.hpp"
 #include "os/cache.hpp"
 #include "schedule/workload.hpp"
-#include "solve/budget.hpp"
-#include "solve/placement.hpp"
 
 namespace plan {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/card.hpp"
+#include "card/card.hpp"
 #include "schedule/schedule.hpp"
 
 namespace plan {

@@ -1,13 +1,13 @@
 #include "solve/solver.hpp"
 
-#include "solve/advice.hpp"
-#include "solve/batch_search.hpp"
+#include "solve/advice/advice.hpp"
 #include "solve/calibration.hpp"
-#include "solve/checkpoint_answer.hpp"
+#include "solve/checkpoint/checkpoint_answer.hpp"
 #include "solve/comparisons.hpp"
-#include "solve/frontier.hpp"
 #include "solve/rules.hpp"
-#include "solve/scale_search.hpp"
+#include "solve/search/batch_search.hpp"
+#include "solve/search/frontier.hpp"
+#include "solve/search/scale_search.hpp"
 #include "solve/shortage.hpp"
 
 namespace plan {

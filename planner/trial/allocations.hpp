@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/card.hpp"
+#include "card/card.hpp"
 #include "trial/hook_report.hpp"
 
 namespace plan {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "solve/answer.hpp"
+#include "answer/answer.hpp"
 #include "trial/allocations.hpp"
 
 namespace plan {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "model/run_options.hpp"
 #include "model/trace.hpp"
+#include "model/trainer/run_options.hpp"
 #include "os/guard/kind.hpp"
 
 namespace plan {

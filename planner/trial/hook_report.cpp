@@ -2,7 +2,7 @@
 
 #include <fstream>
 
-#include "gpu/wire.hpp"
+#include "engines/wire.hpp"
 
 namespace plan {
 namespace {

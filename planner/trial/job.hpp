@@ -1,8 +1,8 @@
 #pragma once
 
-#include "gpu/cudnn_builds.hpp"
+#include "answer/budget.hpp"
+#include "engines/cudnn_builds.hpp"
 #include "os/process.hpp"
-#include "solve/budget.hpp"
 #include "trial/facts.hpp"
 
 namespace plan {

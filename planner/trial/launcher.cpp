@@ -1,7 +1,7 @@
 #include "trial/launcher.hpp"
 
-#include "gpu/simulation.hpp"
-#include "gpu/wire.hpp"
+#include "engines/simulation.hpp"
+#include "engines/wire.hpp"
 #include "os/files.hpp"
 #include "schedule/framework.hpp"
 #include "trial/command.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "model/trainer.hpp"
-#include "solve/answer.hpp"
+#include "answer/answer.hpp"
+#include "model/trainer/trainer.hpp"
 #include "trial/job.hpp"
 
 namespace plan {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/machine.hpp"
+#include "device/machine.hpp"
 #include "solve/job.hpp"
 #include "workflow/workflow.hpp"
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "config/change.hpp"
+#include "answer/answer.hpp"
+#include "config/syntax/change.hpp"
+#include "device/visible.hpp"
 #include "explain/diagnosis.hpp"
-#include "gpu/visible.hpp"
 #include "model/description.hpp"
 #include "rehearse/rehearsal.hpp"
-#include "solve/answer.hpp"
 #include "trial/facts.hpp"
 
 namespace plan {

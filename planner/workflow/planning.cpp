@@ -1,17 +1,17 @@
 #include "workflow/planning.hpp"
 
-#include "config/correction.hpp"
-#include "solve/checkpoint_search.hpp"
+#include "config/correct/correction.hpp"
+#include "solve/checkpoint/checkpoint_search.hpp"
 #include "solve/rules.hpp"
 #include "solve/solver.hpp"
-#include "workflow/config_scales.hpp"
-#include "workflow/config_update.hpp"
-#include "workflow/gpu_choice.hpp"
+#include "workflow/finish/config_scales.hpp"
+#include "workflow/finish/config_update.hpp"
+#include "workflow/finish/premises.hpp"
+#include "workflow/finish/unused_flags.hpp"
+#include "workflow/finish/writing.hpp"
 #include "workflow/on_device.hpp"
-#include "workflow/planning_context.hpp"
-#include "workflow/premises.hpp"
-#include "workflow/unused_flags.hpp"
-#include "workflow/writing.hpp"
+#include "workflow/resolve/gpu_choice.hpp"
+#include "workflow/resolve/planning_context.hpp"
 
 namespace plan {
 namespace {

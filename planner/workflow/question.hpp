@@ -3,10 +3,10 @@
 #include <map>
 #include <variant>
 
-#include "gpu/card_request.hpp"
+#include "answer/budget.hpp"
+#include "answer/goal.hpp"
+#include "card/card_request.hpp"
 #include "schedule/framework.hpp"
-#include "solve/budget.hpp"
-#include "solve/goal.hpp"
 
 // What a user asks, with every value parsed. An empty path or list, like an empty optional, was not given.
 namespace plan {

@@ -3,7 +3,7 @@
 #include <deque>
 #include <filesystem>
 
-#include "config/document.hpp"
+#include "config/syntax/document.hpp"
 #include "os/interrupts.hpp"
 #include "os/staged_file.hpp"
 

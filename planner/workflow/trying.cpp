@@ -5,10 +5,10 @@
 #include "os/files.hpp"
 #include "trial/command.hpp"
 #include "trial/trial.hpp"
-#include "workflow/framework_choice.hpp"
-#include "workflow/gpu_choice.hpp"
-#include "workflow/tried_config.hpp"
-#include "workflow/writing.hpp"
+#include "workflow/finish/writing.hpp"
+#include "workflow/resolve/framework_choice.hpp"
+#include "workflow/resolve/gpu_choice.hpp"
+#include "workflow/resolve/tried_config.hpp"
 
 namespace plan {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "os/cache.hpp"
 #include "os/files.hpp"
-#include "workflow/importing.hpp"
 #include "workflow/planning.hpp"
+#include "workflow/resolve/importing.hpp"
 #include "workflow/trying.hpp"
 
 namespace plan {

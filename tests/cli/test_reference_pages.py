@@ -53,7 +53,7 @@ def test_every_code_of_a_finding():
 
 
 def test_every_key_of_a_trainer():
-    source = "".join((ROOT / f"planner/model/{name}.cpp").read_text() for name in ("trainer", "config_rule"))
+    source = "".join((ROOT / f"planner/model/trainer/{name}.cpp").read_text() for name in ("trainer", "config_rule"))
     assert unexplained(re.findall(r'(?:\{|key == )"([a-z_]+)"', source), "trainers.md") == set()
 
 

@@ -1,5 +1,5 @@
-#include "config/bound_config.hpp"
-#include "config/editor.hpp"
+#include "config/bind/bound_config.hpp"
+#include "config/syntax/editor.hpp"
 #include "support/support.hpp"
 
 namespace plan::test {

@@ -1,7 +1,7 @@
 // Feeds arbitrary bytes to one of plan's parsers, chosen by $PLAN_FUZZ. Only an InputError may come out.
-#include "config/editor.hpp"
+#include "config/syntax/editor.hpp"
+#include "engines/profile.hpp"
 #include "explain/diagnosis.hpp"
-#include "gpu/profile.hpp"
 #include "schedule/schedule.hpp"
 
 namespace plan {

@@ -3,9 +3,9 @@
 
 #include "cli/command_line.hpp"
 #include "report/report.hpp"
-#include "solve/fitter.hpp"
+#include "solve/search/fitter.hpp"
 #include "support/support.hpp"
-#include "workflow/model_and_config.hpp"
+#include "workflow/resolve/model_and_config.hpp"
 
 namespace plan::test {
 namespace {

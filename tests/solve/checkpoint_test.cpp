@@ -1,7 +1,7 @@
 // The choice of what to recompute, against trying every choice on random networks.
-#include "solve/checkpoint_answer.hpp"
-#include "solve/checkpoint_search.hpp"
-#include "solve/fitter.hpp"
+#include "solve/checkpoint/checkpoint_answer.hpp"
+#include "solve/checkpoint/checkpoint_search.hpp"
+#include "solve/search/fitter.hpp"
 #include "support/support.hpp"
 
 namespace plan::test {

@@ -1,8 +1,8 @@
 // The searches against trying everything, on random networks whose workspaces jump about with the batch.
-#include "solve/batch_search.hpp"
 #include "solve/rules.hpp"
-#include "solve/scale_search.hpp"
-#include "solve/scan.hpp"
+#include "solve/search/batch_search.hpp"
+#include "solve/search/scale_search.hpp"
+#include "solve/search/scan.hpp"
 #include "support/support.hpp"
 
 namespace plan::test {

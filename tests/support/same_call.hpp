@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include "gpu/abi.hpp"
+#include "engines/abi.hpp"
 
 namespace plan::test {
 

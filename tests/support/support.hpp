@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "gpu/card_names.hpp"
-#include "gpu/card_request.hpp"
+#include "card/card_names.hpp"
+#include "card/card_request.hpp"
 #include "memory/replay.hpp"
 #include "os/files.hpp"
 #include "solve/job.hpp"

@@ -15,7 +15,7 @@
 #include <cstddef>
 #include <utility>
 
-#include "gpu/simulated/calls.hpp"
+#include "carried/simulated_card/calls.hpp"
 #include "support/same_call.hpp"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"

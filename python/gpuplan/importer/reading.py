@@ -8,7 +8,7 @@ import sys
 from types import FrameType
 from typing import Any
 
-# The kinds of record, as workflow/import_cache.hpp has them.
+# The kinds of record, as workflow/resolve/import_cache.hpp has them.
 FILE, PROBED, FOLDER, MODULE_FOLDER, MODULE, VARIABLE, UNREPEATABLE, WARNING = "fpdsmvuw"
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)

@@ -1,0 +1,382 @@
+#include "config/bind/bound_config.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "config/bind/key_pattern.hpp"
+#include "config/bind/rule_choice.hpp"
+#include "config/bind/spellings.hpp"
+#include "config/syntax/edit.hpp"
+
+namespace plan {
+namespace {
+
+Config as_read_by(const ConfigRule& rule, Config config) {
+  if (rule.merges) config.merge();
+  return config;
+}
+
+bool is_computed(const Literal& literal) {
+  return literal.kind == Literal::Kind::computed ||
+         std::any_of(literal.items.begin(), literal.items.end(), is_computed);
+}
+
+void collect_numbers(const Entry& entry, const Literal& literal, std::vector<double>& numbers) {
+  if (literal.kind == Literal::Kind::list) {
+    for (const Literal& item : literal.items) collect_numbers(entry, item, numbers);
+  } else if (const auto number = number_in(literal)) {
+    numbers.push_back(*number);
+  } else {
+    throw InputError(entry.where,
+                     strf("{} must hold numbers, not {}", in_quotes(entry.key), in_quotes(literal.text)));
+  }
+}
+
+[[noreturn]] void fail_repeated(const std::vector<const Entry*>& found) {
+  throw InputError(found[1]->where,
+                   strf("{} is set here and also on line {}, and plan does not guess which one counts",
+                        in_quotes(found[1]->key), found[0]->where.line));
+}
+
+[[noreturn]] void fail_among(const Config& config, const Entries& candidates, const std::string& setting) {
+  constexpr size_t kMostShown = 8;
+  Strings places;
+  for (size_t i = 0; i < std::min(candidates.size(), kMostShown); ++i)
+    places.push_back(
+        strf("{} on line {}", in_quotes(config.key_of(*candidates[i])), candidates[i]->where.line));
+  const auto has_same_key = [&](const Entry* entry) {
+    return config.key_of(*entry) == config.key_of(*candidates[0]);
+  };
+  const bool is_one_key =
+      candidates.size() > 1 && std::all_of(candidates.begin(), candidates.end(), has_same_key);
+  throw InputError(
+      candidates[0]->where,
+      strf("plan does not guess which batch training uses. The file has {}. {}", join(places, ", "),
+           is_one_key ? "Keep only the one that counts"
+                      : strf("Name it, as in --bind {}; for each GPU's batch, bind batch_per_gpu",
+                             shell_word(strf("{}={}", setting, config.key_of(*candidates[0]))))));
+}
+
+void require_one_training_command(const BoundConfig& bound) {
+  if (bound.rule.command.empty()) return;
+  const std::vector<const ShellCommand*> commands = bound.search().commands_for(bound.rule.command + " -");
+  if (commands.size() < 2) return;
+  throw InputError(
+      commands[1]->where,
+      strf("this command trains, and so does the one on line {}. plan takes one job at a time: put "
+           "it in a file of its own, or pick it by one of its words with --bind '{}={} WORD FLAG'",
+           commands[0]->where.line, bound.batch_setting(), commands[0]->script));
+}
+
+}  // namespace
+
+void refuse_computed(const Entry& entry) {
+  if (!is_computed(entry.value)) return;
+  throw InputError(entry.where, strf("{} is computed ({}), and a config is never executed",
+                                     in_quotes(entry.key), in_quotes(trim(entry.value.text))));
+}
+
+std::optional<size_t> channel_axis(const std::vector<double>& size) {
+  constexpr double kMostChannels = 4;  // Any more, and the three may be the sides of a volume.
+  if (size.size() != 3) return std::nullopt;
+  if (size[0] <= kMostChannels) return 0;
+  return size[2] <= kMostChannels ? std::optional<size_t>(2) : std::nullopt;
+}
+
+bool is_switch(const Key& key) {
+  const auto is_on = [](const auto& value) { return value.first == "true"; };
+  return last_word(key.path).starts_with('-') && std::any_of(key.values.begin(), key.values.end(), is_on);
+}
+
+std::string translated(const Key& key, const Literal& value) {
+  const std::string text = plain_text(value);
+  for (const auto& [theirs, ours] : key.values) {
+    if (fits_pattern(theirs, text)) return ours;
+  }
+  return text;
+}
+
+std::vector<double> numbers_in(const Entry& entry) {
+  refuse_computed(entry);
+  std::vector<double> numbers;
+  collect_numbers(entry, entry.value, numbers);
+  if (numbers.empty() || numbers.size() > limits::kGpus) {
+    throw InputError(entry.where, strf("{} must hold from 1 to the limit of {} numbers", in_quotes(entry.key),
+                                       limits::kGpus));
+  }
+  return numbers;
+}
+
+BoundConfig::BoundConfig(Config source, ConfigRule bindings, const std::map<std::string, std::string>& bound)
+    : config(as_read_by(bindings, std::move(source))), rule(rule_for(config, std::move(bindings), bound)) {
+  for (const auto& entry : bound) {
+    // A child config can be given a new key, but a second batch would be one that nothing reads.
+    const bool has_rival = entry.first.starts_with("batch") && !batch_candidates(config).empty();
+    if (!has(entry.first) && (!config.inherits() || (has_rival && config.missing_bases().empty())))
+      fail_missing(entry.first);
+  }
+  require_one_training_command(*this);
+  for (const auto& [key, reason] : rule.refused) {
+    for (const Entry* entry : search().matches(Key{.path = key, .is_exact = true})) {
+      if (!is_neutral(entry->value, nullptr))
+        throw InputError(entry->where, strf("{}: {}", in_quotes(entry->key), reason));
+    }
+  }
+  for (const auto& [setting, binding] : rule.settings) note_fallback(setting, binding);
+}
+
+bool BoundConfig::suits_file(const Key& key) const {
+  if (config.document().syntax != Syntax::shell) return !is_command_key(key.path);
+  return is_command_key(key.path) && has_text(key.path, " ") && !search().commands_for(key.path).empty();
+}
+
+void BoundConfig::note_fallback(const std::string& setting, const Binding& binding) {
+  const auto key = std::find_if(binding.keys.begin(), binding.keys.end(),
+                                [&](const Key& each) { return suits_file(each); });
+  if (!binding.fallback || key == binding.keys.end() || !config.missing_bases().empty()) return;
+  const bool is_shell = config.document().syntax == Syntax::shell;
+  if (!is_shell && !rule.complete_with.empty() && search().matches(rule.complete_with).empty()) return;
+  fallbacks_[setting] = {
+      .key = usual_spelling(key->path),
+      .value = plain_literal(*binding.fallback, 0, binding.fallback->size()),
+      .where = is_shell ? search().commands_for(key->path)[0]->where : Location{config.document().path}};
+}
+
+void BoundConfig::fail_missing(const std::string& setting) const {
+  const auto binding = rule.settings.find(setting);
+  const Location where{config.document().path, 1};
+  const Entries candidates = setting.starts_with("batch") ? batch_candidates(config) : Entries();
+  if (binding == rule.settings.end() || binding->second.keys.empty()) {
+    if (!candidates.empty()) fail_among(config, candidates, setting);
+    throw InputError(where, strf("cannot find the {} here. Say where it is, with --bind {}=KEY",
+                                 replace_all(setting, "_", " "), setting));
+  }
+  // The file may be meant for another setting, whose key is what is misspelt.
+  for (const auto& [other, others_binding] : rule.settings) {
+    for (const Key& known : others_binding.keys) {
+      for (const Entry& entry : config.entries()) {
+        if (entry.key == known.path || lower(entry.key) != lower(known.path)) continue;
+        throw InputError(entry.where, strf("{} must be written {} (letter case matters)",
+                                           in_quotes(entry.key), in_quotes(known.path)));
+      }
+    }
+  }
+  const std::string& key = binding->second.keys[0].path;
+  if (config.document().syntax == Syntax::shell && has_text(key, " ") && search().commands_for(key).empty()) {
+    const std::string example = candidates.empty() ? "SCRIPT FLAG" : config.key_of(*candidates[0]);
+    throw InputError(
+        where, strf("no command here runs {}. If another takes the same flags, name it with --bind {}",
+                    in_quotes(key.substr(0, key.rfind(' '))), shell_word(strf("{}={}", setting, example))));
+  }
+  for (const Entry* entry : computed_around(setting)) refuse_computed(*entry);
+  Strings keys;
+  for (const Entry& entry : config.entries()) {
+    // The trainer has this key in its config, and the user has given it on a command line.
+    if (entry.key == key && entry.command >= 0) fail_among(config, {&entry}, setting);
+    keys.push_back(entry.key);
+  }
+  const std::string near = nearest_name(last_word(key), keys);
+  throw InputError(
+      where, strf("cannot find {}{}. Correct the file, or name the key with --bind {}=KEY",
+                  in_quotes(last_word(key)),
+                  near.empty() ? "" : strf("; it has {} (letter case matters)", in_quotes(near)), setting));
+}
+
+Entries BoundConfig::computed_around(const std::string& setting) const {
+  Entries found;
+  const auto binding = rule.settings.find(setting);
+  if (binding == rule.settings.end() || !rule.whole_paths) return found;
+  for (const Key& key : binding->second.keys) {
+    if (is_command_key(key.path) || !search().applies(key)) continue;
+    for (const std::string& outer : KeyPattern::enclosing(key.path)) {
+      for (const Entry* entry : search().matches(outer)) {
+        const bool is_opaque =
+            entry->value.kind == Literal::Kind::computed && config.entry_at(entry->key + ".0") == nullptr;
+        if (is_opaque && !has_item(found, entry)) found.push_back(entry);
+      }
+    }
+  }
+  return found;
+}
+
+BoundConfig::Located BoundConfig::locate(const std::string& setting) const {
+  Located located;
+  const auto binding = rule.settings.find(setting);
+  if (binding == rule.settings.end()) return located;
+  const bool takes_all = setting == "schedule" || setting == "learning_rate";
+  const auto is_null = [](const Entry* entry) { return entry->value.kind == Literal::Kind::null; };
+  for (const Key& key : binding->second.keys) {
+    const Entries found = search().matches(key);
+    if (found.empty()) continue;
+    if (takes_all) {
+      std::remove_copy_if(found.begin(), found.end(), std::back_inserter(located.entries), is_null);
+      continue;
+    }
+    // A null counts only if no other key says more.
+    const bool says_something = !std::all_of(found.begin(), found.end(), is_null);
+    if (says_something || located.entries.empty()) located = {found, &key};
+    if (says_something) break;
+  }
+  return located;
+}
+
+const Entry* BoundConfig::fallback(const std::string& setting) const {
+  const auto found = fallbacks_.find(setting);
+  return found == fallbacks_.end() ? nullptr : &found->second;
+}
+
+const Key* BoundConfig::place_for(const std::string& setting) const {
+  const auto binding = rule.settings.find(setting);
+  if (binding == rule.settings.end()) return nullptr;
+  for (const Key& key : binding->second.keys) {
+    if (!suits_file(key) || !search().applies(key)) continue;
+    if (config.document().syntax != Syntax::shell) {
+      const bool is_known_whole = config.inherits() || config.merged() != nullptr ||
+                                  (rule.whole_paths && config.document().syntax == Syntax::yaml);
+      if (is_known_whole && KeyPattern::is_plain(key.path)) return &key;
+      continue;
+    }
+    // A flag is added at the end of its command, which is no place for an argument or a launcher's flag.
+    const std::string flag = usual_spelling(key.path);
+    if (search().commands_for(key.path).size() == 1 && !flag.starts_with('$') &&
+        !has_item(spellings().process_flags, flag))
+      return &key;
+  }
+  return nullptr;
+}
+
+const Entry* BoundConfig::find(const std::string& setting) const {
+  const Entries found = entries(setting);
+  if (found.empty()) return nullptr;
+  for (size_t i = 1; i < found.size(); ++i) {
+    // Several data sets may each have a pipeline.
+    const bool is_copy =
+        config.merged() != nullptr && plain_text(found[i]->value) == plain_text(found[0]->value);
+    if (!is_copy) fail_repeated({found[0], found[i]});
+  }
+  refuse_computed(*found[0]);
+  return found[0];
+}
+
+std::optional<Stated<std::string>> BoundConfig::word(const std::string& setting) const {
+  const auto [found, key] = locate(setting);
+  if (found.empty() || found[0]->value.kind == Literal::Kind::null) {
+    const Entry* usual = fallback(setting);
+    return usual == nullptr ? std::nullopt
+                            : std::optional(Stated<std::string>{usual->value.text, usual->where});
+  }
+  // What follows a switch is the next argument, not its value.
+  if (is_switch(*key))
+    return {{translated(*key, {.kind = Literal::Kind::scalar, .text = "true"}), found[0]->where}};
+  for (const Entry* entry : found) {
+    refuse_computed(*entry);
+    if (translated(*key, entry->value) != translated(*key, found[0]->value)) fail_repeated({found[0], entry});
+  }
+  return {{translated(*key, found[0]->value), found[0]->where}};
+}
+
+std::optional<Stated<std::vector<int64_t>>> BoundConfig::whole_numbers(const std::string& setting,
+                                                                       int64_t least, int64_t most) const {
+  const Entry* entry = find(setting);
+  // argparse scripts write -1 for "not set".
+  if (entry == nullptr || entry->value.kind == Literal::Kind::null ||
+      (entry->value.text == "-1" && !setting.starts_with("batch") && setting != "gpu_list"))
+    entry = fallback(setting);
+  if (entry == nullptr) return std::nullopt;
+  Stated<std::vector<int64_t>> result{{}, entry->where};
+  for (const double number : numbers_in(*entry)) {
+    if (number != std::floor(number) || number < static_cast<double>(least) ||
+        number > static_cast<double>(most)) {
+      throw InputError(entry->where,
+                       strf("{} must hold whole numbers from {} to the limit of {}, not {}",
+                            in_quotes(entry->key), least, format_count(most), format_number(number)));
+    }
+    result.value.push_back(static_cast<int64_t>(number));
+  }
+  return result;
+}
+
+std::optional<Stated<int64_t>> BoundConfig::whole_number(const std::string& setting, int64_t most) const {
+  const auto numbers = whole_numbers(setting, setting.starts_with("batch") ? 1 : 0, most);
+  if (!numbers || numbers->value[0] < 1) return std::nullopt;
+  if (numbers->value.size() > 1) throw InputError(numbers->where, "expected one number here, without commas");
+  return {{numbers->value[0], numbers->where}};
+}
+
+Claims BoundConfig::batch_claims(int gpus) const {
+  Claims claims;
+  claims.gpu_numbers = whole_numbers("gpu_list", 0, limits::kGpus);
+  if (const auto count = whole_number("gpu_count", limits::kGpus)) {
+    claims.gpu_numbers = {std::vector<int64_t>(count->value), count->where};
+    std::iota(claims.gpu_numbers->value.begin(), claims.gpu_numbers->value.end(), 0);
+  }
+  const int64_t used = claims.gpu_numbers ? std::ssize(claims.gpu_numbers->value) : std::max(gpus, 1);
+  claims.batch = whole_number("batch", limits::kBatch);
+  claims.chunks = whole_numbers("chunks", 0, limits::kBatch);
+  if (const auto each = whole_number("batch_per_gpu", limits::kBatch))
+    claims.batch = {each->value * used, each->where};
+  const auto first = whole_number("first_chunk", limits::kBatch);
+  if (first && claims.batch && used > 1) {
+    const int64_t rest = std::max<int64_t>(claims.batch->value - first->value, 0);
+    claims.chunks = {{first->value}, first->where};
+    for (int64_t i = 0; i < used - 1; ++i)
+      claims.chunks->value.push_back(rest / (used - 1) + (i < rest % (used - 1) ? 1 : 0));
+  }
+  return claims;
+}
+
+std::optional<Stated<Size>> BoundConfig::sides(const std::string& setting, bool is_volume) const {
+  const auto numbers = whole_numbers(setting, 1, limits::kSide);
+  if (!numbers) return std::nullopt;
+  std::vector<int64_t> sides = numbers->value;
+  if (const std::optional<size_t> axis = channel_axis({sides.begin(), sides.end()})) {
+    sides.erase(sides.begin() + static_cast<ptrdiff_t>(*axis));
+  } else if (sides.size() > 3) {
+    throw InputError(numbers->where,
+                     "expected one side, a height and a width (perhaps with the channels), or "
+                     "the three sides of a volume");
+  }
+  if (setting.ends_with("_wh")) std::reverse(sides.begin(), sides.end());
+  if (sides.size() == 1 && is_volume) sides.assign(3, sides.front());
+  if (sides.size() == 3)
+    return {{{.height = sides[1], .width = sides[2], .depth = sides[0]}, numbers->where}};
+  return {{{sides.front(), sides.back()}, numbers->where}};
+}
+
+std::optional<Stated<Size>> BoundConfig::input(Size usual) const {
+  std::optional<Stated<Size>> size = sides("input_size", usual.is_volume());
+  if (const auto swapped = sides("input_size_wh", usual.is_volume())) size = swapped;
+  if (!size) size = sides("input_side", usual.is_volume());
+  if (const auto padded = sides("padded_size", usual.is_volume())) {
+    Size& crop = size.emplace(size.value_or(*padded)).value;
+    crop = {std::max(crop.height, padded->value.height), std::max(crop.width, padded->value.width),
+            std::max(crop.depth, padded->value.depth)};
+  }
+  for (const auto& [setting, side] :
+       {std::pair{"input_height", &Size::height}, std::pair{"input_width", &Size::width}}) {
+    const auto number = whole_number(setting, limits::kSide);
+    if (!number) continue;
+    Stated<Size>& stated = size.emplace(size.value_or(Stated<Size>{usual, number->where}));
+    stated.value.*side = number->value;
+  }
+  return size;
+}
+
+std::optional<Stated<std::vector<double>>> BoundConfig::scales() const {
+  // MMEngine's configs may give each scale a dict of its own.
+  const Entries found = config.merged() != nullptr ? entries("test_scales") : Entries{find("test_scales")};
+  const Entry* entry = found.empty() ? nullptr : found[0];
+  if (entry == nullptr || entry->value.kind == Literal::Kind::null) return std::nullopt;
+  std::vector<double> numbers;
+  for (const Entry* each : found) {
+    for (const double number : numbers_in(*each)) numbers.push_back(number);
+  }
+  const auto is_scale = [](double scale) { return scale > 0 && scale <= limits::kSide; };
+  if (numbers.size() > limits::kScales || !std::all_of(numbers.begin(), numbers.end(), is_scale)) {
+    throw InputError(entry->where, strf("test scales must be above 0, and within the limit of {} in number",
+                                        limits::kScales));
+  }
+  return {{numbers, entry->where}};
+}
+
+}  // namespace plan

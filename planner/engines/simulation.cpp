@@ -1,0 +1,33 @@
+#include "engines/simulation.hpp"
+
+#include "base/embedded.hpp"
+#include "base/text.hpp"
+#include "os/cache.hpp"
+
+namespace plan {
+namespace {
+
+std::string_view library_bytes() { return embedded_files().at("simulated_card.so"); }
+
+}  // namespace
+
+std::string simulated_card_named(std::string_view soname) {
+  constexpr std::string_view kPlaceholder = "libcublasLt.so.XX";
+  std::string padded(soname);
+  padded.resize(kPlaceholder.size());
+  return replace_all(std::string(library_bytes()), kPlaceholder, padded);
+}
+
+std::string simulated_card_digest() {
+  static const std::string digest = digest_of(library_bytes());
+  return digest;
+}
+
+std::string describe_simulated_cards(const std::vector<Gpu>& gpus) {
+  Strings lines;
+  for (const Gpu& gpu : gpus)
+    lines.push_back(strf("{}\t{}\t{}", gpu.free_bytes, gpu.card.name, device_description(gpu.card)));
+  return join(lines, "\n");
+}
+
+}  // namespace plan

@@ -1,0 +1,187 @@
+#include "workflow/resolve/goal_choice.hpp"
+
+#include "config/correct/rescaling.hpp"
+#include "schedule/schedule.hpp"
+
+namespace plan {
+namespace {
+
+bool gives_whole_run(const PlanQuestion& question) {
+  return question.command == PlanCommand::estimate || question.command == PlanCommand::check;
+}
+
+bool is_for_testing_only(const BoundConfig& config) {
+  const Strings of_training = {"batch", "batch_per_gpu", "chunks", "learning_rate", "input_size"};
+  const bool trains = std::any_of(of_training.begin(), of_training.end(),
+                                  [&](const std::string& name) { return config.has(name); });
+  return !trains && !config.has_batch() && config.has("test_scales") && config.config.missing_bases().empty();
+}
+
+BatchLimits limits_of(const SizeQuestion& sizes) {
+  return {.most = sizes.max_batch.value_or(limits::kBatch), .multiple_of = sizes.multiple_of.value_or(1)};
+}
+
+void require_same_axes(const Model& model, const std::optional<Size>& size, const std::string& what) {
+  const Size usual = model.trainer.training.input;
+  if (!size || size->is_volume() == usual.is_volume()) return;
+  throw InputError(strf("{} is {}, but {} takes {}, such as {}", what, format_size(*size),
+                        printable(model.description->name),
+                        usual.is_volume() ? "volumes of DxHxW" : "images of HxW", format_size(usual)));
+}
+
+class GoalChooser {
+ public:
+  GoalChooser(const PlanQuestion& question, const ModelAndConfig& loaded, const GoalOutline& outline,
+              const Job& job)
+      : question_(question),
+        sizes_(question.sizes),
+        trainer_(loaded.model.trainer),
+        config_(loaded.config_or_null()),
+        outline_(outline),
+        job_(job) {}
+
+  Goal choose() const {
+    const BatchLimits limits = limits_of(sizes_);
+    if (const int64_t least = round_up(job_.least_chunk(), limits.multiple_of); least > limits.most)
+      throw InputError(strf("--max-batch {} is below the smallest batch that this job can take, which is {}",
+                            limits.most, least));
+    if (question_.command == PlanCommand::check) return Check{whole_run()};
+    if (question_.command == PlanCommand::estimate) return whole_run();
+    if (outline_.runs_test_scales) {
+      Stated<std::vector<double>> candidates = scales();
+      candidates.value = trainer_.testing.with_required_scale(candidates.value);
+      return TestScales{.image = test_image(sizes_, trainer_),
+                        .candidates = candidates,
+                        .batch = stated_batch().batch.value().value};
+    }
+    const Claims flags = batch_from_flags();
+    if (outline_.solves_scale) {
+      const Stated<Size> like = input().value_or(Stated<Size>{trainer_.training.input});
+      return LargestInput{.batch = stated_batch().batch, .chunks = flags.chunks, .proportions = like.value};
+    }
+    if (flags.chunks)
+      return Estimate{.claims = {.batch = flags.batch, .chunks = flags.chunks, .input = input()}};
+    if (flags.batch) return SplitBatch{.batch = *flags.batch, .input = input()};
+    return LargestBatch{.input = input(),
+                        .limits = limits,
+                        .usual_batch = outline_.mode == Mode::train
+                                           ? usual_batch(trainer_, config_, gpu_count())
+                                           : std::nullopt};
+  }
+
+ private:
+  int gpu_count() const { return static_cast<int>(job_.gpus.size()); }
+
+  Claims batch_from_flags() const {
+    Claims claims;
+    if (!sizes_.chunks.empty()) {
+      claims.chunks = {sizes_.chunks};
+      claims.batch = {std::accumulate(sizes_.chunks.begin(), sizes_.chunks.end(), int64_t{0})};
+    }
+    if (sizes_.batch) claims.batch = {*sizes_.batch};
+    return claims;
+  }
+
+  // For a goal that does not search for the batch.
+  Claims stated_batch() const {
+    if (Claims flags = batch_from_flags(); flags.batch) return flags;
+    if (outline_.mode == Mode::infer) return {.batch = Stated<int64_t>{job_.workload.options.test_batch}};
+    if (config_ != nullptr) {
+      if (!config_->has_batch()) config_->fail_missing(config_->batch_setting());
+      return read_or_suggest("--batch", [&] { return config_->batch_claims(gpu_count()); });
+    }
+    if (trainer_.training.batch) return {.batch = Stated<int64_t>{*trainer_.training.batch}};
+    if (question_.command == PlanCommand::estimate)
+      throw InputError("say which batch to estimate, with --batch N");
+    return {};
+  }
+
+  Stated<std::vector<double>> scales() const {
+    if (!sizes_.scales.empty()) return {sizes_.scales};
+    const Stated<std::vector<double>> usual{trainer_.testing.scales};
+    return config_ == nullptr
+               ? usual
+               : read_or_suggest("--scales", [&] { return config_->scales(); }).value_or(usual);
+  }
+
+  std::optional<Stated<Size>> input() const {
+    if (sizes_.input) return {{*sizes_.input}};
+    if (outline_.mode == Mode::infer && trainer_.testing.scales_are_optional)
+      return {{plain_test_input(job_.workload.model, test_image(sizes_, trainer_))}};
+    if (outline_.mode == Mode::infer) {
+      const std::vector<double> all = scales().value;
+      const double largest = *std::max_element(all.begin(), all.end());
+      return {{test_input(job_.workload.model, test_image(sizes_, trainer_), largest)}};
+    }
+    if (config_ == nullptr) return std::nullopt;
+    return read_or_suggest("--input", [&] {
+      std::optional<Stated<Size>> stated = config_->input(trainer_.training.input);
+      if (stated) require_same_axes(job_.workload.model, stated->value, stated->where.prefix() + "the size");
+      return stated;
+    });
+  }
+
+  Estimate whole_run() const {
+    Estimate run{.claims = stated_batch()};
+    if (outline_.runs_test_scales) {
+      run.image = test_image(sizes_, trainer_);
+      run.claims.scales = scales();
+      return run;
+    }
+    run.claims.input = input();
+    if (config_ != nullptr && outline_.mode == Mode::train && !sizes_.input)
+      run.claims.output = config_->output();
+    return run;
+  }
+
+  const PlanQuestion& question_;
+  const SizeQuestion& sizes_;
+  const Trainer& trainer_;
+  const BoundConfig* config_;
+  const GoalOutline& outline_;
+  const Job& job_;
+};
+
+}  // namespace
+
+Size test_image(const SizeQuestion& sizes, const Trainer& trainer) {
+  return sizes.image.value_or(trainer.testing.image.value_or(sizes.input.value_or(trainer.training.input)));
+}
+
+GoalOutline outline_goal(const PlanQuestion& question, const ModelAndConfig& loaded) {
+  const SizeQuestion& sizes = question.sizes;
+  const bool names_scales = sizes.image || !sizes.scales.empty();
+  const bool test_config = !sizes.mode && loaded.config && is_for_testing_only(*loaded.config);
+  const Mode mode = sizes.mode.value_or(names_scales || test_config ? Mode::infer : Mode::train);
+  const bool solves_scale = sizes.solve_for ? sizes.solve_for == SolveFor::scale
+                                            : test_config || (names_scales && mode == Mode::infer);
+  const bool has_test_rule =
+      loaded.model.trainer.testing.image || (loaded.config && loaded.config->has("test_scales"));
+  const bool asks_for_scales =
+      solves_scale || names_scales || !loaded.model.trainer.testing.scales_are_optional;
+  const bool runs_test_scales = mode == Mode::infer && (solves_scale || gives_whole_run(question)) &&
+                                asks_for_scales && (names_scales || (has_test_rule && !sizes.input));
+  if (!sizes.scales.empty() && !runs_test_scales)
+    throw InputError("--scales goes with --mode infer --solve scale, which it implies");
+  return {.mode = mode, .solves_scale = solves_scale, .runs_test_scales = runs_test_scales};
+}
+
+Goal choose_goal(const PlanQuestion& question, const ModelAndConfig& loaded, const GoalOutline& outline,
+                 const Job& job) {
+  require_same_axes(loaded.model, question.sizes.input, "--input");
+  require_same_axes(loaded.model, question.sizes.image, "--image");
+  return GoalChooser(question, loaded, outline, job).choose();
+}
+
+Extras choose_extras(const PlanQuestion& question) {
+  const FrontierWanted frontier{.limits = limits_of(question.sizes),
+                                .from_a_quarter = question.sizes.solve_for == SolveFor::both};
+  const bool wants_frontier = frontier.from_a_quarter || !question.writes.html.empty();
+  return {.side_answers = true,
+          .pinned_framework = question.command == PlanCommand::solve,
+          .frontier = wants_frontier ? std::optional(frontier) : std::nullopt,
+          .advice = question.command == PlanCommand::measure ? AdviceWanted::never : question.advice,
+          .engines = question.lists_engines};
+}
+
+}  // namespace plan

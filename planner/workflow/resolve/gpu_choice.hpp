@@ -1,0 +1,21 @@
+#pragma once
+
+#include "answer/answer.hpp"
+#include "device/machine.hpp"
+#include "workflow/question.hpp"
+
+namespace plan {
+
+// The profiles and the named cards, or else the visible GPUs. Empty when there are none of any.
+std::vector<Gpu> find_gpus(const GpuQuestion& question, Machine& machine);
+
+// Adds cards that are not present, on the platform that the question gives them.
+void add_named_gpus(std::vector<Gpu>& gpus, const GpuQuestion& question, CardRequest request);
+
+// A rehearsal fills the card, which is the host's memory on some boards. There it has to be asked for.
+bool may_rehearse(const PlanQuestion& question, const std::vector<Gpu>& gpus);
+
+// What was assumed about the GPUs, and how their platform bears on the answer.
+Findings gpu_findings(const GpuQuestion& question, const Machine& machine, const Answer& answer);
+
+}  // namespace plan
