@@ -1,8 +1,9 @@
-# How configs of any trainer spell what decides memory. A key of one of these kinds that was not used is reported.
+# How configs of any trainer spell what decides memory. A key of one of these kinds that was not used is a doubt.
 #
-# `names` are patterns for the last part of a key, in lower case and with '_' for '-'. A kind is not reported when the
-# value is one of its `neutral` ones, or when its run `option` was given as a flag. With `numbers`, a word is something
+# `names` are patterns for the last part of a key, in lower case and with '_' for '-'. There is no doubt when the
+# value is one of its `neutral` ones or what is planned anyway, or when its run `option` was given as a flag. With `numbers`, a word is something
 # else, such as a path. With `sections`, a whole map of that name turns it on.
+# `numbered` has the words for the option's values in a file whose own value starts with a number.
 kinds:
   batch:
     decides: a batch size
@@ -35,6 +36,7 @@ kinds:
     option: precision
     sections: true
     neutral: ["32", 32-true, fp32, float32, torch.float32, o0]
+    numbered: {fp32: "32", amp-fp16: 16-mixed, amp-bf16: bf16-mixed, fp16: 16-true, bf16: bf16-true}  # As Lightning has them.
     names: [precision, "*_precision", amp, "amp_*", "*_amp", "*fp16*", "*bf16*", half, use_half, "*autocast*", dtype, "*_dtype",
             opt_level, apex]
   layout:
@@ -92,6 +94,16 @@ kinds:
 neutral: ["false", "0", "no", "off", none, "null", "", "-1"]
 # Under such a last part, the part before it says what the key is about.
 attributes: [enabled, enable, type, name, class_path, _target_]
+
+# With one number under such a key, a script that no launcher starts takes that GPU. Under `gpu_counts`, 1 says one GPU.
+gpu_numbers: [device, gpu, gpu_id, gpuid, gpu_idx, gpu_index, device_id, cuda_device, gpu_ids, gpu_list, device_ids, cuda_visible_devices]
+gpu_counts: [gpus, num_gpus, "n*gpu", "ngpus*", devices, num_devices]
+
+# An input size is the width of a layer, and not that of an image, in such a section or beside such a key.
+layer_sections: ["*lstm*", "*gru", "*rnn*", "*mlp*", linear, dense, "fc*", "embedding*"]
+layer_keys: ["hidden_size*", "hidden_dim*", hidden_units, num_hidden, n_hidden, bidirectional]
+
+learning_rates: [lr, "*_lr", lr0, "*learning_rate"]
 
 # Words of a key, or of a script's name, which say when it counts.
 training: [train, training, trainer]

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "answer/budget.hpp"
+#include "answer/finding.hpp"
 #include "answer/goal.hpp"
 #include "answer/placement.hpp"
-#include "base/findings.hpp"
 #include "memory/samples.hpp"
 #include "model/trainer/run_options.hpp"
 
@@ -35,6 +35,12 @@ struct MemoryUse {
     const Bytes kept_bytes = budget.when_full == WhenFull::overruns ? lean_peak.reserved : 0;
     return std::max({lean_peak.in_use_bytes(), passing_bytes, kept_bytes}) + budget.context_bytes;
   }
+  // An allocator's limit does not count the context.
+  Bytes counted_bytes() const {
+    return needed_bytes() - (budget.includes_context ? 0 : budget.context_bytes);
+  }
+  Bytes spare_bytes() const { return budget.bytes - budget.margin_bytes - counted_bytes(); }
+
   void set_likely_range() {
     // The 5th and 95th percentiles of measured over predicted, rounded outward; see docs/accuracy.md.
     const auto [low, high] =
@@ -100,26 +106,67 @@ struct CheckpointAnswer {
   std::string lines;  // Python, or lines of the trainer's config, that checkpoint the added blocks.
 };
 
+// A change that makes more fit.
 struct Remedy {
-  std::string code;
-  std::string title;
-  std::string gain;
-  std::string cost;
-  std::string line;       // What to type in the training code or its command line.
-  std::string plan_flag;  // What to add to plan's own.
-  bool reaches_goal = false;
-};
+  enum class Kind {
+    validation_no_grad,
+    skip_validation,
+    expandable_segments,
+    fused_optimizer,
+    autotune_off,
+    channels_last,
+    mixed_precision,
+    checkpointing,
+    accumulation,
+    smaller_input,
+    no_margin,
+    larger_card,
+  };
+  // In the batch, the scale or the input, as they are printed.
+  struct Gain {
+    std::string quantity;
+    std::string wanted;
+    std::string reached;  // Empty where that is no more than before, and only what is wanted fits now.
+    std::string before;   // Empty where nothing fits without the remedy.
+  };
 
-// Why a run is not called a fit. Where several hold, the last of them is given.
-enum class Obstacle {
-  none,
-  margin,      // It passes with all the memory, but not with the margin held back.
-  validation,  // Training passes, and validation runs out.
-  rule,        // It breaks a rule that is not about memory.
-  memory,
-  input_size,  // The network rejects the size, so the figures are for the nearest that it takes.
+  Kind kind = Kind::no_margin;
+  std::string plan_flag;  // What to add to plan's own command.
+  bool reaches_goal = false;
+  Gain gain;
+
+  // Each is for the remedy of its name.
+  CheckpointAnswer checkpointing;
+  struct {
+    int64_t passes = 0;
+    int64_t batch = 0;
+  } accumulation;
+  Size smaller_input;
+  Card larger_card;
 };
-PLAN_ENUM_NAMES(Obstacle, "none", "margin", "validation", "rule", "memory", "input-size")
+PLAN_ENUM_NAMES(Remedy::Kind, "validation-no-grad", "skip-validation", "expandable-segments",
+                "fused-optimizer", "autotune-off", "channels-last", "mixed-precision", "checkpointing",
+                "accumulation", "smaller-input", "no-margin", "larger-card")
+
+// What keeps the largest batch from being larger.
+struct NextBatch {
+  enum class Barrier {
+    max_batch,
+    data,     // A command makes no larger batch.
+    untried,  // The search has a limit of its own, and this batch may fit.
+    tensors,  // They alone leave less than the margin.
+    margin,
+    memory,
+    index_limit,
+  };
+  Barrier barrier = Barrier::memory;
+  int64_t batch = 0;           // For a command, the value that it is given.
+  Bytes tensor_bytes = 0;      // With the context, where the budget counts that.
+  Bytes budget_bytes = 0;      // Of the GPU that is short.
+  Phase phase = Phase::setup;  // In which memory runs out.
+};
+PLAN_ENUM_NAMES(NextBatch::Barrier, "max-batch", "data", "untried", "tensors", "margin", "memory",
+                "index-limit")
 
 // What an answer rests on.
 struct Assumptions {
@@ -129,11 +176,12 @@ struct Assumptions {
   Margin margin;
 };
 
-// Plain values, which need no job, model or schedule to be read. Nothing changes one after the solver.
-struct Answer {
+// All that was found out about one setting, by replaying a description or by launching a command. These are
+// plain values, which need no job, model or schedule to be read.
+struct Evidence {
   Goal goal;
   Assumptions assumed;
-  Obstacle obstacle = Obstacle::none;
+
   Placement placement;  // When a search finds nothing, the least legal one.
   std::vector<GpuAnswer> gpus;
   FirstGpuDetail first_gpu;
@@ -143,16 +191,42 @@ struct Answer {
   CheckpointAnswer checkpoint;
   std::optional<ScalesAnswer> scales;
   std::optional<CostLine> cost;
+  std::optional<NextBatch> next_batch;
   std::optional<int64_t> batch_without_fallback;  // 0 when there is none.
   std::optional<FrontierPoint> largest_input;     // For the least batch, on one GPU.
   std::vector<FrontierPoint> frontier;
   std::optional<std::vector<Remedy>> advice;
 
-  bool fits() const { return obstacle == Obstacle::none; }
   template <class Kind>
   bool answers() const {
     return std::holds_alternative<Kind>(goal);
   }
+};
+
+enum class Verdict { fits, does_not_fit, not_established };
+PLAN_ENUM_NAMES(Verdict, "fits", "does-not-fit", "not-established")
+
+struct Ruling {
+  Verdict verdict = Verdict::fits;
+  Obstacle obstacle = Obstacle::none;
+  Findings findings;       // Those that stand: the faults, the doubts, and then the rest.
+  Findings covered_risks;  // There is room to spare for these.
+  Strings ignored;         // What --ignore gave, where it settled a doubt.
+};
+
+// Evidence with its ruling. Only the judge makes one.
+class Answer : public Evidence {
+ public:
+  const Ruling ruling;
+
+  bool fits() const { return ruling.verdict == Verdict::fits; }
+  bool fits_as_judged() const { return ruling.obstacle == Obstacle::none; }  // Whatever the doubts.
+
+ private:
+  using Evidence::findings;  // The ruling has those that stand.
+
+  Answer(Evidence evidence, Ruling given) : Evidence(std::move(evidence)), ruling(std::move(given)) {}
+  friend Answer judge(Evidence evidence, const Strings& ignored);
 };
 
 }  // namespace plan

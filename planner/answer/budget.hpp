@@ -17,6 +17,13 @@ struct Overhead {
   Bytes per_image_bytes = 0;
 };
 
+// What the user says about the memory that a job may use.
+struct Allowance {
+  Margin margin;
+  std::optional<Overhead> overhead;
+  std::optional<Bytes> allocator_limit_bytes;
+};
+
 // What nvidia-smi showed on the first GPU at a total batch.
 struct Observation {
   int64_t batch = 0;
@@ -36,25 +43,22 @@ struct Budget {
   bool includes_context = true;
   WhenFull when_full = WhenFull::recovers;
 
-  static Budget of(const Gpu& gpu, Bytes context_bytes, const Margin& margin,
-                   std::optional<Bytes> allocator_limit_bytes) {
-    Budget budget{.bytes = gpu.free_bytes, .context_bytes = context_bytes};
-    const Bytes room = gpu.free_bytes - context_bytes;
-    if (allocator_limit_bytes && *allocator_limit_bytes < room) {
-      budget.bytes = *allocator_limit_bytes;
-      budget.outside_bytes = room - budget.bytes;
-      budget.includes_context = false;
-    }
-    budget.margin_bytes = margin.of(budget.bytes);
-    budget.when_full = plan::when_full(gpu.card, !budget.includes_context);
-    return budget;
-  }
-
   // What the allocator may take, from step 0 with the whole margin held back to the last step with none.
   Bytes capacity(int step) const {
     return bytes - (includes_context ? context_bytes : 0) - margin_bytes * (kSteps - 1 - step) / (kSteps - 1);
   }
   bool operator==(const Budget&) const = default;
 };
+
+// What decides the memory that a process takes on one GPU outside its allocator.
+struct ContextFacts {
+  const Behaviours& behaviours;
+  int64_t chunk = 0;
+  bool uses_nccl = false;
+  bool is_estimated = true;  // Not where the process itself sees all of it.
+  Bytes seen_bytes = 0;      // What that process found gone.
+};
+
+Budget budget_of(const Gpu& gpu, const Allowance& allowance, const ContextFacts& facts);
 
 }  // namespace plan

@@ -28,4 +28,20 @@ inline std::vector<int> first_gpus(size_t count) {
   return gpus;
 }
 
+// As PyTorch's scatter divides a batch: in pieces of the rounded-up size, so the last GPUs may get none.
+inline std::vector<int64_t> scattered(int64_t total, int64_t gpus) {
+  std::vector<int64_t> chunks;
+  for (int64_t left = total; std::ssize(chunks) < gpus; left -= chunks.back())
+    chunks.push_back(std::min(left, ceil_div(total, gpus)));
+  return chunks;
+}
+
+// As level as can be. The first GPUs take the remainder.
+inline std::vector<int64_t> levelled(int64_t total, int64_t gpus) {
+  std::vector<int64_t> chunks;
+  for (int64_t left = total; std::ssize(chunks) < gpus; left -= chunks.back())
+    chunks.push_back(ceil_div(left, gpus - std::ssize(chunks)));
+  return chunks;
+}
+
 }  // namespace plan

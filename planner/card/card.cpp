@@ -1,4 +1,5 @@
 #include "card/card.hpp"
+
 #include <nlohmann/json.hpp>
 
 namespace plan {
@@ -57,6 +58,23 @@ MultiprocessorLimits multiprocessor_limits(int capability) {
     case 110: return {1536, 24, 227 * kKiB};
     default: return {2048, capability < 50 ? 16 : 32, (capability < 90 ? 48 : 227) * kKiB};
   }
+}
+
+// A binary runs on later cards of its major version, and PTX on any later card (CUDA's programming guide).
+bool has_kernels_for(const Card& card, const Strings& architectures) {
+  return std::ranges::any_of(architectures, [&](const std::string& name) {
+    const std::string number = name.substr(name.find('_') + 1);
+    const int64_t built = to_integer(number.substr(0, number.find_first_of("af"))).value_or(INT32_MAX);
+    return built <= card.capability && (name.starts_with("compute") || built / 10 == card.capability / 10);
+  });
+}
+
+int generation_of(const Card& card) {
+  constexpr int kAdaCapability = 89;
+  constexpr int kBlackwellCapability = 100;
+  if (card.capability == kTuringCapability) return kTuringCapability;
+  // Ada and Hopper came out together, and so did the chips of Blackwell.
+  return card.capability == kAdaCapability ? 90 : std::min(card.capability / 10 * 10, kBlackwellCapability);
 }
 
 // 9.10.2 is the last that knows the cards before Turing, but it is older than most of Blackwell.

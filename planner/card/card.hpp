@@ -65,6 +65,12 @@ struct MultiprocessorLimits {
 };
 MultiprocessorLimits multiprocessor_limits(int capability);
 
+// `architectures` are those that a build was compiled for, as in sm_86 and compute_90.
+bool has_kernels_for(const Card& card, const Strings& architectures);
+
+// Rises with the year of the architecture. Within one, a larger capability is no newer a card.
+int generation_of(const Card& card);
+
 inline constexpr int kTuringCapability = 75;
 inline constexpr int kOldestCapabilityOfCudnn9 = 50;
 // A sentence. It never names the release that has just failed, such as "9.10.2".

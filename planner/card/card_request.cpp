@@ -34,42 +34,27 @@ CardRequest stated_by_hand(int64_t capability, std::optional<Bytes> free_bytes) 
   CardRequest request{.card = *pattern, .free_bytes = *free_bytes};
   request.card.name = strf("sm{} card", capability);
   request.card.total_bytes = request.card.nominal_bytes = *free_bytes;
-  request.findings = {{FindingCode::card_assumed,
-                       strf("the {} is taken to have the chip of the {}, the largest of that capability",
-                            request.card.name, pattern->name)}};
+  request.chip_of = pattern->name;
   return request;
 }
 
-Findings assumptions_about(std::string_view name, const std::vector<KnownCard>& cards) {
-  const KnownCard& taken = cards[0];
-  Findings findings;
-  std::set<int> sizes_gb = {taken.size_gb};
-  Strings others;
+void note_assumptions(std::string_view name, CardRequest& request) {
+  const std::vector<KnownCard> cards = cards_named(name);
+  request.typed_name = name;
+  request.size_gb = cards[0].size_gb;
+  request.memory_is_derived = cards[0].is_derived;
+  std::set<int> sizes_gb = {request.size_gb};
   for (const KnownCard& other : cards) {
-    if (sizes_gb.insert(other.size_gb).second) others.push_back(short_name(other.card));
+    if (sizes_gb.insert(other.size_gb).second) request.other_sizes.push_back(short_name(other.card));
   }
-  if (!others.empty()) {
-    findings.push_back(
-        {FindingCode::card_assumed,
-         strf("{} is sold in several sizes, and this plan is for {} GB. For another size, name it: --gpu {}",
-              in_quotes(name), taken.size_gb, join(others, " or "))});
-  }
-  if (taken.is_derived) {
-    findings.push_back({FindingCode::card_assumed,
-                        strf("the usable memory of the {}, {}, is derived from its size and errs on the low "
-                             "side. To use your own figure, which torch.cuda.mem_get_info() shows, "
-                             "write --gpu {}:SIZE",
-                             taken.card.name, format_bytes(taken.card.total_bytes), short_name(taken.card))});
-  }
-  return findings;
 }
 
 CardRequest named(std::string_view name, std::optional<Bytes> free_bytes) {
   Card card = find_card(name);
   if (!free_bytes) {
-    return {.card = card,
-            .free_bytes = card.total_bytes - host_reserve_bytes(card),
-            .findings = assumptions_about(name, cards_named(name))};
+    CardRequest request{.card = card, .free_bytes = card.total_bytes - host_reserve_bytes(card)};
+    note_assumptions(name, request);
+    return request;
   }
   card.total_bytes = std::max(card.total_bytes, *free_bytes);
   return {.card = card, .free_bytes = *free_bytes};

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/findings.hpp"
 #include "card/card.hpp"
 
 namespace plan {
@@ -10,7 +9,13 @@ struct CardRequest {
   Card card;
   int count = 1;
   Bytes free_bytes = 0;
-  Findings findings;  // What had to be assumed about the card.
+
+  // What had to be assumed about the card.
+  std::string typed_name;
+  int size_gb = 0;
+  Strings other_sizes;             // The short names of the cards that go by the same name.
+  bool memory_is_derived = false;  // From its size, for want of a log that shows it.
+  std::string chip_of;             // For a card that is stated by its capability.
 };
 
 // What --gpu takes: "[COUNTx]NAME[:FREE]", or "[COUNTx]smCAPABILITY:FREE". Throws InputError.

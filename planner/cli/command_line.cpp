@@ -79,11 +79,6 @@ class Parser {
     add_plan_flags(app, question, printing_);
   }
 
-  // A hidden flag that does nothing: scripts may switch off, on every command, what only some commands do.
-  static void accept(Flags& flags, const char* flag) {
-    flags.toggle(flag, "", [] {})->group("");
-  }
-
   void add_try() {
     auto [app, question] =
         add_command<TryQuestion>("try", "Solve by running your own training command, given after --",
@@ -99,7 +94,6 @@ class Parser {
     flags.text("--model", "M", "Goes into the command that is suggested", question.model);
     flags.text("--config", "FILE", "Goes into the command that is suggested", question.config);
     flags.toggle("--json", "Print the result as JSON", printing_.json);
-    accept(flags, "--no-cache");
   }
 
   void add_import() {
@@ -124,11 +118,7 @@ class Parser {
             .first);
     Flags models(
         add_command<ListModels>("models", "List the built-in models and trainers", "plan models").first);
-    for (Flags* flags : {&gpus, &models}) {
-      flags->toggle("--json", "Print the list as JSON", printing_.json);
-      accept(*flags, "--no-cache");
-    }
-    accept(gpus, "--no-measure");
+    for (Flags* flags : {&gpus, &models}) flags->toggle("--json", "Print the list as JSON", printing_.json);
   }
 
   static std::string as_typed(const CLI::App& command) {
@@ -195,7 +185,8 @@ class Parser {
       text += strf("  plan {:<10}{}\n", command.app->get_name(), command.app->get_description());
     return text +
            "\nEach has its own --help. Without a command, plan solves.\n"
-           "Exit status: 0 fits, 1 does not, 2 bad input, 3 the machine failed.\n\n" +
+           "Exit status: 0 fits, 1 does not, 2 bad input, 3 the machine failed,\n"
+           "4 not established: it fits as judged, but there is a doubt.\n\n" +
            commands_[position_of(kDefaultCommand)].app->help("plan");
   }
 

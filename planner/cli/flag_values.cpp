@@ -3,15 +3,6 @@
 #include "model/trainer/trainer.hpp"
 
 namespace plan {
-namespace {
-
-// Brackets are allowed, since lists are pasted from configs.
-Strings comma_list(std::string text) {
-  std::erase_if(text, [](char c) { return c == '[' || c == ']'; });
-  return split(text, ',');
-}
-
-}  // namespace
 
 Margin parse_margin(const std::string& text) {
   if (!text.ends_with('%'))
@@ -32,14 +23,14 @@ Observation parse_observation(const std::string& text) {
 
 std::vector<int64_t> parse_chunks(const std::string& text) {
   std::vector<int64_t> chunks;
-  for (const std::string& item : comma_list(text))
+  for (const std::string& item : split(text, ','))
     chunks.push_back(parse_count(item, "each of --chunks", limits::kBatch));
   return chunks;
 }
 
 std::vector<double> parse_scales(const std::string& text) {
   std::vector<double> scales;
-  for (const std::string& item : comma_list(text)) scales.push_back(parse_scale(item));
+  for (const std::string& item : split(text, ',')) scales.push_back(parse_scale(item));
   if (scales.size() > limits::kScales)
     throw InputError(strf("--scales is past the limit of {} values", limits::kScales));
   return scales;
@@ -47,7 +38,7 @@ std::vector<double> parse_scales(const std::string& text) {
 
 std::vector<int> parse_devices(const std::string& text) {
   std::vector<int> devices;
-  for (const std::string& item : comma_list(text)) {
+  for (const std::string& item : split(text, ',')) {
     const int64_t number = to_integer(item).value_or(-1);
     if (number < 0 || number > limits::kGpus || has_item(devices, number)) {
       throw InputError(

@@ -15,6 +15,7 @@ int exit_status(Ending ending) {
     case Ending::done: return 0;
     case Ending::does_not_fit: return 1;
     case Ending::bad_input: return 2;
+    case Ending::not_established: return 4;
     case Ending::machine_failed: break;
   }
   return 3;

@@ -5,19 +5,23 @@
 namespace plan {
 namespace {
 
-void add_config_flags(Flags& flags, ModelQuestion& network) {
+void add_config_flags(Flags& flags, PlanQuestion& question) {
+  ModelQuestion& network = question.network;
   flags.text("--trainer", "NAME|FILE", "The program that trains the network", network.trainer);
   flags.text("--config", "FILE", "The trainer's own config", network.config);
   flags.assignments("--bind", "SETTING=KEY", "Where a setting lives in the config", network.bindings);
+  flags.repeated("--ignore", "KEY", "A key or variable that decides no memory",
+                 [&question](const std::string& key) { question.ignored.push_back(key); });
 }
 
-void add_network_flags(Flags& flags, ModelQuestion& network) {
+void add_network_flags(Flags& flags, PlanQuestion& question) {
+  ModelQuestion& network = question.network;
   flags.heading("The network");
   flags.text("--model", "M",
              "A file, a built-in name, torchvision:NAME,\ntimm:NAME, mmseg:CONFIG or FILE.py:CALLABLE",
              network.model);
   flags.assignments("--set", "NAME=VALUE", "A parameter of the description", network.parameters);
-  add_config_flags(flags, network);
+  add_config_flags(flags, question);
 }
 
 CLI::Option* add_device_flag(Flags& flags, GpuQuestion& gpus) {
@@ -79,11 +83,13 @@ void add_run_flags(Flags& flags, PlanQuestion& question) {
 void add_budget_flags(Flags& flags, BudgetQuestion& budget, bool calibrates) {
   flags.heading("The memory that it may use");
   flags.value("--margin", "5%|500MiB", "Memory held back for safety (the default is 5%)",
-              [&budget](const std::string& text) { budget.margin = parse_margin(text); });
-  CLI::Option* context =
-      flags.bytes("--context", "Memory that CUDA and its libraries take", budget.context_bytes);
+              [&budget](const std::string& text) { budget.allowance.margin = parse_margin(text); });
+  CLI::Option* context = flags.value(
+      "--context", "SIZE", "Memory that CUDA and its libraries take", [&budget](const std::string& text) {
+        budget.allowance.overhead = {.fixed_bytes = parse_bytes(text, "--context")};
+      });
   flags.bytes("--allocator-limit", "The most that PyTorch's allocator may take",
-              budget.allocator_limit_bytes);
+              budget.allowance.allocator_limit_bytes);
   if (!calibrates) return;
   const auto add_observation = [&budget](const std::string& text) {
     budget.observations.push_back(parse_observation(text));
@@ -142,7 +148,7 @@ void refuse_flags_for_a_config(const PlanQuestion& question) {
 void add_plan_flags(CLI::App& command, PlanQuestion& question, Printing& printing) {
   const bool measures = question.command == PlanCommand::measure;
   Flags flags(command);
-  add_network_flags(flags, question.network);
+  add_network_flags(flags, question);
   add_gpu_flags(flags, question);
   add_size_flags(flags, question.sizes, measures || question.command == PlanCommand::solve);
   add_run_flags(flags, question);
@@ -163,7 +169,7 @@ void add_try_flags(CLI::App& command, TryQuestion& question, Printing& printing)
   flags.size("--input", "The size to try, or to start a search from", sizes.input);
   flags.count("--max-batch", "Search no higher than this batch", sizes.max_batch);
   flags.count("--multiple-of", "Find a batch or side that is a multiple of this", sizes.multiple_of);
-  add_config_flags(flags, plan.network);
+  add_config_flags(flags, plan);
   CLI::Option* device = add_device_flag(flags, plan.gpus);
   add_card_flags(flags, "Simulate a card: 4090, 2xt4 or 3090:20GiB", plan.gpus, device);
   flags.heading("Each launch");

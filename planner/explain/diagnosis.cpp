@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "answer/findings/flags.hpp"
 #include "base/embedded.hpp"
 #include "base/pattern.hpp"
 #include "base/yaml.hpp"
@@ -191,9 +192,8 @@ Diagnosis::Cause cause_of(const Sighting& sighting, const std::vector<const Yaml
   Diagnosis::Cause cause{.name = main.find("name") != nullptr ? main.at("name").text : main.key,
                          .title = main.at("title").text,
                          .memory = main.at("memory").text,
-                         .finding = {.code = parse_enum<FindingCode>("code", sighting.entry->at("code").text),
-                                     .where = {.line = sighting.place ? log.line_of(*sighting.place) : 0},
-                                     .severity = Severity::fault}};
+                         .finding = {.code = sighting.entry->at("code").text},
+                         .line = sighting.place ? log.line_of(*sighting.place) : 0};
   if (sighting.standing != Standing::failure)
     cause.finding.severity = sighting.standing == Standing::harmless ? Severity::note : Severity::risk;
   Strings sentences;
@@ -205,7 +205,7 @@ Diagnosis::Cause cause_of(const Sighting& sighting, const std::vector<const Yaml
     sentences.emplace_back(trim(entry->at("cause").text));
     if (const Yaml* batch = entry->find("smaller_batch")) cause.smaller_batch = batch->text;
   }
-  cause.finding.message = join(sentences, " ");
+  cause.finding.text = join(sentences, " ");
   return cause;
 }
 
@@ -236,7 +236,7 @@ Diagnosis diagnose(const std::string& log, const std::string& model, const std::
   for (const Sighting& sighting : Sightings(text).all) {
     const std::vector<const Yaml*> entries = entries_for(sighting, text, message);
     Diagnosis::Cause& cause = diagnosis.causes.emplace_back(cause_of(sighting, entries, text));
-    if (has_sizes) cause.finding.message = with_sizes(cause.finding.message, *message);
+    if (has_sizes) cause.finding.text = with_sizes(cause.finding.text, *message);
     if (diagnosis.causes.size() > 1 || entries[0]->find("next") == nullptr) continue;
     next = next_command(entries[0]->at("next").text, job, text);
   }
@@ -244,9 +244,7 @@ Diagnosis diagnose(const std::string& log, const std::string& model, const std::
   diagnosis.next_remark = next.remark;
   for (const auto& [flag, value] : {std::pair("--model", model), std::pair("--config", config)}) {
     if (value.empty() || next.names_job) continue;
-    diagnosis.warnings.push_back(
-        {FindingCode::unused_flag,
-         strf("{} was not used: planning the job would not help with this cause", flag)});
+    diagnosis.warnings.emplace_back(UnusedFlag{flag, UnusedFlag::Reason::planning_would_not_help});
   }
   return diagnosis;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/findings.hpp"
+#include "answer/findings/reading.hpp"
 #include "base/numbers.hpp"
 
 namespace plan {
@@ -12,7 +12,8 @@ struct Diagnosis {
     std::string title;
     std::string memory;  // Whether memory is to blame: "Yes", "No", "Probably not", "Cannot be told", ...
     std::string smaller_batch;  // Whether that would help, in the same manner.
-    Finding finding;            // Its severity is a fault's, unless the log has it only as a warning.
+    LoggedCause finding;        // Its severity is a fault's, unless the log has it only as a warning.
+    int line = 0;               // Of the log; 0 where none shows it.
   };
   struct Holder {
     std::string name;

@@ -1,8 +1,11 @@
 #include <numeric>
 
 #include "base/embedded.hpp"
+#include "report/assumptions.hpp"
 #include "report/charts.hpp"
+#include "report/findings/phrasebook.hpp"
 #include "report/module_totals.hpp"
+#include "report/remedy_words.hpp"
 #include "report/report.hpp"
 #include "report/wording.hpp"
 #include "trial/command.hpp"
@@ -87,14 +90,15 @@ std::string config_changes(const ConfigChanges& config) {
 std::string html_report(const PlanOutcome& outcome) {
   const Answer& answer = outcome.answer;
   std::string body =
-      strf("<h1 class=\"{}\">{}</h1>\n", outcome.fits ? "fits" : "fails", escaped(headline(outcome)));
+      strf("<h1 class=\"{}\">{}</h1>\n", name_of(answer.ruling.verdict), escaped(headline(outcome)));
   body += strf("<p>{}</p>\n", escaped(join(further_answers(outcome), " ")));
-  for (const Finding& f : outcome.findings) {
-    body += strf("<p class=\"finding {}\"><b>{}</b> {}</p>\n", name_of(f.severity), name_of(f.code),
-                 escaped(f.where.prefix() + as_sentence(f.message)));
+  for (const Finding& f : outcome.findings()) {
+    body += strf("<p class=\"finding {}\"><b>{}</b> {}</p>\n", name_of(f.severity()), f.code(),
+                 escaped(f.where().prefix() + as_sentence(message_of(f))));
   }
   std::string remedies;
-  for (const Remedy& r : answer.advice.value_or(std::vector<Remedy>())) {
+  for (const Remedy& remedy : answer.advice.value_or(std::vector<Remedy>())) {
+    const RemedyWords r = words_for(remedy, answer.assumed);
     remedies += strf("<li><b>{}</b>: {}. Cost: {}.<pre>{}</pre></li>\n", r.title, escaped(r.gain),
                      escaped(r.cost), escaped(r.line));
   }

@@ -1,7 +1,8 @@
 #include "card/card_names.hpp"
 #include "engines/wire.hpp"
+#include "report/findings/phrasebook.hpp"
+#include "report/remedy_words.hpp"
 #include "report/report.hpp"
-#include "report/wording.hpp"
 
 namespace plan {
 namespace {
@@ -27,11 +28,12 @@ Json scale_json(const std::optional<double>& scale) {
 }
 
 Json finding_json(const Finding& finding) {
-  return {{"code", name_of(finding.code)},
-          {"message", finding.where.prefix() + finding.message},
-          {"severity", name_of(finding.severity)},
-          {"file", text_or_null(finding.where.file)},
-          {"line", finding.where.line > 0 ? Json(finding.where.line) : Json()}};
+  const Location& where = finding.where();
+  return {{"code", finding.code()},
+          {"message", where.prefix() + message_of(finding)},
+          {"severity", name_of(finding.severity())},
+          {"file", text_or_null(where.file)},
+          {"line", where.line > 0 ? Json(where.line) : Json()}};
 }
 
 template <class Range, class Convert>
@@ -81,14 +83,16 @@ Json layer_json(const LayerMemory& layer) {
   return json;
 }
 
+Json value_json(const RunOption& option, const RunOptions& options) {
+  return std::visit([](const auto& value) { return Json(value); }, option.value(options));
+}
+
 Json assumed_json(const PlanOutcome& outcome) {
   const RunSituation& run = outcome.answer.assumed.run;
   Json json = {{"mode", name_of(run.mode)}};
   for (const RunOption& option : run_option_table()) {
     const bool is_known = !outcome.trial || outcome.trial->seen_options.has(option);
-    json[option.name] =
-        is_known ? std::visit([](const auto& value) { return Json(value); }, option.value(run.options))
-                 : Json();
+    json[option.name] = is_known ? value_json(option, run.options) : Json();
   }
   return json;
 }
@@ -126,14 +130,23 @@ Json checkpoint_json(const CheckpointAnswer& checkpoint) {
           {"lines", text_or_null(checkpoint.lines)}};
 }
 
-Json remedy_json(const Remedy& r) {
-  return {{"code", r.code},
-          {"title", r.title},
-          {"gain", r.gain},
-          {"cost", r.cost},
-          {"line", r.line},
-          {"plan_flag", r.plan_flag},
-          {"reaches_goal", r.reaches_goal}};
+Json advice_json(const Answer& answer) {
+  return array_of(answer.advice.value_or(std::vector<Remedy>()), [&](const Remedy& remedy) -> Json {
+    const RemedyWords words = words_for(remedy, answer.assumed);
+    return {{"code", name_of(remedy.kind)},
+            {"title", words.title},
+            {"gain", words.gain},
+            {"cost", words.cost},
+            {"line", words.line},
+            {"plan_flag", remedy.plan_flag},
+            {"reaches_goal", remedy.reaches_goal}};
+  });
+}
+
+Json findings_json(const PlanOutcome& outcome) {
+  Findings all = outcome.findings();
+  append(all, outcome.answer.ruling.covered_risks);
+  return array_of(all, finding_json);
 }
 
 Json change_json(const Change& c) {
@@ -156,8 +169,9 @@ Json json_of(const PlanOutcome& outcome) {
   const Answer& answer = outcome.answer;
   const Placement& placement = answer.placement;
   Json json = {{"format", kReportFormat},
-               {"fits", outcome.fits},
-               {"obstacle", answer.fits() ? Json() : Json(name_of(answer.obstacle))},
+               {"verdict", name_of(answer.ruling.verdict)},
+               {"fits", answer.fits()},
+               {"obstacle", answer.fits_as_judged() ? Json() : Json(name_of(answer.ruling.obstacle))},
                {"model",
                 {{"name", answer.assumed.model},
                  {"parameters", answer.first_gpu.parameter_count},
@@ -180,15 +194,18 @@ Json json_of(const PlanOutcome& outcome) {
   json["fixed_bytes"] = answer.cost ? Json(answer.cost->fixed_bytes) : Json();
   json["per_image_bytes"] = answer.cost ? Json(answer.cost->per_image_bytes) : Json();
   json["largest_input"] = answer.largest_input ? point_json(*answer.largest_input) : Json();
+  const std::optional<NextBatch>& next = answer.next_batch;
+  json["next_batch"] = next ? Json{{"batch_size", next->batch}, {"barrier", name_of(next->barrier)}} : Json();
   json["frontier"] = array_of(answer.frontier, point_json);
   json["cuda_visible_devices"] = text_or_null(outcome.visible_devices);
   json["assumed"] = assumed_json(outcome);
+  json["ignored"] = answer.ruling.ignored;
   json["checkpoint"] = outcome.trial ? Json() : checkpoint_json(answer.checkpoint);
   if (outcome.trial) json["trial"] = trial_json(*outcome.trial);
   const std::optional<GuardFacts>& guard = outcome.premises.guard;
   json["guard"] = guard ? Json{{"name", name_of(guard->kind)}, {"network", guard->allows_network}} : Json();
-  json["findings"] = array_of(outcome.findings, finding_json);
-  json["advice"] = array_of(answer.advice.value_or(std::vector<Remedy>()), remedy_json);
+  json["findings"] = findings_json(outcome);
+  json["advice"] = advice_json(answer);
   json["changes"] = array_of(outcome.config.changes, change_json);
   json["flags"] = text_or_null(outcome.config.flags);
   json["written"] = outcome.output ? Json(outcome.output->path) : Json();
@@ -209,15 +226,20 @@ Json json_of(const PlanOutcome& outcome) {
 }
 
 Json json_of(const Survey& survey) {
+  const std::optional<Verdict> verdict = survey.verdict();
   return {{"format", kReportFormat},
+          {"verdict", verdict ? Json(name_of(*verdict)) : Json()},
+          {"fits", false},
           {"no_gpu", survey.why_no_gpu},
-          {"findings", array_of(survey.findings, finding_json)},
+          {"findings", array_of(survey.ruling.findings, finding_json)},
           {"cards", array_of(survey.cards, [](const PlanOutcome& card) { return json_of(card); })}};
 }
 
 Json json_of(const Refusal& refusal) {
-  return {
-      {"format", kReportFormat}, {"fits", false}, {"findings", Json::array({finding_json(refusal.finding)})}};
+  return {{"format", kReportFormat},
+          {"verdict", nullptr},
+          {"fits", false},
+          {"findings", Json::array({finding_json(refusal.finding)})}};
 }
 
 Json json_of(const ImportOutcome& /*outcome*/) { throw std::logic_error("plan import has no --json"); }
@@ -229,8 +251,8 @@ Json json_of(const Diagnosis& diagnosis) {
   for (const Diagnosis::Holder& holder : diagnosis.holders)
     holders[replace_all(holder.name, " ", "_")] = holder.bytes;
   const auto cause_json = [](const Diagnosis::Cause& cause) {
-    Json json = finding_json(cause.finding);
-    json["message"] = strf("{}. {}", cause.title, cause.finding.message);
+    Json json = finding_json({cause.finding, {.line = cause.line}});
+    json["message"] = strf("{}. {}", cause.title, cause.finding.text);
     json["cause"] = cause.name;
     json["memory"] = lower(cause.memory);
     json["smaller_batch_helps"] = lower(cause.smaller_batch);
@@ -280,9 +302,13 @@ Json json_of(const ModelList& list) {
   const auto trainer_json = [](const TrainerFile& trainer) -> Json {
     return {{"name", trainer.name}, {"about", trainer.about}};
   };
+  const auto option_json = [](const RunOption& option) -> Json {
+    return {{"name", option.name}, {"about", option.help}, {"default", value_json(option, {})}};
+  };
   return {{"format", kReportFormat},
           {"models", array_of(list.models, model_json)},
-          {"trainers", array_of(list.trainers, trainer_json)}};
+          {"trainers", array_of(list.trainers, trainer_json)},
+          {"run_options", array_of(run_option_table(), option_json)}};
 }
 
 }  // namespace

@@ -3,22 +3,17 @@
 namespace plan {
 namespace {
 
-// An allocator's limit does not count the context.
-Bytes counted_bytes(const MemoryUse& memory) {
-  return memory.needed_bytes() - (memory.budget.includes_context ? 0 : memory.budget.context_bytes);
-}
-
 const GpuGroup& tightest_of(const std::vector<GpuGroup>& groups) {
   const auto tightness = [](const GpuGroup& group) {
     const MemoryUse& memory = group.gpu->memory;
-    return std::pair(memory.missing_bytes, counted_bytes(memory) - memory.budget.bytes);
+    return std::pair(memory.missing_bytes, memory.counted_bytes() - memory.budget.bytes);
   };
   return *std::ranges::max_element(groups, {}, tightness);
 }
 
 std::string about_the_margin(const MemoryUse& memory) {
   const Budget& budget = memory.budget;
-  const Bytes left_bytes = budget.bytes - counted_bytes(memory);
+  const Bytes left_bytes = budget.bytes - memory.counted_bytes();
   const std::string margin = format_bytes(budget.margin_bytes);
   if (left_bytes < 0) return "";
   const std::string left = strf(" That leaves {}", format_bytes(left_bytes));
@@ -56,7 +51,7 @@ std::string need_against_card(const PlanOutcome& outcome) {
   // A trial that ran out does not show what would have come after.
   const bool was_cut_short = outcome.trial && memory.missing_bytes > 0;
   return strf("{} needs {}{}{}, and {} {}.{}", subject, was_cut_short ? "at least " : "",
-              format_bytes(counted_bytes(memory)),
+              format_bytes(memory.counted_bytes()),
               memory.budget.includes_context ? "" : " from PyTorch's allocator",
               memory.budget.includes_context ? "the card has" : "that is limited to",
               format_bytes(memory.budget.bytes), was_cut_short ? "" : about_the_margin(memory));

@@ -1,7 +1,12 @@
 #include <cmath>
 
+#include "answer/findings/machine.hpp"
+#include "answer/findings/memory.hpp"
 #include "card/card_names.hpp"
+#include "report/assumptions.hpp"
+#include "report/findings/phrasebook.hpp"
 #include "report/memory_words.hpp"
+#include "report/remedy_words.hpp"
 #include "report/report.hpp"
 #include "report/wording.hpp"
 
@@ -71,17 +76,23 @@ class Page {
   void heading(const std::string& title) { text += "\n" + inked(Ink::bold, wrapped("", title)); }
 
   void findings(const Findings& all) {
+    constexpr int64_t kMostDoubts = 20;
+    int64_t doubts = 0;
     for (const Finding& finding : all) {
-      if (is_warning(finding.code)) continue;
-      const bool fault = finding.severity == Severity::fault;
-      const Ink ink = fault ? Ink::red : finding.severity == Severity::risk ? Ink::yellow : Ink::blue;
-      text += "\n" + inked(ink, strf("{} [{}]", name_of(finding.severity), name_of(finding.code)));
+      const Severity severity = finding.severity();
+      if (finding.bearing().is_warning || (severity == Severity::doubt && ++doubts > kMostDoubts)) continue;
+      const Ink ink = severity == Severity::fault  ? Ink::red
+                      : severity == Severity::note ? Ink::blue
+                                                   : Ink::yellow;
+      text += "\n" + inked(ink, strf("{} [{}]", name_of(severity), finding.code()));
       // The place stays in one piece, for editors that follow it.
-      const std::string place = printable(finding.where.prefix());
+      const std::string place = printable(finding.where().prefix());
       text +=
           (place.empty() ? "" : (place.size() > kColumns / 2 ? "\n" : " ") + std::string(trim(place))) + "\n";
-      text += wrapped("  ", as_sentence(finding.message));
+      text += wrapped("  ", as_sentence(message_of(finding)));
     }
+    if (doubts > kMostDoubts)
+      text += strf("\nThere are {} more doubts, which --json lists.\n", doubts - kMostDoubts);
   }
 
   void bar(const std::string& name, Bytes bytes, Bytes whole) {
@@ -141,15 +152,14 @@ class Page {
     for (const std::string& line : split(lines, '\n')) text += indent + line + "\n";
   }
 
-  void remedies(const std::vector<Remedy>& all) {
+  void remedies(const std::vector<Remedy>& all, const Assumptions& assumed) {
     heading(kAdviceHeading);
     if (all.empty()) text += "  None of the usual remedies gains anything here.\n";
     for (size_t i = 0; i < all.size(); ++i) {
-      text +=
-          wrapped(strf("  {}. ", i + 1), strf("{}: {}. Cost: {}.", all[i].title, all[i].gain, all[i].cost));
-      code("       ", all[i].line);
-      if (all[i].plan_flag != all[i].line)
-        text += strf("       To plan for this, add {}\n", all[i].plan_flag);
+      const RemedyWords words = words_for(all[i], assumed);
+      text += wrapped(strf("  {}. ", i + 1), strf("{}: {}. Cost: {}.", words.title, words.gain, words.cost));
+      code("       ", words.line);
+      if (all[i].plan_flag != words.line) text += strf("       To plan for this, add {}\n", all[i].plan_flag);
     }
   }
 
@@ -185,17 +195,19 @@ std::string survey_answer(const Answer& answer) {
     return largest.unbounded ? "any" : largest.scale ? format_number(*largest.scale) : "none";
   }
   if (answer.answers<LargestBatch>())
-    return answer.fits() ? std::to_string(answer.placement.total()) : "none";
-  if (answer.answers<LargestInput>()) return answer.fits() ? format_size(answer.placement.inputs[0]) : "none";
-  return answer.fits() ? "yes" : "no";
+    return answer.fits_as_judged() ? std::to_string(answer.placement.total()) : "none";
+  if (answer.answers<LargestInput>())
+    return answer.fits_as_judged() ? format_size(answer.placement.inputs[0]) : "none";
+  return answer.fits_as_judged() ? "yes" : "no";
 }
 
 std::string text_of(const PlanOutcome& outcome, const TextStyle& style) {
   const Answer& answer = outcome.answer;
   Page page(style);
-  page.text = page.inked(outcome.fits ? Ink::green : Ink::red, wrapped("", headline(outcome)));
+  const Ink ink = answer.fits() ? Ink::green : answer.fits_as_judged() ? Ink::yellow : Ink::red;
+  page.text = page.inked(ink, wrapped("", headline(outcome)));
   for (const std::string& sentence : further_answers(outcome)) page.text += wrapped("", sentence);
-  page.findings(outcome.findings);
+  page.findings(outcome.findings());
   if (outcome.trial) {
     page.heading("The command, as it was launched");
     page.text += wrapped_command(outcome.trial->command);
@@ -207,14 +219,14 @@ std::string text_of(const PlanOutcome& outcome, const TextStyle& style) {
   }
   page.config(outcome.config);
   if (outcome.output || outcome.page) page.text += "\n" + wrote(outcome.output) + wrote(outcome.page);
-  if (answer.advice) page.remedies(*answer.advice);
+  if (answer.advice) page.remedies(*answer.advice, answer.assumed);
   if (!answer.frontier.empty()) {
     page.heading("Largest batch at each input size");
     for (const FrontierPoint& point : answer.frontier)
       page.text += strf("  {:>13}  {}\n", format_size(point.input), point.batch);
   }
   for (const GpuGroup& group : gpu_groups(answer)) page.memory(group, outcome.trial.has_value());
-  if (answer.answers<Estimate>() || style.all_layers) page.layers(answer.first_gpu.layers);
+  if (outcome.command == PlanCommand::estimate || style.all_layers) page.layers(answer.first_gpu.layers);
   page.heading("Assumed");
   page.pairs(assumptions(outcome));
   return page.text;
@@ -222,13 +234,14 @@ std::string text_of(const PlanOutcome& outcome, const TextStyle& style) {
 
 // Those of the survey itself, and each other kind from the first card that has it.
 Findings risks_of(const Survey& survey) {
-  Findings all = survey.findings;
+  Findings all = survey.ruling.findings;
   for (const PlanOutcome& card : survey.cards) {
-    for (const Finding& finding : card.findings) {
-      const bool is_general = is_warning(finding.code) || finding.code == FindingCode::unsupported_card;
+    for (const Finding& finding : card.answer.ruling.findings) {
+      const bool is_general =
+          finding.bearing().is_warning || finding.as<NoKernels>() || finding.as<NoPublishedBuild>();
       const auto says_it = [&](const Finding& known) {
-        return known.code == finding.code &&
-               (finding.code != FindingCode::unused_flag || known.message == finding.message);
+        return known.code() == finding.code() &&
+               (finding.code() != "unused-flag" || message_of(known) == message_of(finding));
       };
       if (is_general && std::none_of(all.begin(), all.end(), says_it)) all.push_back(finding);
     }
@@ -240,7 +253,8 @@ std::string text_of(const Survey& survey, const TextStyle& style) {
   Page page(style);
   const Answer& first = survey.cards.at(0).answer;
   page.text =
-      wrapped("", strf("No GPU is visible: {}. Here is {} on some common cards; name yours with --gpu.",
+      wrapped("", strf("{}No GPU is visible: {}. Here is {} on some common cards; name yours with --gpu.",
+                       survey.verdict() == Verdict::not_established ? "Not established. " : "",
                        survey.why_no_gpu, first.assumed.model));
   page.findings(risks_of(survey));
   const char* question = first.scales                    ? "largest scale"
@@ -277,27 +291,24 @@ std::string text_of(const Refusal& /*refusal*/, const TextStyle& /*style*/) { re
 std::string text_of(const ImportOutcome& outcome, const TextStyle& /*style*/) {
   if (!outcome.output) return outcome.description;
   const std::string& backup = outcome.output->backup;
-  const auto is_loss = [](const Finding& finding) { return finding.code == FindingCode::assumed_loss; };
-  const auto loss = std::find_if(outcome.findings.begin(), outcome.findings.end(), is_loss);
+  const AssumedLoss* loss = first_of<AssumedLoss>(outcome.findings);
   return printable(strf("Wrote {}: {} parameters.{}\n", outcome.output->path,
                         format_count(outcome.parameter_count),
                         backup.empty() ? "" : strf(" The old one is {}.", backup))) +
-         (loss == outcome.findings.end()
+         (loss == nullptr
               ? ""
-              : wrapped("", strf("It came without a loss, so the description has {}.", loss->message))) +
+              : wrapped("", strf("It came without a loss, so the description has {}.", loss->loss))) +
          wrapped("", strf("Guard: {}.", guard_in_words(outcome.guard)));
 }
 
 std::string text_of(const Diagnosis& diagnosis, const TextStyle& style) {
   Page page(style);
   for (const Diagnosis::Cause& cause : diagnosis.causes) {
-    const Finding& finding = cause.finding;
     page.text += (page.text.empty() ? "" : "\n") +
-                 page.inked(Ink::bold, wrapped("", strf("{} [{}]", cause.title, name_of(finding.code))));
-    page.text += wrapped("  ", finding.message);
-    page.text += wrapped(
-        "  ", strf("Is it memory? {}.{}", cause.memory,
-                   finding.where.line > 0 ? strf(" See line {} of the log.", finding.where.line) : ""));
+                 page.inked(Ink::bold, wrapped("", strf("{} [{}]", cause.title, cause.finding.code)));
+    page.text += wrapped("  ", cause.finding.text);
+    page.text += wrapped("  ", strf("Is it memory? {}.{}", cause.memory,
+                                    cause.line > 0 ? strf(" See line {} of the log.", cause.line) : ""));
     page.text += wrapped("  ", strf("Would a smaller batch help? {}.", cause.smaller_batch));
   }
   if (!diagnosis.holders.empty()) page.heading("Who held the card's memory");
@@ -369,7 +380,7 @@ std::string text_messages(const Outcome& outcome) {
   std::string text;
   const auto warn_of = [&](const Findings& findings) {
     for (const Finding& finding : findings)
-      text += is_warning(finding.code) ? text_warning(finding.message) : "";
+      text += finding.bearing().is_warning ? text_warning(message_of(finding)) : "";
   };
   if (const auto* survey = std::get_if<Survey>(&outcome)) warn_of(risks_of(*survey));
   if (const auto* imported = std::get_if<ImportOutcome>(&outcome)) {
@@ -380,11 +391,17 @@ std::string text_messages(const Outcome& outcome) {
   if (const auto* diagnosis = std::get_if<Diagnosis>(&outcome)) warn_of(diagnosis->warnings);
   if (const auto* refusal = std::get_if<Refusal>(&outcome)) {
     const Finding& finding = refusal->finding;
-    text += text_error(strf("{}{} [{}]", finding.where.prefix(), finding.message, name_of(finding.code)));
+    text += text_error(strf("{}{} [{}]", finding.where().prefix(), message_of(finding), finding.code()));
   }
   if (const auto* planned = std::get_if<PlanOutcome>(&outcome)) {
-    warn_of(planned->findings);
-    for (const std::string& error : planned->errors) text += text_error(error);
+    warn_of(planned->findings());
+    if (const auto* failure = first_of<FailedOnCard>(planned->answer.ruling.findings))
+      text += text_error(failure->error);
+    for (const Finding& finding : planned->config.findings) {
+      if (finding.severity() != Severity::fault) continue;
+      text += text_error(strf("{}{}. {} was written", finding.where().prefix(), message_of(finding),
+                              planned->page ? "No config" : "Nothing"));
+    }
   }
   return text;
 }

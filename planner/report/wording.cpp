@@ -1,5 +1,7 @@
 #include "report/wording.hpp"
 
+#include "answer/findings/machine.hpp"
+#include "answer/findings/memory.hpp"
 #include "report/memory_words.hpp"
 #include "schedule/framework.hpp"
 
@@ -60,16 +62,15 @@ Size asked_input(const Answer& answer) {
 
 std::string check_headline(const PlanOutcome& outcome) {
   const Answer& answer = outcome.answer;
-  const auto count_faults = [](const Findings& findings) {
-    return std::count_if(findings.begin(), findings.end(),
-                         [](const Finding& finding) { return finding.severity == Severity::fault; });
-  };
-  const auto faults = count_faults(outcome.findings);
-  const bool is_all = faults == count_faults(answer.findings);
-  if (is_all && answer.obstacle == Obstacle::margin)
+  const Findings& findings = answer.ruling.findings;
+  const int64_t faults = count_of(findings, Severity::fault);
+  const bool is_all = std::ranges::none_of(findings, [](const Finding& finding) {
+    return finding.severity() == Severity::fault && finding.as<ShortInReplay>() == nullptr;
+  });
+  if (is_all && answer.ruling.obstacle == Obstacle::margin)
     return strf("This config should run {}, but it leaves less than the safety margin.",
                 answer.assumed.model);
-  if (is_all && answer.obstacle == Obstacle::validation)
+  if (is_all && answer.ruling.obstacle == Obstacle::validation)
     return strf("This config trains {}, but it runs out of memory in validation.", answer.assumed.model);
   return strf("This config will not run {}: {} fault{}.", answer.assumed.model, faults,
               faults == 1 ? "" : "s");
@@ -81,31 +82,21 @@ std::string scales_headline(const Answer& answer, const std::vector<double>& kep
            format_size(answer.placement.image.value_or(Size())), describe_gpus(answer.gpus));
   if (!kept.empty()) return strf("Test scales that fit: {}, for {}.", format_scales(kept), what);
   return strf("None of these test scales {} {}.",
-              answer.obstacle == Obstacle::margin ? "leaves the safety margin for" : "fits", what);
+              answer.ruling.obstacle == Obstacle::margin ? "leaves the safety margin for" : "fits", what);
 }
 
 const char* verdict_on(const Answer& answer) {
-  switch (answer.obstacle) {
-    case Obstacle::none: return answer.answers<LargestInput>() ? "Largest input" : "Fits";
+  switch (answer.ruling.obstacle) {
+    case Obstacle::none: return "Fits";
     case Obstacle::margin: return "Leaves less than the safety margin";
     case Obstacle::validation: return "Trains, but does not fit in validation";
     case Obstacle::rule: return "Cannot run";
     case Obstacle::input_size: return "Illegal input size";
     case Obstacle::memory: break;
   }
-  if (answer.answers<LargestInput>()) return "Does not fit at any input size";
+  if (answer.answers<LargestInput>() && first_of<FixedInput>(answer.ruling.findings) == nullptr)
+    return "Does not fit at any input size";
   return answer.answers<LargestBatch>() ? "Does not fit even with the smallest batch" : "Does not fit";
-}
-
-std::string verdict(const PlanOutcome& outcome) {
-  const Answer& answer = outcome.answer;
-  const std::string run = run_on_gpus(outcome, asked_input(answer));
-  if (has_code(outcome.findings, FindingCode::device_fault))
-    return strf("Failed on the card: batch {}.", run);
-  if (answer.answers<Check>() && !outcome.fits) return check_headline(outcome);
-  if (answer.scales) return scales_headline(answer, answer.scales->kept);
-  if (answer.answers<LargestBatch>() && answer.fits()) return strf("Largest batch: {}.", run);
-  return strf("{}: batch {}.", verdict_on(answer), run);
 }
 
 std::string up_to(const LargestScale& largest) {
@@ -136,75 +127,70 @@ std::string about_largest_scale(const Answer& answer, const ScalesAnswer& scales
          (switching_off.empty() ? "" : strf(" Switching {}.", switching_off));
 }
 
-std::string workspace_assumption(const Answer& answer) {
-  const GpuAnswer& gpu = answer.gpus[0];
-  if (!gpu.memory.workspace_source) return "no layer runs in cuDNN";
-  if (gpu.workspace_source() == Source::measured)
-    return strf("measured on the card with cuDNN {}", gpu.cudnn_version);
-  if (gpu.workspace_source() == Source::queried)
-    return strf("queried from cuDNN {}, without running on the card", gpu.cudnn_version);
-  if (answer.assumed.run.behaviours.cudnn_api != CudnnApi::engines)
-    return "estimated by formula, since this framework uses cuDNN's older algorithms";
-  if (!gpu.cudnn_version.empty())
-    return strf("estimated by formula for the layers that cuDNN {} gave no answer for", gpu.cudnn_version);
-  return "estimated by formula, since no cuDNN here answers for this card. " + how_to_get_cudnn(gpu.gpu.card);
-}
+std::string about_next_batch(const PlanOutcome& outcome, const NextBatch& next) {
+  using enum NextBatch::Barrier;
 
-std::string options_in_effect(const PlanOutcome& outcome) {
-  const RunSituation& run = outcome.answer.assumed.run;
-  Strings options;
-  for (const RunOption& option : run_option_table()) {
-    if (option.name == "checkpoint") continue;  // It has a row of its own.
-    if (outcome.trial ? outcome.trial->seen_options.has(option) : option.why_unused(run) == nullptr)
-      options.push_back(strf("{} {}", option.name, option.print(run.options)));
+  const std::string batch = strf("A batch of {}", next.batch);
+  switch (next.barrier) {
+    case max_batch: return "The search went no higher because of --max-batch.";
+    case data: return "";  // A finding says so.
+    case untried:
+      return strf("The search ended here, and a slightly larger batch may fit; try --batch {}.", next.batch);
+    case tensors:
+      return strf(
+          "{} would need at least {}, which {}.", batch, format_bytes(next.tensor_bytes),
+          next.tensor_bytes > next.budget_bytes ? "is more than there is" : "leaves less than the margin");
+    case margin: return batch + " should run, but not with the margin held back.";
+    case index_limit:
+      return batch + " would make a tensor too large for a kernel to index, however much memory there is.";
+    case memory: break;
   }
-  return join(options, ", ");
+  if (!outcome.trial) {
+    return strf(
+        "{} has room for its tensors, but runs out in {}, counting cuDNN's workspace and the gaps between "
+        "them.",
+        batch, phase_in_words(next.phase));
+  }
+  return strf("{} was tried, and is short of memory in {}{}.", batch, phase_in_words(next.phase),
+              next.batch > outcome.trial->setting.batch.value_or(0) + 1 ? "; none between was tried" : "");
 }
 
-std::string checkpoint_premise(const PlanOutcome& outcome) {
-  constexpr size_t kMostNamed = 12;
-  Strings blocks = outcome.answer.checkpoint.blocks;
-  const size_t count = blocks.size();
-  blocks.resize(std::min(count, kMostNamed));
-  return join(blocks, ", ") + (count > kMostNamed ? strf(" and {} more", count - kMostNamed) : "");
-}
-
-std::string launches_premise(const TrialFacts& trial) {
-  Strings tried;
-  for (const TriedSetting& each : trial.tried)
-    tried.push_back(strf("{} {}", describe(each.setting), each.fits ? "fits" : "does not"));
-  return strf("{} on {}: {}", trial.launches,
-              trial.is_simulated ? "a simulated card, where no kernel runs" : "the card", join(tried, ", "));
-}
-
-std::string seen_premise(const TrialFacts& trial) {
-  Strings peaks;
-  for (const PhasePeak& peak : trial.peaks)
-    peaks.push_back(strf("{} {}", name_of(peak.phase), format_bytes(peak.allocated_bytes)));
-  return strf("{}the most allocated was: {}", trial.steps > 0 ? strf("in {} steps, ", trial.steps) : "",
-              join(peaks, ", "));
+std::string not_established(const PlanOutcome& outcome) {
+  const Answer& answer = outcome.answer;
+  const int64_t doubts = count_of(answer.ruling.findings, Severity::doubt);
+  const std::string what =
+      answer.scales ? strf("test scales {}, for {}", format_scales(answer.scales->kept), answer.assumed.model)
+                    : "batch " + run_on_gpus(outcome, asked_input(answer));
+  return strf("Not established: {}. That fits as judged, but there {} about the job.", what,
+              doubts == 1 ? "is a doubt" : strf("are {} doubts", doubts));
 }
 
 }  // namespace
 
 std::string headline(const PlanOutcome& outcome) {
-  const auto unread =
-      std::count_if(outcome.findings.begin(), outcome.findings.end(), [](const Finding& finding) {
-        return finding.code == FindingCode::unread_setting && finding.severity == Severity::risk;
-      });
-  if (unread == 0) return verdict(outcome);
-  return strf("{} This verdict depends on {} that plan did not use, listed below.", verdict(outcome),
-              unread == 1 ? "a setting" : "settings");
+  const Answer& answer = outcome.answer;
+  if (answer.ruling.verdict == Verdict::not_established) return not_established(outcome);
+  const std::string run = run_on_gpus(outcome, asked_input(answer));
+  if (first_of<FailedOnCard>(answer.ruling.findings) != nullptr)
+    return strf("Failed on the card: batch {}.", run);
+  if (answer.answers<Check>() && !answer.fits()) return check_headline(outcome);
+  if (answer.scales) return scales_headline(answer, answer.scales->kept);
+  if (answer.answers<LargestBatch>() && answer.fits()) return strf("Largest batch: {}.", run);
+  const bool is_largest_input =
+      answer.fits() && answer.answers<LargestInput>() && !outcome.premises.input_is_fixed;
+  return strf("{}: batch {}.", is_largest_input ? "Largest input" : verdict_on(answer), run);
 }
 
 Strings further_answers(const PlanOutcome& outcome) {
   const Answer& answer = outcome.answer;
   Strings sentences;
-  if (answer.obstacle == Obstacle::input_size) {
+  if (answer.ruling.obstacle == Obstacle::input_size) {
     sentences.push_back(strf("The figures below are for {}, the nearest size that the network takes.",
                              format_size(answer.placement.inputs[0])));
   }
   sentences.push_back(need_against_card(outcome));
+  if (answer.next_batch) sentences.push_back(about_next_batch(outcome, *answer.next_batch));
+  std::erase(sentences, "");
   if (outcome.trial &&
       outcome.trial->setting.batch.value_or(answer.placement.total()) != answer.placement.total()) {
     sentences.push_back(
@@ -217,7 +203,7 @@ Strings further_answers(const PlanOutcome& outcome) {
                              format_bytes(answer.cost->fixed_bytes),
                              format_bytes(answer.cost->per_image_bytes)));
   }
-  if (answer.largest_input) {
+  if (answer.largest_input && answer.largest_input->batch == answer.placement.total()) {
     sentences.push_back(strf("With a batch of only {} on one GPU, the input could be as large as {}.",
                              answer.largest_input->batch, format_size(answer.largest_input->input)));
   }
@@ -229,47 +215,6 @@ Strings further_answers(const PlanOutcome& outcome) {
         group.label, format_bytes(rehearsal.spare_bytes), rehearsal.ran_layers ? "" : " (allocations only)"));
   }
   return sentences;
-}
-
-std::vector<std::pair<std::string, std::string>> assumptions(const PlanOutcome& outcome) {
-  const Answer& answer = outcome.answer;
-  const Margin& margin = answer.assumed.margin;
-  const Budget& budget = answer.gpus[0].memory.budget;
-  const Premises& premises = outcome.premises;
-  Strings model = {strf("{} parameters", format_count(answer.first_gpu.parameter_count))};
-  for (const auto& [name, value] : premises.parameters) {
-    if (!value.empty()) model.push_back(strf("{}={}", name, value));
-  }
-  Strings shapes;
-  for (const std::vector<int64_t>& shape : premises.input_shapes) shapes.push_back(join(shape, "x"));
-  std::vector<std::pair<std::string, std::string>> rows = {
-      {"model", join(model, ", ")},
-      {"launches", outcome.trial ? launches_premise(*outcome.trial) : ""},
-      {"seen", outcome.trial ? seen_premise(*outcome.trial) : ""},
-      {"guard", premises.guard ? guard_in_words(*premises.guard) : ""},
-      {"trainer", premises.trainer},
-      {"input",
-       join(shapes, " and ") + (answer.gpus.size() > 1 && !outcome.trial ? " on the first GPU" : "")},
-      {"batch", premises.batch},
-      {"loss", premises.assumed_loss},
-      {"test", premises.test},
-      {"framework", strf("{} ({})", answer.assumed.framework, outcome.framework_reason)},
-      {"run", options_in_effect(outcome)},
-      {"checkpoint", checkpoint_premise(outcome)},
-      {"workspace", workspace_assumption(answer)},
-      {"margin", strf("{}{} of the {} {}", format_bytes(budget.margin_bytes),
-                      margin.bytes ? "" : strf(", {:g}%", 100 * margin.fraction), format_bytes(budget.bytes),
-                      budget.includes_context ? "that is free" : "that the allocator may take")}};
-  std::erase_if(rows, [](const auto& row) { return row.second.empty(); });
-  return rows;
-}
-
-std::string guard_in_words(const GuardFacts& guard) {
-  const char* strength = guard.kind == GuardKind::preload
-                             ? "which static programs and direct system calls get past"
-                             : "enforced by the kernel";
-  return strf("{}, {}, {} the network", name_of(guard.kind), strength,
-              guard.allows_network ? "with" : "without");
 }
 
 std::string as_sentence(const std::string& message) {

@@ -7,7 +7,7 @@ namespace plan {
 
 std::string headline(const PlanOutcome& outcome);
 Strings further_answers(const PlanOutcome& outcome);  // Sentences on the largest input, scale and so on.
-std::vector<std::pair<std::string, std::string>> assumptions(const PlanOutcome& outcome);
+
 inline constexpr const char* kAdviceHeading = "Ways to make more fit, best first";
 inline constexpr const char* kLayerColumnsInWords =
     "Activation is what a layer allocates in the forward pass. The rest is cuDNN's workspace: for that pass, "
@@ -16,7 +16,5 @@ inline constexpr const char* kCheckpointHeading = "Lines that recompute these bl
 
 // A message with its full stop, and a capital unless it starts with a name.
 std::string as_sentence(const std::string& message);
-
-std::string guard_in_words(const GuardFacts& guard);
 
 }  // namespace plan

@@ -30,7 +30,7 @@ CostLine fit_line(const Points& points) {
 
 }  // namespace
 
-Calibration calibrate(const Job& job, Size input, const std::vector<Observation>& observations) {
+Calibrated calibrate(const Job& job, Size input, const std::vector<Observation>& observations) {
   Schedules schedules(job.workload);
   const Gpu& gpu = job.gpus[0];
   Points residuals;
@@ -57,16 +57,8 @@ Calibration calibrate(const Job& job, Size input, const std::vector<Observation>
   const CostLine line = fit_line(residuals);
   const bool below =
       std::any_of(residuals.begin(), residuals.end(), [](const auto& point) { return point.second < 0; });
-  const std::string message = strf(
-      "from what you observed, the overhead outside the allocator is {}{}{}", format_bytes(line.fixed_bytes),
-      line.per_image_bytes > 0 ? strf(" plus {} an image", format_bytes(line.per_image_bytes)) : "",
-      below ? ". You saw less than the allocator alone should take, so the reading may have missed "
-              "the peak, or the settings differ from your run"
-            : "");
   return {.overhead = {.fixed_bytes = line.fixed_bytes, .per_image_bytes = line.per_image_bytes},
-          .finding = {.code = FindingCode::calibrated,
-                      .message = message,
-                      .severity = below ? Severity::risk : Severity::note}};
+          .saw_too_little = below};
 }
 
 std::optional<CostLine> fit_cost_line(const Job& job, Schedules& schedules, const Placement& placement) {

@@ -1,5 +1,6 @@
 #include "solve/checker.hpp"
 
+#include "answer/findings/rules.hpp"
 #include "memory/replay.hpp"
 #include "solve/remembered.hpp"
 
@@ -150,8 +151,12 @@ FirstGpuDetail detail_of(const Schedule& schedule, const Replay& replayed) {
 
 // Validation is only to blame if the run gets through without it, at the budgets that the verdict is about.
 Shortage shortage_of(const Job& job, const Gpu& gpu, const GpuShare& share, const Assessment& assessment,
-                     const Replay::Failure& failure) {
-  Shortage shortage{.only_in_margin = !assessment.on_whole.failure,
+                     const Replay::Failure& failure, Bytes missing_bytes) {
+  Shortage shortage{.card = gpu.card.name,
+                    .gpu_entry = job.gpus.size() > 1 ? gpu.entry : "",
+                    .missing_bytes = missing_bytes,
+                    .margin_bytes = assessment.budget.margin_bytes,
+                    .only_in_margin = !assessment.on_whole.failure,
                     .phase = failure.phase,
                     .layer = assessment.schedule->layer_name(failure.layer),
                     .in_autotuning = failure.in_search};
@@ -164,44 +169,31 @@ Shortage shortage_of(const Job& job, const Gpu& gpu, const GpuShare& share, cons
 }
 
 Finding limit_fault(const Schedule& schedule, const BrokenLimit& limit, const Location& where) {
-  const std::string layer = in_quotes(schedule.layer_name(limit.layer));
-  if (limit.kind == BrokenLimit::Kind::too_many_elements) {
-    return {FindingCode::index_limit,
-            strf("a tensor of {} has 2^31 elements or more, which 32-bit kernels cannot index however much "
-                 "memory there is. Use a smaller batch or input",
-                 layer),
-            where};
-  }
-  return {FindingCode::chunk_too_small,
-          strf("the batch norm {} would see one value per channel, which PyTorch refuses in training. "
-               "Give each GPU at least 2 images",
-               layer),
-          where};
+  const std::string layer = schedule.layer_name(limit.layer);
+  if (limit.kind == BrokenLimit::Kind::too_many_elements) return {TooManyElements{layer}, where};
+  return {OneValuePerChannel{layer}, where};
 }
 
-Finding search_risk(const Framework& framework, const Assessment& assessment,
-                    const Replay::SearchRisk& risk) {
+HungryAutotuning search_risk(const Framework& framework, const Assessment& assessment,
+                             const Replay::SearchRisk& risk) {
   const bool lacks_room = risk.buffer_bytes + risk.candidate_bytes > risk.free_bytes;
   const Bytes room_bytes = std::max<Bytes>(risk.free_bytes - risk.buffer_bytes, 0);
-  return {FindingCode::autotune,
-          strf("{}cuDNN's autotuning is a risk. At {}, one of the algorithms that it tries wants a workspace "
-               "of {}, {}. {} If "
-               "it fails there, set {}",
-               assessment.failure ? "" : "the tensors fit, but ",
-               in_quotes(assessment.schedule->layer_name(risk.layer)), format_bytes(risk.candidate_bytes),
-               lacks_room ? strf("with only {} free", format_bytes(room_bytes))
-                          : std::string("which is more than 32 bits can count"),
-               framework.behaviours.autotunes_outside_pool
-                   ? "That may stop the job with an error, though this has not been proved."
-                   : "PyTorch should skip such an algorithm.",
-               framework.autotune_off_line())};
+  return {.layer = assessment.schedule->layer_name(risk.layer),
+          .workspace_bytes = risk.candidate_bytes,
+          .room_bytes = lacks_room ? std::optional(room_bytes) : std::nullopt,
+          .is_guarded = !framework.behaviours.autotunes_outside_pool,
+          .tensors_fit = !assessment.failure,
+          .framework = framework.name()};
 }
 
 // Each code once, however many GPUs show it.
 void add_findings(const Framework& framework, const Assessment& assessment, const Location& where,
                   Findings& findings) {
+  const auto has_code = [&](const std::string& code) {
+    return std::ranges::count(findings, code, &Finding::code) > 0;
+  };
   const auto add = [&](Finding finding) {
-    if (!has_code(findings, finding.code)) findings.push_back(std::move(finding));
+    if (!has_code(finding.code())) findings.push_back(std::move(finding));
   };
   for (const BrokenLimit& limit : assessment.schedule->trace.broken_limits)
     add(limit_fault(*assessment.schedule, limit, where));
@@ -226,10 +218,9 @@ MemoryCheck check_memory(const Job& job, Schedules& schedules, const Placement& 
       const auto [replayed, missing_bytes] = assessment.passing_replay();
       entry->second = memory_use(assessment, replayed, missing_bytes);
       if (position == 0) check.first_gpu = detail_of(*assessment.schedule, replayed);
-      if (assessment.failure) {
-        check.shortages.push_back(shortage_of(job, gpu, share, assessment, *assessment.failure));
-        check.shortages.back().position = position;
-      }
+      if (assessment.failure)
+        check.shortages[position] =
+            shortage_of(job, gpu, share, assessment, *assessment.failure, missing_bytes);
       if (assessment.fallback_layer != kNone && !check.layer_falling_back)
         check.layer_falling_back = assessment.schedule->layer_name(assessment.fallback_layer);
       add_findings(job.workload.framework, assessment, where, check.findings);

@@ -1,5 +1,6 @@
 #include "solve/comparisons.hpp"
 
+#include "answer/findings/memory.hpp"
 #include "solve/search/batch_search.hpp"
 
 namespace plan {
@@ -24,12 +25,11 @@ std::optional<Finding> compare_with_all_gpus(const Job& job, Schedules& schedule
   Fitter fitter(job, schedules);
   const std::optional<Placement> on_all = BatchSearch(fitter, placement.inputs[0]).largest_on_all(limits);
   if (!on_all || on_all->total() >= placement.total()) return std::nullopt;
-  return Finding{
-      FindingCode::fewer_gpus,
-      strf("{}all {} GPUs together would hold only {}, where {} of them {} a batch of {}",
-           job.split() == Split::even ? "this trainer gives every GPU the same number of images, so " : "",
-           job.gpus.size(), on_all->total(), placement.gpus.size(),
-           placement.gpus.size() == 1 ? "holds" : "hold", placement.total())};
+  return FewerGpusHoldMore{.splits_evenly = job.split() == Split::even,
+                           .all_gpus = std::ssize(job.gpus),
+                           .batch_on_all = on_all->total(),
+                           .gpus = std::ssize(placement.gpus),
+                           .batch = placement.total()};
 }
 
 std::optional<Finding> compare_with_pinned(const Job& job, const Placement& placement, int64_t multiple_of) {
@@ -47,10 +47,7 @@ std::optional<Finding> compare_with_pinned(const Job& job, const Placement& plac
   Fitter fitter(pinned, schedules);
   const int64_t less = largest_up_to(fitter, placement, multiple_of);
   if (less == placement.total()) return std::nullopt;
-  return Finding{
-      FindingCode::pinned_framework,
-      strf("the trainer pins {}, which would allow {}. If you run that version, add --framework {}", pin,
-           less > 0 ? strf("only a batch of {}", less) : std::string("no batch at all"), pin)};
+  return PinAllowsLess{pin, less};
 }
 
 }  // namespace plan

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "answer/finding.hpp"
 #include "answer/goal.hpp"
-#include "base/findings.hpp"
 #include "solve/job.hpp"
 #include "solve/schedules.hpp"
 

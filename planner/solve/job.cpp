@@ -39,32 +39,20 @@ GpuShare gpu_share(const Job& job, const Placement& placement, int position, int
 
 Budget budget_for(const Job& job, const Gpu& gpu, const GpuShare& share) {
   const Behaviours& behaviours = job.workload.framework.behaviours;
-  Bytes context_bytes = 0;
-  if (job.overhead) {
-    context_bytes =
-        checked_add(job.overhead->fixed_bytes, checked_mul(job.overhead->per_image_bytes, share.chunk));
-  } else {
-    // A measurement cannot see the framework's own kernels, so it only ever raises the estimate.
-    context_bytes = std::max(estimated_context_bytes(gpu.card, behaviours),
-                             gpu.measured_overhead_bytes + behaviours.eager_kernel_bytes);
-    if (share.gpus > 1 && behaviours.replicas == Behaviours::Replicas::each_step)
-      context_bytes += estimated_nccl_bytes(gpu.card);
-  }
-  return Budget::of(gpu, context_bytes, job.margin, job.allocator_limit_bytes);
+  const bool uses_nccl = share.gpus > 1 && behaviours.replicas == Behaviours::Replicas::each_step;
+  return budget_of(gpu, job.allowance,
+                   {.behaviours = behaviours, .chunk = share.chunk, .uses_nccl = uses_nccl});
 }
 
-// PyTorch's scatter cuts pieces of the rounded-up size. The others give the remainder to the first GPUs.
 std::vector<int64_t> default_split(const Job& job, int64_t total, int gpus) {
-  std::vector<int64_t> chunks;
-  const bool rounds_up = job.split() == Split::even && !is_distributed(job.workload, 2) &&
-                         job.workload.framework.behaviours.replicas == Behaviours::Replicas::each_step;
-  for (int64_t left = total; left > 0; left -= chunks.back()) {
-    const int64_t remaining_gpus = gpus - std::ssize(chunks);
-    const bool rounds_down = job.split() == Split::first_plus_even && chunks.empty() && total >= gpus;
-    chunks.push_back(rounds_up     ? std::min(left, ceil_div(total, gpus))
-                     : rounds_down ? total / gpus
-                                   : ceil_div(left, remaining_gpus));
+  const bool scatters = job.split() == Split::even && !is_distributed(job.workload, 2) &&
+                        job.workload.framework.behaviours.replicas == Behaviours::Replicas::each_step;
+  std::vector<int64_t> chunks = scatters ? scattered(total, gpus) : levelled(total, gpus);
+  if (job.split() == Split::first_plus_even && total >= gpus) {
+    chunks = levelled(total - total / gpus, gpus - 1);
+    chunks.insert(chunks.begin(), total / gpus);
   }
+  std::erase(chunks, 0);
   return chunks;
 }
 

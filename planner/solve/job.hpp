@@ -13,9 +13,7 @@ namespace plan {
 struct Job {
   Workload workload;
   std::vector<Gpu> gpus;
-  Margin margin;
-  std::optional<Overhead> overhead;
-  std::optional<Bytes> allocator_limit_bytes;
+  Allowance allowance;
   EngineSources* engine_sources = nullptr;
   // What has been worked out about this model, in this run or an earlier one.
   Cache* earlier_searches = nullptr;

@@ -1,14 +1,15 @@
 #include "solve/solver.hpp"
 
+#include "answer/findings/rules.hpp"
 #include "solve/advice/advice.hpp"
 #include "solve/calibration.hpp"
 #include "solve/checkpoint/checkpoint_answer.hpp"
 #include "solve/comparisons.hpp"
+#include "solve/next_batch.hpp"
 #include "solve/rules.hpp"
 #include "solve/search/batch_search.hpp"
 #include "solve/search/frontier.hpp"
 #include "solve/search/scale_search.hpp"
-#include "solve/shortage.hpp"
 
 namespace plan {
 namespace {
@@ -18,11 +19,11 @@ void forgive_what_a_split_avoids(const Job& job, const SplitBatch& goal, Finding
   const bool all_alike = std::all_of(job.gpus.begin(), job.gpus.end(), [&](const Gpu& gpu) {
     // Visible cards of one model differ a little in what is free.
     return gpu.card == job.gpus[0].card &&
-           std::abs(gpu.free_bytes - job.gpus[0].free_bytes) <= job.margin.of(gpu.free_bytes);
+           std::abs(gpu.free_bytes - job.gpus[0].free_bytes) <= job.allowance.margin.of(gpu.free_bytes);
   });
   std::erase_if(findings, [&](const Finding& finding) {
-    return (finding.code == FindingCode::chunk_too_small && goal.batch.value >= job.least_chunk()) ||
-           (finding.code == FindingCode::chunk_split && !all_alike);
+    return (finding.as<ChunkTooSmall>() && goal.batch.value >= job.least_chunk()) ||
+           (finding.as<IndivisibleBatch>() && !all_alike);
   });
 }
 
@@ -42,19 +43,6 @@ std::string visible_devices_for(const Job& job, const Placement& placement) {
   return join(entries, ",");
 }
 
-Obstacle obstacle_of(const Findings& findings, const std::vector<Shortage>& shortages) {
-  Obstacle worst = Obstacle::none;
-  for (const Shortage& shortage : shortages) worst = std::max(worst, obstacle_of(shortage));
-  for (const Finding& finding : findings) {
-    if (finding.code == FindingCode::input_size) return Obstacle::input_size;
-    if (finding.severity != Severity::fault ||
-        (finding.code == FindingCode::out_of_memory && !shortages.empty()))
-      continue;
-    worst = std::max(worst, finding.code == FindingCode::out_of_memory ? Obstacle::memory : Obstacle::rule);
-  }
-  return worst;
-}
-
 Assumptions assumptions_of(const Job& job, const Placement& placement) {
   const Workload& workload = job.workload;
   return {.model = workload.model.description->name,
@@ -64,7 +52,7 @@ Assumptions assumptions_of(const Job& job, const Placement& placement) {
                   .behaviours = workload.framework.behaviours,
                   .gpus = static_cast<int>(placement.gpus.size()),
                   .batch = placement.total()},
-          .margin = job.margin};
+          .margin = job.allowance.margin};
 }
 
 EngineTable engines_of(const Job& job, Schedules& schedules, const Placement& placement) {
@@ -115,7 +103,9 @@ void Solver::settle() {
   placement_ = found ? *found : stated_placement();
   if (found_) broken_rules_ = check_found(job_, placement_);
   // The stated placement uses fewer GPUs too, but it may divide a batch that processes cannot.
-  if (!found_ && !has_code(broken_rules_, FindingCode::chunk_split)) broken_rules_ = unavoidable;
+  if (!found_ && first_of<IndivisibleBatch>(broken_rules_) == nullptr &&
+      first_of<UnevenChunks>(broken_rules_) == nullptr)
+    broken_rules_ = unavoidable;
 }
 
 std::optional<Placement> Solver::search() {
@@ -184,21 +174,36 @@ Location Solver::where_stated() const {
   return claims_.batch ? claims_.batch->where : Location();
 }
 
+WayOut Solver::way_out_of(const Shortage& shortage, int64_t chunk) {
+  if (shortage.only_in_validation) {
+    const Validation validation = job_.workload.options.validation;
+    if (validation == Validation::autograd) return WayOut::validate_without_gradients;
+    return validation == Validation::as_test ? WayOut::validate_part_of_image : WayOut::validate_fewer_images;
+  }
+  const bool input_can_shrink =
+      !job_.workload.model.trainer.sizes.fixed && !std::holds_alternative<LargestInput>(goal_);
+  if (placement_.image) return input_can_shrink ? WayOut::smaller_scale : WayOut::larger_card;
+  if (std::holds_alternative<LargestBatch>(goal_) && placement_.total() > least_total())
+    return WayOut::relax_multiple;
+  if (chunk > least_total()) return WayOut::smaller_batch;
+  return input_can_shrink ? WayOut::smaller_input : WayOut::larger_card;
+}
+
 Findings Solver::shortage_findings(const MemoryCheck& check) {
   Findings findings;
-  if (check.shortages.empty()) return findings;
   const bool seeks_batch = std::holds_alternative<LargestBatch>(goal_);
-  const RoomToShrink room{
-      .least_chunk = least_total(),
-      .input = !job_.workload.model.trainer.sizes.fixed && !std::holds_alternative<LargestInput>(goal_),
-      .multiple_of = seeks_batch && placement_.total() > least_total()};
-  for (const Shortage& shortage : check.shortages) {
-    std::string message = describe_shortage(job_, placement_, check.gpus[shortage.position], shortage, room);
-    if (seeks_batch)
-      message = strf("the smallest batch that this job can take is {}, and {}", placement_.total(), message);
-    if (has_code(broken_rules_, FindingCode::input_size))
-      message = strf("at {}, {}", format_size(input_), message);
-    findings.push_back({FindingCode::out_of_memory, message, where_stated()});
+  for (const auto& [position, shortage] : check.shortages) {
+    const int64_t chunk = check.gpus[position].chunk;
+    findings.emplace_back(
+        ShortInReplay{.shortage = shortage,
+                      .way_out = way_out_of(shortage, chunk),
+                      .mode = job_.workload.mode,
+                      .chunk = chunk,
+                      .input = placement_.largest_input(),
+                      .is_nearest_input = first_of<IllegalInput>(broken_rules_) != nullptr,
+                      .test_image = job_.workload.testing().image.value_or(placement_.inputs[0]),
+                      .least_batch = seeks_batch ? std::optional(placement_.total()) : std::nullopt},
+        where_stated());
   }
   return findings;
 }
@@ -237,91 +242,82 @@ std::vector<Search> Solver::input_searches(const Extras& extras, LargestInputs& 
   return searches;
 }
 
-void Solver::add_comparisons(const MemoryCheck& check, const Extras& extras, Answer& answer) {
+void Solver::add_comparisons(const MemoryCheck& check, const Extras& extras, Evidence& evidence) {
   const auto add = [&](const std::optional<Finding>& finding) {
-    if (finding) answer.findings.push_back(*finding);
+    if (finding) evidence.findings.push_back(*finding);
   };
   const auto* largest = std::get_if<LargestBatch>(&goal_);
   const BatchLimits limits = largest != nullptr ? largest->limits : BatchLimits();
   if (check.layer_falling_back) {
-    std::string message = strf(
-        "this fits only because cuDNN runs layers such as {} in another way, which needs less workspace and "
-        "may be slower",
-        in_quotes(*check.layer_falling_back));
-    if (largest != nullptr || answer.answers<SplitBatch>()) {
-      const int64_t plain = batch_without_fallback(job_, schedules_, placement_, limits.multiple_of);
-      answer.batch_without_fallback = plain;
-      message +=
-          plain > 0 ? strf(". The largest batch without that is {}", plain) : ". No batch fits without that";
-    }
-    add(Finding{FindingCode::engine_fallback, message});
+    if (largest != nullptr || evidence.answers<SplitBatch>())
+      evidence.batch_without_fallback =
+          batch_without_fallback(job_, schedules_, placement_, limits.multiple_of);
+    add(EngineFallback{*check.layer_falling_back, evidence.batch_without_fallback});
   }
   if (largest == nullptr) return;
+  evidence.next_batch = next_batch_of(job_, schedules_, evidence, limits);
   add(compare_with_all_gpus(job_, schedules_, placement_, limits));
   if (extras.pinned_framework) add(compare_with_pinned(job_, placement_, limits.multiple_of));
 }
 
-Answer Solver::checked_answer(const Extras& extras, std::vector<Shortage>& shortages) {
+Evidence Solver::checked_evidence(const Extras& extras) {
   MemoryCheck check = check_memory(job_, schedules_, placement(), where_stated());
-  Answer answer{.goal = goal_,
-                .assumed = assumptions_of(job_, placement_),
-                .placement = placement_,
-                .gpus = check.gpus,
-                .first_gpu = std::move(check.first_gpu),
-                .visible_devices = found_ ? visible_devices_for(job_, placement_) : "",
-                .findings = broken_rules_,
-                .checkpoint = checkpoint_answer(job_, placement_)};
-  append(answer.findings, shortage_findings(check));
-  append(answer.findings, check.findings);
-  if (!found_ && stated_run(goal_) == nullptr && !has_fault(answer.findings)) {
-    answer.findings.push_back(
-        {FindingCode::out_of_memory,
-         "no setting that fits is within the limits given; relax --max-batch, --multiple-of or --batch"});
-  }
-  if (const auto recomputed = checkpoint_finding(answer.checkpoint)) answer.findings.push_back(*recomputed);
-  answer.obstacle = obstacle_of(answer.findings, check.shortages);
-
-  shortages = check.shortages;
-
-  if (const auto* goal = std::get_if<TestScales>(&goal_)) answer.scales = scales_answer(*goal);
-  if (extras.side_answers) answer.cost = fit_cost_line(job_, schedules_, placement_);
-  if (extras.side_answers && answer.fits()) add_comparisons(check, extras, answer);
-  if (extras.engines) answer.first_gpu.engines = engines_of(job_, schedules_, placement_);
-  return answer;
+  Evidence evidence{.goal = goal_,
+                    .assumed = assumptions_of(job_, placement_),
+                    .placement = placement_,
+                    .gpus = check.gpus,
+                    .first_gpu = std::move(check.first_gpu),
+                    .visible_devices = found_ ? visible_devices_for(job_, placement_) : "",
+                    .findings = broken_rules_,
+                    .checkpoint = checkpoint_answer(job_, placement_)};
+  append(evidence.findings, shortage_findings(check));
+  append(evidence.findings, check.findings);
+  if (!found_ && stated_run(goal_) == nullptr && !has_fault(evidence.findings))
+    evidence.findings.emplace_back(NothingWithinLimits{});
+  if (!evidence.checkpoint.blocks.empty()) evidence.findings.emplace_back(Recomputed{evidence.checkpoint});
+  const bool seeks_size = evidence.answers<LargestInput>() || evidence.answers<TestScales>() ||
+                          (extras.frontier && extras.frontier->from_a_quarter);
+  if (seeks_size && job_.workload.model.trainer.sizes.fixed)
+    evidence.findings.emplace_back(FixedInput{job_.workload.training().input});
+  if (const auto* goal = std::get_if<TestScales>(&goal_)) evidence.scales = scales_answer(*goal);
+  if (extras.side_answers) evidence.cost = fit_cost_line(job_, schedules_, placement_);
+  if (extras.side_answers && !has_fault(evidence.findings)) add_comparisons(check, extras, evidence);
+  if (extras.engines) evidence.first_gpu.engines = engines_of(job_, schedules_, placement_);
+  return evidence;
 }
 
-bool Solver::is_short_of_memory(const Answer& answer) const {
+bool Solver::is_short_of_memory(const Evidence& evidence) const {
   const auto* goal = std::get_if<TestScales>(&goal_);
-  return has_code(answer.findings, FindingCode::out_of_memory) ||
+  return first_of<ShortInReplay>(evidence.findings) != nullptr ||
+         first_of<NothingWithinLimits>(evidence.findings) != nullptr ||
          (goal != nullptr && !job_.workload.testing().one_scale &&
           kept_scales_.size() < goal->candidates.value.size());
 }
 
-Answer Solver::answer(const Extras& extras) {
-  Answer answer;
-  std::vector<Shortage> shortages;
+Evidence Solver::evidence(const Extras& extras) {
+  Evidence evidence;
   LargestInputs largest;
   std::vector<Search> searches = input_searches(extras, largest);
-  searches.insert(searches.begin(), [&] { answer = checked_answer(extras, shortages); });
+  searches.insert(searches.begin(), [&] { evidence = checked_evidence(extras); });
   Frontier frontier(job_, schedules_, input_, extras.frontier.value_or(FrontierWanted()));
   if (extras.frontier && !runs_scales()) frontier.add_searches(input_, searches);
   run_side_by_side(job_, searches);
 
   if (const auto& found = largest.on_one_gpu)
-    answer.largest_input = {.input = found->inputs[0], .batch = found->total()};
+    evidence.largest_input = {.input = found->inputs[0], .batch = found->total()};
   if (extras.frontier && largest.on_all_gpus) {
     extras.announce("finding the largest batch at each input size");
     searches.clear();
     frontier.add_searches(largest.on_all_gpus->inputs[0], searches);
     run_side_by_side(job_, searches);
-    answer.frontier = frontier.points(largest.on_all_gpus->inputs[0]);
+    evidence.frontier = frontier.points(largest.on_all_gpus->inputs[0]);
   }
   if (extras.advice == AdviceWanted::always ||
-      (extras.advice == AdviceWanted::when_short && is_short_of_memory(answer))) {
+      (extras.advice == AdviceWanted::when_short && is_short_of_memory(evidence))) {
     extras.announce("trying ways to make more fit");
-    answer.advice = advise(job_, answer, shortages);
+    evidence.advice = advise(job_, evidence);
   }
-  return answer;
+  return evidence;
 }
 
 }  // namespace plan

@@ -5,8 +5,8 @@
 
 namespace plan {
 
-// A job and a goal, to an answer. It is in two steps so that the placement can be tried on a card before the
-// slower second one; whatever that teaches makes another job, and so another solver.
+// A job and a goal, to the evidence on a placement. It is in two steps so that the placement can be tried on
+// a card before the slower second one; whatever that teaches makes another job, and so another solver.
 class Solver {
  public:
   Solver(Job job, Goal goal);
@@ -19,8 +19,8 @@ class Solver {
   const Placement& placement();
   Schedules& schedules() { return schedules_; }
 
-  // Has the checker judge the placement, and works out the extras.
-  Answer answer(const Extras& extras);
+  // Has the checker go over the placement, and works out the extras.
+  Evidence evidence(const Extras& extras);
 
  private:
   // For the smallest batch.
@@ -35,14 +35,15 @@ class Solver {
   int64_t batch_or_least() { return claims_.batch ? claims_.batch->value : least_total(); }
   Placement stated_placement();
 
+  WayOut way_out_of(const Shortage& shortage, int64_t chunk);
   Findings shortage_findings(const MemoryCheck& check);
   Location where_stated() const;
   ScalesAnswer scales_answer(const TestScales& goal);
   bool runs_scales() const;
   std::vector<Search> input_searches(const Extras& extras, LargestInputs& largest);
-  Answer checked_answer(const Extras& extras, std::vector<Shortage>& shortages);
-  bool is_short_of_memory(const Answer& answer) const;
-  void add_comparisons(const MemoryCheck& check, const Extras& extras, Answer& answer);
+  Evidence checked_evidence(const Extras& extras);
+  bool is_short_of_memory(const Evidence& evidence) const;
+  void add_comparisons(const MemoryCheck& check, const Extras& extras, Evidence& evidence);
 
   const Job job_;
   const Goal goal_;

@@ -44,6 +44,7 @@ Allocations::Allocations(const CardLedger& ledger, const std::vector<SeenLayer>&
       blocks_.push_back({.bytes = round_up(values[1], CachingAllocator::kRoundingBytes),
                          .stream = streams.try_emplace(values[2], std::ssize(streams)).first->second,
                          .category = usual_category(phase),
+                         .allocated_at = at,
                          .freed_at = ledger.rows.size()});
     } else if (kind == RowKind::free) {
       // One from before the record began counts for nothing.
@@ -82,20 +83,22 @@ bool has_fallen_back(const CardLedger& ledger, const Allocations& allocations) {
   return false;
 }
 
-bool passes_at(const CardLedger& ledger, const Allocations& allocations, Bytes capacity_bytes,
-               WhenFull when_full) {
+std::optional<Bytes> reserved_at(const CardLedger& ledger, const Allocations& allocations,
+                                 Bytes capacity_bytes, WhenFull when_full) {
   PaperDevice device(capacity_bytes);
   CachingAllocator allocator(
       device, {.expandable = ledger.is_expandable, .is_refused_when_full = when_full != WhenFull::overruns});
   std::vector<CachingAllocator::BlockId> ids(allocations.size(), CachingAllocator::kNoBlock);
-  Bytes reserved_bytes = 0;
+  Bytes reserved_bytes = 0;  // In the launch.
+  Bytes most_bytes = 0;
   for (size_t at = 0; at < ledger.rows.size(); ++at) {
     const auto& [kind, values] = ledger.rows[at];
     if (kind == RowKind::allocate) {
       const Allocation& block = allocations.at(at);
       const auto id = ids[allocations.index_at(at)] = allocator.allocate(block.bytes, block.stream);
       const bool can_be_smaller = when_full == WhenFull::recovers ? block.is_workspace : block.is_trial;
-      if (id == CachingAllocator::kNoBlock && !can_be_smaller) return false;
+      if (id == CachingAllocator::kNoBlock && !can_be_smaller) return std::nullopt;
+      most_bytes = std::max(most_bytes, allocator.reserved_bytes());
     } else if (kind == RowKind::free && ids[allocations.index_at(at)] != CachingAllocator::kNoBlock) {
       allocator.free(ids[allocations.index_at(at)]);
     } else if (kind == RowKind::reserve) {
@@ -106,7 +109,7 @@ bool passes_at(const CardLedger& ledger, const Allocations& allocations, Bytes c
       reserved_bytes -= values[0];
     }
   }
-  return true;
+  return most_bytes;
 }
 
 }  // namespace plan

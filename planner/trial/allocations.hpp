@@ -12,6 +12,7 @@ struct Allocation {
   Category category = Category::weights;
   bool is_workspace = false;  // cuDNN's: with less room, it would take an engine that needs less.
   bool is_trial = false;      // The buffer of cuDNN's algorithm search.
+  size_t allocated_at = 0;    // A row.
   size_t freed_at = 0;        // A row, or the number of rows.
 };
 
@@ -29,9 +30,10 @@ class Allocations {
   std::vector<size_t> indices_;
 };
 
-// Whether the same requests get through on a card that has another capacity for the allocator.
-bool passes_at(const CardLedger& ledger, const Allocations& allocations, Bytes capacity_bytes,
-               WhenFull when_full);
+// The most that the allocator reserves for the same requests on a card that has another capacity for it.
+// Nothing where they do not get through.
+std::optional<Bytes> reserved_at(const CardLedger& ledger, const Allocations& allocations,
+                                 Bytes capacity_bytes, WhenFull when_full);
 
 // Whether the run went on after a refusal, with an engine that has less workspace.
 bool has_fallen_back(const CardLedger& ledger, const Allocations& allocations);

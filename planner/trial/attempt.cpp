@@ -1,6 +1,10 @@
 #include "trial/attempt.hpp"
 
+#include <utility>
+
+#include "schedule/framework.hpp"
 #include "trial/launcher.hpp"
+#include "trial/piles.hpp"
 
 namespace plan {
 namespace {
@@ -26,12 +30,6 @@ void require_whole_step(const TrialJob& job, const Setting& setting, const HookR
              "not to; if it only tests, add --mode infer",
              with));
   }
-  if (lead.backward_passes > 0 && lead.optimizers > 0 && lead.idle_optimizers == lead.optimizers) {
-    throw CommandFailure(
-        strf("{} never stepped its optimizer in {} backward passes, so the memory of that is "
-             "not known. Raise --steps",
-             with, lead.backward_passes));
-  }
 }
 
 bool passes_within_margin(const CardLedger& ledger, const Allocations& allocations, const UsedGpu& used,
@@ -47,23 +45,79 @@ bool passes_within_margin(const CardLedger& ledger, const Allocations& allocatio
     // A launch has a limit, at which PyTorch empties its cache. Where the real run overruns, it has none.
     const bool is_as_launched = step == launched_step && behaviour != WhenFull::overruns;
     const bool is_known = reserved_bytes <= capacity_bytes && (is_as_launched || !used.use.has_given_back);
-    if (!is_known && !passes_at(ledger, allocations, capacity_bytes, behaviour)) return false;
+    if (!is_known && !reserved_at(ledger, allocations, capacity_bytes, behaviour)) return false;
   }
   return true;
 }
 
+// Within half a percent, as for a description.
+Bytes least_passing_capacity(const std::function<bool(Bytes)>& passes, Bytes failing_bytes) {
+  Bytes low = std::max(failing_bytes, kMiB);
+  Bytes high = low + low / 16;
+  while (high < limits::kTensorBytes && !passes(high)) low = std::exchange(high, 2 * high);
+  while (high - low > high / 200) (passes((low + high) / 2) ? high : low) = (low + high) / 2;
+  return high;
+}
+
+// No launch has made these requests, so every budget is replayed.
+void count_whole_passes(const WholePasses& whole, const HookReport& report, UsedGpu& used) {
+  const CardLedger& ledger = whole.ledger;
+  const Allocations allocations(ledger, report.layers);
+  const auto reserved = [&](Bytes capacity_bytes) {
+    return reserved_at(ledger, allocations, capacity_bytes, used.budget.when_full);
+  };
+  used.use = use_of(ledger, allocations, report.layers);
+  used.piles = whole.piles;
+  const bool limits_itself = ledger.limit_bytes < used.budget.capacity(0);
+  std::optional<Bytes> failing_bytes;
+  for (int step = 0; step < Budget::kSteps; ++step) {
+    const Bytes capacity_bytes = limits_itself ? ledger.limit_bytes : used.budget.capacity(step);
+    if (!reserved(capacity_bytes)) failing_bytes = capacity_bytes;
+  }
+  MemoryUse& memory = used.use.memory;
+  if (failing_bytes) {
+    used.is_short = true;
+    used.whole_pass_bytes =
+        least_passing_capacity([&](Bytes bytes) { return reserved(bytes).has_value(); }, *failing_bytes);
+  }
+  const Bytes passing_bytes = failing_bytes ? used.whole_pass_bytes : ledger.limit_bytes;
+  memory.peak_reserved_bytes =
+      std::max(memory.peak_reserved_bytes, reserved(passing_bytes).value_or(passing_bytes));
+  memory.peak_allocated_bytes = std::max(memory.peak_allocated_bytes, memory.peak.in_use_bytes());
+  for (PhasePeak& peak : used.use.peaks) {
+    peak.allocated_bytes = std::max(peak.allocated_bytes, used.use.tensor_peaks[peak.phase].bytes);
+    peak.reserved_bytes = std::max(peak.reserved_bytes, peak.allocated_bytes);
+  }
+}
+
 UsedGpu used_gpu(const TrialJob& job, const Gpu& gpu, const HookReport& report, const CardLedger& ledger,
-                 bool keeps_margin) {
+                 const LaunchOptions& options) {
   const Allocations allocations(ledger, report.layers);
   UsedGpu used{.gpu = gpu,
-               .budget = trial_budget(job, gpu, ledger.room_bytes),
+               .budget = trial_budget(job, gpu, options.uses_nccl, ledger.room_bytes),
                .use = use_of(ledger, allocations, report.layers)};
-  used.is_short = report.is_short_of_room() ? used.use.last_refused_bytes > 0 || report.cards.size() == 1
-                                            : !passes_within_margin(ledger, allocations, used, keeps_margin);
+  used.is_short = report.is_short_of_room()
+                      ? used.use.last_refused_bytes > 0 || report.cards.size() == 1
+                      : !passes_within_margin(ledger, allocations, used, options.keeps_margin);
+  // Less than a tenth of the usual margin is lost in it.
+  const Bytes least_pile_bytes = Margin().of(used.budget.bytes) / 10;
+  if (const auto whole = with_whole_passes(ledger, allocations, report.epochs, least_pile_bytes))
+    count_whole_passes(*whole, report, used);
   return used;
 }
 
 }  // namespace
+
+Budget trial_budget(const TrialJob& job, const Gpu& gpu, bool uses_nccl, std::optional<Bytes> room_bytes) {
+  // There plan takes less to be free than PyTorch is told, so the difference does not show the context.
+  const bool hides_context =
+      gpu.card.platform == Platform::wsl || gpu.card.platform == Platform::shared_memory;
+  return budget_of(gpu, job.allowance,
+                   {.behaviours = newest_framework().behaviours,
+                    .uses_nccl = uses_nccl,
+                    .is_estimated = !job.is_visible() || hides_context,
+                    .seen_bytes = job.is_visible() && room_bytes ? gpu.free_bytes - *room_bytes : 0});
+}
 
 Mode intended_mode(const TrialJob& job, const HookReport& report) {
   if (report.backward_passes > 0) return Mode::train;
@@ -75,8 +129,8 @@ const UsedGpu* Attempt::short_gpu() const {
   return found != gpus.end() ? &*found : lead.is_short_of_room() ? gpus.data() : nullptr;
 }
 
-Attempt judge(const TrialJob& job, const Setting& setting, std::vector<HookReport> reports,
-              bool keeps_margin) {
+Attempt attempt_from(const TrialJob& job, const Setting& setting, std::vector<HookReport> reports,
+                     const LaunchOptions& options) {
   std::sort(reports.begin(), reports.end(), tells_more);
   require_whole_step(job, setting, reports[0]);
   const int processes = reports[0].processes;
@@ -93,9 +147,10 @@ Attempt judge(const TrialJob& job, const Setting& setting, std::vector<HookRepor
       }
       const auto gpu = std::find_if(job.gpus.begin(), job.gpus.end(),
                                     [&](const Gpu& each) { return each.entry == ledger.entry; });
-      const UsedGpu use = used_gpu(job, *gpu, report, ledger, keeps_margin);
+      const UsedGpu use = used_gpu(job, *gpu, report, ledger, options);
       UsedGpu& kept = used.try_emplace(ledger.entry, use).first->second;
-      if (!kept.is_short && use.use.memory.peak_reserved_bytes > kept.use.memory.peak_reserved_bytes)
+      if (!kept.is_short &&
+          (use.is_short || use.use.memory.peak_reserved_bytes > kept.use.memory.peak_reserved_bytes))
         kept = use;
     }
   }

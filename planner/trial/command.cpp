@@ -27,11 +27,6 @@ void refuse_isolated_python(const Strings& command, size_t python_at) {
 
 }  // namespace
 
-std::string describe(const Setting& setting) {
-  if (!setting.batch) return setting.input ? "size " + format_size(*setting.input) : "the command as it is";
-  return strf("batch {}{}", *setting.batch, setting.input ? " at " + format_size(*setting.input) : "");
-}
-
 std::string command_with(const Setting& setting) {
   return setting.batch || setting.input ? strf("with {}, the command", describe(setting)) : "the command";
 }

@@ -1,23 +1,21 @@
 #pragma once
 
+#include "answer/setting.hpp"
 #include "model/trace.hpp"
 #include "model/trainer/run_options.hpp"
 #include "os/guard/kind.hpp"
 
 namespace plan {
 
-// What one launch puts into the command and its config. What is empty stays as the user has it.
-struct Setting {
-  std::optional<int64_t> batch;
-  std::optional<Size> input;
-};
-
-std::string describe(const Setting& setting);      // "batch 16 at 512x512"
 std::string command_with(const Setting& setting);  // "with batch 16, the command"
 
 struct TriedSetting {
   Setting setting;
   bool fits = false;
+  int64_t images = 0;  // What its network got in one step; 0 where that is not known.
+  Size input;
+  Phase short_in = Phase::setup;  // Where it does not fit.
+  bool met_index_limit = false;
 };
 
 // As PyTorch itself counts, cuDNN's trials included.
@@ -40,6 +38,7 @@ struct TrialFacts {
   Setting setting;
   Strings command;  // Without its secrets.
   int64_t steps = 0;
+  int64_t cut_to_batches = 0;  // The length of a shortened pass over a loader; 0 where none was cut short.
   std::vector<PhasePeak> peaks;
   Bytes last_step_allocated_bytes = 0;
   RunChoices seen_options;

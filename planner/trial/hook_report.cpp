@@ -50,6 +50,12 @@ void read_run(const Json& json, HookReport& report) {
   report.has_validated = json.at("validated");
   report.images = json.at("images");
   report.last_layer = json.at("last_layer");
+  report.calls_cut_off = json.at("calls_cut_off");
+  json.at("architectures").get_to(report.architectures);
+  if (const Json& rise = json.at("rise"); !rise.is_null())
+    report.rise = {rise.at("bytes"), place_from(rise.at("place"))};
+  if (const Json& sign = json.at("unreached_validation"); !sign.is_null())
+    report.unreached_validation = {sign.at("is_loader"), place_from(sign.at("place"))};
   json.at("input_shapes").get_to(report.input_shapes);
   if (!json.at("images_in_epoch").is_null()) report.images_in_epoch = json["images_in_epoch"].get<int64_t>();
   if (!json.at("varying_input").is_null()) report.varying_input = place_from(json["varying_input"]);
@@ -58,8 +64,8 @@ void read_run(const Json& json, HookReport& report) {
   for (const Json& place : json.at("data_dependent")) report.data_dependent.push_back(place_from(place));
   for (const Json& epoch : json.at("epochs")) {
     report.epochs.push_back(
-        {.held = epoch.at("held"),
-         .whole_batches = epoch.at("batches").is_null() ? 0 : epoch["batches"].get<int64_t>(),
+        {.whole_batches = epoch.at("length").is_null() ? 0 : epoch["length"].get<int64_t>(),
+         .batches = epoch.at("batches"),
          .where = place_from(epoch.at("place"))});
   }
   for (const Json& layer : json.at("layers"))

@@ -31,14 +31,15 @@ struct LedgerRow {
     enter,          // A layer.
     differentiate,  // A convolution, and whether its input gets a gradient.
     leave,
-    role,  // A Category, and the addresses that are of it.
-    blas,  // What is freed from here on was cuBLAS's workspace.
+    role,   // A Category, and the addresses that are of it.
+    blas,   // What is freed from here on was cuBLAS's workspace.
+    fetch,  // The number of a pass over a loader, which is asked for a batch.
   };
   Kind kind = Kind::leave;
   std::vector<int64_t> values;
 };
 PLAN_ENUM_NAMES(LedgerRow::Kind, "allocate", "free", "reserve", "release", "refusal", "phase", "enter",
-                "differentiate", "leave", "role", "blas")
+                "differentiate", "leave", "role", "blas", "fetch")
 
 struct CardLedger {
   std::string entry;      // In CUDA_VISIBLE_DEVICES.
@@ -56,8 +57,22 @@ struct SeenLayer {
 
 // One pass over a data loader.
 struct SeenEpoch {
-  std::vector<std::pair<int64_t, Bytes>> held;  // Blocks and their bytes, before each batch.
-  int64_t whole_batches = 0;                    // Had it not been cut short; 0 where that is not known.
+  int64_t whole_batches = 0;  // Had it not been cut short; 0 where that is not known.
+  int64_t batches = 0;        // That it was asked for.
+  Location where;
+
+  bool was_cut_short() const { return whole_batches == 0 || batches < whole_batches; }
+};
+
+// Memory that was still rising when the hook stopped the command.
+struct SeenRise {
+  Bytes bytes = 0;  // With each step, or each call where there were no steps between them.
+  Location where;
+};
+
+// A sign that the script can validate.
+struct SeenValidation {
+  bool is_loader = false;  // One that was never used; or else a call of eval() that never ran.
   Location where;
 };
 
@@ -71,6 +86,7 @@ struct HookReport {
   int processes = 1;
   bool is_simulated = false;
   std::string pytorch_version;
+  Strings architectures;  // That it has kernels for.
   RunChoices options;
   int64_t parameter_count = 0;
   int64_t backward_passes = 0;
@@ -78,6 +94,9 @@ struct HookReport {
   int optimizers = 0;
   int idle_optimizers = 0;  // They never stepped.
   bool has_validated = false;
+  std::optional<SeenValidation> unreached_validation;
+  int64_t calls_cut_off = 0;  // Of a run with no backward pass in it, where the hook stopped.
+  std::optional<SeenRise> rise;
   std::vector<std::vector<int64_t>> input_shapes;
   int64_t images = 0;  // In this process's largest batch; 0 where that is not known.
   std::optional<int64_t> images_in_epoch;

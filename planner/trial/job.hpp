@@ -12,9 +12,7 @@ struct TrialJob {
   Strings command;        // With its placeholders.
   std::vector<Gpu> gpus;  // They are simulated unless they are visible.
   std::optional<Mode> mode;
-  Margin margin;
-  std::optional<Bytes> context_bytes;
-  std::optional<Bytes> allocator_limit_bytes;
+  Allowance allowance;
   int64_t epoch_batches = 0;
   Seconds time_limit{};  // For each launch.
   bool allows_network = false;

@@ -1,9 +1,9 @@
 #include "trial/launcher.hpp"
 
+#include "answer/findings/trial.hpp"
 #include "engines/simulation.hpp"
 #include "engines/wire.hpp"
 #include "os/files.hpp"
-#include "schedule/framework.hpp"
 #include "trial/command.hpp"
 
 namespace plan {
@@ -56,19 +56,6 @@ const HookReport* with_ending(const std::vector<HookReport>& reports, HookEnding
 
 }  // namespace
 
-Budget trial_budget(const TrialJob& job, const Gpu& gpu, std::optional<Bytes> room_bytes) {
-  Bytes context_bytes = job.context_bytes.value_or(0);
-  // There plan takes less to be free than PyTorch is told, so the difference does not show the context.
-  const bool hides_context =
-      gpu.card.platform == Platform::wsl || gpu.card.platform == Platform::shared_memory;
-  if ((!job.is_visible() || hides_context) && !job.context_bytes) {
-    context_bytes = estimated_context_bytes(gpu.card, newest_framework().behaviours) +
-                    (job.gpus.size() > 1 ? estimated_nccl_bytes(gpu.card) : 0);
-  }
-  if (job.is_visible() && room_bytes) context_bytes = std::max(context_bytes, gpu.free_bytes - *room_bytes);
-  return Budget::of(gpu, context_bytes, job.margin, job.allocator_limit_bytes);
-}
-
 Launcher::Launcher(const TrialJob& job) : job_(job), guard_(job.allows_network), log_(job.command) {
   const TemporaryFolder& scratch = guard_.scratch();
   guard_.set_variable("PLAN_TRIAL_REPORTS", reports_folder());
@@ -79,7 +66,7 @@ Launcher::Launcher(const TrialJob& job) : job_(job), guard_(job.allows_network),
   guard_.preload(scratch.path() / "simulated_card.so");
 }
 
-std::vector<HookReport> Launcher::launch(const Setting& setting, const Options& options) {
+std::vector<HookReport> Launcher::launch(const Setting& setting, const LaunchOptions& options) {
   try {
     return launch_once(setting, options);
   } catch (const CommandFailure&) {
@@ -88,7 +75,7 @@ std::vector<HookReport> Launcher::launch(const Setting& setting, const Options& 
   }
 }
 
-std::vector<HookReport> Launcher::launch_once(const Setting& setting, const Options& options) {
+std::vector<HookReport> Launcher::launch_once(const Setting& setting, const LaunchOptions& options) {
   if (job_.insists_on_spare_cudnn && spare_cudnn_ == nullptr) choose_spare_cudnn("");
   std::vector<HookReport> reports = run_once(setting, options);
   if (const HookReport* unaskable = with_ending(reports, HookEnding::other_cudnn)) {
@@ -97,7 +84,9 @@ std::vector<HookReport> Launcher::launch_once(const Setting& setting, const Opti
     if (spare_cudnn_ != nullptr)
       throw InputError(
           strf("{}, and its PyTorch takes no other. Try it on a real card, without --gpu", reason));
-    choose_spare_cudnn(reason);
+    findings_.emplace_back(SpareCudnn{format_cudnn_version(choose_spare_cudnn(reason).version),
+                                      format_cudnn_version(unaskable->cudnn_version),
+                                      job_.gpus[0].card.name});
     return launch_once(setting, options);
   }
   if (const HookReport* refusal = with_ending(reports, HookEnding::refused))
@@ -113,7 +102,7 @@ std::vector<HookReport> Launcher::launch_once(const Setting& setting, const Opti
                        command_with(setting))));
 }
 
-std::vector<HookReport> Launcher::run_once(const Setting& setting, const Options& options) {
+std::vector<HookReport> Launcher::run_once(const Setting& setting, const LaunchOptions& options) {
   InterruptWatch::throw_if_interrupted();
   tell_hook(options);
   guard_.begin_launch();
@@ -122,7 +111,11 @@ std::vector<HookReport> Launcher::run_once(const Setting& setting, const Options
   if (job_.config_bytes) guard_.lay_over(job_.config_path, job_.config_bytes(setting));
   const Strings command = filled_in(job_.command, setting, job_.config_path);
   log_.begin_launch(command);
-  job_.on_progress(strf("Launch {}: {}{}", ++launches_, describe(setting),
+  job_.on_progress(strf("Launch {}: {}{}{}{}", ++launches_, describe(setting),
+                        job_.gpus.size() > 1 && !options.uses_nccl ? ", on one GPU" : "",
+                        options.epoch_batches == job_.epoch_batches
+                            ? ""
+                            : strf(", with passes of {} batches", options.epoch_batches),
                         options.keeps_margin ? "" : ", with no margin"));
   Strings entries;
   for (const Gpu& gpu : job_.gpus) entries.push_back(gpu.entry);
@@ -167,14 +160,17 @@ std::vector<HookReport> Launcher::await_reports(Program& program, const Setting&
   }
 }
 
-void Launcher::tell_hook(const Options& options) {
-  Json request = {{"batches", job_.epoch_batches},
+void Launcher::tell_hook(const LaunchOptions& options) {
+  // For how long the hook goes on past its usual end, to settle a doubt.
+  constexpr Seconds kMostPatience(60);
+  Json request = {{"batches", options.epoch_batches},
+                  {"patience_seconds", std::min(kMostPatience, job_.time_limit / 4).count()},
                   {"awaits_validation", options.awaits_validation},
                   {"spare_cudnn", spare_cudnn_ != nullptr ? spare_cudnn_->path : ""}};
   auto [least_cudnn, most_cudnn] = askable_cudnn_versions(job_.gpus[0].card);
   std::vector<Gpu> simulated;
   for (const Gpu& gpu : job_.gpus) {
-    const Budget budget = trial_budget(job_, gpu);
+    const Budget budget = trial_budget(job_, gpu, options.uses_nccl);
     request["cards"][gpu.entry] = {
         {"margin_bytes", options.keeps_margin ? budget.margin_bytes : 0},
         {"most_bytes", budget.capacity(options.keeps_margin ? 0 : Budget::kSteps - 1)}};
@@ -190,7 +186,7 @@ void Launcher::tell_hook(const Options& options) {
 }
 
 // `reason` is empty where the user has named one.
-void Launcher::choose_spare_cudnn(const std::string& reason) {
+const CudnnBuild& Launcher::choose_spare_cudnn(const std::string& reason) {
   const Card& card = job_.gpus[0].card;
   const auto serves_all = [&](const CudnnBuild& build) {
     for (const Gpu& gpu : job_.gpus) {
@@ -204,9 +200,7 @@ void Launcher::choose_spare_cudnn(const std::string& reason) {
     throw InputError(strf("{}no cuDNN here can answer for the simulated card ({}). {}",
                           reason.empty() ? "" : reason + ", and ", why_not, how_to_get_cudnn(card)));
   }
-  if (reason.empty()) return;
-  findings_.push_back({FindingCode::other_cudnn, strf("the workspace is that of cuDNN {}, since {}",
-                                                      format_cudnn_version(spare_cudnn_->version), reason)});
+  return *spare_cudnn_;
 }
 
 std::string Launcher::with_output(const std::string& what) {

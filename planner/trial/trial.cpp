@@ -2,17 +2,22 @@
 
 #include <cmath>
 #include <numeric>
+#include <utility>
 
+#include "answer/findings/trial.hpp"
 #include "trial/command.hpp"
+#include "trial/evidence.hpp"
 #include "trial/launcher.hpp"
+#include "trial/open_ends.hpp"
 #include "trial/probing.hpp"
-#include "trial/verdict.hpp"
 
 namespace plan {
 namespace {
 
 // Batch norm refuses a single image.
 constexpr int64_t kFirstImagesOnGpu = 2;
+// Above the usual lengths of a queue of batches, and the usual steps between two moves to the CPU.
+constexpr int64_t kBatchesToConfirmPile = 64;
 
 std::vector<Load> loads_of(const Attempt& attempt) {
   std::vector<Load> loads;
@@ -47,9 +52,12 @@ std::optional<T> value_of(const std::optional<Stated<T>>& stated) {
 
 class Trial {
  public:
-  explicit Trial(const TrialJob& job) : job_(job), launcher_(job) {}
+  explicit Trial(const TrialJob& job)
+      : job_(job),
+        launcher_(job),
+        options_{.uses_nccl = job.gpus.size() > 1, .epoch_batches = job.epoch_batches} {}
 
-  TrialAnswer answer(const Goal& goal, const SizeRule& sizes) {
+  TrialEvidence run(const Goal& goal, const SizeRule& sizes) {
     const Claims claims = claims_of(goal);
     Setting given{.batch = value_of(claims.batch), .input = value_of(claims.input)};
     if (const auto* batch = std::get_if<LargestBatch>(&goal)) {
@@ -60,13 +68,16 @@ class Trial {
       best_ = launch(given);
     }
     const Attempt& attempt = best_.value();
-    const bool runs_without_margin =
-        !attempt.fits() && may_run_without_margin(attempt) && launch(attempt.setting, false).fits();
+    const bool has_only_margin_missing = !attempt.fits() && runs_without_margin(attempt);
+    TrialEvidence result = evidence_of(job_, goal, attempt, has_only_margin_missing);
+    if (attempt.fits() && tried_.size() == 1 && seems_to_differ(attempt)) launch_half_of(attempt.setting);
     InterruptWatch::throw_if_interrupted();
-    TrialAnswer result = verdict_of(job_, goal, attempt, runs_without_margin);
-    append(result.answer.findings, findings_);
-    append(result.answer.findings, launcher_.findings());
-    result.answer.cost = cost_;
+    Evidence& evidence = result.evidence;
+    append(evidence.findings, open_ends_of(job_, attempt, tried_));
+    append(evidence.findings, findings_);
+    append(evidence.findings, launcher_.findings());
+    evidence.cost = cost_;
+    if (attempt.fits()) evidence.next_batch = next_batch_;
     result.facts.launches = launcher_.launches();
     result.facts.tried = tried_;
     result.facts.log_path = launcher_.log_path();
@@ -75,23 +86,70 @@ class Trial {
   }
 
  private:
-  Attempt launch(const Setting& setting, bool keeps_margin = true) {
-    // Once a launch has waited for validation in vain, the others need not.
-    const bool awaits_validation = !best_ || !best_->fits() || best_->lead.has_validated;
-    Attempt attempt =
-        judge(job_, setting, launcher_.launch(setting, {keeps_margin, awaits_validation}), keeps_margin);
-    if (keeps_margin) tried_.push_back({setting, attempt.fits()});
+  Attempt launch_with(const Setting& setting, const LaunchOptions& options) {
+    Attempt attempt = attempt_from(job_, setting, launcher_.launch(setting, options), options);
+    attempt.refused_places = launcher_.refused_places();
     job_.on_progress(attempt.fits() ? strf("  It ran, with tensors of up to {}.",
                                            format_bytes(attempt.gpus[0].use.memory.peak_tensor_bytes))
                                     : "  It does not fit.");
     return attempt;
   }
 
-  static bool may_run_without_margin(const Attempt& attempt) {
+  // Takes what `changed` shows, now and in later launches, if it bears out the reason for the change.
+  void reconsider(Attempt& attempt, const LaunchOptions& changed, bool (*is_borne_out)(const Attempt&)) {
+    Attempt again = launch_with(attempt.setting, changed);
+    if (!is_borne_out(again)) return;
+    attempt = std::move(again);
+    options_ = changed;
+  }
+
+  Attempt launch(const Setting& setting) {
+    // Once a launch has waited for validation in vain, the others need not.
+    options_.awaits_validation = !best_ || !best_->fits() || best_->lead.has_validated;
+    Attempt attempt = launch_with(setting, options_);
+    if (options_.uses_nccl && attempt.gpus.size() == 1 && tried_.empty()) {
+      LaunchOptions alone = options_;
+      alone.uses_nccl = false;
+      reconsider(attempt, alone, [](const Attempt& again) { return again.gpus.size() == 1; });
+    }
+    // What looks like a pile in a few batches may be a queue, or be moved to the CPU every so often.
+    if (attempt.is_short_by_a_pile() && options_.epoch_batches < kBatchesToConfirmPile &&
+        !std::exchange(has_looked_longer_, true)) {
+      LaunchOptions longer = options_;
+      longer.epoch_batches = kBatchesToConfirmPile;
+      reconsider(attempt, longer, [](const Attempt& again) { return !again.is_short_by_a_pile(); });
+    }
+    tried_.push_back({.setting = setting,
+                      .fits = attempt.fits(),
+                      .images = attempt.images_in_step(),
+                      .input = attempt.lead.input(),
+                      .short_in = attempt.fits() ? Phase::setup : short_phase_of(*attempt.short_gpu()),
+                      .met_index_limit = attempt.lead.ending == HookEnding::index_limit});
+    return attempt;
+  }
+
+  // To see whether the network's input follows the values. A script that refuses the half shows nothing.
+  void launch_half_of(Setting setting) {
+    if (setting.batch) setting.batch = *setting.batch > 1 ? *setting.batch / 2 : 2;
+    if (setting.input)
+      setting.input = Size{ceil_div(setting.input->height, 2), ceil_div(setting.input->width, 2)};
+    try {
+      launch(setting);
+    } catch (const CommandFailure&) {
+      job_.on_progress("  It failed.");
+    }
+  }
+
+  bool runs_without_margin(const Attempt& attempt) {
     const UsedGpu& gpu = *attempt.short_gpu();
-    return gpu.budget.margin_bytes > 0 && attempt.lead.ending != HookEnding::index_limit &&
-           gpu.use.last_allocated_bytes + gpu.use.last_refused_bytes <=
-               gpu.budget.capacity(Budget::kSteps - 1);
+    const Bytes whole_bytes = gpu.budget.capacity(Budget::kSteps - 1);
+    if (gpu.budget.margin_bytes == 0 || attempt.lead.ending == HookEnding::index_limit ||
+        std::max(gpu.whole_pass_bytes, gpu.use.last_allocated_bytes + gpu.use.last_refused_bytes) >
+            whole_bytes)
+      return false;
+    LaunchOptions without = options_;
+    without.keeps_margin = false;
+    return launch_with(attempt.setting, without).fits();
   }
 
   // `learn` may narrow the ladder after a launch that fits, and says whether that launch counts.
@@ -141,13 +199,27 @@ class Trial {
           return Setting{batch, given.input};
         },
         [&](const Attempt& attempt) { return learn_of_batches(attempt, ladder); });
-    if (ladder.most < limits.most && best_ && best_->setting.batch == ladder.at_most(HUGE_VAL)) {
-      findings_.push_back(
-          {FindingCode::small_data,
-           strf("the search stopped at {}, since the command makes no larger batch from its data. "
-                "The GPU may hold more",
-                describe(best_->setting))});
+    if (!best_ || !best_->fits()) return;
+    next_batch_ = next_above(best_->setting.batch.value_or(0), ladder, limits);
+    if (next_batch_->barrier == NextBatch::Barrier::data)
+      findings_.emplace_back(DataTooSmall{best_->setting});
+  }
+
+  NextBatch next_above(int64_t batch, const Ladder& ladder, const BatchLimits& limits) const {
+    using Barrier = NextBatch::Barrier;
+    const TriedSetting* least = nullptr;
+    for (const TriedSetting& tried : tried_) {
+      if (!tried.fits && tried.setting.batch > batch &&
+          (least == nullptr || tried.setting.batch < least->setting.batch))
+        least = &tried;
     }
+    if (batch >= ladder.at_most(HUGE_VAL))
+      return {.barrier = ladder.most < limits.most ? Barrier::data : Barrier::max_batch,
+              .batch = batch + ladder.step};
+    if (least == nullptr) return {.barrier = Barrier::untried, .batch = batch + ladder.step};
+    return {.barrier = least->met_index_limit ? Barrier::index_limit : Barrier::memory,
+            .batch = least->setting.batch.value_or(0),
+            .phase = least->short_in};
   }
 
   // The first launch that fits shows what the value counts. From then on, a batch that comes out smaller than
@@ -196,19 +268,22 @@ class Trial {
 
   const TrialJob& job_;
   Launcher launcher_;
+  LaunchOptions options_;
+  bool has_looked_longer_ = false;
   std::optional<Attempt> best_;  // The largest that fits, or else the smallest that does not.
   std::vector<TriedSetting> tried_;
   Findings findings_;
   std::optional<CostLine> cost_;
+  std::optional<NextBatch> next_batch_;
   // In one step, for each unit of the batch's value; 0 where that is not known.
   int64_t images_for_each_ = 0;
 };
 
 }  // namespace
 
-TrialAnswer run_trial(const TrialJob& job, const Goal& goal, const SizeRule& sizes) {
+TrialEvidence run_trial(const TrialJob& job, const Goal& goal, const SizeRule& sizes) {
   require_triable(job.command);
-  return Trial(job).answer(goal, sizes);
+  return Trial(job).run(goal, sizes);
 }
 
 }  // namespace plan

@@ -6,13 +6,14 @@
 
 namespace plan {
 
-struct TrialAnswer {
-  Answer answer;
+struct TrialEvidence {
+  Evidence evidence;
   TrialFacts facts;
 };
 
-// Answers a LargestBatch, a LargestInput among the sides of `sizes`, or an Estimate, by launching the
-// command. A setting that is said to fit has really run. Throws InputError, MachineError and Interrupted.
-TrialAnswer run_trial(const TrialJob& job, const Goal& goal, const SizeRule& sizes);
+// Gathers the evidence for a LargestBatch, a LargestInput among the sides of `sizes`, or an Estimate, by
+// launching the command. A setting that is said to fit has really run. Throws InputError, MachineError and
+// Interrupted.
+TrialEvidence run_trial(const TrialJob& job, const Goal& goal, const SizeRule& sizes);
 
 }  // namespace plan

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "answer/findings/machine.hpp"
 #include "solve/solver.hpp"
 
 namespace plan {
@@ -71,7 +72,7 @@ RehearsalRoom room_for_rehearsal(const Job& job, const Budget& budget) {
   while (step > 0 && whole_bytes - budget.capacity(step) < kRoomForKernels) --step;
   return {.capacity_bytes = budget.capacity(step),
           .outside_bytes = budget.outside_bytes,
-          .limit_bytes = job.allocator_limit_bytes.value_or(limits::kTensorBytes),
+          .limit_bytes = job.allowance.allocator_limit_bytes.value_or(limits::kTensorBytes),
           .when_full = budget.when_full};
 }
 
@@ -114,15 +115,6 @@ void step_down(Job& job, const Goal& goal, const Placement& placement, int posit
   while (is_still_the_answer()) gpu.free_bytes = scaled_by(gpu.free_bytes, kBlindStep);
 }
 
-Finding stepped_down_note(const Rehearsal& failed, int64_t chunk, const Gpu& gpu) {
-  return {
-      FindingCode::stepped_down,
-      strf("a batch of {} {} when rehearsed on GPU {}{}, so the plan steps down to a budget of {}", chunk,
-           failed.lacked_room_for_kernel ? "left no room for cuDNN to load a kernel" : "ran out of memory",
-           gpu.entry, failed.layer.empty() ? "" : " at " + in_quotes(failed.layer),
-           format_bytes(gpu.free_bytes))};
-}
-
 }  // namespace
 
 SolvedOnDevice solve_on_device(Job job, const Goal& goal, const Extras& extras, bool rehearses,
@@ -139,13 +131,20 @@ SolvedOnDevice solve_on_device(Job job, const Goal& goal, const Extras& extras, 
     const std::vector<Rehearsal> rehearsals = rehearses && solver.has_found()
                                                   ? rehearse_all(job, solver, machine, progress)
                                                   : std::vector<Rehearsal>();
-    if (rehearsals.empty() || rehearsals.back().passed)
-      return {.job = job, .answer = solver.answer(extras), .rehearsals = rehearsals, .notes = notes};
+    if (rehearsals.empty() || rehearsals.back().passed) {
+      Evidence evidence = solver.evidence(extras);
+      append(evidence.findings, notes);
+      return {.job = job, .evidence = evidence, .rehearsals = rehearsals};
+    }
     const Placement failed = solver.placement();
     const int position = static_cast<int>(rehearsals.size()) - 1;
     step_down(job, goal, failed, position, rehearsals.back());
-    notes.push_back(
-        stepped_down_note(rehearsals.back(), failed.chunks[position], job.gpus[failed.gpus[position]]));
+    const Gpu& gpu = job.gpus[failed.gpus[position]];
+    notes.emplace_back(SteppedDown{.chunk = failed.chunks[position],
+                                   .lacked_room_for_kernel = rehearsals.back().lacked_room_for_kernel,
+                                   .gpu_entry = gpu.entry,
+                                   .layer = rehearsals.back().layer,
+                                   .budget_bytes = gpu.free_bytes});
     measurings = 0;
   }
   throw MachineError(

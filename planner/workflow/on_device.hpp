@@ -7,10 +7,9 @@
 namespace plan {
 
 struct SolvedOnDevice {
-  Job job;  // With the overheads that were measured, and the memory that the cards really gave.
-  Answer answer;
+  Job job;            // With the overheads that were measured, and the memory that the cards really gave.
+  Evidence evidence;  // With a note for each step down.
   std::vector<Rehearsal> rehearsals;
-  Findings notes;
 };
 
 // Solves, measures the answer's layers on the job's visible GPUs, and solves again until nothing new is

@@ -7,10 +7,11 @@
 #include "model/description.hpp"
 #include "rehearse/rehearsal.hpp"
 #include "trial/facts.hpp"
+#include "workflow/question.hpp"
 
 namespace plan {
 
-enum class Ending { done, does_not_fit, bad_input, machine_failed };
+enum class Ending { done, does_not_fit, bad_input, machine_failed, not_established };
 
 struct WrittenFile {
   std::string path;
@@ -22,42 +23,75 @@ struct ConfigChanges {
   std::vector<Change> changes;
   std::string diff;
   std::string flags;  // For a trainer that is driven by flags.
+  Findings findings;
+};
+
+// Why a plan is for its framework.
+struct FrameworkReason {
+  enum class Kind {
+    asked,
+    trainers_own,
+    installed,
+    newest,
+    pinned,
+    pin_lacks_card,
+    pin_lacks_option,
+    for_profile,
+    commands_own
+  };
+  Kind kind = Kind::asked;
+  std::string passed_over;  // The framework that would have come first.
+  std::string card;
+};
+
+// How test images are run.
+struct TestPremise {
+  Size image;
+  int64_t passes = 1;
+  bool keeps_passes = false;
+  std::optional<Size> validation_input;  // Set where they are run to validate a training.
 };
 
 // What the plan takes the job to be, beyond the options of its run.
 struct Premises {
+  FrameworkReason framework;
   std::string trainer;                             // Empty for a description that has its own rules, or none.
   std::string assumed_loss;                        // Empty unless an importer had to choose it.
   std::vector<std::vector<int64_t>> input_shapes;  // On the first GPU.
+  bool input_is_fixed = false;
   std::map<std::string, std::string> parameters;
-  std::string test;                 // How test images are run, if any are.
-  std::string batch;                // What the config's batch is taken to count, where no trainer says.
+  std::optional<TestPremise> test;
+  std::string total_batch_key;      // Set where no trainer says whether it counts all the GPUs' images.
   std::optional<GuardFacts> guard;  // Under which the user's code ran, if any did.
 };
 
-// The solver's answer, and what was learnt and done around it.
+// The answer, and what was learnt and done around it.
 struct PlanOutcome {
   const Answer answer;
-  std::string framework_reason;
+  PlanCommand command = PlanCommand::solve;
   Premises premises;
   std::optional<TrialFacts> trial;  // Where the answer comes from the user's own command.
   // For CUDA_VISIBLE_DEVICES; empty where all are used, or the trainer lists them.
   std::string visible_devices;
   std::vector<Rehearsal> rehearsals;  // One for each of the answer's GPUs, or none.
-  Findings findings;                  // The answer's among them.
-  bool fits = false;  // The answer does, and neither the card nor the rest of the config objects.
+
   ConfigChanges config;
   std::optional<WrittenFile> output;
   std::optional<WrittenFile> page;
-  Ending ending = Ending::done;
-  Strings errors;  // Why it ended in bad input or a failure, although there is an answer to show.
+
+  Findings findings() const;  // The answer's, and then those of the correction.
 };
 
 // With no GPU to plan for: one outcome for each of a few common cards, and the findings that need no GPU.
 struct Survey {
   std::string why_no_gpu;
-  Findings findings;
+  Ruling ruling;
   std::vector<PlanOutcome> cards;
+
+  // With no fault and no doubt, a survey only informs.
+  std::optional<Verdict> verdict() const {
+    return ruling.verdict == Verdict::fits ? std::nullopt : std::optional(ruling.verdict);
+  }
 };
 
 // The config builds another network, so it gets no verdict.

@@ -1,11 +1,14 @@
 #include "workflow/planning.hpp"
 
+#include "answer/findings/flags.hpp"
+#include "answer/findings/machine.hpp"
+#include "answer/judge.hpp"
 #include "config/correct/correction.hpp"
 #include "solve/checkpoint/checkpoint_search.hpp"
 #include "solve/rules.hpp"
 #include "solve/solver.hpp"
 #include "workflow/finish/config_scales.hpp"
-#include "workflow/finish/config_update.hpp"
+#include "workflow/finish/described_config.hpp"
 #include "workflow/finish/premises.hpp"
 #include "workflow/finish/unused_flags.hpp"
 #include "workflow/finish/writing.hpp"
@@ -18,37 +21,34 @@ namespace {
 
 constexpr auto kCommonCards = std::to_array({"1080ti", "t4", "3060", "3090", "4090", "a100-80gb"});
 
-// A trainer's own list of GPUs counts from the visible ones, so it and CUDA_VISIBLE_DEVICES must not both
-// choose.
-Finding left_out_finding(const Job& job, const Answer& answer, bool trainer_lists_gpus) {
-  const size_t left_out = job.gpus.size() - answer.gpus.size();
-  const std::string what =
-      left_out == 0 ? "the GPUs have to change places, since the first does extra work for the others and "
-                      "has too little room for it"
-                    : strf("{} of the {} GPUs {} left out, having too little memory or no images to take",
-                           left_out, job.gpus.size(), left_out == 1 ? "is" : "are");
-  const std::string devices = shell_word(answer.visible_devices);
-  return {FindingCode::gpu_left_out,
-          trainer_lists_gpus ? strf("{}. The trainer's own list of GPUs becomes {}, so start it with the "
-                                    "same GPUs visible as now",
-                                    what, devices)
-                             : strf("{}. Start the trainer with CUDA_VISIBLE_DEVICES={}", what, devices)};
-}
+// All that was found out about a job on one set of GPUs.
+struct Gathered {
+  Evidence evidence;
+  std::vector<Rehearsal> rehearsals;
+};
 
-PlanOutcome outcome_of(PlanningContext& context, const PreparedJob& prepared, const Answer& answer) {
-  Findings findings = answer.findings;
-  const bool listed = lists_gpus(context.loaded.model.trainer, context.loaded.config_or_null());
-  if (!answer.visible_devices.empty()) findings.push_back(left_out_finding(prepared.job, answer, listed));
-  append(findings, prepared.notes);
-  append(findings, gpu_findings(context.question.gpus, context.machine, answer));
-  append(findings, context.cudnn_findings(prepared.job, answer));
+// Adds what reading the question and looking at the machine have found, and has it all judged.
+PlanOutcome judged(PlanningContext& context, const PreparedJob& prepared, Gathered gathered) {
+  Evidence& evidence = gathered.evidence;
+  const ModelAndConfig& loaded = context.loaded;
+  // A trainer's own list of GPUs counts from the visible ones, so it and CUDA_VISIBLE_DEVICES must not both
+  // choose.
+  const bool is_listed = lists_gpus(loaded.model.trainer, loaded.config_or_null());
+  if (!evidence.visible_devices.empty()) {
+    const int64_t gpus = std::ssize(prepared.job.gpus);
+    evidence.findings.emplace_back(
+        GpusLeftOut{gpus - std::ssize(evidence.gpus), gpus, evidence.visible_devices, is_listed});
+  }
+  append(evidence.findings, prepared.findings);
+  append(evidence.findings, gpu_findings(context.question.gpus, context.machine, evidence.gpus));
+  append(evidence.findings, context.cudnn_findings(prepared.job, evidence.gpus));
+  const Answer answer = judge(std::move(evidence), context.question.ignored);
   return {.answer = answer,
-          .framework_reason = prepared.framework_reason,
-          .premises = premises_of(context.loaded.model, context.loaded.config_or_null(), answer,
+          .command = context.question.command,
+          .premises = premises_of(loaded.model, loaded.config_or_null(), answer, prepared.framework_reason,
                                   context.guard_of_import),
-          .visible_devices = listed ? "" : answer.visible_devices,
-          .findings = findings,
-          .fits = answer.fits()};
+          .visible_devices = is_listed ? "" : answer.visible_devices,
+          .rehearsals = gathered.rehearsals};
 }
 
 Extras extras_of(const PlanningContext& context) {
@@ -63,27 +63,19 @@ void choose_checkpoints(const PlanningContext& context, PreparedJob& prepared) {
   context.presenters.stage("working out what fits");
 }
 
-PlanOutcome predict(PlanningContext& context, const PreparedJob& prepared, const Extras& extras) {
-  return outcome_of(context, prepared, Solver(prepared.job, prepared.goal).answer(extras));
+Gathered predict(const PreparedJob& prepared, const Extras& extras) {
+  return {Solver(prepared.job, prepared.goal).evidence(extras)};
 }
 
 // Leaves in `prepared` what the cards have taught.
-PlanOutcome try_on_device(PlanningContext& context, PreparedJob& prepared) {
+Gathered try_on_device(PlanningContext& context, PreparedJob& prepared) {
   const bool solves = context.question.command == PlanCommand::solve;
   const bool rehearses = solves && may_rehearse(context.question, prepared.job.gpus);
-  if (solves && !rehearses) {
-    prepared.notes.push_back(
-        {FindingCode::not_measured,
-         "the plan was not rehearsed, since that would fill memory that the host shares. To "
-         "rehearse it all the same, add --rehearse"});
-  }
+  if (solves && !rehearses) prepared.findings.emplace_back(NotRehearsed{});
   const SolvedOnDevice solved = solve_on_device(prepared.job, prepared.goal, extras_of(context), rehearses,
                                                 context.machine, context.presenters.progress);
   prepared.job = solved.job;
-  append(prepared.notes, solved.notes);
-  PlanOutcome outcome = outcome_of(context, prepared, solved.answer);
-  outcome.rehearsals = solved.rehearsals;
-  return outcome;
+  return {solved.evidence, solved.rehearsals};
 }
 
 std::string describe(const DeviceFault& fault) {
@@ -94,66 +86,54 @@ std::string describe(const DeviceFault& fault) {
 }
 
 // The prediction is still shown, but nothing that failed on the card is called a fit.
-PlanOutcome predict_after(const DeviceFault& fault, PlanningContext& context, const PreparedJob& prepared) {
+Gathered predict_after(const DeviceFault& fault, PlanningContext& context, const PreparedJob& prepared) {
   context.machine.forget();
   Extras extras = extras_of(context);
   extras.advice = AdviceWanted::never;
-  PlanOutcome outcome = predict(context, prepared, extras);
-  const std::string message =
-      describe(fault) +
-      ". Training would probably meet the same fault; try another cuDNN or driver. The figures here are "
-      "predicted, as with --no-measure, and no config was written";
-  outcome.findings.insert(outcome.findings.begin(), {FindingCode::device_fault, message});
-  outcome.fits = false;
-  outcome.ending = Ending::machine_failed;
-  outcome.errors = {describe(fault)};
-  return outcome;
+  Gathered gathered = predict(prepared, extras);
+  gathered.evidence.findings.insert(gathered.evidence.findings.begin(), FailedOnCard{describe(fault)});
+  return gathered;
 }
 
-// Judges the rest of the config, corrects it, and writes.
-PlanOutcome finish(PlanningContext& context, const Job& job, PlanOutcome outcome) {
+// With the config's test scales, and the flags that turned out to have no effect.
+Gathered gather(PlanningContext& context, PreparedJob& prepared, bool measures) {
   const PlanQuestion& question = context.question;
-  const ConfigScalesCheck scales = check_config_scales(question, context.loaded, job);
-  append(outcome.findings, scales.findings);
-  append(outcome.findings,
-         unused_flags(question, context.loaded.model.trainer, outcome.answer, scales.was_run));
-  if (question.rehearses_anywhere && outcome.rehearsals.empty()) {
-    outcome.findings.push_back({FindingCode::unused_flag,
-                                "--rehearse was not used: only a setting that plan has found for a visible "
-                                "GPU is rehearsed"});
-  }
-  outcome.fits = outcome.fits && !has_fault(scales.findings);
-  outcome.ending = outcome.fits ? Ending::done : Ending::does_not_fit;
-  ConfigUpdate update;
-  if (outcome.fits && question.command == PlanCommand::solve)
-    update = update_config(question, context.loaded, job, outcome.answer);
-  take_update(question, update, outcome);
-  write_files(context.question, context.files, context.presenters, update.bytes, outcome);
-  return outcome;
+  context.calibrate_to_observations(prepared);
+  choose_checkpoints(context, prepared);
+  Gathered gathered = measures ? try_on_device(context, prepared) : predict(prepared, extras_of(context));
+  Findings& findings = gathered.evidence.findings;
+  const ConfigScalesCheck scales = check_config_scales(question, context.loaded, prepared.job);
+  append(findings, unused_flags(question, context.loaded.model.trainer, gathered.evidence, scales.was_run));
+  append(findings, scales.findings);
+  if (question.rehearses_anywhere && gathered.rehearsals.empty())
+    findings.emplace_back(UnusedFlag{"--rehearse", UnusedFlag::Reason::nothing_to_rehearse});
+  return gathered;
 }
 
 PlanOutcome plan_on(PlanningContext& context, const std::vector<Gpu>& gpus) {
   PreparedJob prepared = context.prepare(gpus);
   const bool measures = gpus[0].ordinal && !context.question.no_measure;
   if (measures && prepared.job.workload.framework.behaviours.cudnn_api == CudnnApi::engines) {
-    for (const std::string& reason : context.machine.attach(prepared.job.gpus))
-      prepared.notes.push_back({FindingCode::not_measured, reason});
+    for (const std::string& error : context.machine.attach(prepared.job.gpus))
+      prepared.findings.emplace_back(NotMeasured{error});
   }
+  Gathered gathered;
   try {
-    context.calibrate_to_observations(prepared);
-    choose_checkpoints(context, prepared);
-    PlanOutcome outcome =
-        measures ? try_on_device(context, prepared) : predict(context, prepared, extras_of(context));
-    return finish(context, prepared.job, std::move(outcome));
+    gathered = gather(context, prepared, measures);
   } catch (const DeviceFault& fault) {
-    PlanOutcome outcome = predict_after(fault, context, prepared);
-    write_files(context.question, context.files, context.presenters, std::nullopt, outcome);
-    return outcome;
+    gathered = predict_after(fault, context, prepared);
   }
+  PlanOutcome outcome = judged(context, prepared, std::move(gathered));
+  ConfigUpdate update;
+  if (outcome.answer.fits() && context.question.command == PlanCommand::solve)
+    update = update_described_config(context, prepared.job, gpus, outcome.answer);
+  outcome.config = update.changes;
+  write_files(context.question, context.files, context.presenters, update.bytes(), outcome);
+  return outcome;
 }
 
 // All under one framework, so that they can be compared.
-std::vector<PlanOutcome> plans_on_common_cards(PlanningContext& context, size_t count) {
+std::vector<PreparedJob> jobs_on_common_cards(PlanningContext& context, size_t count) {
   std::vector<Gpu> one_of_each;
   for (const char* card : kCommonCards) add_absent_gpus(one_of_each, parse_card_request(card));
   std::vector<PreparedJob> jobs;
@@ -162,45 +142,41 @@ std::vector<PlanOutcome> plans_on_common_cards(PlanningContext& context, size_t 
     add_named_gpus(gpus, context.question.gpus, parse_card_request(strf("{}x{}", count, card)));
     jobs.push_back(context.prepare(gpus, one_of_each));
   }
-  context.presenters.stage("planning for common cards");
-  std::vector<std::optional<PlanOutcome>> outcomes(jobs.size());
-  std::vector<Search> searches;
-  for (size_t i = 0; i < jobs.size(); ++i) {
-    searches.emplace_back([&, i] {
-      context.calibrate_to_observations(jobs[i]);
-      jobs[i].job = with_chosen_checkpoints(jobs[i].job, jobs[i].goal);
-      outcomes[i].emplace(predict(context, jobs[i], {.engines = context.question.lists_engines}));
-    });
-  }
-  run_side_by_side(jobs[0].job, searches);
-  std::vector<PlanOutcome> plans;
-  for (const std::optional<PlanOutcome>& outcome : outcomes) {
-    if (outcome) plans.push_back(*outcome);
-  }
-  return plans;
+  return jobs;
 }
 
 Survey survey_common_cards(PlanningContext& context) {
   const PlanQuestion& question = context.question;
   const PreparedJob without_gpus = context.prepare({});
   const Claims claims = claims_of(without_gpus.goal);
-  Survey survey{.why_no_gpu = context.machine.why_none_visible(),
-                .findings = check_claims(without_gpus.job, claims)};
-  append(survey.findings, check_config_scales(question, context.loaded, without_gpus.job).findings);
-  for (const Finding& note : without_gpus.notes) {
-    if (is_doubt(note)) survey.findings.push_back(note);
-  }
+  Findings findings = check_claims(without_gpus.job, claims);
+  append(findings, check_config_scales(question, context.loaded, without_gpus.job).findings);
+  append(findings, without_gpus.findings);
+
   const size_t count = claims.chunks        ? claims.chunks->value.size()
                        : claims.gpu_numbers ? claims.gpu_numbers->value.size()
                                             : 1;
-  survey.cards = plans_on_common_cards(context, count);
-  append(survey.findings,
-         unused_flags(question, context.loaded.model.trainer, survey.cards.back().answer, false));
-  append(survey.findings, flags_unused_without_gpu(question));
-  if (question.gpus.under_wsl) {
-    survey.findings.push_back(
-        {FindingCode::wsl, "these cards are planned as under WSL, where PyTorch's whole cache has to fit"});
+  std::vector<PreparedJob> jobs = jobs_on_common_cards(context, count);
+  context.presenters.stage("planning for common cards");
+  std::vector<Gathered> gathered(jobs.size());
+  std::vector<Search> searches;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    searches.emplace_back([&, i] {
+      context.calibrate_to_observations(jobs[i]);
+      jobs[i].job = with_chosen_checkpoints(jobs[i].job, jobs[i].goal);
+      gathered[i] = predict(jobs[i], {.engines = question.lists_engines});
+    });
   }
+  run_side_by_side(jobs[0].job, searches);
+
+  append(findings, unused_flags(question, context.loaded.model.trainer, gathered.back().evidence, false));
+  append(findings, flags_unused_without_gpu(question));
+  if (question.gpus.under_wsl) findings.emplace_back(CommonCardsUnderWsl{});
+  const bool seeks_verdict = question.command == PlanCommand::check || question.writes.writes_config();
+  Survey survey{context.machine.why_none_visible(),
+                judge_without_gpus(findings, seeks_verdict, question.ignored)};
+  for (size_t i = 0; i < jobs.size(); ++i)
+    survey.cards.push_back(judged(context, jobs[i], std::move(gathered[i])));
   return survey;
 }
 
@@ -228,9 +204,10 @@ PlanOutcome record_profile(PlanningContext& context, const std::vector<Gpu>& gpu
   PreparedJob prepared = context.prepare(gpus);
   try {
     choose_checkpoints(context, prepared);
-    PlanOutcome outcome = try_on_device(context, prepared);
-    append(outcome.findings,
-           unused_flags(context.question, context.loaded.model.trainer, outcome.answer, false));
+    Gathered gathered = try_on_device(context, prepared);
+    append(gathered.evidence.findings,
+           unused_flags(context.question, context.loaded.model.trainer, gathered.evidence, false));
+    PlanOutcome outcome = judged(context, prepared, std::move(gathered));
     write_files(context.question, context.files, context.presenters,
                 profile_of(context.machine, gpus, prepared.job), outcome);
     return outcome;
@@ -251,8 +228,8 @@ Outcome respond_with_plan(const PlanQuestion& asked, const Presenters& presenter
     if (question.command == PlanCommand::measure) return record_profile(context, gpus);
     if (gpus.empty()) return survey_common_cards(context);
     return plan_on(context, gpus);
-  } catch (const OtherNetwork& other) {
-    return Refusal{other.finding};
+  } catch (const OtherNetworkError& other) {
+    return Refusal{{OtherNetwork{other.what()}, other.where}};
   }
 }
 

@@ -49,9 +49,7 @@ struct SizeQuestion {
 };
 
 struct BudgetQuestion {
-  Margin margin;
-  std::optional<Bytes> context_bytes;
-  std::optional<Bytes> allocator_limit_bytes;
+  Allowance allowance;
   std::vector<Observation> observations;
 };
 
@@ -73,6 +71,7 @@ struct PlanQuestion {
   RunChoices run;
   BudgetQuestion budget;
   WriteQuestion writes;
+  Strings ignored;  // Keys and variables that the user says decide no memory.
 
   std::string cudnn;  // A library, a folder or "none".
   std::string python;

@@ -134,11 +134,8 @@ std::vector<std::optional<WrittenFile>> RunFiles::write(const std::vector<Conten
   return written;
 }
 
-std::optional<Finding> warn_unless_named_as_yaml(const std::string& path) {
-  const Syntax named = syntax_named_by(path).value_or(Syntax::yaml);
-  if (named == Syntax::yaml && !lower(path).ends_with(".toml")) return std::nullopt;
-  return Finding{FindingCode::file_format,
-                 strf("what was written to {} is YAML, whatever its name says", in_quotes(path))};
+bool is_named_as_yaml(const std::string& path) {
+  return syntax_named_by(path).value_or(Syntax::yaml) == Syntax::yaml;
 }
 
 }  // namespace plan

@@ -46,7 +46,7 @@ class RunFiles {
   std::vector<std::string> places_;  // Where each output would land; empty for a stream.
 };
 
-// A warning where the extension of `path` promises another syntax than the YAML that goes into it.
-std::optional<Finding> warn_unless_named_as_yaml(const std::string& path);
+// False where the extension of `path` promises another syntax.
+bool is_named_as_yaml(const std::string& path);
 
 }  // namespace plan

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 
+#include "answer/findings/flags.hpp"
+#include "answer/judge.hpp"
 #include "os/files.hpp"
 #include "trial/command.hpp"
 #include "trial/trial.hpp"
+#include "workflow/finish/tried_config.hpp"
 #include "workflow/finish/writing.hpp"
-#include "workflow/resolve/framework_choice.hpp"
+#include "workflow/resolve/goal_choice.hpp"
 #include "workflow/resolve/gpu_choice.hpp"
-#include "workflow/resolve/tried_config.hpp"
+#include "workflow/resolve/named_files.hpp"
 
 namespace plan {
 namespace {
@@ -67,11 +70,7 @@ Goal goal_of(const SizeQuestion& sizes, const Openings& has, const TriedConfig& 
   }
   if (sizes.batch || !(has.batch || has.config))
     return Estimate{.claims = {.batch = as_stated(sizes.batch), .input = as_stated(sizes.input)}};
-  const BatchLimits limits{sizes.max_batch.value_or(limits::kBatch), sizes.multiple_of.value_or(1)};
-  if (limits.multiple_of > limits.most)
-    throw InputError(strf("--max-batch {} is below the smallest batch that this job can take, which is {}",
-                          limits.most, limits.multiple_of));
-  return LargestBatch{.input = as_stated(sizes.input), .limits = limits};
+  return LargestBatch{.input = as_stated(sizes.input), .limits = batch_limits(sizes, 1)};
 }
 
 std::vector<Gpu> gpus_of(const PlanQuestion& question, Machine& machine) {
@@ -86,20 +85,19 @@ std::vector<Gpu> gpus_of(const PlanQuestion& question, Machine& machine) {
 
 Findings unused_flags_of(const PlanQuestion& question, const TrialJob& job, const Goal& goal) {
   Findings findings;
-  const auto report = [&](bool is_unused, const std::string& flag, const char* reason) {
-    if (is_unused) findings.push_back({FindingCode::unused_flag, strf("{} was not used: {}", flag, reason)});
+  using Reason = UnusedFlag::Reason;
+  const auto report = [&](bool is_unused, const std::string& flag, Reason reason) {
+    if (is_unused) findings.emplace_back(UnusedFlag{flag, reason});
   };
   report(question.sizes.max_batch && !std::holds_alternative<LargestBatch>(goal), "--max-batch",
-         "the batch is not searched for");
+         Reason::batch_not_sought);
   report(question.sizes.multiple_of && std::holds_alternative<Estimate>(goal), "--multiple-of",
-         "nothing is searched for");
-  for (const auto& [setting, key] : bindings_by_setting(question.network.bindings, {})) {
+         Reason::nothing_sought);
+  for (const auto& [setting, key] : question.network.bindings) {
     const bool is_run_option = std::ranges::count(run_option_table(), setting, &RunOption::name) > 0;
-    report(is_run_option || setting.starts_with("test_"), "--bind " + setting,
-           "the command reads that setting itself, and plan try does not change it");
+    report(is_run_option || setting.starts_with("test_"), "--bind " + setting, Reason::read_by_command);
   }
-  report(!question.cudnn.empty() && job.is_visible(), "--cudnn",
-         "on a visible card the command uses its own");
+  report(!question.cudnn.empty() && job.is_visible(), "--cudnn", Reason::command_has_cudnn);
   return findings;
 }
 
@@ -125,9 +123,7 @@ PlanOutcome respond_with_trial(const TryQuestion& asked, const Presenters& prese
   TrialJob job{.command = asked.command,
                .gpus = gpus_of(question, machine),
                .mode = question.sizes.mode,
-               .margin = question.budget.margin,
-               .context_bytes = question.budget.context_bytes,
-               .allocator_limit_bytes = question.budget.allocator_limit_bytes,
+               .allowance = question.budget.allowance,
                .epoch_batches = asked.epoch_batches,
                .time_limit = Seconds(asked.time_limit_seconds),
                .allows_network = question.allows_network,
@@ -142,23 +138,20 @@ PlanOutcome respond_with_trial(const TryQuestion& asked, const Presenters& prese
   const SizeRule sizes =
       question.sizes.multiple_of ? SizeRule{.step = *question.sizes.multiple_of} : config.sizes();
 
-  const auto [answer, facts] = run_trial(job, goal, sizes);
-  PlanOutcome outcome{.answer = answer,
-                      .framework_reason = "the command's own",
-                      .premises = {.trainer = config.trainer_name(),
+  auto [evidence, facts] = run_trial(job, goal, sizes);
+  append(evidence.findings, gpu_findings(question.gpus, machine, evidence.gpus));
+  append(evidence.findings, unused_flags_of(question, job, goal));
+
+  PlanOutcome outcome{.answer = judge(std::move(evidence), question.ignored),
+                      .premises = {.framework = {FrameworkReason::Kind::commands_own},
+                                   .trainer = config.trainer_name(),
                                    .input_shapes = facts.input_shapes,
                                    .guard = facts.guard},
-                      .trial = facts,
-                      .findings = answer.findings,
-                      .fits = answer.fits(),
-                      .ending = answer.fits() ? Ending::done : Ending::does_not_fit};
-  if (!job.is_visible())
-    append(outcome.findings, framework_findings(parse_framework(answer.assumed.framework), {}, job.gpus));
-  append(outcome.findings, gpu_findings(question.gpus, machine, answer));
-  append(outcome.findings, unused_flags_of(question, job, goal));
-  const ConfigUpdate update = outcome.fits ? config.update(facts.setting, answer) : ConfigUpdate();
-  take_update(question, update, outcome);
-  write_files(question, files, presenters, update.bytes, outcome);
+                      .trial = facts};
+  const ConfigUpdate update =
+      outcome.answer.fits() ? config.update(facts.setting, outcome.answer) : ConfigUpdate();
+  outcome.config = update.changes;
+  write_files(question, files, presenters, update.bytes(), outcome);
   return outcome;
 }
 

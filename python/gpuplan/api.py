@@ -22,7 +22,7 @@ Option = str | int | float | bool | Sequence[str | int | float] | dict[str, Any]
 
 
 class PlanError(Exception):
-    """Bad input (`status` 2), or a failure of the machine (3). Not fitting is a result, not an error."""
+    """Bad input (`status` 2), or a failure of the machine (3). Any verdict is a result, not an error."""
 
     def __init__(self, message: str, status: int = 2) -> None:
         super().__init__(message)
@@ -66,19 +66,20 @@ def estimate(
 
 
 @functools.cache
-def _help() -> str:
-    """It says which flags take on or off, so that they are not listed a second time here."""
-    return subprocess.run([binary.path(), "--help"], capture_output=True, text=True, check=True).stdout
+def _switches() -> set[str]:
+    """The run options that take on or off. Any other flag is given or left out."""
+    listed = subprocess.run([binary.path(), "models", "--json"], capture_output=True, text=True, check=True).stdout
+    return {option["name"] for option in json.loads(listed)["run_options"] if isinstance(option["default"], bool)}
 
 
 def _flags(name: str, value: Option) -> list[str]:
     flag = "--" + name.replace("_", "-")
     if isinstance(value, bool):
-        return [f"{flag}={'on' if value else 'off'}"] if f"{flag} on|off" in _help() else [flag] * value
+        return [f"{flag}={'on' if value else 'off'}"] if name in _switches() else [flag] * value
     if isinstance(value, dict):
         return [f"{flag}={key}={item}" for key, item in value.items()]
     if isinstance(value, Sequence) and not isinstance(value, str):
-        if name in ("gpu", "profile"):
+        if name in ("gpu", "profile", "ignore"):
             return [f"{flag}={item}" for item in value]
         return [f"{flag}={('x' if name in ('input', 'image') else ',').join(map(str, value))}"]
     return [] if value is None else [f"{flag}={value}"]
@@ -135,7 +136,7 @@ def _run(
         done = subprocess.run(
             [binary.path(), *command, *flags], env=binary.environment(), capture_output=True, text=True, check=False
         )
-    if done.returncode not in (0, 1):
+    if done.returncode not in (0, 1, 4):
         raise PlanError(done.stderr.strip().removeprefix("error: "), done.returncode)
     result: dict[str, Any] = json.loads(done.stdout)
     return result

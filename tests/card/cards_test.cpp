@@ -125,12 +125,12 @@ TEST_CASE("an unknown card gets those of its generation and size, and the way to
 
 TEST_CASE("a request gives the count, the card, its memory and what was assumed") {
   const CardRequest request = parse_card_request("4x2080ti:9GiB");
-  CHECK(std::tuple(request.count, request.card.name, request.free_bytes, request.findings.size()) ==
-        std::tuple(4, std::string("RTX 2080 Ti"), 9 * kGiB, size_t{0}));
-  const Findings open = parse_card_request("NVIDIA GeForce RTX 4060 Ti").findings;
-  REQUIRE(open.size() == 2);
-  CHECK(has_text(open[0].message, "this plan is for 8 GB. For another size, name it: --gpu 4060ti-16gb"));
-  CHECK(has_text(open[1].message, "derived from its size"));
+  CHECK(std::tuple(request.count, request.card.name, request.free_bytes, request.other_sizes.size(),
+                   request.memory_is_derived) ==
+        std::tuple(4, std::string("RTX 2080 Ti"), 9 * kGiB, size_t{0}, false));
+  const CardRequest open = parse_card_request("NVIDIA GeForce RTX 4060 Ti");
+  CHECK(std::tuple(open.size_gb, open.other_sizes, open.memory_is_derived) ==
+        std::tuple(8, Strings{"4060ti-16gb"}, true));
   const CardRequest stated = parse_card_request("2xsm_89:20GiB");
   CHECK(std::tuple(stated.count, stated.card.capability, stated.card.multiprocessors, stated.free_bytes) ==
         std::tuple(2, 89, 142, 20 * kGiB));

@@ -1,6 +1,7 @@
 // Walks the table of run options. tests/cli/test_run_options.py does the same through the binary.
 #include <set>
 
+#include "answer/judge.hpp"
 #include "cli/command_line.hpp"
 #include "report/report.hpp"
 #include "solve/search/fitter.hpp"
@@ -46,8 +47,9 @@ RunOptions resolved(const Strings& flags, const std::string& training = "", cons
   RunFiles files;
   PythonEnvironment python("");
   std::optional<GuardFacts> guard;
-  return load_model_and_config(std::get<PlanQuestion>(std::get<CommandLine>(parsed).question),
-                               {python, files, Presenters(), true, false, guard})
+  const PlanQuestion question = std::get<PlanQuestion>(std::get<CommandLine>(parsed).question);
+  return lay_question_over(choose_network(question, {python, files, Presenters(), true, false, guard}),
+                           question)
       .options(Mode::train);
 }
 
@@ -94,13 +96,14 @@ TEST_CASE("each value of a run option has its own cache key and is listed as ass
       Workload changed = usual;
       option.parse(changed.options, value, option.name);
       CHECK(keys.insert(cache_key(changed)).second);
-      const Answer answer{.assumed = {.run = {.options = changed.options}},
-                          .placement = {.gpus = {0}, .chunks = {1}, .inputs = {{8, 8}}}};
+      const Evidence evidence{.assumed = {.run = {.options = changed.options}},
+                              .placement = {.gpus = {0}, .chunks = {1}, .inputs = {{8, 8}}}};
       const std::string literal = value == "on"       ? "true"
                                   : value == "off"    ? "false"
                                   : to_integer(value) ? value
                                                       : strf("\"{}\"", value);
-      CHECK(has_text(json_report(PlanOutcome{.answer = answer}), strf("\"{}\": {}", option.name, literal)));
+      CHECK(has_text(json_report(PlanOutcome{.answer = judge(evidence, {})}),
+                     strf("\"{}\": {}", option.name, literal)));
     }
   }
 }

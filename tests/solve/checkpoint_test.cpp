@@ -45,7 +45,7 @@ struct StagedNetwork {
         "network:\n{}  - return x\nloss:\n  - return mean(outputs)\ntraining: {{validation: none}}", steps));
     job.gpus = {{.card = find_card("3090"), .entry = "0"}};
     job.engine_sources = &engines;
-    job.overhead = Overhead();
+    job.allowance.overhead = Overhead();
   }
 
   bool fits(const Strings& names) const {

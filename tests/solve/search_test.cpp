@@ -33,7 +33,7 @@ struct RandomCase {
                           .entry = std::to_string(i)});
     job.engine_sources = &engines;
     job.earlier_searches = &memory;
-    job.overhead = Overhead();
+    job.allowance.overhead = Overhead();
   }
 
   // The design's definition, written out here so that it shares nothing with the searches.
@@ -52,7 +52,7 @@ struct RandomCase {
     const Bytes budget = gpu.free_bytes;
     const Schedule schedule = build_schedule(job.workload, gpu.card.hardware(), share);
     for (int quarters = 0; quarters <= 4 && entry->second; ++quarters) {
-      PaperDevice device(budget - job.margin.of(budget) * quarters / 4);
+      PaperDevice device(budget - job.allowance.margin.of(budget) * quarters / 4);
       entry->second = !replay(schedule, job.workload, engines, device).failure;
     }
     return entry->second;
@@ -219,7 +219,7 @@ TEST_CASE("the checker names each rule that a setting breaks") {
                         .input = Stated<Size>{{input, input}},
                         .output = Stated<Size>{{output, output}}};
     for (const Finding& finding : check_claims(job, claims)) {
-      found.push_back(name_of(finding.code));
+      found.push_back(finding.code());
     }
     return join(found, " ");
   };

@@ -2,7 +2,7 @@
 
 #include "config/bind/key_search.hpp"
 #include "config/bind/spellings.hpp"
-#include "config/correct/plan_file.hpp"
+#include "model/trainer/run_options.hpp"
 
 namespace plan {
 namespace {
@@ -37,9 +37,25 @@ void bind_usual_spellings(const Config& config, ConfigRule& rule) {
   for (const auto& [setting, name] :
        {std::pair{"chunks", "chunk_sizes"}, std::pair{"input_size", "input_size"},
         std::pair{"test_scales", "scales"}}) {
-    const Entries found = entries_called(config, name, is_certain ? batches[0] : nullptr);
+    Entries found = entries_called(config, name, is_certain ? batches[0] : nullptr);
+    std::erase_if(found, [&](const Entry* entry) { return is_width_of_layer(config, *entry); });
     const bool is_sole = found.size() == 1 || (!found.empty() && found[0]->key == name);
     rule.settings[setting] = is_sole ? binding_to(config.key_of(*found[0])) : Binding();
+  }
+}
+
+void bind_plan_file(const Config& config, ConfigRule& rule) {
+  for (const auto& [setting, key] :
+       {std::pair{"batch", "batch_size"}, std::pair{"chunks", "chunk_sizes"},
+        std::pair{"input_size", "input_size"}, std::pair{"test_scales", "scales"}})
+    rule.settings[setting] = config.entry_at(key) != nullptr ? binding_to(key) : Binding();
+  for (const RunOption& option : run_option_table()) {
+    if (config.entry_at(option.name) != nullptr) rule.settings[option.name] = binding_to(option.name);
+  }
+  for (const Entry& entry : config.entries()) {
+    if (entry.key != strf("{}.{}", kParametersSection, last_name(entry.key))) continue;
+    rule.settings[last_name(entry.key)] = binding_to(entry.key);
+    rule.parameters.push_back(last_name(entry.key));
   }
 }
 
@@ -129,6 +145,13 @@ void lay_over(const Config& config, const std::string& setting, const std::strin
 
 }  // namespace
 
+bool is_plan_file(const Config& config) {
+  const auto has = [&](const char* key) { return config.entry_at(key) != nullptr; };
+  const Syntax syntax = config.document().syntax;
+  return (syntax == Syntax::yaml || syntax == Syntax::json) && has("format") && has("model") &&
+         has("chunk_sizes");
+}
+
 const TrainerFile* recognise_trainer(const Config& config) {
   const TrainerFile* recognised = nullptr;
   if (is_plan_file(config)) return nullptr;
@@ -166,7 +189,7 @@ std::vector<const Entry*> batch_candidates(const Config& config) {
 ConfigRule rule_for(const Config& config, ConfigRule rule, const std::map<std::string, std::string>& bound) {
   // Keys that suit another file than the trainer's own say nothing about this one.
   const bool is_unknown = is_plan_file(config) || rule.settings.empty();
-  if (is_unknown) bind_usual_spellings(config, rule = {});
+  if (is_unknown) (is_plan_file(config) ? bind_plan_file : bind_usual_spellings)(config, rule = {});
   for (const auto& [setting, other] :
        {std::pair{"batch", "batch_per_gpu"}, std::pair{"batch_per_gpu", "batch"},
         std::pair{"input_size_wh", "input_size"}}) {

@@ -17,6 +17,9 @@ SettingKind read_kind(const Yaml& item) {
                    .is_for_training = is_on("training")};
   if (const Yaml* option = item.find("option")) kind.option = option->scalar();
   if (const Yaml* neutral = item.find("neutral")) kind.neutral = neutral->strings();
+  if (const Yaml* numbered = item.find("numbered")) {
+    for (const Yaml& word : numbered->map()) kind.numbered[word.key] = word.scalar();
+  }
   return kind;
 }
 
@@ -25,7 +28,12 @@ Spellings read_spellings() {
   const Yaml root = parse_yaml(std::string(embedded_files().at(path)), path);
   Spellings table{.neutral = root.at("neutral").strings(),
                   .attributes = root.at("attributes").strings(),
-                  .process_flags = root.at("process_flags").strings()};
+                  .process_flags = root.at("process_flags").strings(),
+                  .gpu_numbers = root.at("gpu_numbers").strings(),
+                  .gpu_counts = root.at("gpu_counts").strings(),
+                  .layer_sections = root.at("layer_sections").strings(),
+                  .layer_keys = root.at("layer_keys").strings(),
+                  .learning_rates = root.at("learning_rates").strings()};
   for (const Yaml& item : root.at("kinds").map()) table.kinds.push_back(read_kind(item));
   for (const auto& [key, stage] :
        {std::pair{"training", Stage::training}, std::pair{"validation", Stage::validation},
@@ -84,6 +92,20 @@ bool is_neutral(const Literal& value, const SettingKind* kind) {
   return value.kind == Literal::Kind::null || is_empty_list ||
          (has_item(spellings().neutral, text) && (value.kind != Literal::Kind::list || !text.empty())) ||
          (kind != nullptr && has_item(kind->neutral, text));
+}
+
+bool is_width_of_layer(const Config& config, const Entry& entry) {
+  constexpr int64_t kLeastImageSide = 16;  // Below MNIST's 28, and above the features of most time series.
+  const std::optional<int64_t> number = to_integer(entry.value.text);
+  if (!number || spelt_name(entry.key) != "input_size") return false;
+  const std::string section = entry.key.substr(0, entry.key.size() - last_name(entry.key).size());
+  const auto is_layer = [](const std::string& part) { return fits_any(spellings().layer_sections, part); };
+  const auto is_beside = [&](const Entry& other) {
+    return other.command == entry.command && other.key == section + last_name(other.key) &&
+           fits_any(spellings().layer_keys, spelt_name(other.key));
+  };
+  return (*number > 0 && *number < kLeastImageSide) || std::ranges::any_of(split(section, '.'), is_layer) ||
+         std::ranges::any_of(config.entries(), is_beside);
 }
 
 Stage stage_of(const std::string& key) {

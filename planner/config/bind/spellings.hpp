@@ -13,6 +13,7 @@ struct SettingKind {
   std::string option;  // The run option that stands for it, if any.
   Strings names;
   Strings neutral;
+  std::map<std::string, std::string> numbered;
   bool takes_numbers = false;
   bool takes_sections = false;
   bool is_for_training = false;
@@ -27,6 +28,11 @@ struct Spellings {
   std::map<std::string, Stage> stages;
   std::map<std::string, int> launchers;
   Strings process_flags;
+  Strings gpu_numbers;
+  Strings gpu_counts;
+  Strings layer_sections;
+  Strings layer_keys;
+  Strings learning_rates;
 };
 const Spellings& spellings();
 
@@ -36,6 +42,9 @@ std::string spelt_name(const std::string& key);
 const SettingKind* kind_of(const Config& config, const Entry& entry);
 // `kind` may be null.
 bool is_neutral(const Literal& value, const SettingKind* kind);
+// Recurrent and linear layers have an `input_size` too, which is no size of an image.
+bool is_width_of_layer(const Config& config, const Entry& entry);
+
 // By the last of its words that says.
 Stage stage_of(const std::string& key);
 

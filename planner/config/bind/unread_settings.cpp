@@ -2,9 +2,11 @@
 
 #include <set>
 
+#include "answer/judge.hpp"
 #include "config/bind/network_match.hpp"
+#include "config/bind/one_gpu.hpp"
+#include "config/bind/rule_choice.hpp"
 #include "config/bind/spellings.hpp"
-#include "config/correct/plan_file.hpp"
 
 namespace plan {
 namespace {
@@ -15,11 +17,11 @@ std::string joined_values(const Entries& entries) {
   return join(values, ",");
 }
 
-std::string shown(const Entry& entry) {
-  const bool is_bare =
-      entry.value.kind == Literal::Kind::map || (entry.command >= 0 && entry.value.begin == entry.value.end);
-  return is_bare ? in_quotes(entry.key)
-                 : strf("{} ({})", in_quotes(entry.key), in_quotes(trim(plain_text(entry.value))));
+// 'ResNet-50' and 'resnet50' are one name.
+std::string bare_letters(const std::string& name) {
+  std::string letters = lower(name);
+  std::erase_if(letters, [](char c) { return c == '_' || !is_name_character(c); });
+  return letters;
 }
 
 class UnreadSearch {
@@ -28,9 +30,8 @@ class UnreadSearch {
       : bound_(bound), config_(bound.config), search_(bound.search()), reading_(reading) {}
 
   Findings run() {
-    for (const std::string& base : config_.missing_bases())
-      add({config_.document().path},
-          strf("whatever {} sets was not used, since that file cannot be read", in_quotes(base)));
+    for (const std::string& base : config_.missing_bases()) add({config_.document().path}, UnreadBase{base});
+    if (const std::optional<OneGpu> one = one_gpu_of(bound_)) taken_.insert(one->entry);
     if (config_.inherits()) taken_.insert(config_.entry_at("_BASE_"));
     for (const auto& [setting, binding] : bound_.rule.settings) take_setting(setting, binding);
     note_unseen_changes();
@@ -41,24 +42,30 @@ class UnreadSearch {
       for (const Entry* entry : search_.matches(key)) {
         const SettingKind* kind = kind_of(config_, *entry);
         if (entry->value.kind != Literal::Kind::map && taken_.insert(entry).second && counts(*entry, kind))
-          add(entry->where, strf("{} changes the memory in a way that plan does not model, so this plan is "
-                                 "for a run without it",
-                                 shown(*entry)));
+          add(entry->where, UnmodelledKey{quoted_back(*entry)});
       }
     }
     for (const Entry& entry : config_.entries()) {
-      if (!taken_.contains(&entry) && !entry.is_variable) judge(entry);
+      if (!taken_.contains(&entry) && !entry.is_variable) examine(entry);
     }
-    return capped();
+    return findings_;
+  }
+
+  // After `run`.
+  Entries keys_for(const RunOption& option) const {
+    Entries found;
+    for (const Entry& entry : config_.entries()) {
+      const SettingKind* kind =
+          taken_.contains(&entry) || entry.is_variable ? nullptr : kind_of(config_, entry);
+      if (kind != nullptr && kind->option == option.name && is_for_this_mode(entry, kind) &&
+          !is_trainers_own_code(entry, *kind) && !is_ignored(entry))
+        found.push_back(&entry);
+    }
+    return found;
   }
 
  private:
-  void add(const Location& where, std::string message, Severity severity = Severity::risk) {
-    findings_.push_back({.code = FindingCode::unread_setting,
-                         .message = std::move(message),
-                         .where = where,
-                         .severity = severity});
-  }
+  void add(const Location& where, Fact auto fact) { findings_.emplace_back(std::move(fact), where); }
 
   void take(const Entries& entries) { taken_.insert(entries.begin(), entries.end()); }
 
@@ -103,12 +110,10 @@ class UnreadSearch {
         config_.distance_of(variable) > distance ||
         (setting == "test_scales") != (reading_.mode == Mode::infer))
       return;
-    add(variable.where,
-        strf("{} is a plain variable that nothing reads. What runs is {}, in {} at {}:{}, and this plan is "
-             "for that",
-             shown(variable), printable(joined_values(used)), in_quotes(used[0]->key),
-             printable(used[0]->where.file), used[0]->where.line),
-        config_.distance_of(variable) < distance ? Severity::risk : Severity::note);
+    add(variable.where, DeadVariable{.variable = quoted_back(variable),
+                                     .running = {used[0]->key, joined_values(used)},
+                                     .running_place = used[0]->where,
+                                     .was_meant_to_count = config_.distance_of(variable) < distance});
   }
 
   // As `cfg.update(load(path))`, which may replace a value that was read. A merged config has its own
@@ -130,9 +135,7 @@ class UnreadSearch {
           change.value.kind == Literal::Kind::computed || std::any_of(items.begin(), items.end(), is_unseen);
       if (change.kind != Assignment::Kind::set && is_opaque &&
           std::any_of(taken_.begin(), taken_.end(), is_affected))
-        add(lines.at(change.value.begin), strf("this statement changes {} in a way that plan cannot see, and "
-                                               "may replace what was read from it",
-                                               in_quotes(change.target)));
+        add(lines.at(change.value.begin), UnseenChange{change.target});
     }
   }
 
@@ -141,9 +144,7 @@ class UnreadSearch {
       if (has_item(Strings{"learning_rate", "schedule", "written_for"}, setting)) continue;
       for (const Entry* entry : bound_.computed_around(setting)) {
         if (computed_.insert(entry).second && counts(*entry, nullptr))
-          add(entry->where,
-              strf("{} is computed, and a config is never executed, so the settings inside it were not used",
-                   shown(*entry)));
+          add(entry->where, ComputedKey{quoted_back(*entry)});
       }
     }
     taken_.insert(computed_.begin(), computed_.end());
@@ -156,14 +157,10 @@ class UnreadSearch {
       for (const Entry* entry : network_entries(bound_)) {
         if (taken_.insert(entry).second && entry->value.kind == Literal::Kind::computed &&
             computed_.insert(entry).second)
-          add(entry->where,
-              strf("{} is computed, and a config is never executed, so the usual network was planned",
-                   shown(*entry)));
+          add(entry->where, ComputedKey{.entry = quoted_back(*entry), .chooses_network = true});
       }
     } else if (const auto name = bound_.has(kNetworkSetting) ? std::nullopt : network_name(bound_)) {
-      add(name->where, strf("the trainer builds {} from this config, and plan cannot tell whether that is "
-                            "the network given with --model",
-                            in_quotes(name->value)));
+      add(name->where, UnconfirmedNetwork{name->value});
     }
   }
 
@@ -171,7 +168,15 @@ class UnreadSearch {
     if (used_values_.contains({spelt_name(entry.key), plain_text(entry.value)})) return false;
     // In a list of GPUs, 0 is one of them.
     const bool names_first_gpu = kind != nullptr && kind->name == "processes" && entry.value.text == "0";
-    if (is_neutral(entry.value, kind) && !names_first_gpu) return false;
+    return (!is_neutral(entry.value, kind) || names_first_gpu) && is_for_this_mode(entry, kind);
+  }
+
+  bool is_ignored(const Entry& entry) const {
+    return std::ranges::any_of(reading_.ignored,
+                               [&](const std::string& typed) { return names_key(typed, entry.key); });
+  }
+
+  bool is_for_this_mode(const Entry& entry, const SettingKind* kind) const {
     const Stage stage = stage_of(config_.key_of(entry));
     if (reading_.mode == Mode::train)
       return stage != Stage::testing &&
@@ -179,10 +184,18 @@ class UnreadSearch {
     return stage != Stage::training && (kind == nullptr || !kind->is_for_training);
   }
 
-  bool is_given_by_flag(const Entry& entry, const SettingKind& kind) const {
-    if (has_item(reading_.options_from_flags, kind.option)) return true;
-    if (kind.name != "size" || !reading_.input_from_flag) return false;
-    const std::vector<int64_t> sides = reading_.input_from_flag->sides();
+  bool says_what_is_planned(const Entry& entry, const SettingKind& kind) const {
+    if (kind.name == "model")
+      return bare_letters(plain_text(entry.value)) == bare_letters(reading_.network_name);
+    if (!kind.option.empty()) {
+      const RunOption& option = run_option(kind.option);
+      const std::optional<std::string> said = option.spelling_of(plain_text(entry.value));
+      // Whether SGD has momentum is under another key, and the plan with it needs more.
+      return said && (option.print(reading_.options) == *said ||
+                      option.print(reading_.options) == *said + "-momentum");
+    }
+    if (kind.name != "size" || !reading_.input) return false;
+    const std::vector<int64_t> sides = reading_.input->sides();
     const std::string value = "," + plain_text(entry.value);
     const bool is_level = std::equal(sides.begin() + 1, sides.end(), sides.begin());
     return value.ends_with("," + join(sides, ",")) || (is_level && value == strf(",{}", sides[0]));
@@ -195,34 +208,25 @@ class UnreadSearch {
            !bound_.rule.recognised_by.empty();
   }
 
-  void judge(const Entry& entry) {
+  void examine(const Entry& entry) {
     const bool may_hold_flags = entry.key.starts_with('$') && entry.value.kind == Literal::Kind::computed &&
                                 used_commands_.contains(entry.command) && !has_text(entry.value.text, "/");
-    if (may_hold_flags)
-      return add(entry.where,
-                 strf("{} may hold further flags, which plan cannot see", in_quotes(entry.value.text)));
+    if (may_hold_flags) return add(entry.where, UnseenFlags{entry.value.text});
     const SettingKind* kind = kind_of(config_, entry);
-    if (kind == nullptr || is_trainers_own_code(entry, *kind) || !counts(entry, kind) ||
-        is_given_by_flag(entry, *kind))
-      return;
-    const std::string remedy =
-        !kind->option.empty()   ? "Give its value with " + run_option(kind->option).flag()
-        : kind->name == "size"  ? "If it is the input, give it with --input or --bind input_size=KEY"
-        : kind->name == "model" ? "See that --model is that network"
-        : kind->name == "processes"
-            ? "Bind it as gpu_count or gpu_list, and bind batch_per_gpu if the batch is each GPU's"
-            : "Allow for it yourself";
+    if (kind == nullptr || is_trainers_own_code(entry, *kind) || !counts(entry, kind)) return;
+    if (is_width_of_layer(config_, entry)) return add(entry.where, LayerWidthKey{quoted_back(entry)});
+    // One that is ignored is still handed over, so that the judge sees --ignore to have had its use.
+    const bool is_settled =
+        has_item(reading_.options_from_flags, kind->option) || says_what_is_planned(entry, *kind);
+    if (is_settled && !is_ignored(entry)) return;
+    const bool is_validation_batch = kind->name == "batch" && reading_.mode == Mode::train &&
+                                     stage_of(config_.key_of(entry)) == Stage::validation;
     add(entry.where,
-        strf("{} looks as if it decides {}, and was not used. {}", shown(entry), kind->decides, remedy));
-  }
-
-  Findings capped() {
-    constexpr size_t kMostShown = 20;
-    if (findings_.size() <= kMostShown) return findings_;
-    const size_t more = findings_.size() - kMostShown;
-    findings_.erase(findings_.begin() + kMostShown, findings_.end());
-    add({config_.document().path}, strf("{} more such keys were not used", more));
-    return findings_;
+        UnreadKey{.entry = quoted_back(entry),
+                  .kind = kind->name,
+                  .decides = kind->decides,
+                  .option = kind->option,
+                  .validation_batch = is_validation_batch ? to_integer(entry.value.text) : std::nullopt});
   }
 
   const BoundConfig& bound_;
@@ -240,6 +244,18 @@ class UnreadSearch {
 
 Findings unread_settings(const BoundConfig& config, const Reading& reading) {
   return is_plan_file(config.config) ? Findings() : UnreadSearch(config, reading).run();
+}
+
+Entries unread_keys_for(const RunOption& option, const BoundConfig& config, const Reading& reading) {
+  UnreadSearch search(config, reading);
+  search.run();
+  return search.keys_for(option);
+}
+
+KeyAndValue quoted_back(const Entry& entry) {
+  const bool is_bare =
+      entry.value.kind == Literal::Kind::map || (entry.command >= 0 && entry.value.begin == entry.value.end);
+  return {entry.key, is_bare ? std::nullopt : std::optional<std::string>(trim(plain_text(entry.value)))};
 }
 
 }  // namespace plan

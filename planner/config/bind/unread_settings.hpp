@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/findings.hpp"
+#include "answer/findings/reading.hpp"
 #include "config/bind/bound_config.hpp"
 #include "model/trainer/run_options.hpp"
 
@@ -14,10 +14,20 @@ struct Reading {
   bool knows_network = false;
   bool built_network = false;
   Strings options_from_flags;
-  std::optional<Size> input_from_flag;
+  Strings ignored;
+
+  // What is planned. A key that says the same raises no doubt.
+  std::string network_name;
+  RunOptions options;
+  std::optional<Size> input;
 };
 
 // What looks as if it decides memory, and was not used.
 Findings unread_settings(const BoundConfig& config, const Reading& reading);
+
+// The keys that look like this run option, whatever they say, and that nothing binds or ignores.
+Entries unread_keys_for(const RunOption& option, const BoundConfig& config, const Reading& reading);
+
+KeyAndValue quoted_back(const Entry& entry);
 
 }  // namespace plan

@@ -52,9 +52,9 @@ std::optional<Datum> in_spelling_of(const Key& key, std::string text) {
 }
 
 // Nothing for a name that would need escaping.
-std::optional<Datum> module_list(const CheckpointAnswer& checkpoint) {
+std::optional<Datum> module_list(const Strings& blocks) {
   std::vector<Datum> items;
-  for (const std::string& name : checkpoint.added_blocks) {
+  for (const std::string& name : blocks) {
     if (!std::all_of(name.begin(), name.end(), [](char c) { return is_name_character(c) || c == '.'; }))
       return std::nullopt;
     items.push_back({.word = name});
@@ -64,31 +64,31 @@ std::optional<Datum> module_list(const CheckpointAnswer& checkpoint) {
 
 class Corrector {
  public:
-  Corrector(const BoundConfig& bound, const Trainer& trainer, const Answer& answer,
+  Corrector(const BoundConfig& bound, const Trainer& trainer, const Planned& planned,
             const CorrectionRequest& request)
       : bound_(bound),
         trainer_(trainer),
-        answer_(answer),
+        planned_(planned),
         request_(request),
         source_(bound.config.document()),
         editor_(bound.config, request.path, bound.rule.list_needs_comma) {}
 
   Correction run() {
-    for (Wanted& wanted : wanted_values(trainer_, answer_)) {
+    for (Wanted& wanted : wanted_values(trainer_, planned_)) {
       // A network that was imported at a given size has forgotten the one that its trainer would take.
       wanted.required = wanted.required || (wanted.setting == "input_side" && request_.input_is_given);
       if (!bound_.rule.settings.contains(wanted.setting) ||
           (wanted.is_about_input() ? request_.leaves_input : request_.leaves_batch))
         continue;
-      guarded(strf("Type {} there yourself", spelled(wanted.datum, source_.syntax)), [&] { apply(wanted); });
+      guarded(
+          Task::type_value, [&] { apply(wanted); }, spelled(wanted.datum, source_.syntax));
     }
     keep_required_scale();
     for (const auto& given : request_.overridden)
-      guarded("Change it there yourself, or leave the flag out",
-              [&] { write_override(given.first, given.second); });
+      guarded(Task::change_or_drop_flag, [&] { write_override(given.first, given.second); });
     if (request_.rescale) rescale(*request_.rescale);
     Editor::Result result{source_.text};
-    guarded("", [&] { result = editor_.finish(); });
+    guarded(Task::none, [&] { result = editor_.finish(); });
     correction_.changes = editor_.changes;
     correction_.diff = line_diff(result.is_child ? "" : source_.text.content, result.text.content);
     correction_.document = parse_document(request_.path, result.text, source_.syntax);
@@ -96,31 +96,31 @@ class Corrector {
   }
 
  private:
-  void guarded(const std::string& advice, const std::function<void()>& action) {
+  using Task = UneditableValue::Task;
+
+  void guarded(Task task, const std::function<void()>& action, const std::string& value = "") {
     try {
       action();
     } catch (const InputError& error) {
-      correction_.by_hand.push_back(
-          {FindingCode::manual_edit, error.what() + (advice.empty() ? "" : ". " + advice)});
+      correction_.by_hand.emplace_back(UneditableValue{error.what(), task, value, request_.is_to_be_written});
     }
   }
 
   void rescale(const BatchChange& change) {
-    rescale_all("learning_rate", [&](double rate) { return change.rescaled_rate(rate); });
-    rescale_all("schedule", [&](double iterations) { return change.rescaled_iterations(iterations); });
+    rescale_all("learning_rate", [&](double rate) { return rescaled_rate(change, rate); });
+    rescale_all("schedule", [&](double iterations) { return rescaled_iterations(change, iterations); });
     // Without this, a second run would start from the old total again.
-    if (change.is_stated_apart && bound_.has_place_for("written_for"))
-      guarded("", [&] {
+    if (is_stated_apart(change) && bound_.has_place_for("written_for"))
+      guarded(Task::none, [&] {
         apply({.setting = "written_for", .datum = {static_cast<double>(change.new_batch)}, .required = true});
       });
   }
 
   void rescale_all(const char* setting, const std::function<double(double)>& rescaled) {
     for (const Entry* entry : bound_.computed_around(setting))
-      guarded("Write its value out, or leave --rescale out and rescale it yourself",
-              [&] { refuse_computed(*entry); });
+      guarded(Task::write_out_rate, [&] { refuse_computed(*entry); });
     for (const Entry* entry : entries_to_rescale(bound_, setting)) {
-      guarded("Rescale it yourself", [&] {
+      guarded(Task::rescale, [&] {
         std::vector<double> numbers = numbers_in(*entry);
         for (double& value : numbers) value = rescaled(value);
         const Datum datum =
@@ -132,8 +132,8 @@ class Corrector {
 
   // A list of the right length names GPUs that only the user knows, unless plan has seen or rearranged them.
   bool gpu_list_stands(const Entry& entry) const {
-    return !answer_.gpus[0].gpu.ordinal && answer_.visible_devices.empty() &&
-           numbers_in(entry).size() == answer_.gpus.size();
+    return !planned_.gpus_are_visible && !planned_.gpus_are_rearranged &&
+           numbers_in(entry).size() == planned_.gpu_numbers.size();
   }
 
   bool states(const char* setting) const {
@@ -151,7 +151,7 @@ class Corrector {
     if (!settings.contains("input_size") || !settings.contains("input_height") ||
         !wanted.setting.starts_with("input_"))
       return false;
-    const Size input = answer_.placement.inputs[0];
+    const Size input = planned_.placement.inputs[0];
     const bool by_sides =
         input.height != input.width || (bound_.has("input_height") && bound_.has("input_width"));
     if (wanted.is_size()) return by_sides && (!wanted.is_square() || !bound_.has(wanted.setting));
@@ -191,7 +191,7 @@ class Corrector {
     const bool is_shell = source_.syntax == Syntax::shell;
     const auto suits_file = [&](const Key& key) { return is_command_key(key.path) == is_shell; };
     // The file has no such setting, which matters only if the setting is the answer.
-    const bool is_answer = wanted.setting == "input_size" && answer_.answers<LargestInput>();
+    const bool is_answer = wanted.setting == "input_size" && planned_.input_is_sought;
     if (std::none_of(keys.begin(), keys.end(), suits_file) && !is_answer) return;
     if (keys.empty()) bound_.fail_missing(wanted.setting);
     const bool holds_one_side = wanted.is_size() && (is_shell || wanted.setting == "input_side");
@@ -214,7 +214,7 @@ class Corrector {
   std::optional<std::string> value_without_key(const std::string& setting) const {
     if (const auto& fallback = bound_.rule.settings.at(setting).fallback) return fallback;
     for (const RunOption& option : run_option_table()) {
-      if (option.name == setting) return option.print(trainer_.usual_options(answer_.assumed.run.mode));
+      if (option.name == setting) return option.print(trainer_.usual_options(planned_.run.mode));
     }
     return std::nullopt;
   }
@@ -224,22 +224,14 @@ class Corrector {
     const Entries entries = bound_.entries(setting);
     const Key* key = entries.empty() ? bound_.place_for(setting) : bound_.key_in_use(setting);
     const std::optional<Datum> datum = key == nullptr            ? std::nullopt
-                                       : setting == "checkpoint" ? module_list(answer_.checkpoint)
+                                       : setting == "checkpoint" ? module_list(planned_.checkpointed_blocks)
                                                                  : in_spelling_of(*key, text);
     const bool turns_switch_off = key != nullptr && is_switch(*key) && (!datum || datum->word != "true");
     const std::optional<std::string> usual = value_without_key(setting);
     const bool removing_will_do = usual && means_the_same(*usual, text);
     const bool can_write =
         !binding.read_only && (turns_switch_off ? removing_will_do && !entries.empty() : datum.has_value());
-    if (binding.is_hint || (entries.empty() && !can_write)) {
-      correction_.by_hand.push_back(
-          {.code = FindingCode::manual_edit,
-           .message = strf("this plan is for {} {}, which plan cannot write into the config. "
-                           "See that the trainer runs with it",
-                           setting, printable(text)),
-           .severity = Severity::risk});
-      return;
-    }
+    if (binding.is_hint || (entries.empty() && !can_write)) return;
     if (!can_write) {
       throw InputError(entries[0]->where,
                        strf("this plan is for {} {}, but {} says otherwise, and plan cannot change it safely",
@@ -258,8 +250,8 @@ class Corrector {
   }
 
   void keep_required_scale() {
-    if (!trainer_.testing.required_scale || answer_.scales) return;
-    guarded("Add the required test scale yourself", [&] {
+    if (!trainer_.testing.required_scale || planned_.scales) return;
+    guarded(Task::add_required_scale, [&] {
       const auto scales = bound_.scales();
       if (!scales) return;
       const std::vector<double> completed = trainer_.testing.with_required_scale(scales->value);
@@ -269,7 +261,7 @@ class Corrector {
 
   const BoundConfig& bound_;
   const Trainer& trainer_;
-  const Answer& answer_;
+  const Planned& planned_;
   const CorrectionRequest& request_;
   const Document& source_;
   Editor editor_;
@@ -278,9 +270,9 @@ class Corrector {
 
 }  // namespace
 
-Correction correct(const BoundConfig& config, const Trainer& trainer, const Answer& answer,
+Correction correct(const BoundConfig& config, const Trainer& trainer, const Planned& planned,
                    const CorrectionRequest& request) {
-  return Corrector(config, trainer, answer, request).run();
+  return Corrector(config, trainer, planned, request).run();
 }
 
 bool lists_gpus(const Trainer& trainer, const BoundConfig* config) {

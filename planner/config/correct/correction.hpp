@@ -5,14 +5,15 @@
 
 namespace plan {
 
-// What is to be written beside the answer.
+// What is to be written beside the planned values.
 struct CorrectionRequest {
   std::string path;  // Where it is to be saved.
+  bool is_to_be_written = false;
   std::optional<BatchChange> rescale;
   bool input_is_given = false;
   // Settings that flags have given another value than the config's, in plan's spelling.
   std::map<std::string, std::string> overridden;
-  // The answer says nothing about these. The GPUs go with the batch.
+  // The plan says nothing about these. The GPUs go with the batch.
   bool leaves_batch = false;
   bool leaves_input = false;
 };
@@ -21,13 +22,13 @@ struct Correction {
   Document document;  // The corrected file, read back from its new text.
   std::vector<Change> changes;
   std::string diff;
-  // What has to be typed, since it cannot be edited. Nothing may be written while any is a fault.
+  // What has to be typed, since it cannot be edited. Until there is none, the document is not whole.
   Findings by_hand;
   Strings written_overrides;
 };
 
-// The config with the answer in it. One that inherits gets a child, unless it is saved over itself.
-Correction correct(const BoundConfig& config, const Trainer& trainer, const Answer& answer,
+// The config with the plan in it. One that inherits gets a child, unless it is saved over itself.
+Correction correct(const BoundConfig& config, const Trainer& trainer, const Planned& planned,
                    const CorrectionRequest& request);
 
 // Whether the corrected config, or the flags where `config` is null, will say which GPUs to use.

@@ -1,48 +1,55 @@
 #include "config/correct/plan_file.hpp"
 
-#include "config/bind/key_search.hpp"
-#include "config/syntax/edit.hpp"
+#include <nlohmann/json.hpp>
+
+#include "config/bind/rule_choice.hpp"
 
 namespace plan {
 namespace {
 
+using Fields = nlohmann::ordered_json;
+
 constexpr int kPlanFileFormat = 1;
 
-std::string text_literal(const std::string& text, Syntax syntax) {
-  const std::string line = replace_all(printable(text), "\n", " ");
-  if (syntax == Syntax::yaml) return strf("'{}'", replace_all(line, "'", "''"));
-  return strf("\"{}\"", replace_all(replace_all(line, "\\", "\\\\"), "\"", "\\\""));
+Fields fields_of(const Answer& answer, const GivenSettings& given) {
+  Fields fields = {{"format", kPlanFileFormat},
+                   {"model", replace_all(printable(answer.assumed.model), "\n", " ")},
+                   {"framework", answer.assumed.framework},
+                   {"batch_size", answer.placement.total()},
+                   {"chunk_sizes", answer.placement.chunks},
+                   {"input_size", answer.placement.largest_input().sides()}};
+  for (const auto& [name, value] : given.options) fields[name] = value;
+  fields.erase("checkpoint");
+  if (!answer.checkpoint.added_blocks.empty()) fields["checkpoint"] = answer.checkpoint.added_blocks;
+  if (!given.parameters.empty()) fields[std::string(kParametersSection)] = given.parameters;
+  if (answer.scales) {
+    for (const double scale : answer.scales->kept)
+      fields["scales"].push_back(Fields::parse(format_number(scale)));
+  }
+  if (!answer.visible_devices.empty()) fields["cuda_visible_devices"] = answer.visible_devices;
+  return fields;
+}
+
+std::string dumped(const Fields& value, int indent) {
+  return value.dump(indent, ' ', false, Fields::error_handler_t::replace);
+}
+
+// A JSON value is one of YAML too.
+std::string as_yaml(const Fields& value) {
+  if (!value.is_array()) return dumped(value, -1);
+  Strings items;
+  for (const Fields& item : value) items.push_back(as_yaml(item));
+  return strf("[{}]", join(items, ", "));
 }
 
 }  // namespace
 
-std::string plan_file_text(const Answer& answer, Syntax syntax) {
-  const bool json = syntax == Syntax::json;
-  Strings lines;
-  const auto add = [&](const char* key, const auto& value) {
-    lines.push_back(json ? strf("  \"{}\": {}", key, value) : strf("{}: {}", key, value));
-  };
-  const Size input = answer.placement.largest_input();
-  add("format", kPlanFileFormat);
-  add("model", text_literal(answer.assumed.model, syntax));
-  add("framework", json ? text_literal(answer.assumed.framework, syntax) : answer.assumed.framework);
-  add("batch_size", answer.placement.total());
-  add("chunk_sizes", spelled(Datum::list_of(answer.placement.chunks), syntax));
-  add("input_size", strf("[{}]", join(input.sides(), ", ")));
-  Strings blocks;
-  for (const std::string& name : answer.checkpoint.added_blocks) blocks.push_back(text_literal(name, syntax));
-  if (!blocks.empty()) add("checkpoint", strf("[{}]", join(blocks, ", ")));
-  if (answer.scales) add("scales", spelled(Datum::list_of(answer.scales->kept), syntax));
-  if (!answer.visible_devices.empty())
-    add("cuda_visible_devices", text_literal(answer.visible_devices, syntax));
-  return json ? strf("{{\n{}\n}}\n", join(lines, ",\n")) : join(lines, "\n") + "\n";
-}
-
-bool is_plan_file(const Config& config) {
-  const auto has = [&](const char* key) { return !KeySearch(config, {}).matches(key).empty(); };
-  const Syntax syntax = config.document().syntax;
-  return (syntax == Syntax::yaml || syntax == Syntax::json) && has("format") && has("model") &&
-         has("chunk_sizes");
+std::string plan_file_text(const Answer& answer, const GivenSettings& given, Syntax syntax) {
+  const Fields fields = fields_of(answer, given);
+  if (syntax == Syntax::json) return dumped(fields, 2) + "\n";
+  std::string text;
+  for (const auto& field : fields.items()) text += strf("{}: {}\n", field.key(), as_yaml(field.value()));
+  return text;
 }
 
 }  // namespace plan

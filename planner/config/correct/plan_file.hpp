@@ -1,14 +1,18 @@
 #pragma once
 
 #include "answer/answer.hpp"
-#include "config/syntax/config.hpp"
+#include "config/syntax/document.hpp"
 
 // A plan as a small config of its own, for a user who names none.
 namespace plan {
 
-// `syntax` is YAML or JSON. Both have the same keys.
-std::string plan_file_text(const Answer& answer, Syntax syntax);
+// What flags have said about the job, in plan's spelling.
+struct GivenSettings {
+  std::map<std::string, std::string> options;
+  std::map<std::string, std::string> parameters;
+};
 
-bool is_plan_file(const Config& config);
+// `syntax` is YAML or JSON. Both have the same keys.
+std::string plan_file_text(const Answer& answer, const GivenSettings& given, Syntax syntax);
 
 }  // namespace plan

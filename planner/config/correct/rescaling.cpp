@@ -3,6 +3,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "config/bind/spellings.hpp"
 #include "config/syntax/edit.hpp"
 
 namespace plan {
@@ -24,10 +25,9 @@ std::optional<int64_t> total_in_name(const std::string& path, const std::string&
 // A name counts only if no nearer file has set the rate since.
 std::optional<BatchChange> total_stated_apart(const BoundConfig& bound) {
   if (const auto total = bound.whole_number("written_for", limits::kBatch)) {
-    return BatchChange{
-        .old_batch = total->value,
-        .old_batch_source = strf("as {} says", in_quotes(bound.entries("written_for")[0]->key)),
-        .is_stated_apart = true};
+    return BatchChange{.old_batch = total->value,
+                       .source = BatchChange::Source::key,
+                       .source_key = bound.entries("written_for")[0]->key};
   }
   if (bound.rule.total_in_name.empty()) return std::nullopt;
   const Entries rates = bound.entries("learning_rate");
@@ -35,9 +35,7 @@ std::optional<BatchChange> total_stated_apart(const BoundConfig& bound) {
   const size_t furthest = rates.empty() ? files.size() - 1 : bound.config.distance_of(*rates[0]);
   for (size_t i = 0; i <= furthest; ++i) {
     const std::optional<int64_t> total = total_in_name(files[i].path, bound.rule.total_in_name);
-    if (total)
-      return BatchChange{
-          .old_batch = *total, .old_batch_source = "as the file's name says", .is_stated_apart = true};
+    if (total) return BatchChange{.old_batch = *total, .source = BatchChange::Source::file_name};
   }
   return std::nullopt;
 }
@@ -51,8 +49,6 @@ int64_t usual_passes(const Trainer& trainer, const BoundConfig* config) {
     return usual;
   }
 }
-
-std::string in_passes(int64_t passes) { return passes == 1 ? "" : strf(" in each of {} passes", passes); }
 
 }  // namespace
 
@@ -72,31 +68,36 @@ std::optional<int64_t> usual_batch(const Trainer& trainer, const BoundConfig* co
 }
 
 // Six digits, so that the file does not fill with rounding noise.
-double BatchChange::rescaled_rate(double rate) const {
-  return to_number(strf("{:.6g}", rate * rate_factor)).value_or(rate);
+double rescaled_rate(const BatchChange& change, double rate) {
+  return to_number(strf("{:.6g}", rate * change.rate_factor)).value_or(rate);
 }
 
-double BatchChange::rescaled_iterations(double iterations) const {
-  const double exact = iterations * static_cast<double>(old_batch) / static_cast<double>(new_batch);
+double rescaled_iterations(const BatchChange& change, double iterations) {
+  const double exact =
+      iterations * static_cast<double>(change.old_batch) / static_cast<double>(change.new_batch);
   return iterations > 0 ? std::max(std::round(exact), 1.0) : iterations;
 }
 
+bool is_stated_apart(const BatchChange& change) {
+  return change.source == BatchChange::Source::key || change.source == BatchChange::Source::file_name;
+}
+
 std::optional<BatchChange> batch_change(const Trainer& trainer, const BoundConfig* config,
-                                        const Answer& answer, bool passes_are_given) {
-  const int gpus = answer.assumed.run.gpus;
-  const int64_t new_batch = answer.placement.total();
-  if (answer.assumed.run.mode != Mode::train) return std::nullopt;
+                                        const Planned& planned, bool passes_are_given) {
+  const int gpus = planned.run.gpus;
+  const int64_t new_batch = planned.placement.total();
+  if (planned.run.mode != Mode::train) return std::nullopt;
   BatchChange change{.old_batch = usual_batch(trainer, config, gpus).value_or(new_batch)};
   if (const auto stated = config == nullptr ? std::nullopt : total_stated_apart(*config)) {
     change = *stated;
   } else if (config != nullptr && config->has("batch_per_gpu") && !config->has("gpu_list") &&
              !config->has("gpu_count")) {
-    change.old_batch_source =
-        strf("taking the config to be written for {} GPU{}", gpus, gpus == 1 ? "" : "s");
+    change.source = BatchChange::Source::planned_gpus;
+    change.gpus = gpus;
   }
   if (passes_are_given) {
     change.old_passes = usual_passes(trainer, config);
-    change.new_passes = answer.assumed.run.options.accumulate;
+    change.new_passes = planned.run.options.accumulate;
   }
   if (change.old_batch == new_batch && change.old_passes == change.new_passes) return std::nullopt;
   double factor = static_cast<double>(new_batch) / static_cast<double>(change.old_batch) *
@@ -115,40 +116,33 @@ std::optional<BatchChange> batch_change(const Trainer& trainer, const BoundConfi
   return change;
 }
 
-Finding batch_change_note(const Trainer& trainer, const BoundConfig* config, const BatchChange& change,
-                          bool written) {
-  Strings figures;
-  const auto add_figures = [&](const char* setting, double (BatchChange::*rescaled)(double) const) {
+std::optional<Finding> batch_change_note(const Trainer& trainer, const BoundConfig* config,
+                                         const BatchChange& change, bool written) {
+  BatchChanged note{.change = change, .are_written = written};
+  if (config == nullptr) {
+    if (!trainer.training.learning_rate) return std::nullopt;
+    note.rate = rescaled_rate(change, *trainer.training.learning_rate);
+    return note;
+  }
+  for (const auto& [setting, rescaled] :
+       {std::pair("learning_rate", &rescaled_rate), std::pair("schedule", &rescaled_iterations)}) {
     for (const Entry* entry : entries_to_rescale(*config, setting)) {
       const Literal& literal = entry->value;
-      Strings numbers;
+      std::vector<double> numbers;
       for (const Literal& item : literal.kind == Literal::Kind::list ? literal.items : std::vector{literal}) {
         if (const auto value = number_in(item); value && *value > 0)
-          numbers.push_back(format_number((change.*rescaled)(*value)));
+          numbers.push_back(rescaled(change, *value));
       }
-      if (!numbers.empty()) figures.push_back(strf("{} = {}", printable(entry->key), join(numbers, " ")));
+      if (!numbers.empty()) note.rescaled.emplace_back(entry->key, numbers);
     }
-  };
-  std::string where_written;
-  if (config != nullptr) {
-    add_figures("learning_rate", &BatchChange::rescaled_rate);
-    add_figures("schedule", &BatchChange::rescaled_iterations);
-    where_written = figures.empty() ? ". plan knows of neither in this config, so they stay as they are"
-                    : written       ? ". These are in the corrected config"
-                                    : ". Add --rescale to write these";
-  } else if (trainer.training.learning_rate) {
-    figures.push_back("a learning rate of " +
-                      format_number(change.rescaled_rate(*trainer.training.learning_rate)));
   }
-  return {FindingCode::batch_changed,
-          strf("going from a batch of {}{}{} to {}{} changes training. The linear scaling rule multiplies "
-               "the learning "
-               "rate by {:.3g} and a schedule counted in iterations by {:.3g}{}{}",
-               change.old_batch, in_passes(change.old_passes),
-               change.old_batch_source.empty() ? "" : strf(" ({})", change.old_batch_source),
-               change.new_batch, in_passes(change.new_passes), change.rate_factor,
-               static_cast<double>(change.old_batch) / static_cast<double>(change.new_batch),
-               figures.empty() ? "" : ". That gives " + join(figures, ", "), where_written)};
+  if (!note.rescaled.empty()) return note;
+  for (const Entry& entry : config->config.entries()) {
+    if (!number_in(entry.value) || !fits_any(spellings().learning_rates, spelt_name(entry.key))) continue;
+    note.unbound_rate_key = config->config.key_of(entry);
+    return note;
+  }
+  return std::nullopt;
 }
 
 }  // namespace plan

@@ -5,22 +5,19 @@ namespace {
 
 Datum number(int64_t value) { return {.number = static_cast<double>(value), .is_count = true}; }
 
-void want_batch(const Answer& answer, std::vector<Wanted>& wanted) {
-  const std::vector<int64_t>& chunks = answer.placement.chunks;
+void want_batch(const Planned& planned, std::vector<Wanted>& wanted) {
+  const std::vector<int64_t>& chunks = planned.placement.chunks;
   const int64_t gpus = std::ssize(chunks);
-  std::vector<int64_t> numbers;
-  for (const GpuAnswer& gpu : answer.gpus)
-    numbers.push_back(to_integer(gpu.gpu.entry).value_or(gpu.gpu.ordinal.value_or(0)));
-  wanted.push_back({.setting = "batch", .datum = number(answer.placement.total()), .required = true});
+  wanted.push_back({.setting = "batch", .datum = number(planned.placement.total()), .required = true});
   wanted.push_back({.setting = "batch_per_gpu", .datum = number(chunks[0]), .required = true});
   wanted.push_back(
-      {.setting = "chunks", .datum = Datum::list_of(chunks), .required = !answer.placement.is_level()});
+      {.setting = "chunks", .datum = Datum::list_of(chunks), .required = !planned.placement.is_level()});
   wanted.push_back({.setting = "first_chunk",
                     .datum = number(chunks[0]),
-                    .required = chunks[0] != answer.placement.total() / gpus});
+                    .required = chunks[0] != planned.placement.total() / gpus});
   wanted.push_back({.setting = "gpu_list",
-                    .datum = Datum::list_of(numbers),
-                    .required = gpus > 1 || !answer.visible_devices.empty()});
+                    .datum = Datum::list_of(planned.gpu_numbers),
+                    .required = gpus > 1 || planned.gpus_are_rearranged});
   wanted.push_back({.setting = "gpu_count", .datum = number(gpus), .required = gpus > 1});
 }
 
@@ -30,12 +27,12 @@ bool Wanted::is_size() const {
   return setting.ends_with("_size") || setting == "input_size_wh" || setting == "input_side";
 }
 
-std::vector<Wanted> wanted_values(const Trainer& trainer, const Answer& answer) {
+std::vector<Wanted> wanted_values(const Trainer& trainer, const Planned& planned) {
   std::vector<Wanted> wanted;
-  if (answer.scales)
-    return {{.setting = "test_scales", .datum = Datum::list_of(answer.scales->kept), .required = true}};
-  want_batch(answer, wanted);
-  const Size input = answer.placement.inputs[0];
+  if (planned.scales)
+    return {{.setting = "test_scales", .datum = Datum::list_of(*planned.scales), .required = true}};
+  want_batch(planned, wanted);
+  const Size input = planned.placement.inputs[0];
   const Size output = trainer.sizes.output_for(input);
   const bool unusual = input != trainer.training.input;
   const std::vector<int64_t> sides = input.sides();
@@ -51,12 +48,12 @@ std::vector<Wanted> wanted_values(const Trainer& trainer, const Answer& answer) 
   return wanted;
 }
 
-std::string flags_for(const Trainer& trainer, const Answer& answer) {
+std::string flags_for(const Trainer& trainer, const Planned& planned) {
   const ConfigRule& rule = trainer.config;
-  const Size input = answer.placement.inputs[0];
+  const Size input = planned.placement.inputs[0];
   const bool by_sides = input.height != input.width;
   Strings flags;
-  for (const Wanted& wanted : wanted_values(trainer, answer)) {
+  for (const Wanted& wanted : wanted_values(trainer, planned)) {
     const auto binding = rule.settings.find(wanted.setting);
     const bool always = wanted.setting.starts_with("gpu_");
     if (!rule.prints_flags || binding == rule.settings.end() || !(wanted.required || always)) continue;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "answer/answer.hpp"
+#include "config/correct/planned.hpp"
 #include "config/syntax/edit.hpp"
 #include "model/trainer/trainer.hpp"
 
@@ -21,10 +21,10 @@ struct Wanted {
   Datum first_item() const { return datum.items ? datum.items->front() : datum; }
 };
 
-// The answer, as every setting that a trainer might hold it in.
-std::vector<Wanted> wanted_values(const Trainer& trainer, const Answer& answer);
+// The plan, as every setting that a trainer might hold it in.
+std::vector<Wanted> wanted_values(const Trainer& trainer, const Planned& planned);
 
 // The flags to paste, for a trainer without a config file.
-std::string flags_for(const Trainer& trainer, const Answer& answer);
+std::string flags_for(const Trainer& trainer, const Planned& planned);
 
 }  // namespace plan

@@ -163,6 +163,16 @@ std::string RunOption::print(const RunOptions& options) const {
   return std::get<std::string>(held);
 }
 
+std::optional<std::string> RunOption::spelling_of(std::string_view text) const {
+  try {
+    RunOptions options;
+    parse(options, text, name);
+    return print(options);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
 void RunChoices::choose(const RunOption& option, std::string_view text, std::string_view what) {
   option.parse(values_, text, what);
   if (!has(option)) chosen_.push_back(&option);

@@ -89,6 +89,8 @@ struct RunOption {
 
   std::string flag() const { return "--" + replace_all(name, "_", "-"); }
   std::string print(const RunOptions& options) const;  // As `parse` takes it.
+  // `text` as it would be printed; nothing where it is no value of this option.
+  std::optional<std::string> spelling_of(std::string_view text) const;
 };
 
 // What the optimizer really does, where the framework lacks what is asked for.

@@ -117,11 +117,16 @@ void Guard::lay_over(const std::string& path, const std::string& bytes) const {
   scratch_.write(copy, bytes);
 }
 
-std::string Guard::network_advice() const {
+Strings Guard::refused_places() const {
   constexpr size_t kMostNamed = 3;
   Strings places = view::pieces_of(view::bytes_at(rules_.refusals_path()), '\n');
-  if (places.empty()) return "";
   places.resize(std::min(places.size(), kMostNamed));
+  return places;
+}
+
+std::string Guard::network_advice() const {
+  const Strings places = refused_places();
+  if (places.empty()) return "";
   return strf(
       "\nIt was kept from reaching {}, since plan lets nothing reach another machine by default. If it "
       "needs the network, as for a download, add --allow-network",

@@ -31,6 +31,7 @@ class Guard {
   bool stop_keeping_loose_downloads();
   // The launch will find these bytes in the file, which itself stays as it is.
   void lay_over(const std::string& path, const std::string& bytes) const;
+  Strings refused_places() const;  // Those of the network that this launch was kept from.
   // To follow the message of a launch that failed. It is empty unless that was kept from the network.
   std::string network_advice() const;
 

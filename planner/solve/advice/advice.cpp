@@ -11,15 +11,17 @@
 namespace plan {
 namespace {
 
+using RemedyKind = Remedy::Kind;
+
 class Adviser {
  public:
-  Adviser(const Job& job, const Answer& answer, const std::vector<Shortage>& shortages)
+  Adviser(const Job& job, const Evidence& evidence)
       : job_(job),
-        answer_(answer),
+        evidence_(evidence),
         options_(job.workload.options),
         framework_(job.workload.framework),
-        shortages_(shortages),
-        target_(answer),
+
+        target_(evidence),
         now_(target_.reach_of(job)) {}
 
   // Called from the cheapest remedy to the dearest.
@@ -71,20 +73,24 @@ class Adviser {
   }
 
   bool any_shortage(bool Shortage::*trait) const {
-    return std::any_of(shortages_.begin(), shortages_.end(), std::mem_fn(trait));
+    return std::ranges::any_of(evidence_.findings, [&](const Finding& finding) {
+      const ShortInReplay* found = finding.as<ShortInReplay>();
+      return found != nullptr && found->shortage.*trait;
+    });
+  }
+
+  Remedy::Gain gain_of_goal() const {
+    return {.quantity = target_.quantity(),
+            .wanted = target_.wanted(),
+            .before = now_.amount > 0 ? now_.figure : ""};
   }
 
   std::optional<Ranked> outcome_of(Remedy remedy, const Job& changed) const {
     const Reach reach = target_.reach_of(changed);
     remedy.reaches_goal = !now_.meets_goal && reach.meets_goal;
-    if (reach.amount > now_.amount) {
-      remedy.gain = strf("{} {} {}", target_.quantity(), reach.figure,
-                         now_.amount > 0 ? "instead of " + now_.figure : "where nothing fits now");
-    } else if (remedy.reaches_goal) {
-      remedy.gain = strf("{} {} fits", target_.quantity(), target_.wanted());
-    } else {
-      return std::nullopt;
-    }
+    if (reach.amount <= now_.amount && !remedy.reaches_goal) return std::nullopt;
+    remedy.gain = gain_of_goal();
+    if (reach.amount > now_.amount) remedy.gain.reached = reach.figure;
     return Ranked{.remedy = std::move(remedy), .amount = reach.amount};
   }
 
@@ -93,94 +99,53 @@ class Adviser {
   }
 
   // A remedy that is one run option's value.
-  void attempt(Remedy remedy, const char* name, const char* value) {
+  void attempt(RemedyKind kind, const char* name, const char* value) {
     const RunOption& option = run_option(name);
     Job changed = job_;
     option.parse(changed.workload.options, value, name);
-    remedy.plan_flag = strf("{} {}", option.flag(), value);
-    attempt(remedy, changed);
+    attempt({.kind = kind, .plan_flag = strf("{} {}", option.flag(), value)}, changed);
   }
 
-  static Ranked reaching(Remedy remedy) {
+  Ranked reaching(Remedy remedy) const {
     remedy.reaches_goal = true;
+    remedy.gain = gain_of_goal();
     return {.remedy = std::move(remedy)};
   }
 
   void validation() {
-    if (options_.validation == Validation::autograd) {
-      attempt({.code = "validation-no-grad",
-               .title = "Validation without gradients",
-               .cost = "none; results are the same",
-               .line = "with torch.no_grad():"},
-              "validation", "no-grad");
-    }
-    attempt({.code = "skip-validation",
-             .title = "Training without validation",
-             .cost = "checkpoints have to be tested afterwards",
-             .line = "--validation none"},
-            "validation", "none");
+    if (options_.validation == Validation::autograd)
+      attempt(RemedyKind::validation_no_grad, "validation", "no-grad");
+    attempt(RemedyKind::skip_validation, "validation", "none");
   }
 
   void free_remedies() {
-    if (framework_.behaviours.has_expandable_segments && options_.allocator == AllocatorKind::standard) {
-      attempt({.code = "expandable-segments",
-               .title = "Expandable segments",
-               .cost = "none; results are the same",
-               .line = "export PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"},
-              "allocator", "expandable");
-    }
+    if (framework_.behaviours.has_expandable_segments && options_.allocator == AllocatorKind::standard)
+      attempt(RemedyKind::expandable_segments, "allocator", "expandable");
     RunOptions fused = options_;
     fused.optimizer_step = OptimizerStep::fused;
     const bool is_adam = options_.optimizer == Optimizer::adam || options_.optimizer == Optimizer::adamw;
     if (job_.workload.mode == Mode::train && is_adam && options_.optimizer_step == OptimizerStep::foreach &&
-        optimizer_step_of(fused, framework_.behaviours) == OptimizerStep::fused) {
-      attempt({.code = "fused-optimizer",
-               .title = "A fused optimizer",
-               .cost = "rounding changes slightly",
-               .line = strf("torch.optim.{}(..., fused=True)",
-                            options_.optimizer == Optimizer::adam ? "Adam" : "AdamW")},
-              "optimizer_step", "fused");
-    }
-    if (options_.autotune) {
-      attempt({.code = "autotune-off",
-               .title = "Autotuning off",
-               .cost = "some layers may run slower",
-               .line = framework_.autotune_off_line()},
-              "autotune", "off");
-    }
+        optimizer_step_of(fused, framework_.behaviours) == OptimizerStep::fused)
+      attempt(RemedyKind::fused_optimizer, "optimizer_step", "fused");
+    if (options_.autotune) attempt(RemedyKind::autotune_off, "autotune", "off");
   }
 
   void number_formats() {
-    if (framework_.behaviours.channels_last && options_.layout == MemoryLayout::nchw) {
-      attempt({.code = "channels-last",
-               .title = "channels_last",
-               .cost = "custom operators must accept the layout",
-               .line = "model = model.to(memory_format=torch.channels_last)"},
-              "layout", "nhwc");
-    }
-    if (framework_.behaviours.has_autocast && options_.precision == Precision::fp32) {
-      const bool trains = job_.workload.mode == Mode::train;
-      attempt({.code = "mixed-precision",
-               .title = "Mixed precision",
-               .cost = trains ? "rounding changes, and the loss needs a GradScaler" : "rounding changes",
-               .line = framework_.before(1, 10) ? "with torch.cuda.amp.autocast():"
-                                                : "with torch.autocast('cuda', dtype=torch.float16):"},
-              "precision", "amp-fp16");
-    }
+    if (framework_.behaviours.channels_last && options_.layout == MemoryLayout::nchw)
+      attempt(RemedyKind::channels_last, "layout", "nhwc");
+    if (framework_.behaviours.has_autocast && options_.precision == Precision::fp32)
+      attempt(RemedyKind::mixed_precision, "precision", "amp-fp16");
   }
 
   std::optional<Ranked> checkpointing() const {
     if (!options_.checkpoint.names.empty()) return std::nullopt;
     Job asked = job_;
     asked.workload.options.checkpoint.automatic = true;
-    const Job changed = with_chosen_checkpoints(asked, answer_.goal);
+    const Job changed = with_chosen_checkpoints(asked, evidence_.goal);
     if (changed.workload.options.checkpoint.names.empty()) return std::nullopt;
-    const CheckpointAnswer checkpoint = checkpoint_answer(changed, answer_.placement);
-    return outcome_of({.code = "checkpointing",
-                       .title = "Recomputing activations",
-                       .cost = checkpoint_cost(checkpoint),
-                       .line = checkpoint.lines,
-                       .plan_flag = "--checkpoint auto"},
+    return outcome_of({.kind = RemedyKind::checkpointing,
+                       .plan_flag = "--checkpoint auto",
+                       .checkpointing = checkpoint_answer(changed, evidence_.placement)},
                       changed);
   }
 
@@ -204,13 +169,9 @@ class Adviser {
 
   Ranked accumulation_of(int64_t part) const {
     const int64_t passes = ceil_div(target_.batch(), part) * options_.accumulate;
-    return reaching(
-        {.code = "accumulation",
-         .title = "Gradient accumulation",
-         .gain = strf("an effective batch of {}, as {} passes of {}", passes * part, passes, part),
-         .cost = strf("batch norm sees only {} at a time", part),
-         .line = strf("(loss / {0}).backward()  # step and zero_grad every {0} passes", passes),
-         .plan_flag = strf("--batch {} --accumulate {}", part, passes)});
+    return reaching({.kind = RemedyKind::accumulation,
+                     .plan_flag = strf("--batch {} --accumulate {}", part, passes),
+                     .accumulation = {passes, part}});
   }
 
   std::optional<Ranked> smaller_input() const {
@@ -219,24 +180,16 @@ class Adviser {
     const std::optional<Placement> found =
         largest_input(fitter, target_.input(), target_.batch(), target_.given_chunks());
     if (!found || found->inputs[0] >= target_.input()) return std::nullopt;
-    const std::string size = format_size(found->inputs[0]);
-    return reaching({.code = "smaller-input",
-                     .title = "A smaller input",
-                     .gain = strf("batch {} at {}", target_.batch(), size),
-                     .cost = "accuracy usually drops",
-                     .line = "--input " + size,
-                     .plan_flag = "--input " + size});
+    const Size size = found->inputs[0];
+    return reaching({.kind = RemedyKind::smaller_input,
+                     .plan_flag = "--input " + format_size(size),
+                     .smaller_input = size});
   }
 
   void no_margin() {
     Job changed = job_;
-    changed.margin = {.fraction = 0};
-    attempt({.code = "no-margin",
-             .title = "No safety margin",
-             .cost = "a prediction this close can be wrong, and the run may fail",
-             .line = "--margin 0",
-             .plan_flag = "--margin 0"},
-            changed);
+    changed.allowance.margin = {.fraction = 0};
+    attempt({.kind = RemedyKind::no_margin, .plan_flag = "--margin 0"}, changed);
   }
 
   // By the tensors of an even part alone, which spares asking cuDNN about cards that are far too small.
@@ -252,12 +205,13 @@ class Adviser {
   std::optional<Ranked> larger_card() const {
     std::vector<Card> cards;
     for (const KnownCard& known : catalogue()) {
-      if (known.is_advised) cards.push_back(known.card);
+      if (known.is_advised && generation_of(known.card) >= generation_of(job_.gpus[0].card))
+        cards.push_back(known.card);
     }
     std::stable_sort(cards.begin(), cards.end(),
                      [](const Card& a, const Card& b) { return a.total_bytes < b.total_bytes; });
     Job changed = job_;
-    changed.allocator_limit_bytes.reset();
+    changed.allowance.allocator_limit_bytes.reset();
     Schedules schedules(changed.workload);
     for (Card& card : cards) {
       if (job_.gpus[0].card.platform == Platform::wsl) card.platform = Platform::wsl;
@@ -267,22 +221,16 @@ class Adviser {
       if (!may_suffice(fitter) || !target_.runs_on(fitter)) continue;
       const std::string flag =
           strf("--gpu {}{}", job_.gpus.size() > 1 ? strf("{}x", job_.gpus.size()) : "", short_name(card));
-      return reaching({.code = "larger-card",
-                       .title = "A larger card",
-                       .gain = strf("{} {} on the {}", target_.quantity(), target_.wanted(), card.name),
-                       .cost = strf("a card with {}, which is the smallest known one that would do",
-                                    format_bytes(card.total_bytes)),
-                       .line = flag,
-                       .plan_flag = flag});
+      return reaching({.kind = RemedyKind::larger_card, .plan_flag = flag, .larger_card = card});
     }
     return std::nullopt;
   }
 
   const Job& job_;
-  const Answer& answer_;
+  const Evidence& evidence_;
   const RunOptions& options_;
   const Framework& framework_;
-  const std::vector<Shortage>& shortages_;
+
   const AdviceTarget target_;
   const Reach now_;
   std::vector<Trial> trials_;
@@ -290,8 +238,6 @@ class Adviser {
 
 }  // namespace
 
-std::vector<Remedy> advise(const Job& job, const Answer& answer, const std::vector<Shortage>& shortages) {
-  return Adviser(job, answer, shortages).run();
-}
+std::vector<Remedy> advise(const Job& job, const Evidence& evidence) { return Adviser(job, evidence).run(); }
 
 }  // namespace plan

@@ -5,18 +5,19 @@
 
 namespace plan {
 
-AdviceTarget::AdviceTarget(const Answer& answer)
-    : placement_(answer.placement), batch_(answer.placement.total()) {
-  if (const auto* largest = std::get_if<LargestBatch>(&answer.goal)) {
+AdviceTarget::AdviceTarget(const Evidence& evidence)
+    : placement_(evidence.placement), batch_(evidence.placement.total()) {
+  if (const auto* largest = std::get_if<LargestBatch>(&evidence.goal)) {
     limits_ = largest->limits;
-    if (answer.fits()) batch_ = std::min(largest->usual_batch.value_or(batch_), largest->limits.most);
-  } else if (const auto* scales = std::get_if<TestScales>(&answer.goal)) {
+    if (!has_fault(evidence.findings))
+      batch_ = std::min(largest->usual_batch.value_or(batch_), largest->limits.most);
+  } else if (const auto* scales = std::get_if<TestScales>(&evidence.goal)) {
     scales_ = *scales;
-  } else if (const auto* input = std::get_if<LargestInput>(&answer.goal)) {
+  } else if (const auto* input = std::get_if<LargestInput>(&evidence.goal)) {
     // Where no size fits, what stands in the way is the batch.
-    if (answer.fits()) input_goal_ = *input;
+    if (!has_fault(evidence.findings)) input_goal_ = *input;
     placement_is_given_ = input->chunks.has_value();
-  } else if (const Estimate* run = stated_run(answer.goal)) {
+  } else if (const Estimate* run = stated_run(evidence.goal)) {
     placement_is_given_ = true;
     if (run->image && run->claims.scales)
       scales_ = TestScales{.image = *run->image, .candidates = *run->claims.scales, .batch = batch_};

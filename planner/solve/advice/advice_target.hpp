@@ -15,7 +15,7 @@ struct Reach {
 // The goal of an answer, to be asked again of changed jobs.
 class AdviceTarget {
  public:
-  explicit AdviceTarget(const Answer& answer);
+  explicit AdviceTarget(const Evidence& evidence);
 
   Reach reach_of(const Job& job) const;
   // Whether the batch or the scales that are wanted run. It is quicker than reach_of.

@@ -94,22 +94,6 @@ CheckpointAnswer checkpoint_answer(const Job& job, const Placement& placement) {
   return answer;
 }
 
-std::string checkpoint_cost(const CheckpointAnswer& checkpoint) {
-  if (checkpoint.blocks.empty()) return "";
-  return strf("{:.3g}% of the forward pass's arithmetic is done twice{}", 100 * checkpoint.recomputed_share,
-              checkpoint.updates_statistics_twice
-                  ? ", and batch norm's running statistics in those blocks are updated twice for each batch"
-                  : "");
-}
-
-std::optional<Finding> checkpoint_finding(const CheckpointAnswer& checkpoint) {
-  if (checkpoint.blocks.empty()) return std::nullopt;
-  const size_t count = checkpoint.blocks.size();
-  return Finding{FindingCode::recomputed,
-                 strf("this plan is for a run that recomputes {} block{} in the backward pass, so {}", count,
-                      count == 1 ? "" : "s", checkpoint_cost(checkpoint))};
-}
-
 Strings named_blocks(const Workload& workload) {
   const Strings& names = workload.options.checkpoint.names;
   if (!can_recompute(workload) || names.empty()) return names;

@@ -6,6 +6,6 @@
 namespace plan {
 
 Premises premises_of(const Model& model, const BoundConfig* config, const Answer& answer,
-                     std::optional<GuardFacts> guard);
+                     const FrameworkReason& framework, std::optional<GuardFacts> guard);
 
 }  // namespace plan

@@ -1,10 +1,13 @@
 #include "workflow/finish/unused_flags.hpp"
+#include "answer/findings/flags.hpp"
 
 namespace plan {
 namespace {
 
-void add_unused(Findings& findings, std::string_view flag, std::string_view reason) {
-  findings.push_back({FindingCode::unused_flag, strf("{} was not used: {}", flag, reason)});
+using Unused = UnusedFlag::Reason;
+
+void add_unused(Findings& findings, const char* flag, Unused reason) {
+  findings.emplace_back(UnusedFlag{flag, reason});
 }
 
 void add_run_options(Findings& findings, const RunChoices& flags, const RunSituation& run,
@@ -13,59 +16,48 @@ void add_run_options(Findings& findings, const RunChoices& flags, const RunSitua
   testing.mode = Mode::infer;
   testing.batch = run.options.test_batch;
   for (const RunOption& option : run_option_table()) {
-    const char* reason = flags.has(option) ? option.why_unused(run) : nullptr;
-    if (reason != nullptr && (!tests_config_scales || option.why_unused(testing) != nullptr))
-      add_unused(findings, strf("{} {}", option.flag(), option.print(run.options)), reason);
+    if (flags.has(option) && option.why_unused(run) != nullptr &&
+        (!tests_config_scales || option.why_unused(testing) != nullptr))
+      findings.emplace_back(UnusedOption{&option, run});
   }
 }
 
 // A given batch that keeps a limit has honoured it.
-void add_batch_limits(Findings& findings, const SizeQuestion& sizes, const Answer& answer) {
-  if (answer.answers<LargestBatch>()) return;
-  const int64_t batch = answer.placement.total();
+void add_batch_limits(Findings& findings, const SizeQuestion& sizes, const Evidence& evidence) {
+  if (evidence.answers<LargestBatch>()) return;
+  const int64_t batch = evidence.placement.total();
   const bool is_given = sizes.batch || !sizes.chunks.empty();
-  const std::string reason =
-      strf("it limits a search for the largest batch, and this plan keeps a batch of {}. {}", batch,
-           is_given ? "Leave the batch out to search" : "Give another with --batch");
   if (sizes.max_batch && (!is_given || batch > *sizes.max_batch))
-    add_unused(findings, strf("--max-batch {}", *sizes.max_batch), reason);
+    findings.emplace_back(UnusedLimit{strf("--max-batch {}", *sizes.max_batch), batch, is_given});
   if (sizes.multiple_of && (!is_given || batch % *sizes.multiple_of != 0))
-    add_unused(findings, strf("--multiple-of {}", *sizes.multiple_of), reason);
+    findings.emplace_back(UnusedLimit{strf("--multiple-of {}", *sizes.multiple_of), batch, is_given});
 }
 
-void add_sizes(Findings& findings, const SizeQuestion& sizes, const Trainer& trainer, const Answer& answer,
-               bool tests_config_scales) {
-  if (answer.placement.image) {
+void add_sizes(Findings& findings, const SizeQuestion& sizes, const Trainer& trainer,
+               const Evidence& evidence, bool tests_config_scales) {
+  if (evidence.placement.image) {
     if (sizes.input && (sizes.image || trainer.testing.image))
-      add_unused(findings, "--input", "with test scales, the input follows from --image and each scale");
-    if (sizes.chunks.size() > 1)
-      add_unused(
-          findings, "--chunks",
-          strf("test scales are planned for one GPU, with all {} images on it", answer.placement.total()));
-  } else if (sizes.image && answer.assumed.run.mode == Mode::train) {
+      add_unused(findings, "--input", Unused::input_follows_scales);
+    if (sizes.chunks.size() > 1) add_unused(findings, "--chunks", Unused::scales_on_one_gpu);
+  } else if (sizes.image && evidence.assumed.run.mode == Mode::train) {
     const bool validates_on_it =
-        trainer.testing.image && answer.assumed.run.options.validation == Validation::as_test;
-    if (!tests_config_scales && !validates_on_it)
-      add_unused(findings, "--image",
-                 "it is the size of test images, and this plan is for training. Give the training size with "
-                 "--input");
+        trainer.testing.image && evidence.assumed.run.options.validation == Validation::as_test;
+    if (!tests_config_scales && !validates_on_it) add_unused(findings, "--image", Unused::image_is_for_tests);
   } else if (sizes.image && sizes.input) {
-    add_unused(findings, "--image", "--input gives the network's input itself");
+    add_unused(findings, "--image", Unused::input_is_given);
   }
 }
 
-void add_checkpoint(Findings& findings, const RunChoices& flags, const Answer& answer) {
+void add_checkpoint(Findings& findings, const RunChoices& flags, const Evidence& evidence) {
   const RunOption& option = run_option("checkpoint");
   RunOptions asked;
   flags.apply_to(asked);
-  if (!flags.has(option) || option.why_unused(answer.assumed.run) != nullptr) return;
-  if (option.print(asked) == "none" && !answer.checkpoint.blocks.empty()) {
-    add_unused(
-        findings, "--checkpoint none",
-        "the network recomputes blocks by itself. Switch that off where its code or config switches it on");
+  if (!flags.has(option) || option.why_unused(evidence.assumed.run) != nullptr) return;
+  if (option.print(asked) == "none" && !evidence.checkpoint.blocks.empty()) {
+    add_unused(findings, "--checkpoint none", Unused::network_recomputes);
   }
-  if (asked.checkpoint.automatic && answer.checkpoint.added_blocks.empty() && !answer.fits())
-    add_unused(findings, "--checkpoint auto", "the network has no block whose recomputation would help");
+  if (asked.checkpoint.automatic && evidence.checkpoint.added_blocks.empty() && has_fault(evidence.findings))
+    add_unused(findings, "--checkpoint auto", Unused::no_block_helps);
 }
 
 size_t gpus_named(const GpuQuestion& gpus) {
@@ -76,29 +68,28 @@ size_t gpus_named(const GpuQuestion& gpus) {
 
 }  // namespace
 
-Findings unused_flags(const PlanQuestion& question, const Trainer& trainer, const Answer& answer,
+Findings unused_flags(const PlanQuestion& question, const Trainer& trainer, const Evidence& evidence,
                       bool tests_config_scales) {
   Findings findings;
-  add_run_options(findings, question.run, answer.assumed.run, tests_config_scales);
-  add_batch_limits(findings, question.sizes, answer);
-  add_sizes(findings, question.sizes, trainer, answer, tests_config_scales);
-  add_checkpoint(findings, question.run, answer);
-  if (answer.assumed.run.mode == Mode::train) return findings;
-  if (question.writes.rescale) add_unused(findings, "--rescale", "inference has no learning rate");
+  add_run_options(findings, question.run, evidence.assumed.run, tests_config_scales);
+  add_batch_limits(findings, question.sizes, evidence);
+  add_sizes(findings, question.sizes, trainer, evidence, tests_config_scales);
+  add_checkpoint(findings, question.run, evidence);
+  if (evidence.assumed.run.mode == Mode::train) return findings;
+  if (question.writes.rescale) add_unused(findings, "--rescale", Unused::no_rate_in_inference);
   if (gpus_named(question.gpus) > 1 && question.sizes.chunks.empty() &&
       question.command != PlanCommand::measure)
-    findings.push_back(
-        {FindingCode::unused_flag, "only the first GPU was used: inference is planned for one GPU"});
+    findings.emplace_back(UnusedGpus{});
   return findings;
 }
 
 Findings flags_unused_without_gpu(const PlanQuestion& question) {
   Findings findings;
-  const char* reason = "there is no GPU to plan for; name one with --gpu";
+  const Unused reason = Unused::no_gpu_to_plan_for;
   if (question.writes.writes_config() || !question.writes.html.empty())
-    findings.push_back({FindingCode::unused_flag, strf("no file was written, since {}", reason)});
+    findings.emplace_back(NothingToWrite{});
   if (question.writes.rescale) add_unused(findings, "--rescale", reason);
-  if (question.rehearses_anywhere) add_unused(findings, "--rehearse", "no GPU is visible");
+  if (question.rehearses_anywhere) add_unused(findings, "--rehearse", Unused::no_gpu_visible);
   if (question.advice == AdviceWanted::always) add_unused(findings, "--advise", reason);
   if (question.sizes.solve_for == SolveFor::both) add_unused(findings, "--solve both", reason);
   return findings;

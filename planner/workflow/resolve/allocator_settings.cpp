@@ -1,18 +1,12 @@
 #include "workflow/resolve/allocator_settings.hpp"
 
+#include "answer/findings/flags.hpp"
+#include "answer/findings/machine.hpp"
 #include "os/files.hpp"
 #include "os/process.hpp"
 
 namespace plan {
 namespace {
-
-Finding not_modelled(const std::string& what) {
-  return {
-      FindingCode::unread_setting,
-      strf("the environment has {}, which changes the memory in a way that plan does not model, so this plan "
-           "is for a run without it. plan try runs the job with it",
-           what)};
-}
 
 // "a:1, b:[2:3,4:5]" has two.
 std::vector<std::pair<std::string, std::string>> settings_in(const std::string& text) {
@@ -36,32 +30,26 @@ Findings apply_alloc_conf(Workload& workload, bool allocator_is_chosen) {
   const bool has_old_name = !environment("PYTORCH_CUDA_ALLOC_CONF").empty();
   const char* variable = has_old_name ? "PYTORCH_CUDA_ALLOC_CONF" : "PYTORCH_ALLOC_CONF";
   Findings findings;
-  const auto ignored = [&](const std::string& what, const std::string& reason) {
-    findings.push_back({FindingCode::unused_flag, strf("{} was not used: {}", what, reason)});
-  };
   if (!has_old_name && !behaviours.reads_alloc_conf) {
     if (!environment(variable).empty())
-      ignored(variable, workload.framework.name() + " reads only PYTORCH_CUDA_ALLOC_CONF");
+      findings.emplace_back(UnusedFlag{variable, UnusedFlag::Reason::older_variable_only});
     return findings;
   }
   for (const auto& [key, value] : settings_in(environment(variable))) {
-    const std::string what = strf("{} in {}", in_quotes(strf("{}:{}", key, value)), variable);
     if (key.starts_with("pinned_") || (key == "backend" && value == "native"))
       continue;  // Nothing on the card.
     if (key != "expandable_segments") {
-      findings.push_back(not_modelled(what));
+      findings.emplace_back(UnmodelledVariable{variable, key, value});
       continue;
     }
     const AllocatorKind kind = value == "True" ? AllocatorKind::expandable : AllocatorKind::standard;
     if (!behaviours.has_expandable_segments || (value != "True" && value != "False")) {
-      findings.push_back({FindingCode::unread_setting,
-                          strf("{} will refuse {}. {}", workload.framework.name(), what,
-                               behaviours.has_expandable_segments ? "Write True or False" : "Leave it out")});
+      findings.emplace_back(
+          RefusedVariable{variable, value, workload.framework.name(), behaviours.has_expandable_segments});
     } else if (!allocator_is_chosen) {
       workload.options.allocator = kind;
     } else if (workload.options.allocator != kind) {
-      ignored(what, strf("this plan is for the {} allocator, as asked, so change it before you train",
-                         name_of(workload.options.allocator)));
+      findings.emplace_back(AllocatorOverruled{variable, value, workload.options.allocator});
     }
   }
   return findings;
@@ -88,18 +76,17 @@ std::optional<Bytes> blas_workspace_bytes(const std::string& text) {
 Findings apply_allocator_settings(Workload& workload, bool allocator_is_chosen) {
   if (workload.framework.family != Framework::Family::pytorch) return {};
   Findings findings = apply_alloc_conf(workload, allocator_is_chosen);
-  const auto stated = [](const char* variable) {
-    return strf("{}={}", variable, in_quotes(environment(variable)));
+  const auto not_modelled = [&](const char* variable) {
+    findings.emplace_back(UnmodelledVariable{.variable = variable, .value = environment(variable)});
   };
   Behaviours& behaviours = workload.framework.behaviours;
   if (const std::string text = environment("CUBLAS_WORKSPACE_CONFIG"); !text.empty()) {
     if (behaviours.blas_workspace) behaviours.blas_workspace_bytes = blas_workspace_bytes(text);
-    if (!behaviours.blas_workspace_bytes) findings.push_back(not_modelled(stated("CUBLAS_WORKSPACE_CONFIG")));
+    if (!behaviours.blas_workspace_bytes) not_modelled("CUBLAS_WORKSPACE_CONFIG");
   }
   for (const char* variable : {"PYTORCH_NO_CUDA_MEMORY_CACHING", "CUBLASLT_WORKSPACE_SIZE",
                                "CUDNN_CONV_WSCAP_DBG", "TORCH_CUDNN_V8_API_DISABLED"}) {
-    if (!has_item(Strings{"", "0"}, environment(variable)))
-      findings.push_back(not_modelled(stated(variable)));
+    if (!has_item(Strings{"", "0"}, environment(variable))) not_modelled(variable);
   }
   return findings;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/findings.hpp"
+#include "answer/finding.hpp"
 #include "schedule/workload.hpp"
 
 namespace plan {

@@ -16,11 +16,13 @@ void read_setting(const BoundConfig& config, const std::string& setting, const s
   });
 }
 
-// Released descriptions could bind these four options, and a parameter of the same name shares their key.
-// Under the name of any other option, such a description has bound its parameter alone.
-bool is_bound_for_parameter_alone(const RunOption& option, const Model& model) {
-  const Strings released = {"optimizer", "autotune", "test_batch", "shares_gradients"};
-  return model.parameters.contains(option.name) && !has_item(released, option.name);
+// A parameter may have the name of a run option. Their key sets the option too, if it holds one of its
+// values.
+bool is_bound_for_parameter_alone(const RunOption& option, const BoundConfig& config, const Model& model) {
+  if (!model.parameters.contains(option.name)) return false;
+  const Entries entries = config.entries(option.name);
+  return entries.empty() ||
+         !option.spelling_of(translated(*config.key_in_use(option.name), entries[0]->value));
 }
 
 // `printed` gives a value in plan's one spelling of it.
@@ -50,19 +52,11 @@ Config load_config(const std::string& path, RunFiles& files) {
   return config;
 }
 
-Assignments bindings_by_setting(const Assignments& typed, const Strings& parameters) {
+const Assignments& checked_bindings(const Assignments& bindings, const Strings& parameters) {
   Strings names = parameters;
   names.insert(names.end(), setting_names().begin(), setting_names().end());
-  const Assignments other_names = {{"batch_size", "batch"},        {"chunk_sizes", "chunks"},
-                                   {"input", "input_size"},        {"scales", "test_scales"},
-                                   {"lr", "learning_rate"},        {"gpus", "gpu_list"},
-                                   {"output_sizes", "output_size"}};
-  Assignments bindings;
-  for (const auto& [name, key] : typed) {
-    const std::string setting =
-        other_names.contains(name) ? other_names.at(name) : replace_all(name, "-", "_");
+  for (const auto& [setting, key] : bindings) {
     if (!has_item(names, setting)) throw InputError("--bind: " + unknown_name("setting", setting, names));
-    bindings[setting] = key;
   }
   return bindings;
 }
@@ -82,11 +76,17 @@ Assignments parameters_of(const BoundConfig& config, const Strings& names, Assig
 RunChoices choices_of(const BoundConfig& config, const Model& model, const RunChoices& from_flags) {
   RunChoices choices;
   for (const RunOption& option : run_option_table()) {
-    if (from_flags.has(option) || is_bound_for_parameter_alone(option, model)) continue;
+    if (from_flags.has(option) || is_bound_for_parameter_alone(option, config, model)) continue;
     read_setting(config, option.name, option.flag(),
                  [&](const std::string& text) { choices.choose(option, text, option.name); });
   }
   return choices;
+}
+
+bool belongs_in_config(const RunOption& option, const Model& model, const RunSituation& run) {
+  const bool key_is_for_training =
+      run.mode == Mode::infer && option.name == "precision" && !model.trainer.testing.autocast;
+  return option.why_unused(run) == nullptr && !key_is_for_training;
 }
 
 Assignments overridden_settings(const BoundConfig& config, const Model& model, const ModelQuestion& network,
@@ -106,10 +106,8 @@ Assignments overridden_settings(const BoundConfig& config, const Model& model, c
       overridden[name] = printed(given.second);
   }
   for (const RunOption& option : run_option_table()) {
-    const bool is_about_training =
-        run.mode == Mode::infer && option.name == "precision" && !model.trainer.testing.autocast;
     if (!from_flags.has(option) || !config.rule.settings.contains(option.name) ||
-        option.why_unused(run) != nullptr || is_bound_for_parameter_alone(option, model) || is_about_training)
+        !belongs_in_config(option, model, run) || is_bound_for_parameter_alone(option, config, model))
       continue;
     const auto printed = [&](const std::string& text) {
       RunOptions options;

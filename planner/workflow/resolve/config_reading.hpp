@@ -10,8 +10,8 @@ namespace plan {
 
 Config load_config(const std::string& path, RunFiles& files);
 
-// --bind also takes the spellings of the JSON and of the flags.
-Assignments bindings_by_setting(const Assignments& typed, const Strings& parameters);
+// Those of --bind, once each is known to name a setting or one of `parameters`.
+const Assignments& checked_bindings(const Assignments& bindings, const Strings& parameters);
 
 // `given` and the config's values for any other of `names`.
 Assignments parameters_of(const BoundConfig& config, const Strings& names, Assignments given,
@@ -19,6 +19,9 @@ Assignments parameters_of(const BoundConfig& config, const Strings& names, Assig
 
 // Without those that the flags have chosen.
 RunChoices choices_of(const BoundConfig& config, const Model& model, const RunChoices& from_flags);
+
+// Whether the option has an effect on this run that its key in a config would have too.
+bool belongs_in_config(const RunOption& option, const Model& model, const RunSituation& run);
 
 // The bound settings to which flags have given another value than the config has, in plan's spelling.
 Assignments overridden_settings(const BoundConfig& config, const Model& model, const ModelQuestion& network,

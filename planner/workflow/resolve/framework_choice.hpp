@@ -1,15 +1,14 @@
 #pragma once
 
-#include "base/findings.hpp"
 #include "model/trainer/trainer.hpp"
 #include "os/python.hpp"
-#include "workflow/question.hpp"
+#include "workflow/outcome.hpp"
 
 namespace plan {
 
 struct FrameworkChoice {
   Framework framework;
-  std::string reason;
+  FrameworkReason reason;
 };
 
 // Throws InputError where the framework has no such option at all.
@@ -21,7 +20,7 @@ FrameworkChoice choose_framework(const PlanQuestion& question, const Trainer& tr
 RunOptions as_run_by(const Framework& framework, RunOptions options);
 
 // What of the options and the GPUs this framework cannot use.
-Findings framework_findings(const Framework& framework, const RunOptions& wanted,
-                            const std::vector<Gpu>& gpus);
+Findings framework_findings(const FrameworkChoice& choice, const RunOptions& wanted,
+                            const std::vector<Gpu>& gpus, PythonEnvironment& python);
 
 }  // namespace plan

@@ -41,10 +41,7 @@ class GoalChooser {
         job_(job) {}
 
   Goal choose() const {
-    const BatchLimits limits = limits_of(sizes_);
-    if (const int64_t least = round_up(job_.least_chunk(), limits.multiple_of); least > limits.most)
-      throw InputError(strf("--max-batch {} is below the smallest batch that this job can take, which is {}",
-                            limits.most, least));
+    const BatchLimits limits = batch_limits(sizes_, job_.least_chunk());
     if (question_.command == PlanCommand::check) return Check{whole_run()};
     if (question_.command == PlanCommand::estimate) return whole_run();
     if (outline_.runs_test_scales) {
@@ -143,6 +140,14 @@ class GoalChooser {
 };
 
 }  // namespace
+
+BatchLimits batch_limits(const SizeQuestion& sizes, int64_t least_chunk) {
+  const BatchLimits limits = limits_of(sizes);
+  if (const int64_t least = round_up(least_chunk, limits.multiple_of); least > limits.most)
+    throw InputError(strf("--max-batch {} is below the smallest batch that this job can take, which is {}",
+                          limits.most, least));
+  return limits;
+}
 
 Size test_image(const SizeQuestion& sizes, const Trainer& trainer) {
   return sizes.image.value_or(trainer.testing.image.value_or(sizes.input.value_or(trainer.training.input)));

@@ -19,6 +19,9 @@ Goal choose_goal(const PlanQuestion& question, const ModelAndConfig& loaded, con
 
 Extras choose_extras(const PlanQuestion& question);
 
+// Throws InputError where they allow no batch.
+BatchLimits batch_limits(const SizeQuestion& sizes, int64_t least_chunk);
+
 // The size of the test images: as given, as the trainer has it, or else that of the input.
 Size test_image(const SizeQuestion& sizes, const Trainer& trainer);
 

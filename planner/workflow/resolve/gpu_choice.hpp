@@ -1,6 +1,7 @@
 #pragma once
 
 #include "answer/answer.hpp"
+#include "config/bind/bound_config.hpp"
 #include "device/machine.hpp"
 #include "workflow/question.hpp"
 
@@ -16,6 +17,10 @@ void add_named_gpus(std::vector<Gpu>& gpus, const GpuQuestion& question, CardReq
 bool may_rehearse(const PlanQuestion& question, const std::vector<Gpu>& gpus);
 
 // What was assumed about the GPUs, and how their platform bears on the answer.
-Findings gpu_findings(const GpuQuestion& question, const Machine& machine, const Answer& answer);
+Findings gpu_findings(const GpuQuestion& question, const Machine& machine,
+                      const std::vector<GpuAnswer>& gpus);
+
+// Where the config says that its script takes one GPU, leaves only that one.
+Findings keep_to_one_gpu(const BoundConfig& config, std::vector<Gpu>& gpus);
 
 }  // namespace plan

@@ -1,5 +1,7 @@
 #include "workflow/resolve/importing.hpp"
 
+#include "answer/findings/memory.hpp"
+#include "answer/findings/writing.hpp"
 #include "base/secrets.hpp"
 #include "model/graph.hpp"
 #include "os/files.hpp"
@@ -126,10 +128,10 @@ ImportOutcome import_model(const ImportQuestion& question, const Presenters& pre
       build_graph(model, {.batch = 2, .input = model.trainer.training.input, .with_loss = false})
           .parameter_count();
   if (!model.description->assumed_loss.empty())
-    outcome.findings.push_back({FindingCode::assumed_loss, model.description->assumed_loss});
+    outcome.findings.emplace_back(AssumedLoss{model.description->assumed_loss});
   if (question.output.empty()) return outcome;
   outcome.output = files.write({{.path = question.output, .bytes = outcome.description}})[0];
-  if (const auto warning = warn_unless_named_as_yaml(question.output)) outcome.findings.push_back(*warning);
+  if (!is_named_as_yaml(question.output)) outcome.findings.emplace_back(WrittenAsYaml{question.output});
   return outcome;
 }
 

@@ -1,6 +1,7 @@
 #include "workflow/resolve/model_and_config.hpp"
 
-#include "config/bind/unread_settings.hpp"
+#include "answer/findings/flags.hpp"
+#include "answer/findings/memory.hpp"
 
 namespace plan {
 namespace {
@@ -32,8 +33,8 @@ RunOptions ModelAndConfig::options(Mode mode) const {
   return options;
 }
 
-ModelAndConfig load_model_and_config(const PlanQuestion& question, const Importer& importer) {
-  ModelAndConfig loaded{choose_network(question, importer), {}, question.run};
+ModelAndConfig lay_question_over(ChosenNetwork chosen, const PlanQuestion& question) {
+  ModelAndConfig loaded{std::move(chosen), {}, question.run};
   Testing& testing = loaded.model.trainer.testing;
   if (loaded.config) {
     loaded.from_config = choices_of(*loaded.config, loaded.model, question.run);
@@ -43,34 +44,38 @@ ModelAndConfig load_model_and_config(const PlanQuestion& question, const Importe
   return loaded;
 }
 
-Findings doubts_about(const PlanQuestion& question, const ModelAndConfig& loaded, Mode mode) {
-  Findings findings;
-  const std::string& loss = loaded.model.description->assumed_loss;
-  if (mode == Mode::train && !loss.empty()) {
-    findings.push_back(
-        {FindingCode::assumed_loss,
-         strf("the module came without a loss, so this plan is for {}. If you train with another, "
-              "use --model FILE.py:CALLABLE with a callable that returns the module and the loss",
-              printable(loss))});
-  }
-  if (!loaded.config) return findings;
-  const Strings parameters = keys_of(loaded.model.parameters);
-  for (const auto& [setting, key] : bindings_by_setting(question.network.bindings, parameters)) {
-    if (!loaded.config->has(setting))
-      findings.push_back(
-          {FindingCode::unused_flag,
-           strf("--bind {}: neither the config nor its bases have {}, so nothing was read from it", setting,
-                in_quotes(key))});
-  }
+Reading reading_of(const PlanQuestion& question, const ModelAndConfig& loaded, Mode mode) {
   Reading reading{.mode = mode,
-                  .parameters = loaded.is_built_from_config ? loaded.config->rule.parameters : parameters,
+                  .parameters = loaded.is_built_from_config ? loaded.config.value().rule.parameters
+                                                            : keys_of(loaded.model.parameters),
                   .knows_network = loaded.is_known,
                   .built_network = loaded.is_built_from_config,
-                  .input_from_flag = question.sizes.input};
+                  .ignored = question.ignored,
+                  .network_name = loaded.model.description->name,
+                  .options = loaded.options(mode),
+                  .input = question.sizes.input};
+  const bool takes_usual_input = mode == Mode::train && question.sizes.solve_for != SolveFor::scale &&
+                                 std::ranges::none_of(setting_names(), [&](const std::string& name) {
+                                   return name.starts_with("input_") && loaded.config.value().has(name);
+                                 });
+  if (!reading.input && takes_usual_input) reading.input = loaded.model.trainer.training.input;
   for (const RunOption& option : run_option_table()) {
     if (question.run.has(option)) reading.options_from_flags.push_back(option.name);
   }
-  append(findings, unread_settings(*loaded.config, reading));
+  return reading;
+}
+
+Findings reading_findings(const PlanQuestion& question, const ModelAndConfig& loaded, Mode mode) {
+  Findings findings;
+  const std::string& loss = loaded.model.description->assumed_loss;
+  if (mode == Mode::train && !loss.empty()) findings.emplace_back(AssumedLoss{loss});
+  if (!loaded.config) return findings;
+  for (const std::string& base : loaded.config->config.missing_bases())
+    findings.emplace_back(MissingBase{base});
+  for (const auto& [setting, key] : question.network.bindings) {
+    if (!loaded.config->has(setting)) findings.emplace_back(UnusedBinding{setting, key});
+  }
+  append(findings, unread_settings(*loaded.config, reading_of(question, loaded, mode)));
   return findings;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/bind/unread_settings.hpp"
 #include "workflow/resolve/config_reading.hpp"
 #include "workflow/resolve/network_choice.hpp"
 
@@ -15,10 +16,13 @@ struct ModelAndConfig : ChosenNetwork {
   RunOptions options(Mode mode) const;
 };
 
-// Adds every file that it reads to the importer's files. Throws InputError and OtherNetwork.
-ModelAndConfig load_model_and_config(const PlanQuestion& question, const Importer& importer);
+// Throws InputError.
+ModelAndConfig lay_question_over(ChosenNetwork chosen, const PlanQuestion& question);
+
+// How much of the config a plan in this mode takes in.
+Reading reading_of(const PlanQuestion& question, const ModelAndConfig& loaded, Mode mode);
 
 // What a plan in this mode had to assume, or leave unread.
-Findings doubts_about(const PlanQuestion& question, const ModelAndConfig& loaded, Mode mode);
+Findings reading_findings(const PlanQuestion& question, const ModelAndConfig& loaded, Mode mode);
 
 }  // namespace plan

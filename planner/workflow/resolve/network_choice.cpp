@@ -68,7 +68,7 @@ class NetworkChooser {
   }
 
   BoundConfig bound_by(const ConfigRule& rule, const Strings& parameters) const {
-    return {config(), rule, bindings_by_setting(network_.bindings, parameters)};
+    return {config(), rule, checked_bindings(network_.bindings, parameters)};
   }
   BoundConfig bound_by(const Model& model) const {
     return bound_by(model.trainer.config, keys_of(model.parameters));
@@ -78,14 +78,9 @@ class NetworkChooser {
     return bound_by(rule, rule.parameters);
   }
 
-  // The parameters may change the rule, so the config is bound twice.
   ChosenNetwork with_config(const Shared& description, const Assignments& given) const {
-    const Model plain = instantiate(description, given);
-    if (!config_) return {.model = plain};
-    const auto check = [&](const Assignments& parameters) { instantiate(description, parameters); };
-    const Model model =
-        instantiate(description, parameters_of(bound_by(plain), keys_of(plain.parameters), given, check));
-    return {.model = model, .config = bound_by(model), .is_known = !model.trainer.config.expects.empty()};
+    if (!config_) return {.model = instantiate(description, given)};
+    return network_with_config(description, given, config(), network_.bindings);
   }
 
   std::optional<Stated<std::string>> difference_from(const Shared& description, Assignments given) const {
@@ -153,8 +148,7 @@ class NetworkChooser {
   }
 
   [[noreturn]] static void refuse(const Location& where, const std::string& what, const std::string& way) {
-    throw OtherNetwork(
-        {.code = FindingCode::other_network, .message = strf("{}. {}", what, way), .where = where});
+    throw OtherNetworkError(where, strf("{}. {}", what, way));
   }
 
   [[noreturn]] void refuse_other(const Stated<std::string>& difference, const TrainerFile& trainer) const {
@@ -208,7 +202,7 @@ class NetworkChooser {
       is_named = name && !library.empty() && !has_text(source, ".py:");
       if (trainer && is_named && split(name->value, '.')[0] != split(after_prefix(source), '.')[0])
         refuse_other({strf("it trains {}", in_quotes(name->value)), name->where}, *trainer);
-      if (is_named)
+      if (is_named || is_plan_file(config()))
         parameters = parameters_of(bound, bound.rule.parameters, parameters, [](const Assignments&) {});
       const auto stated = input ? std::nullopt : read_or_suggest("--input", [&] { return bound.input({}); });
       if (stated && stated->value.height > 0 && stated->value.width > 0) input = stated->value;
@@ -273,6 +267,19 @@ class NetworkChooser {
 };
 
 }  // namespace
+
+// The parameters may change the rule, so the config is bound twice.
+ChosenNetwork network_with_config(const Shared& description, const Assignments& given, const Config& config,
+                                  const Assignments& bindings) {
+  const auto bound_by = [&](const Model& model) {
+    return BoundConfig(config, model.trainer.config, checked_bindings(bindings, keys_of(model.parameters)));
+  };
+  const Model plain = instantiate(description, given);
+  const auto check = [&](const Assignments& parameters) { instantiate(description, parameters); };
+  const Model model =
+      instantiate(description, parameters_of(bound_by(plain), keys_of(plain.parameters), given, check));
+  return {.model = model, .config = bound_by(model), .is_known = !model.trainer.config.expects.empty()};
+}
 
 ChosenNetwork choose_network(const PlanQuestion& question, const Importer& importer) {
   return NetworkChooser(question, importer).choose();

@@ -8,12 +8,11 @@
 // Which network is planned under which trainer, and whether the config agrees.
 namespace plan {
 
-class OtherNetwork : public std::exception {
+class OtherNetworkError : public std::runtime_error {
  public:
-  explicit OtherNetwork(Finding given) : finding(std::move(given)) {}
-  const char* what() const noexcept override { return finding.message.c_str(); }
-
-  Finding finding;
+  OtherNetworkError(Location place, const std::string& message)
+      : runtime_error(message), where(std::move(place)) {}
+  Location where;
 };
 
 struct ChosenNetwork {
@@ -23,7 +22,12 @@ struct ChosenNetwork {
   bool is_built_from_config = false;
 };
 
-// Adds every file that it reads to the importer's files. Throws InputError and OtherNetwork.
+// `description` under the config, whose values stand for any parameters that are not `given`.
+ChosenNetwork network_with_config(const std::shared_ptr<const Description>& description,
+                                  const Assignments& given, const Config& config,
+                                  const Assignments& bindings);
+
+// Adds every file that it reads to the importer's files. Throws InputError and OtherNetworkError.
 ChosenNetwork choose_network(const PlanQuestion& question, const Importer& importer);
 
 }  // namespace plan

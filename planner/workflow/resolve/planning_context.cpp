@@ -1,12 +1,14 @@
 #include "workflow/resolve/planning_context.hpp"
 
+#include "answer/findings/flags.hpp"
+#include "answer/findings/machine.hpp"
 #include "solve/calibration.hpp"
 #include "solve/checkpoint/checkpoint_answer.hpp"
 #include "solve/solver.hpp"
-#include "workflow/finish/config_update.hpp"
-#include "workflow/finish/writing.hpp"
 #include "workflow/resolve/allocator_settings.hpp"
 #include "workflow/resolve/framework_choice.hpp"
+#include "workflow/resolve/gpu_choice.hpp"
+#include "workflow/resolve/named_files.hpp"
 
 namespace plan {
 namespace {
@@ -22,16 +24,6 @@ std::string search_identity(const Model& model) {
   return identity;
 }
 
-Findings missing_base_findings(const ModelAndConfig& loaded) {
-  Findings findings;
-  for (const std::string& base : loaded.config ? loaded.config->config.missing_bases() : Strings()) {
-    findings.push_back({FindingCode::missing_base,
-                        strf("cannot read the base file {}, so its settings are taken to be the usual ones",
-                             in_quotes(base))});
-  }
-  return findings;
-}
-
 }  // namespace
 
 PlanningContext::PlanningContext(const PlanQuestion& asked, const Presenters& shown)
@@ -39,12 +31,11 @@ PlanningContext::PlanningContext(const PlanQuestion& asked, const Presenters& sh
       presenters(shown),
       files(files_named_by(asked)),
       python(asked.python),
-      loaded(load_model_and_config(
-          asked, {python, files, shown, !asked.no_cache, asked.allows_network, guard_of_import})),
+      loaded(lay_question_over(choose_network(asked, {python, files, shown, !asked.no_cache,
+                                                      asked.allows_network, guard_of_import}),
+                               asked)),
       machine(asked.cudnn, python, !asked.no_cache),
-      outline_(outline_goal(asked, loaded)),
-      doubts_(doubts_about(asked, loaded, outline_.mode)),
-      earlier_searches_(search_identity(loaded.model), !asked.no_cache) {
+      outline_(outline_goal(asked, loaded)) {
   if (loaded.config && question.command == PlanCommand::solve)
     require_same_syntax(loaded.config->config.document(), question.writes.output);
   // A mistake in the description itself shows at its own size; only after that can a size be to blame.
@@ -54,51 +45,52 @@ PlanningContext::PlanningContext(const PlanQuestion& asked, const Presenters& sh
       {.batch = training.least_chunk, .input = training.input, .testing = outline_.mode == Mode::infer});
 }
 
-PreparedJob PlanningContext::prepare(std::vector<Gpu> gpus, std::vector<Gpu> compared_with) {
-  if (outline_.mode == Mode::infer && question.sizes.chunks.empty() && !gpus.empty()) gpus.resize(1);
-  const RunOptions wanted = loaded.options(outline_.mode);
+PreparedJob PlanningContext::prepare(const std::vector<Gpu>& gpus, const std::vector<Gpu>& compared_with) {
+  PreparedJob prepared = prepare_other(question, loaded, gpus, compared_with);
+  if (question.allows_network && !guard_of_import)
+    prepared.findings.emplace_back(UnusedFlag{"--allow-network", UnusedFlag::Reason::nothing_imported});
+  return prepared;
+}
+
+PreparedJob PlanningContext::prepare_other(const PlanQuestion& other, const ModelAndConfig& its,
+                                           std::vector<Gpu> gpus, std::vector<Gpu> compared_with) {
+  const GoalOutline outline = outline_goal(other, its);
+  Findings findings = reading_findings(other, its, outline.mode);
+  if (its.config && outline.mode == Mode::train) append(findings, keep_to_one_gpu(*its.config, gpus));
+  if (outline.mode == Mode::infer && other.sizes.chunks.empty() && !gpus.empty()) gpus.resize(1);
+  const RunOptions wanted = its.options(outline.mode);
   compared_with.insert(compared_with.begin(), gpus.begin(), gpus.end());
-  const auto [framework, reason] =
-      choose_framework(question, loaded.model.trainer, wanted, compared_with, python);
-  const BudgetQuestion& budget = question.budget;
-  Job job{.workload = {.model = loaded.model,
-                       .framework = framework,
-                       .mode = outline_.mode,
-                       .options = as_run_by(framework, wanted)},
-          .gpus = std::move(gpus),
-          .margin = budget.margin,
-          .overhead = budget.context_bytes ? std::optional(Overhead{.fixed_bytes = *budget.context_bytes})
-                                           : std::nullopt,
-          .allocator_limit_bytes = budget.allocator_limit_bytes,
-          .engine_sources = &machine,
-          .earlier_searches = &earlier_searches_};
-  Findings notes = framework_findings(framework, wanted, job.gpus);
+  const FrameworkChoice choice = choose_framework(other, its.model.trainer, wanted, compared_with, python);
+  const std::string identity = search_identity(its.model);
+  Job job{
+      .workload = {.model = its.model,
+                   .framework = choice.framework,
+                   .mode = outline.mode,
+                   .options = as_run_by(choice.framework, wanted)},
+      .gpus = std::move(gpus),
+      .allowance = other.budget.allowance,
+      .engine_sources = &machine,
+      .earlier_searches = &earlier_searches_.try_emplace(identity, identity, !other.no_cache).first->second};
+  append(findings, framework_findings(choice, wanted, job.gpus, python));
   const RunOption& allocator = run_option("allocator");
-  append(notes, apply_allocator_settings(
-                    job.workload, loaded.from_flags.has(allocator) || loaded.from_config.has(allocator)));
-  append(notes, missing_base_findings(loaded));
-  append(notes, doubts_);
-  if (question.allows_network && !guard_of_import) {
-    notes.push_back(
-        {FindingCode::unused_flag,
-         "--allow-network was not used: this plan imports nothing, so it runs none of your code"});
-  }
-  const Goal goal = choose_goal(question, loaded, outline_, job);
+  append(findings, apply_allocator_settings(job.workload,
+                                            its.from_flags.has(allocator) || its.from_config.has(allocator)));
+  const Goal goal = choose_goal(other, its, outline, job);
   job.workload.options.checkpoint.names = named_blocks(job.workload);
-  return {.job = job, .goal = goal, .framework_reason = reason, .notes = notes};
+  return {.job = job, .goal = goal, .framework_reason = choice.reason, .findings = findings};
 }
 
 void PlanningContext::calibrate_to_observations(PreparedJob& prepared) const {
   if (question.budget.observations.empty()) return;
   if (outline_.runs_test_scales)
     throw InputError("--observed is for one input size; give it with --input rather than as test scales");
-  const Calibration calibration = calibrate(prepared.job, planned_input(prepared.job.workload, prepared.goal),
-                                            question.budget.observations);
-  prepared.job.overhead = calibration.overhead;
-  prepared.notes.push_back(calibration.finding);
+  const Calibrated calibration = calibrate(prepared.job, planned_input(prepared.job.workload, prepared.goal),
+                                           question.budget.observations);
+  prepared.job.allowance.overhead = calibration.overhead;
+  prepared.findings.emplace_back(calibration);
 }
 
-Findings PlanningContext::cudnn_findings(const Job& job, const Answer& answer) {
+Findings PlanningContext::cudnn_findings(const Job& job, const std::vector<GpuAnswer>& gpus) {
   Findings findings;
   Strings said;
   const auto is_news = [&](const std::string& reason) {
@@ -106,18 +98,12 @@ Findings PlanningContext::cudnn_findings(const Job& job, const Answer& answer) {
     said.push_back(reason);
     return true;
   };
-  for (const GpuAnswer& gpu : answer.gpus) {
+  for (const GpuAnswer& gpu : gpus) {
     const Workspaces& workspaces = machine.of(gpu.gpu.card, job.workload.framework.behaviours.cudnn_api);
-    if (gpu.workspace_source() == Source::estimated && is_news(workspaces.why_estimated())) {
-      findings.push_back(
-          {FindingCode::no_cudnn, strf("workspace is estimated by formula: {}. {}", said.back(),
-                                       how_to_get_cudnn(gpu.gpu.card, gpu.cudnn_version))});
-    }
-    if (is_news(workspaces.why_passed_over())) {
-      findings.push_back({FindingCode::other_cudnn,
-                          strf("the figures are those of cuDNN {}, since the one that comes first failed: {}",
-                               workspaces.cudnn_version(), said.back())});
-    }
+    if (gpu.workspace_source() == Source::estimated && is_news(workspaces.why_estimated()))
+      findings.emplace_back(NoCudnn{said.back(), gpu.gpu.card, gpu.cudnn_version});
+    if (is_news(workspaces.why_passed_over()))
+      findings.emplace_back(CudnnPassedOver{workspaces.cudnn_version(), said.back()});
   }
   return findings;
 }

@@ -9,8 +9,8 @@ namespace plan {
 struct PreparedJob {
   Job job;
   Goal goal;
-  std::string framework_reason;
-  Findings notes;
+  FrameworkReason framework_reason;
+  Findings findings;  // Of reading the question, the config and the environment.
 };
 
 // All that a question to plan opens and keeps open: its files, the model and config, the GPUs and their
@@ -23,11 +23,14 @@ class PlanningContext {
   PlanningContext& operator=(const PlanningContext&) = delete;
 
   // The framework is one that also suits the GPUs of `compared_with`.
-  PreparedJob prepare(std::vector<Gpu> gpus, std::vector<Gpu> compared_with = {});
+  PreparedJob prepare(const std::vector<Gpu>& gpus, const std::vector<Gpu>& compared_with = {});
+  // The same for another question on this machine, as when a corrected config is checked.
+  PreparedJob prepare_other(const PlanQuestion& other, const ModelAndConfig& its, std::vector<Gpu> gpus,
+                            std::vector<Gpu> compared_with = {});
   // Sets the job's overhead from what the user observed. It asks cuDNN, so the GPUs are attached first.
   void calibrate_to_observations(PreparedJob& prepared) const;
-  // Where the answer's figures did not come from the cuDNN that the user would expect.
-  Findings cudnn_findings(const Job& job, const Answer& answer);
+  // Where these figures did not come from the cuDNN that the user would expect.
+  Findings cudnn_findings(const Job& job, const std::vector<GpuAnswer>& gpus);
 
   const PlanQuestion& question;
   const Presenters& presenters;
@@ -39,8 +42,7 @@ class PlanningContext {
 
  private:
   const GoalOutline outline_;
-  const Findings doubts_;
-  Cache earlier_searches_;
+  std::map<std::string, Cache> earlier_searches_;  // By model.
 };
 
 }  // namespace plan

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import bisect
 import itertools
+import time
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
+
+from .rising import has_just_risen, lasting_rise_bytes
 
 # An optimizer makes its state in the first step, so only the second has a forward pass beside it.
 LEAST_STEPS = 2
@@ -18,6 +22,12 @@ PATIENCE_FOR_VALIDATION = 48
 PATIENCE_FOR_OPTIMIZER = 256
 # Calls with no backward pass between them. A loop that no loader cuts short has shown its memory by then.
 MOST_BARE_CALLS = 512
+# To settle a doubt the trial goes on for longer, while there is time: past validation at every 2000th step, or until a
+# pile of a mebibyte a call has filled a usual card.
+PATIENCE_FOR_KNOWN_VALIDATION = 2048
+MOST_RISING_CALLS = 32_768
+# A smaller rise over a whole pass is lost in the margin of any card.
+LEAST_PILE_BYTES = 16 << 20
 
 
 @dataclass(eq=False)
@@ -31,6 +41,7 @@ class Call:
     shapes: list[list[int]]
     images: int
     place: Any
+    held_bytes: int
 
 
 @dataclass(eq=False)
@@ -40,7 +51,13 @@ class Epoch:
     loader: Any
     place: Any
     fetches: list[int] = field(default_factory=list)  # Moments, the last perhaps of the fetch that ended it.
-    held: list[tuple[int, int]] = field(default_factory=list)  # Blocks and bytes on the cards, at each of those.
+    held_bytes: list[int] = field(default_factory=list)  # On the cards, at each of those.
+    batches: int = 0
+    length: int | None = None  # Had it not been cut short.
+
+    def piles_up(self) -> bool:
+        rises = [after - before for before, after in zip(self.held_bytes[1:], self.held_bytes[2:])]
+        return len(rises) > 1 and min(rises) * (self.length or len(rises)) > LEAST_PILE_BYTES
 
 
 def _any_between(moments: list[int], start: int, end: int) -> bool:
@@ -48,13 +65,16 @@ def _any_between(moments: list[int], start: int, end: int) -> bool:
 
 
 class Course:
-    def __init__(self, least_batches: int, awaits_validation: bool) -> None:
+    def __init__(self, least_batches: int, awaits_validation: bool, patience_seconds: float) -> None:
         self._least_batches = least_batches
         self._awaits_validation = awaits_validation
+        self._patience_seconds = patience_seconds
+        self._deadline: float | None = None
         self._clock = itertools.count(1)
         self.calls: list[Call] = []
         self.epochs: list[Epoch] = []
         self.backwards: list[int] = []
+        self.held_after_backwards: list[int] = []
         self.optimizer_steps: dict[int, list[int]] = {}
 
     def now(self) -> int:
@@ -107,26 +127,59 @@ class Course:
         steps = self.steps()
         return min((call.moment for call in self.validation() if steps and call.moment > steps[0]), default=None)
 
-    def is_complete(self) -> bool:
+    def _has_time(self) -> bool:
+        """It runs from when it is first asked for, which is when the trial would usually have ended."""
+        self._deadline = self._deadline or time.monotonic() + self._patience_seconds
+        return time.monotonic() < self._deadline
+
+    def _has_settled(self) -> bool:
+        """Where memory piles up, further epochs show whether it is ever let go."""
+        may_rise = has_just_risen(self.held_after_backwards) or any(epoch.piles_up() for epoch in self.epochs)
+        return not may_rise or len(self.backwards) >= max(PATIENCE_FOR_VALIDATION, 4 * self._least_batches)
+
+    def _gives_up_on_validation(self, knows_of_validation: Callable[[], bool]) -> bool:
+        if not self._awaits_validation and len(self.steps()) >= self._least_batches:
+            return True
+        # Two epochs at the least, however long the user has made them.
+        if len(self.backwards) < max(PATIENCE_FOR_VALIDATION, 2 * self._least_batches):
+            return False
+        return not (len(self.backwards) < PATIENCE_FOR_KNOWN_VALIDATION and knows_of_validation() and self._has_time())
+
+    def is_complete(self, knows_of_validation: Callable[[], bool]) -> bool:
         """Asked at the end of a step. Training goes on after validation, with what that has left in the cache."""
-        if len(self.backwards) < self._least_batches or self.owes_steps():
+        if len(self.backwards) < self._least_batches or self.owes_steps() or not self._has_settled():
             return False
         validated_at = self.validated_at()
         if validated_at is None:
-            is_steady = not self._awaits_validation and len(self.steps()) >= self._least_batches
-            # Two epochs at the least, however long the user has made them.
-            return is_steady or len(self.backwards) >= max(PATIENCE_FOR_VALIDATION, 2 * self._least_batches)
+            return self._gives_up_on_validation(knows_of_validation)
         steps_since = sum(step > validated_at for step in self.steps())
         return (
             steps_since >= LEAST_STEPS
             or len(self.backwards) - bisect.bisect(self.backwards, validated_at) >= PATIENCE_FOR_OPTIMIZER
         )
 
+    def bare_calls(self) -> int:
+        """Those since the last backward pass."""
+        since = self.backwards[-1] if self.backwards else 0
+        return sum(1 for _ in itertools.takewhile(lambda call: call.moment > since, reversed(self.calls)))
+
+    def rise_in_calls_bytes(self) -> int:
+        return lasting_rise_bytes([call.held_bytes for call in self.calls[-MOST_BARE_CALLS + LEAST_STEPS :]])
+
+    def rise_in_steps_bytes(self) -> int:
+        """Fewer steps than these show no rise, or the trial would have gone on."""
+        is_long_enough = len(self.backwards) >= PATIENCE_FOR_VALIDATION
+        return lasting_rise_bytes(self.held_after_backwards[LEAST_STEPS:]) if is_long_enough else 0
+
     def is_stuck_in_inference(self) -> bool:
         """Asked at each call."""
         most = max(MOST_BARE_CALLS, self._least_batches)
         if len(self.calls) <= most:
             return False
-        if not self.backwards:
-            return not self.optimizer_steps
-        return self.calls[-most].moment > self.backwards[-1] and not self.owes_steps()
+        if self.backwards:
+            is_stuck = self.calls[-most].moment > self.backwards[-1] and not self.owes_steps()
+        else:
+            is_stuck = not self.optimizer_steps
+        if not is_stuck or not self.rise_in_calls_bytes():
+            return is_stuck
+        return len(self.calls) >= MOST_RISING_CALLS or not self._has_time()

@@ -15,6 +15,7 @@ from . import channel
 from .course import Call
 from .patching import wrap
 
+_LEAST_BLOCK_BYTES = 512
 _SEGMENT_ROWS = {
     "segment_alloc": "reserve",
     "segment_map": "reserve",
@@ -134,21 +135,24 @@ class Ledger:
         for index, found in addresses.items():
             self.mark(index, ["role", category, found])
 
-    def held(self) -> tuple[int, int]:
-        """Blocks and bytes."""
+    def mark_everywhere(self, row: Any) -> None:
+        for index in list(self.cards):
+            self.mark(index, row)
+
+    def held_bytes(self) -> int:
+        """Beyond the least size of each block."""
         counters = [_counters(index) for index in list(self.cards)]
         blocks, held_bytes = (
             sum(each[key]["all"]["current"] for each in counters) for key in ("allocation", "allocated_bytes")
         )
-        return blocks, held_bytes
+        return int(held_bytes - blocks * _LEAST_BLOCK_BYTES)
 
     def was_refused_memory(self) -> bool:
         return any(_counters(index)["num_ooms"] > 0 for index in list(self.cards))
 
     def reveal_blas_workspaces(self) -> None:
         """Only for the end of a trial: what is freed after this mark was cuBLAS's."""
-        for index in list(self.cards):
-            self.mark(index, ["blas"])
+        self.mark_everywhere(["blas"])
         torch._C._cuda_clearCublasWorkspaces()
 
     def report(self, describe: Callable[[Stretch], list[Any]]) -> list[dict[str, Any]]:

@@ -16,6 +16,7 @@ from torch.utils.data.dataloader import _BaseDataLoaderIter
 from . import places
 from .course import Course, Epoch
 from .patching import wrap
+from .rising import has_just_risen
 
 
 def _is_in_loop(frame: FrameType) -> bool:
@@ -43,7 +44,13 @@ class _ShortEpoch:
         # A script that calls next() itself may count on more batches, and would crash without them.
         if self._loaders.has_had_enough(self._epoch) and _is_in_loop(sys._getframe(1)):
             raise StopIteration
-        return next(self._batches)
+        try:
+            batch = next(self._batches)
+        except StopIteration:
+            self._epoch.length = self._epoch.batches
+            raise
+        self._epoch.batches += 1
+        return batch
 
 
 class Loaders:
@@ -75,7 +82,7 @@ class Loaders:
         def iterate(original: Callable[[Any], Iterator[Any]], loader: Any) -> Iterator[Any]:
             if not is_outermost(loader, "__iter__"):
                 return original(loader)
-            return _ShortEpoch(original(loader), Epoch(loader, places.here()), self)
+            return _ShortEpoch(original(loader), Epoch(loader, places.here(), length=self._whole_length(loader)), self)
 
         for name, around in (("__len__", length), ("__iter__", iterate)):
             if name in vars(kind):
@@ -88,7 +95,8 @@ class Loaders:
             self._largest_batches[key] = max(self._largest_batches.get(key, 0), len(indices))
         return indices
 
-    def whole_length(self, loader: Any) -> int | None:
+    def _whole_length(self, loader: Any) -> int | None:
+        self._whole_lengths.pop(id(loader), None)  # It may be that of a loader which is gone.
         with contextlib.suppress(TypeError, NotImplementedError):
             len(loader)
         return self._whole_lengths.get(id(loader))
@@ -97,10 +105,14 @@ class Loaders:
         if len(epoch.fetches) <= self._batches:
             return False
         if not self._course.trains_on(epoch):
-            return True
+            # A pile can be projected only to an end that is known.
+            return epoch.length is not None or not has_just_risen(epoch.held_bytes)
         # Training on a stream of unknown length may be the whole run.
-        has_end = self.whole_length(epoch.loader) is not None
-        return has_end and self._course.has_stepped_in(epoch) and not self._course.owes_steps()
+        return epoch.length is not None and self._course.has_stepped_in(epoch) and not self._course.owes_steps()
+
+    def length_of(self, epoch: Epoch, is_under_way: bool) -> int | None:
+        """A script that leaves a pass before the trial cuts it has ended it."""
+        return epoch.batches if epoch.batches < self._batches and not is_under_way else epoch.length
 
     def largest_batch(self, loader: Any) -> int:
         return self._largest_batches.get(id(loader.dataset), 0)

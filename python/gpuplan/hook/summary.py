@@ -49,11 +49,35 @@ class Summary:
                 return call.place
         return None
 
-    def facts(self, is_last: bool) -> dict[str, Any]:
+    def _most_images_for_a_fetch(self, calls: list[Call]) -> int:
+        """A script may give its network a batch in parts, or only a part of it."""
+        fetches = sorted(moment for epoch in self._working_epochs() for moment in epoch.fetches)
+        images: dict[int, int] = defaultdict(int)
+        for call in calls:
+            images[bisect.bisect(fetches, call.moment)] += call.images
+        return max(images.values())
+
+    def rise(self, in_calls: bool) -> dict[str, Any] | None:
+        course = self._course
+        rise_bytes = course.rise_in_calls_bytes() if in_calls else course.rise_in_steps_bytes()
+        piling = [] if in_calls else [epoch for epoch in course.epochs if epoch.piles_up()]
+        place = piling[-1].place if piling else course.calls[-1].place if course.calls else None
+        return {"bytes": rise_bytes, "place": place} if rise_bytes else None
+
+    def facts(self, is_last: bool, has_ended: bool) -> dict[str, Any]:
         main = max(self._working, key=_area, default=None)
         calls_of_main = [call for call in self._working if main and call.module == main.module]
         loader = max((each.loader for each in self._working_epochs()), key=self._loaders.largest_batch, default=None)
         from_loader = 0 if loader is None else self._loaders.largest_batch(loader)
+        # Only in a batch of images is the first axis sure to count them.
+        if (
+            from_loader
+            and main
+            and len(main.shapes[0] if main.shapes else []) >= 4
+            and from_loader not in main.shapes[0][:2]
+        ):
+            from_loader = min(from_loader, self._most_images_for_a_fetch(calls_of_main))
+        latest = None if has_ended else max(self._course.epochs, key=lambda each: each.fetches[-1], default=None)
         return {
             "backward_passes": len(self._course.backwards),
             "optimizers": len(self._course.optimizer_steps),
@@ -65,7 +89,7 @@ class Summary:
             "images_in_epoch": images_in_epoch(loader) if is_last and loader is not None else None,
             "varying_input": self._place_of_varying_input(),
             "epochs": [
-                {"held": each.held, "batches": self._loaders.whole_length(each.loader), "place": each.place}
+                {"batches": each.batches, "length": self._loaders.length_of(each, each is latest), "place": each.place}
                 for each in self._course.epochs
             ],
         }

@@ -23,6 +23,7 @@ from .loaders import Loaders
 from .patching import wrap
 from .sizes import DataDependence
 from .summary import Summary
+from .unreached import UnreachedValidation
 
 _WEIGHTED = (CONVOLUTION, torch.nn.Linear)
 # How cuDNN, cuBLAS and the driver say that memory ran out. cuDNN says the same of a layer that it cannot run.
@@ -53,7 +54,8 @@ class Watcher:
     def __init__(self) -> None:
         request = channel.request()
         self._is_simulated = channel.is_simulated()
-        self._course = Course(request["batches"], request["awaits_validation"])
+        self._course = Course(request["batches"], request["awaits_validation"], request["patience_seconds"])
+        self._unreached = UnreachedValidation(self._course)
         self._ledger = Ledger()
         self._layers = Layers(self._ledger)
         self._loaders = Loaders(self._course, request["batches"], self._on_fetch)
@@ -66,6 +68,7 @@ class Watcher:
         self._is_in_optimizer = False
         self._has_reported = False
         self._steps_on_cpu = 0
+        self._calls_cut_off = 0
         self._layer_name = ""
         self._options: dict[str, str] = {}
         self._parameters: dict[int, int] = {}
@@ -82,6 +85,7 @@ class Watcher:
         wrap(sys, "excepthook", self._on_uncaught)
         self._loaders.install()
         self._dependence.install()
+        self._unreached.install()
         trainers.install(channel.request()["batches"])
         if self._is_simulated:
             values.install()
@@ -109,7 +113,8 @@ class Watcher:
         if not epoch.fetches:
             self._course.epochs.append(epoch)
         epoch.fetches.append(self._course.now())
-        epoch.held.append(self._ledger.held())
+        epoch.held_bytes.append(self._ledger.held_bytes())
+        self._ledger.mark_everywhere(["fetch", self._course.epochs.index(epoch)])
         if self._course.calls and self._root is None and self._backward_depth == 0:
             self._begin("forward")
             self._loading.append(self._ledger.stretch)
@@ -135,6 +140,7 @@ class Watcher:
 
     def _run_root(self, module: Any, inputs: list[Any], forward: Callable[[], Any]) -> Any:
         if self._course.is_stuck_in_inference():
+            self._calls_cut_off = self._course.bare_calls()
             self._end("stopped")
         self._layers.name_all(module)
         tensors = list(_tensors_in(inputs))
@@ -142,7 +148,8 @@ class Watcher:
         if not is_loss:
             shapes = [list(tensor.shape) for tensor in sorted(tensors, key=lambda each: -each.numel())[:_MOST_SHAPES]]
             is_eval, has_grad = not module.training, torch.is_grad_enabled()
-            call = Call(self._course.now(), id(module), is_eval, has_grad, shapes, _images_in(inputs), places.here())
+            images, held_bytes = _images_in(inputs), self._ledger.held_bytes()
+            call = Call(self._course.now(), id(module), is_eval, has_grad, shapes, images, places.here(), held_bytes)
             self._course.calls.append(call)
             while self._loading:
                 self._loading.pop().call = call
@@ -193,7 +200,10 @@ class Watcher:
             raise
         finally:
             self._backward_depth -= 1
+        if not self._course.backwards:
+            self._unreached.read_training_loop()
         self._course.backwards.append(self._course.now())
+        self._course.held_after_backwards.append(self._ledger.held_bytes())
         if self._is_in_optimizer:  # The step was given a closure.
             self._begin("optimizer")
         elif not any(self._course.optimizer_steps.values()):
@@ -230,7 +240,7 @@ class Watcher:
         self._end_if_complete()
 
     def _end_if_complete(self) -> None:
-        if self._course.is_complete():
+        if self._course.is_complete(lambda: self._unreached.sign() is not None):
             self._end("stopped")
         # A rank that leaves validation to the first may wait for that one for ever.
         if not self._has_reported and _rank_and_world()[0] > 0 and not self._course.owes_steps():
@@ -277,14 +287,18 @@ class Watcher:
             "world": world,
             "simulated": self._is_simulated,
             "pytorch": str(torch.__version__),
+            "architectures": torch.cuda.get_arch_list(),
             "cudnn": torch.backends.cudnn.version() or 0,
             "options": self._options,
             "parameters": sum(self._parameters.values()),
             "layers": list(self._layers.numbers),
             "last_layer": self._layer_name,
             "data_dependent": list(self._dependence.places),
+            "calls_cut_off": self._calls_cut_off,
+            "rise": summary.rise(self._calls_cut_off > 0) if ending == "stopped" else None,
+            "unreached_validation": self._unreached.sign(),
             "cards": self._ledger.report(summary.phase_and_step),
-            **summary.facts(is_last),
+            **summary.facts(is_last, ending == "ended"),
         }
 
 

@@ -2,6 +2,7 @@
 
 #include "trial/facts.hpp"
 #include "workflow/finish/config_update.hpp"
+#include "workflow/resolve/config_reading.hpp"
 
 namespace plan {
 
@@ -22,8 +23,8 @@ class TriedConfig {
   ConfigUpdate update(const Setting& setting, const Answer& answer) const;
 
  private:
-  Answer as_written(const Setting& setting, size_t gpus) const;
-  UpdateTarget target_for(const Setting& setting, const Answer& written) const;
+  ConfigUpdate correct_for(const PlanQuestion& question, const Setting& setting, size_t gpus,
+                           Mode mode) const;
 
   const PlanQuestion& question_;
   const std::vector<Gpu> gpus_;

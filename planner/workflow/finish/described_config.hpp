@@ -1,0 +1,14 @@
+#pragma once
+
+#include "workflow/finish/config_update.hpp"
+#include "workflow/resolve/planning_context.hpp"
+
+namespace plan {
+
+// What an answer that fits means for the config of a described job, or for the plan file where there is none.
+// The result passes `plan check` on `gpus` with no flag for the job, or has a manual edit for what is left.
+// Throws InputError.
+ConfigUpdate update_described_config(PlanningContext& context, const Job& job, const std::vector<Gpu>& gpus,
+                                     const Answer& answer);
+
+}  // namespace plan
