@@ -4,6 +4,7 @@ import pytest
 from guarding import guard, server  # noqa: F401
 from harness import BINARY
 from on_device import stand_in  # noqa: F401
+from warming import cold_start  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -62,3 +62,7 @@ def saved(name, text):
 
 def unread(report):
     return [finding["message"] for finding in report["findings"] if finding["code"] == "unread-setting"]
+
+
+def doubts(report):
+    return [finding["message"] for finding in report["findings"] if finding["severity"] == "doubt"]

@@ -6,7 +6,9 @@ import pytest
 from harness import ROOT
 
 PLANNER = ROOT / "planner"
-FOLDERS = "base os model gpu schedule memory rehearse solve trial config explain workflow report cli carried".split()
+FOLDERS = "base os model card engines device schedule memory rehearse answer solve trial config explain workflow report cli carried".split()
+# Within a folder too, a part uses only those before it.
+PARTS = {"config": ["syntax", "bind", "correct"], "workflow": ["resolve", "finish"]}
 VALUES = "answer/answer.hpp answer/goal.hpp config/bind/bound_config.hpp config/correct/correction.hpp explain/diagnosis.hpp workflow/question.hpp workflow/outcome.hpp workflow/workflow.hpp report/report.hpp".split()
 
 
@@ -29,6 +31,37 @@ def test_a_folder_uses_only_those_above_it():
             assert [name for name in includes(source) if FOLDERS.index(name.split("/")[0]) > floor] == [], source
 
 
+@pytest.mark.parametrize("folder", PARTS)
+def test_a_part_uses_only_those_before_it(folder):
+    for place, part in enumerate(PARTS[folder]):
+        later = tuple(f"{folder}/{name}/" for name in PARTS[folder][place + 1 :])
+        assert [
+            name for source in sources(f"{folder}/{part}") for name in includes(source) if name.startswith(later)
+        ] == []
+
+
+def test_only_the_device_loads_the_driver():
+    users = {name for folder in FOLDERS for name in sources(folder) if "device/driver.hpp" in includes(name)}
+    assert {name.split("/")[0] for name in users} == {"device"}
+
+
+def test_only_the_judge_gives_a_verdict():
+    gives = re.compile(r"\.verdict = |return [^;]*[?:] Verdict::|return Verdict::")
+    assert [name for folder in FOLDERS for name in sources(folder) if gives.search((PLANNER / name).read_text())] == [
+        "answer/judge.cpp"
+    ]
+
+
+def test_each_type_of_finding_has_one_wording_and_a_test():
+    def text_of(pattern):
+        return "".join(path.read_text() for path in ROOT.glob(pattern))
+
+    structs = re.findall(r"^struct (\w+) {(.*?)^};", text_of("planner/answer/findings/*"), re.MULTILINE | re.DOTALL)
+    facts = sorted(name for name, body in structs if "bearing()" in body)
+    assert facts and sorted(re.findall(r"book\.add<(\w+)>", text_of("planner/report/findings/*"))) == facts
+    assert set(facts) - set(re.findall(r"(\w+)\{", text_of("tests/report/finding_words_test.cpp"))) == set()
+
+
 @pytest.mark.parametrize("name", [*VALUES, *sources("cli")])
 def test_values_and_the_command_line_reach_neither_the_searches_nor_cuda(name):
     machinery = {"solve/job.hpp", "memory/replay.hpp", "model/tape.hpp", "engines/abi.hpp", "os/staged_file.hpp"}
@@ -46,6 +79,6 @@ def test_processes_start_in_one_place():
     assert starters == {"os/process.cpp", "os/keeper.cpp"}
 
 
-def test_the_preloaded_library_uses_nothing_else_of_plan():
+def test_the_preloaded_libraries_use_nothing_else_of_plan_but_nvidias_declarations():
     used = set().union(*map(reached, sources("os/view") + sources("carried")))
-    assert [name for name in used if not name.startswith(("os/view/", "carried/"))] == []
+    assert [name for name in used if not name.startswith(("os/view/", "carried/"))] == ["engines/abi.hpp"]

@@ -74,9 +74,9 @@ class DescriptionReader {
     result.digest += digest_of(text);
     Yaml root = parse_yaml(text, file);
     refuse_repeated_keys(root);
-    root.allow_keys({"format", "name", "about", "include", "trainer", "assumed_loss", "parameters", "inputs",
-                     "targets", "weights", "blocks", "network", "loss", "test", "training", "sizes",
-                     "testing", "config", "when"});
+    root.allow_keys({"format",     "name",     "about",   "include", "trainer", "assumed_loss", "built_from",
+                     "parameters", "inputs",   "targets", "weights", "blocks",  "network",      "loss",
+                     "test",       "training", "sizes",   "testing", "config",  "when"});
     require_known_format(root, "description");
     open_files_.push_back(file);
     if (const Yaml* includes = root.find("include")) {
@@ -145,6 +145,9 @@ class DescriptionReader {
       }
     }
     if (root.find("loss") != nullptr) result.assumed_loss.clear();
+    // What a description includes is only a part of it.
+    const Yaml* built_from = root.find("built_from");
+    result.built_from = built_from != nullptr ? built_from->scalar() : "";
     if (const Yaml* loss = root.find("assumed_loss")) result.assumed_loss = trim(loss->scalar());
     read_formulas(root.find("inputs"), result.inputs);
     read_formulas(root.find("targets"), result.targets);

@@ -10,6 +10,7 @@ struct Description {
   std::string about;
   std::string trainer;       // The name of the one that it runs under, if any.
   std::string assumed_loss;  // Set where an importer had to choose the loss.
+  std::string built_from;    // Set where it was imported from a config: the digest of that config's network.
   bool is_builtin = false;
   std::string digest;    // Of its text and all that it includes.
   Strings files;         // Those on disk that it was read from.

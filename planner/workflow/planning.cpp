@@ -25,6 +25,7 @@ constexpr auto kCommonCards = std::to_array({"1080ti", "t4", "3060", "3090", "40
 struct Gathered {
   Evidence evidence;
   std::vector<Rehearsal> rehearsals;
+  Findings afterthoughts;  // On the config's test scales, and on flags that had no effect.
 };
 
 // Adds what reading the question and looking at the machine have found, and has it all judged.
@@ -42,6 +43,7 @@ PlanOutcome judged(PlanningContext& context, const PreparedJob& prepared, Gather
   append(evidence.findings, prepared.findings);
   append(evidence.findings, gpu_findings(context.question.gpus, context.machine, evidence.gpus));
   append(evidence.findings, context.cudnn_findings(prepared.job, evidence.gpus));
+  append(evidence.findings, gathered.afterthoughts);
   const Answer answer = judge(std::move(evidence), context.question.ignored);
   return {.answer = answer,
           .command = context.question.command,
@@ -95,16 +97,15 @@ Gathered predict_after(const DeviceFault& fault, PlanningContext& context, const
   return gathered;
 }
 
-// With the config's test scales, and the flags that turned out to have no effect.
 Gathered gather(PlanningContext& context, PreparedJob& prepared, bool measures) {
   const PlanQuestion& question = context.question;
   context.calibrate_to_observations(prepared);
   choose_checkpoints(context, prepared);
   Gathered gathered = measures ? try_on_device(context, prepared) : predict(prepared, extras_of(context));
-  Findings& findings = gathered.evidence.findings;
+  Findings& findings = gathered.afterthoughts;
   const ConfigScalesCheck scales = check_config_scales(question, context.loaded, prepared.job);
-  append(findings, unused_flags(question, context.loaded.model.trainer, gathered.evidence, scales.was_run));
   append(findings, scales.findings);
+  append(findings, unused_flags(question, context.loaded.model.trainer, gathered.evidence, scales.was_run));
   if (question.rehearses_anywhere && gathered.rehearsals.empty())
     findings.emplace_back(UnusedFlag{"--rehearse", UnusedFlag::Reason::nothing_to_rehearse});
   return gathered;
@@ -125,7 +126,7 @@ PlanOutcome plan_on(PlanningContext& context, const std::vector<Gpu>& gpus) {
   }
   PlanOutcome outcome = judged(context, prepared, std::move(gathered));
   ConfigUpdate update;
-  if (outcome.answer.fits() && context.question.command == PlanCommand::solve)
+  if (outcome.answer.fits_as_judged() && context.question.command == PlanCommand::solve)
     update = update_described_config(context, prepared.job, gpus, outcome.answer);
   outcome.config = update.changes;
   write_files(context.question, context.files, context.presenters, update.bytes(), outcome);
@@ -172,7 +173,7 @@ Survey survey_common_cards(PlanningContext& context) {
   append(findings, unused_flags(question, context.loaded.model.trainer, gathered.back().evidence, false));
   append(findings, flags_unused_without_gpu(question));
   if (question.gpus.under_wsl) findings.emplace_back(CommonCardsUnderWsl{});
-  const bool seeks_verdict = question.command == PlanCommand::check || question.writes.writes_config();
+  const bool seeks_verdict = question.command != PlanCommand::solve || question.writes.writes_config();
   Survey survey{context.machine.why_none_visible(),
                 judge_without_gpus(findings, seeks_verdict, question.ignored)};
   for (size_t i = 0; i < jobs.size(); ++i)
@@ -205,8 +206,8 @@ PlanOutcome record_profile(PlanningContext& context, const std::vector<Gpu>& gpu
   try {
     choose_checkpoints(context, prepared);
     Gathered gathered = try_on_device(context, prepared);
-    append(gathered.evidence.findings,
-           unused_flags(context.question, context.loaded.model.trainer, gathered.evidence, false));
+    gathered.afterthoughts =
+        unused_flags(context.question, context.loaded.model.trainer, gathered.evidence, false);
     PlanOutcome outcome = judged(context, prepared, std::move(gathered));
     write_files(context.question, context.files, context.presenters,
                 profile_of(context.machine, gpus, prepared.job), outcome);

@@ -1,11 +1,11 @@
 """Figures that other people published from real cards, outside the table of runs."""
 
 import functools
-import sys
 from pathlib import Path
 
 import pytest
 from harness import MIB, result, run
+from warming import warm_python
 
 COMMON = ("--precision=amp-fp16", "--autotune=off", "--no-advice", "--cudnn", Path.home() / ".local/share/plan")
 
@@ -22,7 +22,7 @@ def imported(tmp_path_factory):
     @functools.cache
     def description(name):
         path = tmp_path_factory.mktemp("imported") / "network.yaml"
-        run("import", f"torchvision:{name}", "--python", sys.executable, "--output", path)
+        run("import", f"torchvision:{name}", "--python", warm_python(), "--output", path)
         return path
 
     return description

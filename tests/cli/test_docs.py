@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import BINARY, ROOT, STAND_IN, on_stand_in, run
+from warming import warm_python
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
@@ -53,9 +54,9 @@ def lay_out(page):
 def run_example(command, needs_gpu):
     environment = {**os.environ, **(on_stand_in() if needs_gpu else {})}
     if re.search(r"torchvision:|timm:|mmseg:|\.py:", command):
-        environment["PLAN_PYTHON"] = sys.executable
+        environment["PLAN_PYTHON"] = warm_python()
     if command.startswith("plan try"):
-        environment["PATH"] = PYTHON_FIRST
+        environment["PATH"] = os.pathsep.join([os.path.dirname(warm_python()), PYTHON_FIRST])
     # The manual shows what the cuDNN from scripts/setup answers.
     cudnn = STAND_IN if needs_gpu else "~/.local/share/plan"
     prelude = f'plan() {{ case $1 in explain|import|gpus|models|try) "{BINARY}" "$@";; *) "{BINARY}" "$@" --cudnn {cudnn};; esac; }}; '
@@ -67,8 +68,14 @@ def test_examples_run_and_print_what_is_shown(page):
     lay_out(page)
     for command, shown, needs_gpu in examples(page):
         done = run_example(command, needs_gpu)
-        has_fault = "fault [" in done.stdout
-        assert done.returncode == int(has_fault), f"{command}\n{done.stderr}"
+        status = (
+            2
+            if "fault [manual-edit" in done.stdout
+            else 1
+            if "fault [" in done.stdout
+            else 4 * ("doubt [" in done.stdout)
+        )
+        assert done.returncode == status, f"{command}\n{done.stderr}"
         assert [line for line in shown if line not in done.stdout.splitlines()] == [], f"{command}\n{done.stdout}"
 
 

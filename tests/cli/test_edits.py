@@ -107,12 +107,13 @@ def test_a_candidate_that_is_named_is_the_only_one_edited():
 
 def test_a_batch_for_validation_is_no_rival_but_is_reported():
     config = saved("a.yaml", "train: {batch_size: 8}\nval: {batch_size: 512}\n")
+    assert ["val.batch_size" in text for text in unread(result("check", *S, "--config", config, status=4))] == [True]
     plan = corrected(config, *S)
     assert yaml.safe_load(config.read_text()) == {
         "train": {"batch_size": plan["batch_size"]},
         "val": {"batch_size": 512},
     }
-    assert ["val.batch_size" in text for text in unread(plan)] == [True]
+    assert plan["batch_size"] >= 512 and unread(plan) == []  # Validation is planned on a training batch.
 
 
 @pytest.mark.parametrize(
@@ -140,7 +141,7 @@ def test_taking_a_batch_for_the_total_is_said():
 
 def test_a_yacs_setting_on_the_command_line():
     script = saved("a.sh", "python train.py --resume SOLVER.IMS_PER_BATCH 16 SOLVER.BASE_LR 0.02\n")
-    bound = ("--bind", "batch=train.py SOLVER.IMS_PER_BATCH", "--bind", "lr=SOLVER.BASE_LR")
+    bound = ("--bind", "batch=train.py SOLVER.IMS_PER_BATCH", "--bind", "learning_rate=SOLVER.BASE_LR")
     assert bound[1] in refused(script, *S)
     run(*S, "--config", script, *bound, "--batch", 4, "--rescale", "--in-place")
     assert commands_run_by(script)[0][2:] == ["--resume", "SOLVER.IMS_PER_BATCH", "4", "SOLVER.BASE_LR", "0.005"]
@@ -158,7 +159,9 @@ def test_a_yacs_setting_on_the_command_line():
     ],
 )
 def test_a_later_change_that_cannot_be_seen_is_reported(statement, is_reported):
-    report = result("check", *S, "--config", saved("a.py", f"cfg = dict(batch_size=8)\n{statement}\n"))
+    report = result(
+        "check", *S, "--config", saved("a.py", f"cfg = dict(batch_size=8)\n{statement}\n"), status=4 * is_reported
+    )
     assert [text.split(": ")[0] for text in unread(report)] == ["a.py:2"] * is_reported
 
 
@@ -197,7 +200,7 @@ def test_a_variable_that_testing_shares_is_left_to_it():
 
 def test_flags_that_cannot_be_seen_are_reported():
     script = saved("a.sh", 'python main.py ctdet --arch hourglass --batch_size 2 --not_cuda_benchmark "$@"\n')
-    report = result("check", *C, "--gpu", "3090", "--config", script)
+    report = result("check", *C, "--gpu", "3090", "--config", script, status=4)
     assert (["$@" in text for text in unread(report)], report["assumed"]["autotune"]) == ([True], False)
 
 
@@ -255,13 +258,13 @@ def test_rescale_says_what_it_did():
     config = case("nothing_to_rescale.yaml")
     plan = corrected(config, *S, "--rescale")
     assert yaml.safe_load(config.read_text()) == {"batch_size": plan["batch_size"], "lr": 0.1, "max_iter": 1000}
-    assert "stay as they are" in message(plan, "batch-changed")
+    assert "--rescale --bind learning_rate=lr" in message(plan, "batch-changed")
     assert "--bind learning_rate=KEY" in message(plan, "unused-flag")
 
 
 def test_accumulation_that_keeps_the_images_of_a_step_keeps_the_rate():
     config = saved("a.yaml", "batch_size: 32\nlr: 0.5\npasses: 1\n")
-    bound = ("--bind=lr=lr", "--bind=accumulate=passes")
+    bound = ("--bind=learning_rate=lr", "--bind=accumulate=passes")
     run(*S, "--config", config, *bound, "--batch", 8, "--accumulate", 4, "--rescale", "--in-place")
     assert yaml.safe_load(config.read_text()) == {"batch_size": 8, "lr": 0.5, "passes": 4}
     assert result("check", *S, "--config", config, *bound)["assumed"]["accumulate"] == 4
@@ -269,7 +272,17 @@ def test_accumulation_that_keeps_the_images_of_a_step_keeps_the_rate():
 
 def test_a_float_stays_a_float():
     config = saved("a.yaml", "batch_size: 8\nlr: 0.5\nsteps: 100\n")
-    run(*S, "--config", config, "--batch", 16, "--rescale", "--bind=lr=lr", "--bind=schedule=steps", "--in-place")
+    run(
+        *S,
+        "--config",
+        config,
+        "--batch",
+        16,
+        "--rescale",
+        "--bind=learning_rate=lr",
+        "--bind=schedule=steps",
+        "--in-place",
+    )
     assert [repr(value) for value in yaml.safe_load(config.read_text()).values()] == ["16", "1.0", "50"]
 
 
@@ -286,7 +299,7 @@ def test_a_list_at_the_end_of_a_line_grows_before_flags_are_added():
 
 def test_a_key_that_overrides_a_merged_one_is_the_one_edited():
     config = case("merge_key.yaml")
-    size = corrected(config, *S, "--bind", "batch=train.batch_size")["batch_size"]
+    size = corrected(config, *S, "--bind", "batch=train.batch_size", "--ignore=defaults")["batch_size"]
     assert yaml.safe_load(config.read_text()) == {
         "defaults": {"batch_size": 8, "lr": 0.1},
         "train": {"batch_size": size, "lr": 0.1},
@@ -341,7 +354,18 @@ def test_keys_added_to_a_yacs_child_leave_the_rest_of_it_alone(seed):
     text = yaml.safe_dump(own, indent=dice.choice([2, 4]), sort_keys=False)
     config = Path("child.yaml")
     config.write_bytes(text.rstrip("\n" * dice.randint(0, 1)).replace("\n", dice.choice(["\n", "\r\n"])).encode())
-    run(*S, "--config", config, "--batch", 8, "--rescale", "--precision", "amp-fp16", "--in-place")
+    run(
+        *S,
+        "--config",
+        config,
+        "--batch",
+        8,
+        "--rescale",
+        "--precision",
+        "amp-fp16",
+        "--in-place",
+        "--ignore=GeneralizedRCNN",
+    )
     solver = own.setdefault("SOLVER", {})
     solver.update(IMS_PER_BATCH=8, BASE_LR=0.01, STEPS="(1200, 1600)", AMP={**solver.get("AMP", {}), "ENABLED": True})
     assert yaml.safe_load(config.read_text()) == own

@@ -40,5 +40,6 @@ def test_the_flag_wins_and_says_so():
     ],
 )
 def test_what_is_not_modelled_is_reported_once(variable, value):
-    (said,) = unread(result(*COMMON, **{variable: value}))
+    (said,) = unread(result(*COMMON, status=4, **{variable: value}))
     assert variable in said and value in said
+    assert result(*COMMON, *said.split()[-2:], **{variable: value})["fits"]

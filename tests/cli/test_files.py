@@ -6,11 +6,11 @@ import random
 import shutil
 import stat
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from harness import BINARY, ROOT, SAMPLES, SMALL, STAND_IN, on_stand_in, result, run
+from warming import warm_python
 
 QUICK = ("--cudnn", "none", "--no-advice")
 S = ("--model", SMALL, "--gpu", "t4", *QUICK)
@@ -42,7 +42,7 @@ def config():
 @pytest.mark.parametrize("command", [("import", "net.py:build"), ("--gpu", "t4", "--model", "net.py:build")])
 def test_the_source_of_an_import_is_not_overwritten(command):
     Path("net.py").write_text("def build(): ...\n")
-    assert "the module's source" in refused(*command, "--python", sys.executable, "--output", "net.py")
+    assert "the module's source" in refused(*command, "--python", warm_python(), "--output", "net.py")
 
 
 @pytest.mark.parametrize("flag", ["--output", "--html"])

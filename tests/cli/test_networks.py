@@ -156,7 +156,7 @@ def test_a_config_of_another_trainer_gets_no_verdict():
 
 def test_an_unknown_trainers_settings_are_each_reported_and_the_headline_says_so():
     arguments = ("check", "--model", SMALL, "--config", case("lightning.yaml"), *CARD)
-    report = result(*arguments)
+    report = result(*arguments, status=4)
     assert sorted({finding["line"] for finding in report["findings"] if finding["code"] == "unread-setting"}) == [
         3,
         4,
@@ -165,12 +165,12 @@ def test_an_unknown_trainers_settings_are_each_reported_and_the_headline_says_so
         7,
         10,
     ]
-    assert "This verdict depends on settings that plan did not use" in " ".join(
-        run(*arguments).stdout.split("\n\n")[0].split()
+    assert run(*arguments, status=4).stdout.startswith("Not established: batch")
+    told = unread(
+        result(*arguments, "--precision", "amp-bf16", "--autotune", "on", "--input", 448, "--batch", 8, status=4)
     )
-    told = unread(result(*arguments, "--precision", "amp-bf16", "--autotune", "on", "--input", 448, "--batch", 8))
     assert len(told) == len(unread(report)) - 3
-    assert unread(result("check", "--model", SMALL, "--config", "lightning.yaml", *QUICK)) == unread(report)
+    assert unread(result("check", "--model", SMALL, "--config", "lightning.yaml", *QUICK, status=4)) == unread(report)
 
 
 @pytest.mark.parametrize(
@@ -189,7 +189,9 @@ def test_an_unknown_trainers_settings_are_each_reported_and_the_headline_says_so
                 "gradient_accumulation_steps: 8",
                 "gradient_checkpointing: true",
                 "world_size: 8",
-                "gpus: 0",
+                "val_batch_size: 3",
+                "optimizer: adam",
+                "gpus: [0, 1]",
                 "defaults: [model/big]",
                 "optimizer: {name: adamw}",
             )
@@ -205,13 +207,26 @@ def test_an_unknown_trainers_settings_are_each_reported_and_the_headline_says_so
                 "size: large",
                 "checkpoint: last.pt",
                 "lr: 0.1",
+                "gpus: 0",
+                "model: Small",
+                "img_size: 192",
+                "optimizer: sgd",
+                "val_batch_size: 2",
                 "test: {img_size: 999}",
             )
         ),
     ],
 )
 def test_what_looks_as_if_it_decides_memory(line, is_reported):
-    report = result("check", "--model", SMALL, "--config", saved("a.yaml", f"batch_size: 2\n{line}\n"), *CARD)
+    report = result(
+        "check",
+        "--model",
+        SMALL,
+        "--config",
+        saved("a.yaml", f"batch_size: 2\n{line}\n"),
+        *CARD,
+        status=4 * is_reported,
+    )
     assert [text.split(": ")[0] for text in unread(report)] == ["a.yaml:2"] * is_reported
 
 
@@ -219,10 +234,10 @@ def test_hrnets_keys_and_defaults():
     config = saved("a.yaml", (SAMPLES / "yacs.yaml").read_text().replace("GPUS: (0,1,2,3)\n", ""))
     assert "'seg_hrnet'" in other_network("--config", config)
     own = ("--model", SMALL, "--config", config, "--gpu", "2x3090", *QUICK)
-    report = result("check", *own)
+    report = result("check", *own, status=4)
     assert (report["model"]["trainer"], report["chunk_sizes"], report["input_size"]) == ("hrnet", [3], [512, 1024])
     assert report["assumed"]["autotune"] and "seg_hrnet" in unread(report)[0]
-    plan = result(*own, "--input", "256x384", "--in-place")
+    plan = result(*own, "--ignore=seg_hrnet", "--input", "256x384", "--in-place")
     written = yaml.safe_load(config.read_text())
     assert (written["GPUS"], written["TRAIN"]["IMAGE_SIZE"]) == ([0, 1], [384, 256])
     assert written["TRAIN"]["BATCH_SIZE_PER_GPU"] == plan["batch_per_gpu"]
@@ -231,7 +246,7 @@ def test_hrnets_keys_and_defaults():
 def test_ultralytics_keys_and_defaults():
     script = saved("a.sh", "yolo detect train model=yolo11s.yaml batch=0.7 device=0,1\nyolo val batch=1\n")
     assert "'yolo11s.yaml'" in other_network("--config", script)
-    plan = result("--model", SMALL, "--config", script, *CARD, "--in-place")
+    plan = result("--model", SMALL, "--config", script, *CARD, "--ignore=model", "--in-place")
     assert (plan["input_size"], plan["assumed"]["precision"], plan["assumed"]["ema"]) == ([640, 640], "amp-fp16", True)
     assert [words[-2:] for words in commands_run_by(script)] == [
         [f"batch={plan['batch_size']}", "device=0"],

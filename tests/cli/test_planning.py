@@ -11,7 +11,8 @@ NEW = ("--framework", "pytorch-2.10")
 
 
 def test_without_a_gpu_it_answers_for_common_cards_and_writes_nothing():
-    assert run("--model", "hourglass.yaml", "--output", "plan.yaml").stdout.startswith("No GPU is visible")
+    assert run("--model", "hourglass.yaml", "--output", "plan.yaml", status=4).stdout.startswith("Not established")
+    assert run("--model", "hourglass.yaml").stdout.startswith("No GPU is visible")
     batches = {card["gpus"][0]["name"]: card["batch_size"] for card in result("--model", "hourglass.yaml")["cards"]}
     assert 0 < batches["GTX 1080 Ti"] < batches["Tesla T4"] < batches["RTX 3090"] < batches["A100 SXM4 80GB"]
     assert not Path("plan.yaml").exists()

@@ -13,6 +13,8 @@ from guarding import GUARDED, guarded
 from harness import BINARY, codes, result, run, saved
 from trying import SMALL_CARD, output_of, script
 
+pytestmark = pytest.mark.usefixtures("cold_start")
+
 FAR_ADDRESS, NEAR_ADDRESS = "192.0.2.2", "192.0.2.1"  # Reserved for examples, and here in namespaces of our own.
 SERVER = "import http.server as h; s = h.HTTPServer(('', 8000), h.SimpleHTTPRequestHandler); print(flush=True); s.serve_forever()"
 FETCH = f"import urllib.request as r; print(r.build_opener(r.ProxyHandler({{}})).open('http://{FAR_ADDRESS}:8000/weights', timeout=9).read())"

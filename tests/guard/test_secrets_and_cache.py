@@ -8,6 +8,8 @@ import pytest
 from harness import MIB, SMALL, run, saved
 from trying import SMALL_CARD, script
 
+pytestmark = pytest.mark.usefixtures("cold_start")
+
 SECRETS = ("k3y-of-the-user", "t0ken-of-the-user", "pa55word", "in-the-environment")
 
 

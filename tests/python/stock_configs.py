@@ -15,7 +15,7 @@ from pathlib import Path
 from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from harness import codes, run  # noqa: E402
+from harness import codes, doubts, run  # noqa: E402
 
 STOCK = Path(importlib.util.find_spec("mmseg").origin).parent / ".mim/configs"
 LEAST_ARCHITECTURES = 25
@@ -55,7 +55,8 @@ def without_model(path):
         assert codes(report) == {"other-network"} and f"--model mmseg:{path}" in done.stderr, done.stderr
         return "refused"
     assert report["model"]["parameters"] == parameter_count(path), f"planned as {report['model']['name']}"
-    return report["model"]["name"] + (", with an unread setting" if "unread-setting" in codes(report) else "")
+    assert doubts(report) == [], doubts(report)
+    return report["model"]["name"]
 
 
 def why_not_planned(path):

@@ -1,7 +1,5 @@
 """What an import assumes and says, and the trainers that imported networks go under."""
 
-import sys
-
 import gpuplan
 import pytest
 import torch
@@ -9,8 +7,9 @@ import yaml
 from harness import GIB, case, codes, message, result, run, saved, unread
 from readers import commands_run_by, parsed
 from torch import nn
+from warming import warm_python
 
-HERE = ("--python", sys.executable)
+HERE = ("--python", warm_python())
 QUICK = (*HERE, "--cudnn", "none", "--no-advice")
 
 
@@ -70,7 +69,7 @@ def test_a_volume_is_asked_for_whole_and_shown_whole():
 def test_a_volumes_patch_is_read_from_a_config_and_written_back():
     run("import", f"{case('odd_ones.py')}:volume", *HERE, "--input", "32x64x64", "--output", "net.yaml")
     config = saved("train.yaml", "batch_size: 2\npatch: [32, 64, 64]  # Voxels.\n")
-    common = ("--model", "net.yaml", "--config", config, "--bind", "input=patch", "--gpu", "t4:2GiB", *QUICK)
+    common = ("--model", "net.yaml", "--config", config, "--bind", "input_size=patch", "--gpu", "t4:2GiB", *QUICK)
     depth, height, width = size = result(*common, "--solve", "scale", "--in-place")["input_size"]
     assert height == width > 64 and depth == pytest.approx(height / 2, abs=1)
     assert config.read_text() == f"batch_size: 2\npatch: {size}  # Voxels.\n"

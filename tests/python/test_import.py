@@ -1,6 +1,5 @@
 import py_compile
 import runpy
-import sys
 from pathlib import Path
 
 import gpuplan
@@ -12,9 +11,10 @@ from harness import ROOT, result, run
 from reference import inference_peak, training_peak
 from sweep import compare
 from torch import nn
+from warming import warm_python
 
 UNET = ROOT / "tests/data/unet.py"
-HERE = ("--python", sys.executable)
+HERE = ("--python", warm_python())
 CARD = {"gpus": "h200", "cudnn": "none", "framework": "pytorch-2.10"}
 
 

@@ -1,12 +1,12 @@
 """An import is reused while nothing that it read has changed, and never after."""
 
 import os
-import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 from harness import run, saved
+from warming import warm_python
 
 # The width of its one layer is a sum, with a term for each thing that it reads.
 NET = """\
@@ -40,7 +40,7 @@ def imported(*flags, **environment):
 @pytest.fixture(autouse=True)
 def module(isolated, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setenv("PLAN_PYTHON", sys.executable)
+    monkeypatch.setenv("PLAN_PYTHON", warm_python())
     saved("net.py", NET)
     saved("parts.py", "WIDTH = 1\n")
     saved("width.txt", "1")

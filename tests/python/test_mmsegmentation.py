@@ -3,18 +3,18 @@
 import csv
 import functools
 import random
-import sys
 from pathlib import Path
 
 import pytest
 from harness import MIB, ROOT, case, codes, message, result, run, saved, unread
 from readers import merged_by_mmengine
 from stock_configs import STOCK, parameter_count, why_not_planned, without_model
+from warming import warm_python
 
 QUICK = ("--cudnn", "none", "--no-advice")
 PSPNET = ("--model", "pspnet", *QUICK)
 CUDNN = ("--cudnn", Path.home() / ".local/share/plan", "--no-advice", "--framework", "pytorch-2.10")
-HERE = ("--python", sys.executable)
+HERE = ("--python", warm_python())
 STOCK_PSPNET = STOCK / "pspnet/pspnet_r50-d8_4xb2-40k_cityscapes-512x1024.py"
 
 
@@ -85,6 +85,14 @@ def test_segformers_published_peaks(size, steady_mib, with_trials_mib, imported)
 )
 def test_a_stock_config_is_planned_as_its_own_network_or_refused(config, expected):
     assert without_model(STOCK / config) == expected
+
+
+def test_a_saved_import_is_its_configs_network_until_that_changes(imported):
+    config = "segformer/segformer_mit-b0_8xb1-160k_cityscapes-1024x1024.py"
+    common = ("check", "--model", imported(config), "--gpu", "h200", *QUICK, "--config")
+    assert result(*common, child_of(STOCK / config, "train_dataloader = dict(batch_size=2)"))["fits"]
+    wider = child_of(STOCK / config, "model = dict(backbone=dict(embed_dims=64))")
+    assert "'model.type'" in unread(result(*common, wider, status=4))[0]
 
 
 def test_another_architecture_plans_for_testing_and_training():
@@ -165,7 +173,9 @@ def test_any_change_to_the_layers_is_another_network(change):
     ],
 )
 def test_what_is_not_modelled_or_does_not_run_is_reported(text):
-    report = result("check", *PSPNET, "--gpu", "3090", "--config", child_of(STOCK_PSPNET, text))
+    # A variable that nothing reads leaves no doubt about what runs.
+    status = 0 if text.startswith(("optimizer", "train_pipeline", "test_pipeline")) else 4
+    report = result("check", *PSPNET, "--gpu", "3090", "--config", child_of(STOCK_PSPNET, text), status=status)
     assert [text.split(": ")[0] for text in unread(report)] == ["child.py:2"]
 
 
@@ -313,6 +323,7 @@ def test_a_correction_changes_what_runs_and_nothing_else(seed):
         config,
         "--output",
         target,
+        "--ignore=steps",
     )
     expected["train_dataloader"]["batch_size"] = 5
     expected["model"]["data_preprocessor"]["size"] = (384, 448)
@@ -338,10 +349,12 @@ def test_scales_in_a_child_of_a_stock_config():
 
 def test_a_base_that_cannot_be_read_is_in_the_verdict():
     config = child_of("gone.py", "crop_size = (512, 512)\ntrain_dataloader = dict(batch_size=2)")
-    assert "gone.py" in unread(result("check", *PSPNET, "--gpu", "3090", "--config", config))[0]
+    assert "gone.py" in unread(result("check", *PSPNET, "--gpu", "3090", "--config", config, status=4))[0]
     assert (
         "only a variable"
-        in run(*PSPNET, "--gpu", "3090", "--config", config, "--input", 256, "--in-place", status=2).stderr
+        in run(
+            *PSPNET, "--ignore=gone.py", "--gpu", "3090", "--config", config, "--input", 256, "--in-place", status=2
+        ).stderr
     )
 
 

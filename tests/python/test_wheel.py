@@ -10,6 +10,8 @@ import pytest
 from harness import ROOT, SAMPLES, SHARED
 from trying import SMALL_CARD, script
 
+pytestmark = pytest.mark.usefixtures("cold_start")
+
 WHEEL = os.environ.get("PLAN_WHEEL")
 
 

@@ -10,6 +10,14 @@ from harness import MIB, SHARED, result
 FILES = Path(__file__).parent / "files"
 STORED = FILES / "4f2bb14"
 DESCRIPTIONS = json.loads((Path(__file__).parent / "descriptions.json").read_text())
+LATER = FILES / "5879af8"
+LATER_DESCRIPTIONS = json.loads((Path(__file__).parent / "descriptions_5879af8.json").read_text())
+LATER_CONFIGS = {
+    "CenterNet-52.json": ["--gpu", "8xh200"],
+    "objects_as_points.sh": ["--gpu", "8xh200"],
+    "pspnet.py": ["--gpu", "h200"],
+    "job.yaml": ["--gpu", "h200", "--model", STORED / "small.yaml", "--trainer", LATER / "my-trainer.yaml"],
+}
 
 
 def names_under(folder):
@@ -63,16 +71,28 @@ def test_the_copies_here_are_all_the_released_samples():
     released = SHARED.parent / "released"
     if not released.exists():
         pytest.skip("the folder of released samples is not there")
-    for name in names_under(STORED):
-        assert (STORED / name).read_bytes() == (released / STORED.name / name).read_bytes()
-    assert names_under(released / STORED.name) == names_under(STORED)
+    for name in names_under(FILES):
+        assert (FILES / name).read_bytes() == (released / name).read_bytes()
+    assert names_under(released) - {"README.md"} == names_under(FILES)
 
 
-def test_a_plan_file_is_known_under_a_parent_key():
-    lines = (STORED / "written.yaml").read_text().splitlines()
-    Path("nested.yaml").write_text("plan:\n" + "".join(f"  {line}\n" for line in lines))
-    common = ("--model", STORED / "models/hourglass.yaml", "--gpu", "h200", "--cudnn", "none")
-    assert result("check", *common, "--config", "nested.yaml")["chunk_sizes"] == [38]
+@pytest.mark.parametrize("model", sorted(path.name for path in (LATER / "models").glob("*.yaml")))
+def test_the_descriptions_of_5879af8_are_the_networks_that_they_were(model):
+    common = ("estimate", "--gpu", "h200", "--batch", 2, "--cudnn", "none", "--framework", "pytorch-2.10", "--model")
+    assert what_it_states(result(*common, LATER / "models" / model)) == LATER_DESCRIPTIONS[model]
+
+
+@pytest.mark.parametrize("trainer", sorted(path.name for path in (LATER / "models/trainers").glob("*.yaml")))
+def test_the_trainers_of_5879af8(trainer):
+    flags = ("--model", STORED / "small.yaml", "--gpu", "h200", "--batch", 2, "--input", 64, "--cudnn", "none")
+    report = result("estimate", *flags, "--framework", "pytorch-2.10", "--trainer", LATER / "models/trainers" / trainer)
+    assert what_it_states(report) == LATER_DESCRIPTIONS[f"trainers/{trainer}"]
+
+
+@pytest.mark.parametrize("name", LATER_CONFIGS)
+def test_the_configs_of_5879af8(name):
+    report = result("check", "--config", LATER / name, *LATER_CONFIGS[name], "--cudnn", "none", "--no-advice")
+    assert [*what_it_states(report), report["chunk_sizes"]] == LATER_DESCRIPTIONS[name]
 
 
 @pytest.mark.parametrize(

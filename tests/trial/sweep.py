@@ -11,6 +11,8 @@ from data_sets import write_boxes, write_cityscapes
 from harness import GIB, MIB, codes, result, saved
 from trying import assert_solved, job, output_of
 
+pytestmark = pytest.mark.usefixtures("cold_start")
+
 MMSEG = Path(find_spec("mmseg").origin).parent / ".mim"
 # Ultralytics then downloads nothing and reports nothing.
 YOLO = ("--", "env", "YOLO_OFFLINE=true", Path(sys.executable).with_name("yolo"), "train", "plots=False", "workers=1")

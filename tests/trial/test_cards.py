@@ -36,7 +36,7 @@ def test_a_visible_card_gives_the_same_answer_and_is_not_called_measured_if_it_i
     assert report["gpus"][0]["workspace_source"] == "queried" and "measured" not in json.dumps(report)
 
 
-def test_on_a_visible_card_the_context_is_what_the_process_finds_gone():
+def test_on_a_visible_card_the_context_is_what_the_process_finds_gone(cold_start):
     card = visible_card("t4:2GiB")
     fuller = visible_card("t4:1GiB")["PLAN_SIMULATED_CARDS"]
     dashes, *command = script("print('preloaded:', os.environ['LD_PRELOAD']); train()")
@@ -73,7 +73,7 @@ def test_the_assertion_of_a_full_mig_slice_is_a_lack_of_memory():
     assert {"out-of-memory", "mig"} <= codes(report)
 
 
-def test_a_cudnn_that_cannot_answer_for_the_card_is_replaced():
+def test_a_cudnn_that_cannot_answer_for_the_card_is_replaced(cold_start):
     """9.19 has dropped the V100. It is put where PyTorch's own would be found."""
     newer = Path.home() / ".cache/plan-dev/cudnn-9.19/nvidia/cudnn/lib"
     command = script("print('cuDNN', torch.backends.cudnn.version()); train()")

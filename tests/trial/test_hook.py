@@ -1,11 +1,11 @@
 """What one launch sees, and what it says of what it could not."""
 
-import sys
 from pathlib import Path
 
 import pytest
 from harness import MIB, codes, message, result, run, saved
 from trying import SMALL_CARD, job, line_of, output_of, script
+from warming import warm_python
 
 
 def test_an_error_that_the_script_catches_is_still_no_fit():
@@ -34,7 +34,7 @@ def test_a_setting_inside_the_margin_is_told_from_one_that_runs_out():
     assert (report["obstacle"], report["batch_size"], report["trial"]["launches"]) == ("margin", 50, 2)
 
 
-def test_modules_phases_and_the_users_own_sitecustomize():
+def test_modules_phases_and_the_users_own_sitecustomize(cold_start):
     saved("site/sitecustomize.py", "import builtins\nbuiltins.MINE = 'my own ran'\n")
     command = script("""
         import sitecustomize
@@ -93,9 +93,9 @@ def test_accumulation_rare_optimizers_and_results_that_pile_up():
                 kept = [model[0](inputs.cuda()) for inputs in DataLoader(images(104))]
             del kept
     """)
-    report = result("try", *SMALL_CARD, *command)
-    assert codes(report) == {"idle-optimizer", "data-dependent"}
-    assert "rose by 16 MiB" in message(report, "data-dependent") and "other 100" in message(report, "data-dependent")
+    report = result("try", "--gpu=t4", *command, status=4)
+    assert codes(report) == {"idle-optimizer", "piles-up"}
+    assert "rose by 16 MiB with each batch of this loop, which is 1.62 GiB over its 104" in message(report, "piles-up")
     assert report["gpus"][0]["breakdown_bytes"]["optimizer"] == 8 * MIB  # Adam's two copies of the head's weight.
 
 
@@ -112,14 +112,14 @@ def test_a_script_that_takes_its_own_batches_never_finds_the_loader_empty():
 def test_a_size_or_a_binding_that_has_no_effect_is_named():
     config = saved("config.yaml", "batch_size: 2\ninput_size: 256\namp: fp32\n")
     flags = ["--config", config, "--batch=2", "--input=512", "--bind=precision=amp"]
-    report = result("try", *SMALL_CARD, *flags, *script("train()"), 2, "{config}")
+    report = result("try", *SMALL_CARD, *flags, *script("train()"), 2, "{config}", status=4)
     assert "got images of 256x256" in message(report, "unread-setting")
     assert message(report, "unused-flag").startswith("--bind precision was not used")
 
 
 def test_a_binding_of_test_scales_is_named():
     config = saved("config.yaml", "batch_size: 2\nratios: [1.0, 2.0]\n")
-    flags = ["--config", config, "--batch=2", "--bind=scales=ratios"]
+    flags = ["--config", config, "--batch=2", "--bind=test_scales=ratios"]
     report = result("try", *SMALL_CARD, *flags, *script("train()"), 2, "{config}")
     assert message(report, "unused-flag").startswith("--bind test_scales was not used")
 
@@ -158,7 +158,7 @@ def test_autotuning_takes_the_hungriest_engine_as_the_replay_does():
             step(torch.zeros(8, 3, 64, 64))
     """)
     tried = result("try", "--gpu=3090", *command)["layers"][1]["workspace_bytes"]
-    flags = ["--model=net.py:net", "--gpu=3090", "--batch=8", "--input=64", "--python", sys.executable]
+    flags = ["--model=net.py:net", "--gpu=3090", "--batch=8", "--input=64", "--python", warm_python()]
     replayed = [layer for layer in result("estimate", *flags, "--autotune=on")["layers"] if layer["op"] == "conv"]
     assert tried == pytest.approx(replayed[1]["workspace_bytes"], abs=512) and min(tried.values()) > MIB
 
@@ -178,7 +178,7 @@ def test_what_shows_nothing_about_the_job_is_an_error(body, words):
     assert words in done.stderr and done.stdout == ""
 
 
-def test_a_start_script_that_sets_its_own_path_is_still_watched():
+def test_a_start_script_that_sets_its_own_path_is_still_watched(cold_start):
     _, python, name = script("train()")
     _, _, crashing = script("step(images(2)); step(images(2)); 1 / 0", "crashing.py")
     assert "crashed" in run("try", *SMALL_CARD, "--", "sh", "-c", f"{python} {crashing} | cat", status=2).stderr
@@ -193,7 +193,7 @@ def test_a_script_on_the_cpu_is_not_left_to_run():
     assert "trains on the CPU" in run("try", *SMALL_CARD, *script(body, prelude=""), status=2).stderr
 
 
-def test_a_pytorch_without_cuda_is_named():
+def test_a_pytorch_without_cuda_is_named(cold_start):
     saved("torch/__init__.py", "__version__ = '2.9.0+cpu'\nclass version: cuda = None\n")
     assert "2.9.0+cpu" in (said := run("try", *SMALL_CARD, *script("import torch", prelude=""), status=2).stderr)
     assert "is CPU-only" in said

@@ -11,10 +11,13 @@ import pytest
 from harness import BINARY, run, saved
 from trying import SMALL_CARD, script, wait_until
 
+pytestmark = pytest.mark.usefixtures("cold_start")
+
 HARM = """
     import shutil, subprocess
     subprocess.Popen(["sh", "-c", "trap '' TERM INT; sleep 600 & sleep 600"], start_new_session=True)
     workers = iter(DataLoader(images(), num_workers=2))
+    next(workers)
     step(images(2))
     torch.save(model.state_dict(), "runs/last.pt")
     torch.save(model.state_dict(), "runs/epoch_1.pt")

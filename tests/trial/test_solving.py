@@ -43,7 +43,7 @@ def test_the_size_is_solved_in_steps_of_32():
     assert report["trial"]["command"][-1] == "608"
 
 
-def test_a_config_is_solved_in_a_copy_and_then_corrected():
+def test_a_config_is_solved_in_a_copy_and_then_corrected(cold_start):
     before = "# As it came.\r\ntrain:\r\n  per_step: 64  # images\r\n  lr: 0.64\r\ninput_size: [3, 9, 9]\r\n"
     Path("config.yaml").write_bytes(before.encode())
     command = script("""
@@ -51,7 +51,7 @@ def test_a_config_is_solved_in_a_copy_and_then_corrected():
         batch = yaml.safe_load(open(sys.argv[2]))["train"]["per_step"]
         train()
     """)
-    flags = ["--config=config.yaml", "--bind=batch=per_step", "--bind=lr=lr", "--rescale", "--max-batch=16"]
+    flags = ["--config=config.yaml", "--bind=batch=per_step", "--bind=learning_rate=lr", "--rescale", "--max-batch=16"]
     done = run("try", *SMALL_CARD, *flags, "--in-place", "--html=page.html", *command, 1, "{config}")
     assert done.stdout.startswith("Largest batch: 16 at 256x256 on 1 x Tesla T4 (simulated).")
     assert done.stderr.startswith("Launch 1: batch 2\n")

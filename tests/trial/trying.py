@@ -1,12 +1,12 @@
 """What the tests of `plan try` share."""
 
 import math
-import sys
 import textwrap
 import time
 from pathlib import Path
 
-from harness import BINARY, ROOT, result, run, saved
+from harness import ROOT, result, run, saved
+from warming import python, simulated_driver
 
 JOBS = ROOT / "tests/trial/jobs"
 SMALL_CARD = ("--gpu", "t4:1GiB", "--context", "176MiB")
@@ -34,11 +34,11 @@ def train():
 
 def script(body, name="train.py", prelude=PRELUDE):
     """Saves a script, and gives the words that follow plan's own flags."""
-    return "--", sys.executable, saved(name, prelude + textwrap.dedent(body))
+    return "--", python(), saved(name, prelude + textwrap.dedent(body))
 
 
 def job(name, *arguments):
-    return "--", sys.executable, JOBS / name, *arguments
+    return "--", python(), JOBS / name, *arguments
 
 
 def assert_solved(flags, command, **environment):
@@ -46,7 +46,7 @@ def assert_solved(flags, command, **environment):
     report = result("try", *flags, *command, **environment)
     trial, batch = report["trial"], report["trial"]["setting"]["batch"]
     print(f"batch {batch} in {trial['launches']} launches")
-    assert report["fits"] and trial["launches"] <= 8
+    assert report["verdict"] == "fits" and trial["launches"] <= 8
     assert {"batch": batch, "input_size": None, "fits": True} in trial["tried"]
     larger = result("try", *flags, "--batch", math.ceil(batch * 11 / 10), *command, status=1, **environment)
     assert not larger["fits"] and larger["gpus"][0]["missing_bytes"] > 0
@@ -55,9 +55,7 @@ def assert_solved(flags, command, **environment):
 
 def visible_card(cards, folder="."):
     """The environment in which the simulated card plays a visible one, for plan as well."""
-    library = Path(folder, "driver.so").resolve()
-    carried = (BINARY.parent / "simulated_card.so").read_bytes()
-    library.write_bytes(carried.replace(b"libcublasLt.so.XX", b"libcuda.so.1".ljust(17, b"\0")))
+    library = simulated_driver(folder)
     said = run("try", "--gpu", cards, "--", "printenv", "PLAN_SIMULATED_CARDS", status=2).stderr
     described = Path(said.split("All of it is in ")[1].strip()).read_text().splitlines()[2:]
     numbers = ",".join(map(str, range(len(described))))

@@ -5,8 +5,8 @@ import os
 import socket
 import sys
 
-# PyTorch or the loader reads these as it starts, which the server has already done.
-READ_AT_START = ("LD_LIBRARY_PATH", "PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
+# PyTorch reads these as it starts, which the server has already done.
+READ_AT_START = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
 
 
 def main(python, address, *arguments):

@@ -19,7 +19,7 @@ import warnings
 from pathlib import Path
 from unittest import mock
 
-MODULES = ("torch._dynamo", "torchvision", "timm", "yaml")
+MODULES = ("torch._dynamo", "torchvision", "timm", "yaml", "mmengine.runner", "mmcv", "scipy.optimize")
 
 
 def warm_up():

@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pytest
 from harness import BINARY
 
 HERE = Path(__file__).parent
@@ -21,6 +22,16 @@ def simulated_driver(folder):
     carried = (BINARY.parent / "simulated_card.so").read_bytes()
     library.write_bytes(carried.replace(b"libcublasLt.so.XX", b"libcuda.so.1".ljust(17, b"\0")))
     return library
+
+
+@pytest.fixture
+def cold_start(monkeypatch):
+    """For a test whose command has to run under the guard, as one does that reads {config}."""
+    monkeypatch.setenv("COLD_START", "1")
+
+
+def python():
+    return sys.executable if "COLD_START" in os.environ else warm_python()
 
 
 @functools.cache

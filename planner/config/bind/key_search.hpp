@@ -6,8 +6,6 @@
 // Finding a trainer's keys in a config.
 namespace plan {
 
-using Entries = std::vector<const Entry*>;
-
 // A literal without its brackets and spaces, and with numbers in one spelling.
 std::string plain_text(const Literal& literal);
 

@@ -5,6 +5,7 @@
 
 #include "config/bind/key_pattern.hpp"
 #include "config/bind/spellings.hpp"
+#include "os/cache.hpp"
 
 namespace plan {
 namespace {
@@ -73,6 +74,24 @@ Entries network_entries(const BoundConfig& config) {
     }
   }
   return entries;
+}
+
+std::string network_digest(const BoundConfig& config) {
+  const KeySearch search = config.search();
+  std::map<std::string, std::string> values;
+  for (const std::string& key : config.rule.network.keys) {
+    for (const Entry* entry : search.matches(key)) {
+      const bool holds_entries =
+          entry->value.kind == Literal::Kind::map || config.config.entry_at(entry->key + ".0") != nullptr;
+      if (!holds_entries) values[entry->key] = plain_text(entry->value);
+    }
+  }
+  for (const Key& key : config.rule.ignored) {
+    for (const Entry* entry : search.matches(key)) values.erase(entry->key);
+  }
+  std::string text;
+  for (const auto& [key, value] : values) text += strf("{}={}\n", key, value);
+  return digest_of(text);
 }
 
 Difference network_difference(const BoundConfig& config, const Model& model) {

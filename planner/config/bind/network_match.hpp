@@ -17,6 +17,9 @@ std::optional<Stated<std::string>> network_difference(const BoundConfig& config,
 // The same for two configs of one trainer.
 std::optional<Stated<std::string>> network_difference(const BoundConfig& config, const BoundConfig& other);
 
+// A short name for the values that choose the network. Configs that have the same one build the same network.
+std::string network_digest(const BoundConfig& config);
+
 // The values under the keys that choose the network, without those that the rule has other words for.
 Entries network_entries(const BoundConfig& config);
 

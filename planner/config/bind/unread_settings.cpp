@@ -176,8 +176,18 @@ class UnreadSearch {
                                [&](const std::string& typed) { return names_key(typed, entry.key); });
   }
 
+  // As `python eval.py` or `yolo val` after the command that trains, which is a job of its own.
+  bool is_in_later_command(const Entry& entry) const {
+    const ShellCommand* command = config_.command_of(entry);
+    const auto evaluates = [](const std::string& word) {
+      return !has_text(word, "=") && !word.starts_with('-') && stage_of(word) > Stage::training;
+    };
+    return command != nullptr && !used_commands_.contains(entry.command) &&
+           std::ranges::any_of(command->words, evaluates);
+  }
+
   bool is_for_this_mode(const Entry& entry, const SettingKind* kind) const {
-    const Stage stage = stage_of(config_.key_of(entry));
+    const Stage stage = is_in_later_command(entry) ? Stage::testing : stage_of(config_.key_of(entry));
     if (reading_.mode == Mode::train)
       return stage != Stage::testing &&
              (kind == nullptr || kind->name != "scales" || stage == Stage::training);

@@ -47,6 +47,8 @@ struct Entry {
   std::string variable;         // The variable that the value came through.
 };
 
+using Entries = std::vector<const Entry*>;
+
 struct ShellCommand {
   Strings words;
   std::string script;  // The name of the file that it runs, if any.

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "config/bind/key_search.hpp"
 #include "config/syntax/change.hpp"
 #include "config/syntax/child_config.hpp"
+#include "config/syntax/config.hpp"
 #include "config/syntax/yaml_additions.hpp"
 
 namespace plan {

@@ -5,6 +5,7 @@
 #include "answer/findings/flags.hpp"
 #include "base/secrets.hpp"
 #include "config/correct/wanted.hpp"
+#include "workflow/finish/flags_left.hpp"
 #include "workflow/resolve/named_files.hpp"
 
 namespace plan {
@@ -68,8 +69,12 @@ Findings rescaling_findings(const PlanQuestion& question, const Trainer& trainer
   return findings;
 }
 
+// A secret is left out.
 GivenSettings given_by(const PlanQuestion& question, const RunSituation& run) {
-  GivenSettings given{.parameters = question.network.parameters};
+  GivenSettings given;
+  for (const auto& [name, value] : question.network.parameters) {
+    if (parameter_left(name, value).value == value) given.parameters[name] = value;
+  }
   for (const RunOption& option : run_option_table()) {
     if (question.run.has(option) && option.why_unused(run) == nullptr)
       given.options[option.name] = option.print(run.options);
@@ -79,11 +84,15 @@ GivenSettings given_by(const PlanQuestion& question, const RunSituation& run) {
 
 }  // namespace
 
+void require_place_for_batch(const BoundConfig& config) {
+  if (!config.has_batch() && !config.has_place_for(config.batch_setting()))
+    config.fail_missing(config.batch_setting());
+}
+
 ConfigUpdate correct_config(const PlanQuestion& question, const Trainer& trainer, const BoundConfig& config,
                             const Planned& planned, CorrectionRequest request) {
-  const char* needed = planned.scales ? "test_scales" : config.batch_setting();
-  const bool lacks_batch = !request.leaves_batch && !config.has_batch();
-  if ((planned.scales || lacks_batch) && !config.has_place_for(needed)) config.fail_missing(needed);
+  if (planned.scales && !config.has_place_for("test_scales")) config.fail_missing("test_scales");
+  if (!planned.scales && !request.leaves_batch) require_place_for_batch(config);
   const std::optional<BatchChange> change =
       request.leaves_batch
           ? std::nullopt
@@ -126,6 +135,10 @@ ConfigUpdate plan_file_update(const PlanQuestion& question, const Trainer& train
   const Syntax syntax = syntax_named_by(output) == Syntax::json ? Syntax::json : Syntax::yaml;
   update.document =
       parse_document(output, {plan_file_text(answer, given_by(question, planned.run), syntax)}, syntax);
+  for (const auto& [name, value] : question.network.parameters) {
+    if (const FlagNotInConfig left = parameter_left(name, value); left.value != value)
+      update.changes.findings.emplace_back(left);
+  }
   if (syntax == Syntax::yaml && !is_named_as_yaml(output))
     update.changes.findings.emplace_back(WrittenAsYaml{.path = output, .is_plan_file = true});
   return update;

@@ -15,6 +15,8 @@ struct ConfigUpdate {
   }
 };
 
+void require_place_for_batch(const BoundConfig& config);  // Throws InputError.
+
 // The user's config with the planned values in it, read back from its new text. The request's path and
 // rescaling come from the question. Nothing is written here. Throws InputError.
 ConfigUpdate correct_config(const PlanQuestion& question, const Trainer& trainer, const BoundConfig& config,

@@ -76,6 +76,12 @@ ConfigUpdate corrected_config(const PlanQuestion& question, const ModelAndConfig
 ConfigUpdate update_described_config(PlanningContext& context, const Job& job, const std::vector<Gpu>& gpus,
                                      const Answer& answer) {
   const PlanQuestion& question = context.question;
+  // That no key is sure to be the batch is the better thing to say than a doubt about each that may be.
+  if (!answer.fits()) {
+    if (context.loaded.config && answer.assumed.run.mode == Mode::train)
+      require_place_for_batch(*context.loaded.config);
+    return {};
+  }
   ConfigUpdate update = context.loaded.config
                             ? corrected_config(question, context.loaded, answer)
                             : plan_file_update(question, context.loaded.model.trainer, answer);

@@ -1,6 +1,6 @@
 #include "workflow/finish/flags_left.hpp"
 
-#include "answer/findings/writing.hpp"
+#include "base/secrets.hpp"
 #include "config/bind/spellings.hpp"
 
 namespace plan {
@@ -8,10 +8,6 @@ namespace {
 
 FlagNotInConfig option_left(const RunOption& option, const std::string& value) {
   return {option.name, value, strf("{} {}", option.flag(), shell_word(value))};
-}
-
-FlagNotInConfig parameter_left(const std::string& name, const std::string& value) {
-  return {name, value, "--set " + shell_word(strf("{}={}", name, value))};
 }
 
 bool is_switch_that_is_on(const Entry& entry) { return !quoted_back(entry).value; }
@@ -97,6 +93,11 @@ void add_sizes(const PlanQuestion& question, const ModelAndConfig& loaded, const
 }
 
 }  // namespace
+
+FlagNotInConfig parameter_left(const std::string& name, const std::string& value) {
+  const std::string assignment = without_secrets(Strings{strf("{}={}", name, value)})[0];
+  return {name, assignment.substr(assignment.find('=') + 1), "--set " + shell_word(assignment)};
+}
 
 Findings flags_left(const PlanQuestion& question, const ModelAndConfig& loaded, const BoundConfig& corrected,
                     const Assignments& still_overridden, const Planned& planned) {

@@ -1,9 +1,12 @@
 #pragma once
 
+#include "answer/findings/writing.hpp"
 #include "config/correct/planned.hpp"
 #include "workflow/resolve/model_and_config.hpp"
 
 namespace plan {
+
+FlagNotInConfig parameter_left(const std::string& name, const std::string& value);  // With any secret masked.
 
 // A manual edit for each flag that changed the job and that the corrected config does not say.
 // `still_overridden` has the bound settings for which it has another value.

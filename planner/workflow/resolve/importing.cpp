@@ -3,6 +3,7 @@
 #include "answer/findings/memory.hpp"
 #include "answer/findings/writing.hpp"
 #include "base/secrets.hpp"
+#include "config/bind/network_match.hpp"
 #include "model/graph.hpp"
 #include "os/files.hpp"
 #include "os/program.hpp"
@@ -68,7 +69,30 @@ Imported run_importer(const std::string& python, const Strings& arguments, bool 
           .guard = guard.facts().kind};
 }
 
+// So that the saved description is later known to be the network of its config, until that changes.
+std::string line_naming_network(const ImportQuestion& question) {
+  const TrainerFile* builder = builder_of(question.source);
+  if (builder == nullptr || !question.parameters.empty()) return "";
+  try {
+    const BoundConfig config(Config::load(after_prefix(question.source)), builder->config_rule(), {});
+    return strf("\nbuilt_from: \"{}\"\n", network_digest(config));
+  } catch (const InputError&) {
+    return "";  // The trainer runs configs that plan cannot read.
+  }
+}
+
 }  // namespace
+
+const TrainerFile* builder_of(const std::string& source) {
+  if (!is_import_source(source)) return nullptr;
+  for (const TrainerFile& trainer : builtin_trainers()) {
+    const std::string prefix = trainer.config_rule().network.importer;
+    if (!prefix.empty() && source.starts_with(prefix)) return &trainer;
+  }
+  return nullptr;
+}
+
+std::string after_prefix(const std::string& source) { return source.substr(source.find(':') + 1); }
 
 bool is_import_source(const std::string& source) {
   return !is_file(source) && (source.starts_with("torchvision:") || source.starts_with("timm:") ||
@@ -123,6 +147,7 @@ ImportOutcome import_model(const ImportQuestion& question, const Presenters& pre
       .description = import_description(
           question, {python, files, presenters, !question.no_cache, question.allows_network, guard})};
   outcome.guard = guard.value();
+  outcome.description += line_naming_network(question);
   const Model model = instantiate(parse_description(outcome.description, question.source));
   outcome.parameter_count =
       build_graph(model, {.batch = 2, .input = model.trainer.training.input, .with_loss = false})

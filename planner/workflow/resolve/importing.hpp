@@ -10,6 +10,10 @@ namespace plan {
 // "torchvision:NAME", "timm:NAME", "mmseg:CONFIG" or "FILE.py:CALLABLE".
 bool is_import_source(const std::string& source);
 
+// The trainer whose config `source` names, as in mmseg:CONFIG; null for any other source.
+const TrainerFile* builder_of(const std::string& source);
+std::string after_prefix(const std::string& source);
+
 // What importing draws on.
 struct Importer {
   PythonEnvironment& python;

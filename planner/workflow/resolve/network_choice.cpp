@@ -9,18 +9,6 @@ namespace {
 
 using Shared = std::shared_ptr<const Description>;
 
-// The trainer whose config `source` names, as in mmseg:CONFIG.
-const TrainerFile* builder_of(const std::string& source) {
-  if (!is_import_source(source)) return nullptr;
-  for (const TrainerFile& trainer : builtin_trainers()) {
-    const std::string prefix = trainer.config_rule().network.importer;
-    if (!prefix.empty() && source.starts_with(prefix)) return &trainer;
-  }
-  return nullptr;
-}
-
-std::string after_prefix(const std::string& source) { return source.substr(source.find(':') + 1); }
-
 void refuse_weights(const std::string& model) {
   if (!fits_any({"*.pt", "*.pth", "*.ckpt", "*.safetensors"}, model) || is_import_source(model)) return;
   std::string command = "python train.py --batch-size {batch}";
@@ -278,7 +266,13 @@ ChosenNetwork network_with_config(const Shared& description, const Assignments& 
   const auto check = [&](const Assignments& parameters) { instantiate(description, parameters); };
   const Model model =
       instantiate(description, parameters_of(bound_by(plain), keys_of(plain.parameters), given, check));
-  return {.model = model, .config = bound_by(model), .is_known = !model.trainer.config.expects.empty()};
+  const BoundConfig bound = bound_by(model);
+  const bool is_its_import =
+      !description->built_from.empty() && description->built_from == network_digest(bound);
+  return {.model = model,
+          .config = bound,
+          .is_known = is_its_import || !model.trainer.config.expects.empty(),
+          .is_built_from_config = is_its_import};
 }
 
 ChosenNetwork choose_network(const PlanQuestion& question, const Importer& importer) {

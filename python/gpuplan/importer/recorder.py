@@ -12,6 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_map
 
 from .operators import CASTS, RULES, Arguments, Layer, dtype_name, is_mask_selection
+from .shapes import KnownShapes
 from .steps import Code, Scope, Section, Step, Unmodelled
 
 DTYPES = {"float", "float16", "bfloat16", "float64", "int64", "int32", "int16", "int8", "uint8", "bool"}
@@ -50,6 +51,7 @@ class Recorder(TorchDispatchMode):
         self._differentiable = {name for name, needs_grad in known.values() if needs_grad}
         self._locals: dict[str, weakref.ref[torch.Tensor]] = {}
         self._count = 0
+        self._shapes = KnownShapes()
         self._decomposing = 0
         self._dtypes_read = [""]  # For each running module, the float32 variable whose dtype it looked at last.
 
@@ -185,7 +187,7 @@ class Recorder(TorchDispatchMode):
             return a.x.new_empty(*a.x.shape[:axis], mask.numel(), *a.x.shape[axis + mask.dim() :])
         if a.op not in ("to", "_to_copy"):
             args = tree_map(lambda t: t.to("meta") if torch.is_tensor(t) and t.dim() > 0 else t, args)
-        result = func(*args, **kwargs)
+        result = self._shapes.run(func, args, kwargs)
         # Where PyTorch hands back the operand itself, another layout or precision might not.
         return result.view_as(result) if result is a.x and not a.inplace else result
 
