@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import GIB, MIB, SMALL, result, run, saved
+from harness import GIB, MIB, SMALL, codes, result, run, saved
 
 UNITS = {"B": 1, "KiB": 1 << 10, "MiB": MIB, "GiB": GIB}
 # 256 weights, and 64 MiB for each image: a map of 256 x 256 x 256 floats.
@@ -67,3 +67,41 @@ def test_the_common_cards_share_a_framework_so_more_memory_holds_more():
     assert {card["framework"] for card in cards} == {"pytorch-2.10"}
     batches = [card["batch_size"] for card in sorted(cards, key=lambda card: card["gpus"][0]["budget_bytes"])]
     assert batches == sorted(batches)
+
+
+@pytest.mark.parametrize(
+    ("flags", "barrier", "words"),
+    [
+        ("--model centernet-104 --gpu 3090", "tensors", "A batch of 9 would need at least"),
+        ("--model hourglass --gpu 3090 --max-batch 8", "max-batch", "because of --max-batch"),
+        (f"--model {SMALL} --gpu t4 --input 640", "margin", "but not with the margin held back"),
+        (f"--model {SMALL} --gpu h200 --framework pytorch-1.3", "index-limit", "too large for a kernel to index"),
+    ],
+)
+def test_the_report_says_what_stops_the_next_batch(flags, barrier, words):
+    following = result(*flags.split())["next_batch"]
+    assert following["barrier"] == barrier and words in lead_of(*flags.split())
+    if barrier != "max-batch":
+        stopped = result("estimate", *flags.split(), "--batch", following["batch_size"], "--no-advice", status=1)
+        assert stopped["obstacle"] == {"tensors": "memory", "margin": "margin", "index-limit": "rule"}[barrier]
+
+
+def test_what_changes_no_decision_is_left_out():
+    common = ("--model", SMALL, "--gpu", "t4", "--cudnn", "none")
+    assert "dgrad" not in run(*common, "--chunks", 4).stdout
+    assert (
+        "dgrad" in run(*common, "--chunks", 4, "--all-layers").stdout
+        and "dgrad" in run("estimate", *common, "--batch", 4).stdout
+    )
+    assert "With a batch of only" not in run(*common).stdout
+    assert "With a batch of only 2" in lead_of("--model", "centernet-104", "--gpu", "1080ti", "--max-batch", 2)
+    assert "batch-changed" not in run(*common, "--config", saved("a.yaml", "batch_size: 8\n")).stdout
+    roomy = ("estimate", "--model", "pspnet", "--gpu", "h200", "--batch", 2, "--cudnn", "none")
+    assert "[autotune]" not in run(*roomy).stdout and "autotune" in codes(result(*roomy))
+
+
+def test_a_larger_card_is_never_an_older_one():
+    flags = ("estimate", "--model", SMALL, "--gpu", "4090", "--batch", 1400, "--cudnn", "none")
+    (card,) = [each["plan_flag"] for each in result(*flags, status=1)["advice"] if each["code"] == "larger-card"]
+    capabilities = {each["short_name"]: each["capability"] for each in result("gpus")["catalogue"]}
+    assert capabilities[card.split()[1]] >= 89

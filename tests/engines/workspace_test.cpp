@@ -211,9 +211,10 @@ TEST_CASE("a profile reads back whole, and a broken one says where") {
   CHECK(write_profile({gpu}) == text);
   CHECK(error_of([&] {
           read_profile(text.substr(0, text.size() - 9), "p.json");
-        }).starts_with("p.json:3: not a profile"));
-  CHECK(has_text(error_of([&] { read_profile(replace_all(text, "\"format\":1", "\"format\":2"), "p.json"); }),
-                 "upgrade plan"));
+        }).starts_with(strf("p.json:{}: not a profile", line_at(text, text.size() - 9))));
+  CHECK(
+      has_text(error_of([&] { read_profile(replace_all(text, "\"format\": 1", "\"format\": 2"), "p.json"); }),
+               "upgrade plan"));
 }
 
 }  // namespace plan::test

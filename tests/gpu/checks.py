@@ -2,12 +2,11 @@
 
 import itertools
 import json
-import sys
 import tempfile
 from pathlib import Path
 
-from networks import SIDE
-from tools import HERE, plan, plan_on_card, pytorch
+import judging
+from tools import HERE, SIDE, plan, plan_on_card, pytorch
 
 # One convolution for each entry: channels in and out, kernel, stride and dilation.
 GRID = """format: 1
@@ -36,22 +35,10 @@ def training(options, name, precision, autotune, whole_card=False):
         seen |= pytorch(options, name, f"{batch}:{batch * 3 // 2}", precision, autotune, limit_bytes)
     if "room_bytes" in seen and gpu["platform"] in ("standard", "mig"):
         seen["context_bytes"] = free_bytes - seen["room_bytes"]
-    expectations = {
-        "nothing was planned": planned["fits"],
-        "the planned batch did not train": seen["trained"],
-        "the layers were not measured": gpu["workspace_source"] == "measured",
-        "the context is larger than predicted": seen.get("context_bytes", 0) <= gpu["context_bytes"],
-    }
-    figures = {
-        "allocated_bytes": "peak_allocated_bytes",
-        "reserved_bytes": "peak_reserved_bytes",
-        "context_bytes": "context_bytes",
-    }
     lines = [f"planned a batch of {batch}; the largest that trains is {seen.get('largest_batch', 'not known')}"]
-    lines += [
-        f"{real}: predicted {gpu[predicted]}, real {seen[real]}" for real, predicted in figures.items() if real in seen
-    ]
-    return {**seen, "failures": [failure for failure, holds in expectations.items() if not holds], "summary": lines}
+    figures = ("peak_allocated_bytes", "peak_reserved_bytes", "context_bytes")
+    lines += [f"{name}: predicted {gpu[name]}, real {seen[name]}" for name in figures if name in seen]
+    return {**seen, "failures": judging.training(planned, seen, autotune == "on"), "summary": lines}
 
 
 def engines(options):
@@ -74,7 +61,7 @@ def engines(options):
     return {
         "layers": rows,
         "profile": recording,
-        "failures": [] if rows else ["no layer was compared"],
+        "failures": judging.engines(rows),
         "summary": [
             f"of {len(rows)} layers, live and deviceless agree on the first engine in {same_first}, and on all in {same_list}"
         ],
@@ -84,7 +71,7 @@ def engines(options):
 def trial(options, script, *arguments):
     """`plan try` on the card and on its simulation. The simulation's answer is then run on the card."""
     card = options.simulate or plan(options, "gpus")["visible"][0]["name"]
-    command = ["--", sys.executable, HERE.parent / "trial/jobs" / script, *arguments]
+    command = ["--", options.python, HERE.parent / "trial/jobs" / script, *arguments]
     limited = ["try", f"--allocator-limit={options.limit_mib}MiB"]
     search = [*limited, f"--max-batch={options.max_batch}"]
     simulated, real = (plan(options, *search, where, *command) for where in (f"--gpu={card}", "--device=0"))
@@ -96,6 +83,6 @@ def trial(options, script, *arguments):
         "simulated": simulated,
         "real": real,
         "real_at_simulated_batch": checked,
-        "failures": [] if checked["fits"] else ["the simulation's batch does not fit on the card"],
+        "failures": judging.trial(simulated, real, checked),
         "summary": lines,
     }

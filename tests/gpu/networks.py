@@ -1,4 +1,4 @@
-"""Small real networks, and PyTorch training them.  Usage: python networks.py NAME DEVICE BATCH PRECISION AUTOTUNE LIMIT_BYTES
+"""Small real networks, and PyTorch training them.  Usage: python networks.py NAME BATCH PRECISION AUTOTUNE LIMIT_BYTES
 
 Prints one line of JSON. With BATCH as LOW:HIGH it looks for the largest batch that trains in that range. With
 LIMIT_BYTES as 0 it has the whole card.
@@ -8,9 +8,8 @@ import json
 import sys
 
 import torch
+from tools import SIDE
 from torch import nn
-
-SIDE = 96
 
 
 def block(a, b, kernel=3, stride=1, groups=1):
@@ -85,25 +84,25 @@ def largest_that_trains(low, high, trains):
     return low
 
 
-def main(name, device, batch, precision, autotune, limit_bytes):
+def main(name, batch, precision, autotune, limit_bytes):
     torch.backends.cudnn.benchmark = autotune == "on"
-    if device == "cuda" and int(limit_bytes):
+    if int(limit_bytes):
         torch.cuda.set_per_process_memory_fraction(int(limit_bytes) / torch.cuda.mem_get_info()[1])
 
     def trains(size):
         torch.cuda.empty_cache()
-        return train(name, device, size, precision) is not None
+        return train(name, "cuda", size, precision) is not None
 
     if ":" in batch:
         return {"largest_batch": largest_that_trains(*map(int, batch.split(":")), trains)}
-    outcome = {"trained": trains(int(batch)), "torch": torch.__version__, "cudnn": torch.backends.cudnn.version()}
-    if device == "cuda":
-        outcome.update(
-            allocated_bytes=torch.cuda.max_memory_allocated(),
-            reserved_bytes=torch.cuda.max_memory_reserved(),
-            room_bytes=torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved(),
-        )
-    return outcome
+    return {
+        "trained": trains(int(batch)),
+        "torch": torch.__version__,
+        "cudnn": torch.backends.cudnn.version(),
+        "peak_allocated_bytes": torch.cuda.max_memory_allocated(),
+        "peak_reserved_bytes": torch.cuda.max_memory_reserved(),
+        "room_bytes": torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved(),
+    }
 
 
 if __name__ == "__main__":

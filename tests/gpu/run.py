@@ -41,7 +41,7 @@ def parse_options():
     parser.add_argument("--limit-mib", type=int, default=3072, help="the allocator's limit, in all but whole-card")
     parser.add_argument("--max-batch", type=int, default=4096, help="for the checks of plan try")
     parser.add_argument("--simulate", help="the card's name for --gpu, if plan does not know the driver's")
-    parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"], help="cpu only exercises this script")
+    parser.add_argument("--python", default=sys.executable, help="the one that has PyTorch")
     options, options.plan_flags = parser.parse_known_args()
     if unknown := set(options.checks) - set(CHECKS):
         parser.error(f"there is no check {', '.join(sorted(unknown))}")

@@ -1,7 +1,8 @@
-"""The scripts for a real card, on stand-ins, so that a card does not get their first run."""
+"""The scripts for a real card, on stand-ins, so that a card does not get their first run and each check can fail."""
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 import torch
 from harness import BINARY, MIB, STAND_IN, saved
 from trying import visible_card
+from warming import warm_python
 
 HERE = Path(__file__).parent
 
@@ -20,30 +22,67 @@ def report_of(*flags, status=0, **environment):
     return json.loads(Path("plan-gpu-report.json").read_text())
 
 
+def pytorch_on(card):
+    """The flag for a PyTorch that finds this card, whichever one plan sees."""
+    described = shlex.quote(visible_card(card)["PLAN_SIMULATED_CARDS"])
+    launch = f'[ "${{1##*/}}" = networks.py ] && export CUDA_VISIBLE_DEVICES=0 PLAN_SIMULATED_CARDS={described}'
+    python = saved("card/bin/python", f'#!/bin/sh\n{launch}\nexec {warm_python()} "$@"\n')
+    python.chmod(0o755)
+    return f"--python={python.resolve()}"
+
+
 @pytest.fixture
 def on_stand_in():
     """The stand-in goes on plan's library path only, since PyTorch would load it too."""
     saved(
         "plan", f"#!/bin/sh\nunset CUDA_VISIBLE_DEVICES\nLD_PRELOAD='{STAND_IN}/libcuda.so.1' exec '{BINARY}' \"$@\"\n"
     ).chmod(0o755)
-    return "--plan=./plan", "--device=cpu", f"--cudnn={STAND_IN}"
+    return "--plan=./plan", f"--cudnn={STAND_IN}"
 
 
 def test_a_whole_card_and_its_engines_end_in_one_file(on_stand_in):
     # With expandable segments inherited, the rehearsal would run no layer.
-    inherited = {"STAND_IN_GPUS": "Alpha:86:1200:0", "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
-    report = report_of("whole-card", "engines", *on_stand_in, **inherited)
+    inherited = {"STAND_IN_GPUS": "Alpha:86:2400:0", "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
+    flags = (*on_stand_in, pytorch_on("3090"))
+    before = set(Path().iterdir())
+    report = report_of("whole-card", "engines", *flags, status=1, **inherited)
     whole = report["whole-card"]
     # All of the card but the stand-in's context, which plan sees only through NVML.
-    assert (whole["predicted"]["budget_bytes"], whole["predicted"]["rehearsal"]["ran_layers"]) == (1100 * MIB, True)
-    assert whole["largest_batch"] == whole["planned_batch"] * 3 // 2 > whole["planned_batch"]  # The CPU never runs out.
+    assert (whole["predicted"]["budget_bytes"], whole["predicted"]["rehearsal"]["ran_layers"]) == (2300 * MIB, True)
+    # PyTorch's card is ten times the size of plan's, so it never runs out.
+    assert whole["largest_batch"] == whole["planned_batch"] * 3 // 2 > whole["planned_batch"]
+    assert f"a batch of {whole['largest_batch']} trains" in whole["failures"][-1]
     layers = report["engines"]["layers"]
-    assert len(layers) > 100
+    assert len(layers) > 100 and report["engines"]["failures"] == []
     # The stand-in gives the same three engines as its ranking and as its fall-back list.
     assert all(
         [engine for engine, _ in row["live"]] == [1, 2, 3] * 2 and row["live"] == row["deviceless"] for row in layers
     )
-    assert {path.name for path in Path().iterdir()} == {"plan", "plan-gpu-report.json"}
+    assert set(Path().iterdir()) - before == {Path("plan-gpu-report.json")}
+
+
+def test_a_card_that_ranks_its_engines_otherwise_fails(on_stand_in, tmp_path):
+    wrong = {"STAND_IN_GPUS": "Alpha:86:1200:0", "STAND_IN_FAULT": "other-ranking", "XDG_CACHE_HOME": str(tmp_path)}
+    (failure,) = report_of("engines", *on_stand_in, status=1, **wrong)["engines"]["failures"]
+    assert failure.startswith("the first engine differs")
+
+
+@pytest.mark.parametrize(
+    ("card", "expected"),
+    [
+        ("t4:1GiB", []),
+        ("t4:300MiB", ["the planned batch did not train", "the context is"]),
+        # Hopper's cuBLAS takes 32 MiB for each of two threads, where other cards take 8.
+        ("h100-sxm:2GiB", ["peak_allocated_bytes is"]),
+    ],
+    ids=["right", "smaller", "another chip"],
+)
+def test_training_fails_on_a_wrong_card(card, expected):
+    """plan sees a simulated T4, on which nothing can be measured, so that one failure is always there."""
+    flags = ("residual-amp", f"--plan={BINARY}", "--limit-mib=400", "--no-measure", pytorch_on(card))
+    failures = report_of(*flags, status=1, **visible_card("t4:1GiB"))["residual-amp"]["failures"]
+    assert failures.pop(0) == "the layers were not measured"
+    assert bool(failures) == bool(expected) and all(any(words in each for each in failures) for words in expected)
 
 
 @pytest.mark.parametrize(("gpus", "minutes"), [("", 9), ("Alpha:86:1000:0", 0)], ids=["no GPU", "no time"])
@@ -53,24 +92,36 @@ def test_a_check_that_is_not_run_fails(on_stand_in, gpus, minutes):
 
 
 def test_pytorch_fills_a_whole_card_and_tells_its_room():
-    command = [sys.executable, HERE / "networks.py", "deep", "cuda", "50", "fp32", "off", "0"]
+    command = [warm_python(), HERE / "networks.py", "deep", "50", "fp32", "off", "0"]
     seen = json.loads(subprocess.check_output(command, env={**os.environ, **visible_card("t4:1GiB")}))
     assert not seen["trained"]
     # What the simulated T4 has once its context of 216 MiB is taken.
-    assert seen["reserved_bytes"] <= seen["room_bytes"] == (1024 - 216) * MIB
+    assert seen["peak_reserved_bytes"] <= seen["room_bytes"] == (1024 - 216) * MIB
 
 
 def test_trials_run_side_by_side():
-    flags = ["try-whole-images", f"--plan={BINARY}", "--max-batch=2"]
+    flags = ["try-whole-images", f"--plan={BINARY}", f"--python={warm_python()}", "--max-batch=2"]
     row = report_of(*flags, **visible_card("t4"))["try-whole-images"]
     assert (row["simulated"]["trial"]["card"], row["real"]["trial"]["card"]) == ("simulated", "visible")
     assert row["simulated"]["trial"]["peaks"] == row["real_at_simulated_batch"]["trial"]["peaks"]
 
 
+@pytest.mark.parametrize(
+    ("card", "expected"),
+    [("t4:400MiB", ["the largest batch is 1", "does not fit on the card"]), ("h100-sxm", ["peak_allocated_bytes is"])],
+    ids=["smaller", "another chip"],
+)
+def test_a_trial_fails_on_a_wrong_card(card, expected):
+    flags = ["try-whole-images", f"--plan={BINARY}", f"--python={warm_python()}", "--max-batch=2", "--simulate=t4"]
+    failures = report_of(*flags, status=1, **visible_card(card))["try-whole-images"]["failures"]
+    assert all(any(words in failure for failure in failures) for words in expected), failures
+
+
 @pytest.mark.parametrize(("name", "precision"), [("residual", "amp-fp16"), ("separable", "fp32")])
-def test_the_other_networks_train(name, precision):
+def test_the_other_networks_train(name, precision, monkeypatch):
     from networks import train
 
+    monkeypatch.setattr("networks.SIDE", 16)
     torch.manual_seed(0)
     assert 0 < train(name, "cpu", 2, precision, steps=2) < 10
 

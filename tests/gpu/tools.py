@@ -3,10 +3,10 @@
 import json
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+SIDE = 96  # Of the images that networks.py trains on.
 # The checks are of PyTorch's defaults, whatever this shell has set.
 SETTINGS = ("PYTORCH_", "CUBLAS", "CUDNN_CONV_", "TORCH_CUDNN_", "CUDA_MODULE_LOADING")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(SETTINGS)}
@@ -24,13 +24,13 @@ def json_from(*command, statuses=(0,)):
 
 
 def plan(options, command, *arguments):
-    return json_from(options.plan, command, "--json", *arguments, statuses=(0, 1))
+    return json_from(options.plan, command, "--json", *arguments, statuses=(0, 1, 4))
 
 
 def plan_on_card(options, command, *arguments):
-    return plan(options, command, "--python", sys.executable, "--device=0", *options.plan_flags, *arguments)
+    return plan(options, command, "--python", options.python, "--device=0", *options.plan_flags, *arguments)
 
 
 def pytorch(options, *arguments):
     """In a new process, since a process that has run out of memory keeps other engines."""
-    return json_from(sys.executable, HERE / "networks.py", arguments[0], options.device, *arguments[1:])
+    return json_from(options.python, HERE / "networks.py", *arguments)

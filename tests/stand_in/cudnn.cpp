@@ -13,6 +13,8 @@
 
 namespace {
 
+bool is_live = false;  // It has a handle, and so a device.
+
 constexpr int64_t kEngines = 3;
 
 struct FakeDescriptor {
@@ -70,6 +72,7 @@ const char* cudnnGetErrorString(cudnnStatus_t status) {
 }
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
+  is_live = true;
   static FakeDescriptor only;
   *handle = reinterpret_cast<cudnnHandle_t>(&only);
   return stand_in::fault("no-handle") != 0 ? CUDNN_STATUS_NOT_INITIALIZED : CUDNN_STATUS_SUCCESS;
@@ -135,7 +138,7 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor, cudn
       *count = room == 0 ? kEngines + 2 : std::min(room, kEngines);
       for (int64_t i = 0; i < *count && room > 0; ++i) {
         handle(i).inherit(self);
-        handle(i).engine = i + 1;
+        handle(i).engine = is_live && stand_in::fault("other-ranking") != 0 ? kEngines - i : i + 1;
       }
       break;
     case CUDNN_ATTR_ENGINECFG_ENGINE: handle(0).inherit(self); break;

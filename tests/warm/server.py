@@ -23,7 +23,8 @@ MODULES = ("torch._dynamo", "torchvision", "timm", "yaml", "mmengine.runner", "m
 
 
 def warm_up():
-    with warnings.catch_warnings():
+    # MMEngine looks for a card as it is imported, and CUDA cannot be started again after a fork.
+    with warnings.catch_warnings(), mock.patch("torch.cuda.is_available", return_value=False):
         warnings.simplefilter("ignore")
         for name in MODULES:
             importlib.import_module(name)

@@ -29,6 +29,15 @@ struct KeyAgainstFlag {
   Bearing bearing() const { return manual_edit(stops_writing); }
 };
 
+// The trainer takes it from the config, which says otherwise in a way that plan cannot edit.
+struct ParameterAgainstConfig {
+  std::string parameter;
+  std::string value;
+  std::string change;  // In the words of the trainer's file.
+  bool stops_writing = false;
+  Bearing bearing() const { return manual_edit(stops_writing); }
+};
+
 // The config has no key for what a flag said, or none that plan reads.
 struct FlagNotInConfig {
   std::string setting;

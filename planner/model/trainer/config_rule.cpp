@@ -125,7 +125,7 @@ void read_config_rule(const Yaml& section, const Strings& parameter_names, Confi
                                                  {"list_needs_comma", &rule.list_needs_comma},
                                                  {"rate_is_per_gpu", &rule.rate_is_per_gpu}};
   Strings keys = {"settings",   "parameters", "network", "expects",       "recognised_by", "ignored",
-                  "unmodelled", "refused",    "command", "complete_with", "total_in_name"};
+                  "unmodelled", "refused",    "command", "complete_with", "total_in_name", "by_hand"};
   extend(keys, keys_of(switches));
   section.allow_keys(keys);
   if (const Yaml* command = section.find("command")) rule.command = command->scalar();
@@ -147,6 +147,12 @@ void read_config_rule(const Yaml& section, const Strings& parameter_names, Confi
     } else if (item.key == "recognised_by") {
       for (const Yaml& signature : item.list())
         rule.recognised_by.push_back(paths_of(signature, rule.command));
+    } else if (item.key == "by_hand") {
+      for (const Yaml& edit : item.map()) {
+        edit.allow_keys({"said_by", "change"});
+        rule.by_hand[edit.key] = {edit.at("said_by").strings(),
+                                  std::string(trim(edit.at("change").scalar()))};
+      }
     } else if (item.key == "refused") {
       for (const Yaml& key : item.map())
         rule.refused[parse_key(key.key, rule.command).path] = trim(key.scalar());

@@ -40,9 +40,17 @@ struct NetworkRule {
   std::map<std::string, std::string> weights;  // From names of checkpoints to what trains from {model}.
 };
 
+// How a config says what a parameter does, where that takes more than one value. {value} stands for the
+// parameter's.
+struct HandEdit {
+  Strings said_by;  // Conditions, which all hold once the config says it.
+  std::string change;
+};
+
 struct ConfigRule {
   std::map<std::string, Binding> settings;
   Strings parameters;  // The settings that a trainer offers to whichever network takes them.
+  std::map<std::string, HandEdit> by_hand;  // By parameter.
   NetworkRule network;
   std::map<std::string, Strings> expects;  // What the keys that choose the network say, for this network.
   std::vector<Strings> recognised_by;      // A config is this trainer's if it has all the keys of any one.

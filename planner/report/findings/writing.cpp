@@ -1,4 +1,5 @@
 #include "answer/findings/writing.hpp"
+#include <map>
 #include "report/findings/phrasebook.hpp"
 #include "report/findings/phrases.hpp"
 
@@ -16,6 +17,23 @@ std::string task_of(const UneditableValue& fact) {
     case add_required_scale: return ". Add the required test scale yourself";
   }
   return "";
+}
+
+std::string as_in_pytorch(const FlagNotInConfig& fact) {
+  static const std::map<std::string, const char*> lines = {
+      {"--precision amp-fp16", "with torch.autocast('cuda', dtype=torch.float16)"},
+      {"--precision amp-bf16", "with torch.autocast('cuda', dtype=torch.bfloat16)"},
+      {"--precision fp16", "model.half()"},
+      {"--precision bf16", "model.bfloat16()"},
+      {"--layout nhwc", "model.to(memory_format=torch.channels_last)"},
+      {"--autotune on", "torch.backends.cudnn.benchmark = True"},
+      {"--autotune off", "torch.backends.cudnn.benchmark = False"},
+      {"--tf32 off", "torch.backends.cudnn.allow_tf32 = False"},
+      {"--allocator expandable", "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"},
+      {"--optimizer-step fused", "fused=True for the optimizer"},
+      {"--optimizer-step loop", "foreach=False for the optimizer"}};
+  const auto line = lines.find(fact.flag);
+  return line == lines.end() ? "" : strf(" (in PyTorch: {})", line->second);
 }
 
 std::string source_of(const BatchChange& change) {
@@ -60,11 +78,15 @@ void add_writing_words(Phrasebook& book) {
             : strf("Change it to {}, or whatever your trainer calls that,", printable(f.suggestion)),
         ignore_flag(f.entry.key));
   });
+  book.add<ParameterAgainstConfig>([](const auto& f) {
+    return strf("this plan is for {} {}, and the config does not say that. {}, and run plan again",
+                f.parameter, printable(f.value), printable(f.change));
+  });
   book.add<FlagNotInConfig>([](const auto& f) {
     return strf(
-        "this plan is for {} {}, which plan cannot write into the config. See that the trainer runs with it, "
-        "and give plan check {}",
-        f.setting, printable(f.value), printable(f.flag));
+        "this plan is for {} {}, which plan cannot write into the config. See that the trainer runs with "
+        "it{}, and give plan check {}",
+        f.setting, printable(f.value), as_in_pytorch(f), printable(f.flag));
   });
   book.add<CheckpointLinesNeeded>([](const auto&) {
     return "this config has no key for checkpoints, so what it now says fits only once you have added the "

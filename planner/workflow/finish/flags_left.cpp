@@ -72,8 +72,22 @@ void add_unbound_parameters(const PlanQuestion& question, const ModelAndConfig& 
     const bool is_usual =
         model.parameters.contains(name) &&
         parameter_text(model.parameters.at(name)) == parameter_text(model.description->parameters.at(name));
-    if (!is_usual && !loaded.config.value().rule.settings.contains(name))
+    const BoundConfig& config = loaded.config.value();
+    if (is_usual || config.rule.settings.contains(name)) continue;
+    const auto edit = config.rule.by_hand.find(name);
+    const auto filled_in = [&given = value](const std::string& text) {
+      return replace_all(text, "{value}", given);
+    };
+    const auto holds = [&](const std::string& condition) {
+      return config.search().holds(filled_in(condition));
+    };
+    if (edit == config.rule.by_hand.end()) {
       findings.emplace_back(parameter_left(name, value));
+    } else if (!std::ranges::all_of(edit->second.said_by, holds)) {
+      findings.emplace_back(ParameterAgainstConfig{name, value, filled_in(edit->second.change),
+                                                   question.writes.writes_config()},
+                            Location{config.config.document().path});
+    }
   }
 }
 
