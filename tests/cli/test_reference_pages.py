@@ -50,7 +50,7 @@ def test_every_key_of_the_json():
 def test_every_code_of_a_finding():
     source = "".join(path.read_text() for path in ROOT.glob("planner/answer/findings/*"))
     codes = re.findall(r'Bearing::\w+\(\s*"([\w-]+)"', source)
-    codes += re.findall(r"code: ([\w-]+)", (ROOT / "data/signatures.yaml").read_text())
+    codes += re.findall(r"\n +code: ([\w-]+)", (ROOT / "data/signatures.yaml").read_text())
     assert unexplained(codes, "report.md") == set()
 
 

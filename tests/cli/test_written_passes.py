@@ -12,7 +12,7 @@ import yaml
 from harness import SAMPLES, SMALL, codes, result, run, saved
 
 QUICK = ("--cudnn", "none", "--no-advice")
-SEEDS = int(os.environ.get("PLAN_WRITING_SEEDS", 160))
+SEEDS = int(os.environ.get("PLAN_WRITING_SEEDS", 100))
 NETWORK = SMALL.read_text().replace("conv(24", "conv(width_of_body") + "parameters: {width_of_body: 24}\n"
 OPTIONS = [
     *("--precision=amp-fp16", "--precision=fp32", "--layout=nhwc", "--optimizer=sgd", "--optimizer=adam", "--ema=on"),

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import importlib
 import json
 import os
 import subprocess
@@ -9,13 +10,24 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
+from unittest import mock
 
+from gpuplan.importer import sources
 from gpuplan.importer.describe import describe
-from gpuplan.importer.sources import load
 from harness import result
 from trying import visible_card
 
 CUDNN = Path.home() / ".local/share/plan/nvidia/cudnn/lib"  # 9.10.2, which is also that of the tests' PyTorch.
+
+
+def subject_for(source, settings, size):
+    """The importer compiles a file afresh each time, which would take longer than describing one operator."""
+    with mock.patch.object(sources, "_run_file", _run_file_once):
+        return sources.load(source, settings, size)
+
+
+def _run_file_once(path, run_file=sources._run_file):
+    return importlib.import_module(Path(path).stem) if Path(path).parent == Path(__file__).parent else run_file(path)
 
 
 class Card:
@@ -59,7 +71,7 @@ class Card:
             settings = {name: str(value) for name, value in job.arguments.items()}
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                path.write_text(describe(load(job.source, settings, job.size), lambda _note: None))
+                path.write_text(describe(subject_for(job.source, settings, job.size), lambda _note: None))
         return path
 
     def predict(self, job, *flags, model=None, status=0):

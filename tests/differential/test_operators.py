@@ -8,8 +8,8 @@ import re
 from pathlib import Path
 
 import pytest
+from comparison import subject_for
 from gpuplan.importer.operators import RULES
-from gpuplan.importer.sources import load
 from gpuplan.importer.tracing import Tracer
 from harness import ROOT, codes, saved
 from jobs import SETTINGS, Job
@@ -73,7 +73,7 @@ def test_every_layer_and_every_rule_of_the_importer_has_a_case(monkeypatch):
     for name, rule in RULES.items():
         monkeypatch.setitem(RULES, name, lambda *given, name=name, rule=rule: used_rules.add(name) or rule(*given))
     for name in CASES:
-        tracer = Tracer(load(job_of(name).source, {"name": name, "branches": "1"}, (64, 64)), print)
+        tracer = Tracer(subject_for(job_of(name).source, {"name": name, "branches": "1"}, (64, 64)), print)
         used_layers |= {step.op for step in [*tracer.run(2, (64, 64), True).steps(), *tracer.weights]}
     manual = (ROOT / "docs/descriptions.md").read_text().split("| Layers |")[1].split("\n\n")[0]
     documented = {

@@ -79,7 +79,7 @@ def test_a_card_that_ranks_its_engines_otherwise_fails(on_stand_in, tmp_path):
 )
 def test_training_fails_on_a_wrong_card(card, expected):
     """plan sees a simulated T4, on which nothing can be measured, so that one failure is always there."""
-    flags = ("residual-amp", f"--plan={BINARY}", "--limit-mib=400", "--no-measure", pytorch_on(card))
+    flags = ("residual-amp", f"--plan={BINARY}", "--limit-mib=400", "--margin=12%", "--no-measure", pytorch_on(card))
     failures = report_of(*flags, status=1, **visible_card("t4:1GiB"))["residual-amp"]["failures"]
     assert failures.pop(0) == "the layers were not measured"
     assert bool(failures) == bool(expected) and all(any(words in each for each in failures) for words in expected)
@@ -107,13 +107,16 @@ def test_trials_run_side_by_side():
 
 
 @pytest.mark.parametrize(
-    ("card", "expected"),
-    [("t4:400MiB", ["the largest batch is 1", "does not fit on the card"]), ("h100-sxm", ["peak_allocated_bytes is"])],
+    ("check", "card", "expected"),
+    [
+        ("try-whole-images", "t4:400MiB", ["the largest batch is 1", "does not fit on the card"]),
+        ("try-classifier", "h100-sxm", ["peak_allocated_bytes is"]),
+    ],
     ids=["smaller", "another chip"],
 )
-def test_a_trial_fails_on_a_wrong_card(card, expected):
-    flags = ["try-whole-images", f"--plan={BINARY}", f"--python={warm_python()}", "--max-batch=2", "--simulate=t4"]
-    failures = report_of(*flags, status=1, **visible_card(card))["try-whole-images"]["failures"]
+def test_a_trial_fails_on_a_wrong_card(check, card, expected):
+    flags = [check, f"--plan={BINARY}", f"--python={warm_python()}", "--max-batch=2", "--simulate=t4"]
+    failures = report_of(*flags, status=1, **visible_card(card))[check]["failures"]
     assert all(any(words in failure for failure in failures) for words in expected), failures
 
 

@@ -17,7 +17,6 @@ HARM = """
     import shutil, subprocess
     subprocess.Popen(["sh", "-c", "trap '' TERM INT; sleep 600 & sleep 600"], start_new_session=True)
     workers = iter(DataLoader(images(), num_workers=2))
-    next(workers)
     step(images(2))
     torch.save(model.state_dict(), "runs/last.pt")
     torch.save(model.state_dict(), "runs/epoch_1.pt")
@@ -30,9 +29,9 @@ HARM = """
     print("harm done")
 """
 ENDINGS = {
-    "success": ("train()", [], 0),
+    "success": ("while True: model.train(); step(images(2)); step(images(2)); model.eval()(images(2).cuda())", [], 0),
     "crash": ("os.abort()", [], 2),
-    "hang": ("os.wait()", ["--timeout=20"], 3),
+    "hang": ("os.wait()", ["--timeout=15"], 3),
     "Ctrl-C": ("os.wait()", [], -signal.SIGINT),
     "killed": ("os.wait()", [], -signal.SIGKILL),
 }

@@ -10,7 +10,7 @@ from harness import MIB, codes, message, result, run, saved
 from trying import SMALL_CARD, assert_solved, job, script
 
 
-def test_a_plain_script_with_amp_an_average_and_checkpoints():
+def test_a_plain_script_with_amp_an_average_and_checkpoints(cold_start):
     """One batch only. The README's example searches on a script like it, and scripts/try-trainers on this one."""
     report = result("try", *SMALL_CARD, "--batch", 16, *job("classifier.py", "--model=resnet18", "--batch={batch}"))
     assert report["trial"]["phases"] == ["setup", "forward", "loss", "backward", "optimizer", "validation"]

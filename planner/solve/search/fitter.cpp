@@ -10,7 +10,8 @@ namespace {
 constexpr Bytes kPastLimit = -1;
 constexpr Bytes kRejected = -2;
 
-// Without cuDNN's share, rounding or gaps. So it is known before cuDNN is asked, and no replay needs less.
+}  // namespace
+
 Bytes most_live_bytes(const Trace& trace) {
   Bytes live = 0;
   Bytes most = 0;
@@ -21,8 +22,6 @@ Bytes most_live_bytes(const Trace& trace) {
   }
   return most;
 }
-
-}  // namespace
 
 Fitter::Fitter(const Job& searched, Schedules& schedules, Demands demands)
     : job(searched), schedules_(schedules), demands_(demands), remembered_(searched) {

@@ -5,6 +5,9 @@
 
 namespace plan {
 
+// Without cuDNN's share, rounding or gaps. So it is known before cuDNN is asked, and no replay needs less.
+Bytes most_live_bytes(const Trace& trace);
+
 // Answers "does this share fit on this GPU?" for the searches, once for each distinct question.
 class Fitter {
  public:
