@@ -79,7 +79,7 @@ TEST_CASE("without a card nothing fits, and only a fault settles it") {
   CHECK(judge_without_gpus({}, false, {}).findings.empty());
 }
 
-TEST_CASE("--ignore settles the doubt that it names, and no other finding") {
+TEST_CASE("what is ignored settles the doubt that it names, and no other finding") {
   for (const char* typed : {"data.img_size", "img_size", "IMG-SIZE", "--img-size", "data"}) {
     const Ruling ruling = ruling_on({kUnreadSize}, {typed});
     CHECK(std::tuple(ruling.verdict, ruling.ignored) == std::tuple(Verdict::fits, Strings{typed}));

@@ -87,6 +87,25 @@ def test_a_stock_config_is_planned_as_its_own_network_or_refused(config, expecte
     assert without_model(STOCK / config) == expected
 
 
+@pytest.mark.parametrize(
+    ("mode", "own", "other"), [("train", "val", "test"), ("infer", "test", "val")], ids=["training", "testing"]
+)
+@pytest.mark.parametrize("keeps_ratio", [True, False])
+def test_training_reads_the_validation_loader_and_testing_its_own(mode, own, other, keeps_ratio):
+    def peak_mib(**loaders):
+        lines = [
+            f"{name}_dataloader = dict(batch_size={batch}, dataset=dict(pipeline="
+            f"[dict(type='Resize', scale={scale}, keep_ratio={keeps})]))"
+            for name, (batch, scale, keeps) in loaders.items()
+        ]
+        config = child_of(STOCK_PSPNET, "\n".join(lines))
+        return allocated_mib(result("estimate", *PSPNET, "--gpu", "h200", "--config", config, "--mode", mode))
+
+    large, small = (4, (4096, 2048), keeps_ratio), (1, (1024, 512), not keeps_ratio)
+    assert peak_mib(**{own: large, other: small}) == peak_mib(val=large, test=large)
+    assert peak_mib(**{own: small, other: large}) == peak_mib(val=small, test=small) < peak_mib(val=large, test=large)
+
+
 def test_a_saved_import_is_its_configs_network_until_that_changes(imported):
     config = "segformer/segformer_mit-b0_8xb1-160k_cityscapes-1024x1024.py"
     common = ("check", "--model", imported(config), "--gpu", "h200", *QUICK, "--config")

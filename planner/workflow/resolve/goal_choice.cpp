@@ -10,13 +10,6 @@ bool gives_whole_run(const PlanQuestion& question) {
   return question.command == PlanCommand::estimate || question.command == PlanCommand::check;
 }
 
-bool is_for_testing_only(const BoundConfig& config) {
-  const Strings of_training = {"batch", "batch_per_gpu", "chunks", "learning_rate", "input_size"};
-  const bool trains = std::any_of(of_training.begin(), of_training.end(),
-                                  [&](const std::string& name) { return config.has(name); });
-  return !trains && !config.has_batch() && config.has("test_scales") && config.config.missing_bases().empty();
-}
-
 BatchLimits limits_of(const SizeQuestion& sizes) {
   return {.most = sizes.max_batch.value_or(limits::kBatch), .multiple_of = sizes.multiple_of.value_or(1)};
 }
@@ -157,7 +150,7 @@ GoalOutline outline_goal(const PlanQuestion& question, const ModelAndConfig& loa
   const SizeQuestion& sizes = question.sizes;
   const bool names_scales = sizes.image || !sizes.scales.empty();
   const bool test_config = !sizes.mode && loaded.config && is_for_testing_only(*loaded.config);
-  const Mode mode = sizes.mode.value_or(names_scales || test_config ? Mode::infer : Mode::train);
+  const Mode mode = mode_asked_for(sizes, loaded.config_or_null());
   const bool solves_scale = sizes.solve_for ? sizes.solve_for == SolveFor::scale
                                             : test_config || (names_scales && mode == Mode::infer);
   const bool has_test_rule =

@@ -2,6 +2,7 @@
 
 #include "answer/findings/flags.hpp"
 #include "answer/findings/memory.hpp"
+#include "config/bind/loader_choice.hpp"
 
 namespace plan {
 namespace {
@@ -18,6 +19,19 @@ void read_test_rule(const BoundConfig& config, bool image_is_given, Testing& tes
 }
 
 }  // namespace
+
+bool is_for_testing_only(const BoundConfig& config) {
+  const Strings of_training = {"batch", "batch_per_gpu", "chunks", "learning_rate", "input_size"};
+  const bool trains = std::any_of(of_training.begin(), of_training.end(),
+                                  [&](const std::string& name) { return config.has(name); });
+  return !trains && !config.has_batch() && config.has("test_scales") && config.config.missing_bases().empty();
+}
+
+Mode mode_asked_for(const SizeQuestion& sizes, const BoundConfig* config) {
+  const bool tests =
+      sizes.image || !sizes.scales.empty() || (config != nullptr && is_for_testing_only(*config));
+  return sizes.mode.value_or(tests ? Mode::infer : Mode::train);
+}
 
 RunOptions ModelAndConfig::options(Mode mode) const {
   RunOptions options = model.trainer.usual_options(mode);
@@ -37,6 +51,9 @@ ModelAndConfig lay_question_over(ChosenNetwork chosen, const PlanQuestion& quest
   ModelAndConfig loaded{std::move(chosen), {}, question.run};
   Testing& testing = loaded.model.trainer.testing;
   if (loaded.config) {
+    if (auto rule =
+            rule_for_own_loader(*loaded.config, mode_asked_for(question.sizes, loaded.config_or_null())))
+      loaded.config.emplace(BoundConfig(loaded.config->config, *std::move(rule), {}));
     loaded.from_config = choices_of(*loaded.config, loaded.model, question.run);
     read_test_rule(*loaded.config, question.sizes.image.has_value(), testing);
   }

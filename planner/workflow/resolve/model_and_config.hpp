@@ -16,6 +16,12 @@ struct ModelAndConfig : ChosenNetwork {
   RunOptions options(Mode mode) const;
 };
 
+// Whether the config has test scales and nothing of training.
+bool is_for_testing_only(const BoundConfig& config);
+
+// `config` may be null.
+Mode mode_asked_for(const SizeQuestion& sizes, const BoundConfig* config);
+
 // Throws InputError.
 ModelAndConfig lay_question_over(ChosenNetwork chosen, const PlanQuestion& question);
 
