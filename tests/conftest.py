@@ -1,3 +1,4 @@
+import gc
 import sys
 
 import pytest
@@ -5,6 +6,10 @@ from guarding import guard, server  # noqa: F401
 from harness import BINARY
 from on_device import stand_in  # noqa: F401
 from warming import cold_start  # noqa: F401
+
+
+def pytest_collection_finish():
+    gc.freeze()  # PyTorch has been imported by now, and every full collection would look through it again.
 
 
 @pytest.fixture(scope="session")
