@@ -45,8 +45,8 @@ NextBatch barrier_to(const Placement& next, const Placement& largest, const Job&
                    .batch = next.total()};
   // The search has already found why a GPU can take no more, so asking about that one first costs nothing.
   std::vector<int> positions = first_gpus(next.gpus.size());
-  std::ranges::stable_partition(
-      positions, [&](int position) { return next.chunks[position] > largest.chunks[position]; });
+  std::stable_partition(positions.begin(), positions.end(),
+                        [&](int position) { return next.chunks[position] > largest.chunks[position]; });
   Fitter fitter(job, schedules);
   for (const int position : positions) {
     if (result.barrier != Barrier::untried) break;

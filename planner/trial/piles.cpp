@@ -41,8 +41,8 @@ std::optional<Pile> pile_in(const CardLedger& ledger, const Allocations& allocat
   }
   if (batches.size() < 2) return std::nullopt;
   // The median, so that neither something that is made once nor a batch with few objects decides.
-  std::vector<Bytes> nets;
-  for (const Turnover& batch : batches) nets.push_back(batch.net_bytes);
+  std::vector<Bytes> nets(batches.size());
+  std::ranges::transform(batches, nets.begin(), &Turnover::net_bytes);
   std::ranges::sort(nets);
   Pile pile{.batch = *std::ranges::find(batches.rbegin(), batches.rend(), nets[(nets.size() - 1) / 2],
                                         &Turnover::net_bytes),

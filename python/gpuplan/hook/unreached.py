@@ -58,7 +58,7 @@ class UnreachedValidation:
     def _place_of_unused_loader(self) -> places.Place | None:
         used = {id(epoch.loader) for epoch in self._course.epochs}
         rebuilt: set[int] = set()  # Data sets that a later loader took over, as accelerate's does.
-        for reference, place in reversed(self._loaders):
+        for reference, place in self._loaders[::-1]:
             loader = reference()
             if loader is not None and id(loader) in used:
                 rebuilt.add(id(loader.dataset))
