@@ -4,6 +4,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <utility>
+
 #include "cli/printing.hpp"
 #include "os/files.hpp"
 

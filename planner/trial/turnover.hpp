@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "trial/allocations.hpp"
 
 namespace plan {

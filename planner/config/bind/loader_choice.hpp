@@ -1,6 +1,7 @@
 #pragma once
 
 #include "config/bind/bound_config.hpp"
+#include "model/trainer/run_options.hpp"
 
 namespace plan {
 
