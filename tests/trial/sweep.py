@@ -57,20 +57,20 @@ def test_mmsegmentation_train(mmsegmentation):
 
 
 @pytest.mark.parametrize(
-    "command",
+    "words",
     [
-        job("classifier.py", "--batch={batch}"),
-        job("gan.py", "{batch}"),
-        job("detector.py", "fasterrcnn_resnet50_fpn", "{batch}"),
-        job("detector.py", "maskrcnn_resnet50_fpn", "{batch}"),
-        job("two_views.py", "{batch}"),
-        job("whole_images.py", "{batch}"),
+        ("classifier.py", "--batch={batch}"),
+        ("gan.py", "{batch}"),
+        ("detector.py", "fasterrcnn_resnet50_fpn", "{batch}"),
+        ("detector.py", "maskrcnn_resnet50_fpn", "{batch}"),
+        ("two_views.py", "{batch}"),
+        ("whole_images.py", "{batch}"),
     ],
     ids=["plain", "GAN", "Faster R-CNN", "Mask R-CNN", "Lightning", "validation"],
 )
-def test_scripts(command):
-    report, _ = assert_solved(CARD, command)
-    assert ("no-validation" in codes(report)) == (command[2].name == "gan.py")
+def test_scripts(words):
+    report, _ = assert_solved(CARD, job(*words))
+    assert ("no-validation" in codes(report)) == (words[0] == "gan.py")
 
 
 # An RTX 4090 after cuDNN's trials, from github.com/Ryszawy/mgr_segformer_playground.
