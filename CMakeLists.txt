@@ -20,6 +20,9 @@ if(PLAN_SANITIZE OR PLAN_FUZZ)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 endif()
+if(PLAN_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(--param=ggc-min-heapsize=1048576)  # In KiB. GCC then seldom stops to collect its garbage.
+endif()
 if(PLAN_FUZZ)
   add_compile_options(-O1 -fsanitize=fuzzer-no-link)
 endif()
@@ -76,8 +79,17 @@ add_library(planner STATIC ${sources} ${PROJECT_BINARY_DIR}/embedded.cpp)
 group_by_folder(planner ${sources})
 target_include_directories(planner PUBLIC planner)
 target_compile_definitions(planner PUBLIC NDEBUG PRIVATE PLAN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(planner PUBLIC fmt::fmt-header-only
+# Only base/format.cpp takes all of fmt. Its target would have every file parse that.
+target_include_directories(planner SYSTEM PUBLIC $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
+set_source_files_properties(planner/base/format.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+target_link_libraries(planner
   PRIVATE CLI11::CLI11 Eigen3::Eigen nlohmann_json::nlohmann_json ${yaml_target} ${CMAKE_DL_LIBS})
+if(PLAN_SANITIZE)
+  # Only here, since ccache cannot keep what is built on a precompiled header.
+  target_precompile_headers(planner PRIVATE <algorithm> <filesystem> <functional> <map> <set> <variant> <fmt/core.h>
+    <nlohmann/json.hpp>)
+  set_source_files_properties(planner/base/format.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+endif()
 
 add_executable(plan planner/cli/main.cpp)
 target_link_libraries(plan PRIVATE planner)
