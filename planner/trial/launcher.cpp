@@ -210,7 +210,7 @@ std::string Launcher::with_output(const std::string& what) {
       !job_.is_visible() &&
       fits_any({"*CUDA error*", "*CUDA driver*", "*_STATUS_*", "*NCCL error*", "*Fatal Python error*"}, end);
   return strf(
-      "{}. Its output ends:\n{}\nAll of it is in {}{}{}", what, end, log_.path(), guard_.network_advice(),
+      "{}. Its output ends:\n{}\nIts log is in {}{}{}", what, end, log_.path(), guard_.network_advice(),
       may_be_our_fault
           ? "\nThat error comes from native code, so the command may use something that is not simulated, "
             "such as a compiled extension with its own CUDA runtime. Try it on a real card, by "

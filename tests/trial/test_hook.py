@@ -168,7 +168,7 @@ def test_autotuning_takes_the_hungriest_engine_as_the_replay_does():
     [
         ("torch.compile(model)(images(2).cuda())", "does not have compiled kernels (torch.compile"),
         ("torch.fft.rfft(torch.zeros(8).cuda())", "does not have Fourier transforms"),
-        ("raise ValueError('no such data')", "  | ValueError: no such data\nAll of it is in"),
+        ("raise ValueError('no such data')", "  | ValueError: no such data\nIts log is in"),
         ("model(images(2).cuda())", "ended without a training step"),
     ],
     ids=["compiled", "unsimulated", "crash", "no step"],

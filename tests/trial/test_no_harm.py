@@ -88,7 +88,7 @@ def test_the_command_gets_no_shell():
 
 def test_the_end_of_the_output_is_shown_as_a_terminal_would_leave_it():
     said = run("try", *SMALL_CARD, "--", "printf", r"10%%\r\033[1;32m100%%\033[0m\n\n  last", status=2).stderr
-    assert "Its output ends:\n  | 100%\n  |   last\nAll of it" in said
+    assert "Its output ends:\n  | 100%\n  |   last\nIts log" in said
 
 
 @pytest.mark.parametrize(

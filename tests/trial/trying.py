@@ -57,7 +57,7 @@ def visible_card(cards, folder="."):
     """The environment in which the simulated card plays a visible one, for plan as well."""
     library = simulated_driver(folder)
     said = run("try", "--gpu", cards, "--", "printenv", "PLAN_SIMULATED_CARDS", status=2).stderr
-    described = Path(said.split("All of it is in ")[1].strip()).read_text().splitlines()[2:]
+    described = Path(said.split("Its log is in ")[1].strip()).read_text().splitlines()[2:]
     numbers = ",".join(map(str, range(len(described))))
     return {"LD_PRELOAD": str(library), "PLAN_SIMULATED_CARDS": "\n".join(described), "CUDA_VISIBLE_DEVICES": numbers}
 
