@@ -79,16 +79,12 @@ add_library(planner STATIC ${sources} ${PROJECT_BINARY_DIR}/embedded.cpp)
 group_by_folder(planner ${sources})
 target_include_directories(planner PUBLIC planner)
 target_compile_definitions(planner PUBLIC NDEBUG PRIVATE PLAN_VERSION="${PROJECT_VERSION}")
-# Only base/format.cpp takes all of fmt. Its target would have every file parse that.
-target_include_directories(planner SYSTEM PUBLIC $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
-set_source_files_properties(planner/base/format.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
-target_link_libraries(planner
+target_link_libraries(planner PUBLIC fmt::fmt-header-only
   PRIVATE CLI11::CLI11 Eigen3::Eigen nlohmann_json::nlohmann_json ${yaml_target} ${CMAKE_DL_LIBS})
 if(PLAN_SANITIZE)
   # Only here, since ccache cannot keep what is built on a precompiled header.
   target_precompile_headers(planner PRIVATE <algorithm> <filesystem> <functional> <map> <set> <variant> <fmt/core.h>
     <nlohmann/json.hpp>)
-  set_source_files_properties(planner/base/format.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 add_executable(plan planner/cli/main.cpp)

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <cmath>
 #include <span>
+#include <tuple>
 
 #include "base/pattern.hpp"
 
