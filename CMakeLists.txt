@@ -78,6 +78,7 @@ list(FILTER sources EXCLUDE REGEX "planner/(cli/main|carried/.*).cpp$")
 add_library(planner STATIC ${sources} ${PROJECT_BINARY_DIR}/embedded.cpp)
 group_by_folder(planner ${sources})
 target_include_directories(planner PUBLIC planner)
+target_include_directories(planner SYSTEM PRIVATE ${TOML_INCLUDE})
 target_compile_definitions(planner PUBLIC NDEBUG PRIVATE PLAN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(planner PUBLIC fmt::fmt-header-only
   PRIVATE CLI11::CLI11 Eigen3::Eigen nlohmann_json::nlohmann_json ${yaml_target} ${CMAKE_DL_LIBS})

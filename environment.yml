@@ -18,6 +18,7 @@ dependencies:
   - eigen=3.4
   - fmt=9.1
   - nlohmann_json=3.11
+  - tomlplusplus=3.3
   - yaml-cpp=0.7
   - yaml-cpp-static=0.7
   - catch2=2.13

@@ -9,12 +9,17 @@ if(DEFINED ENV{CONDA_PREFIX})
          CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS}")
 endif()
 
+# Debian's target for toml++ is a shared library, so only its headers are taken.
+find_path(TOML_INCLUDE toml++/toml.h)
+set(tomlplusplus_FOUND ${TOML_INCLUDE})
 foreach(library CLI11 Eigen3 fmt nlohmann_json yaml-cpp)
   find_package(${library} CONFIG QUIET)
+endforeach()
+foreach(library CLI11 Eigen3 fmt nlohmann_json tomlplusplus yaml-cpp)
   if(NOT ${library}_FOUND)
     message(FATAL_ERROR "${library} is missing. Run scripts/setup, use the conda environment of environment.yml, "
                         "or install your distribution's equivalents of: "
-                        "libcli11-dev libeigen3-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev")
+                        "libcli11-dev libeigen3-dev libfmt-dev libtomlplusplus-dev libyaml-cpp-dev nlohmann-json3-dev")
   endif()
 endforeach()
 

@@ -47,11 +47,15 @@ kinds:
     decides: cuDNN's autotuning
     option: autotune
     names: [benchmark, "*cudnn_benchmark", "*cuda_benchmark"]
+  deterministic:
+    decides: which algorithms may run
+    option: deterministic
+    names: ["*deterministic", full_determinism]
   optimizer:
     decides: the optimizer
     option: optimizer
     training: true
-    names: [optimizer, optim, opt, optimizer_name, optimizer_type, opt_algo]
+    names: [optimizer, optim, opt, optimizer_name, optimizer_type, opt_algo, amsgrad]
   ema:
     decides: an averaged copy of the weights
     option: ema
@@ -110,7 +114,57 @@ training: [train, training, trainer]
 validation: [val, valid, validation, validate, eval, evaluate, evaluation, vb]
 testing: [test, testing, tta, infer, inference, predict, demo]
 
-# Under these, a script's batch is that of each process. The number is how many they start unless told.
-launchers: {torchrun: 1, torch.distributed.launch: 1, torch.distributed.run: 1, accelerate: 0, deepspeed: 0, horovodrun: 0,
-            mpirun: 0, mpiexec: 0, srun: 0, torchpack: 0, colossalai: 0}
-process_flags: [--nproc_per_node, --nproc-per-node, --nproc, --num_processes, --num-processes, --num_gpus, -np, --ntasks, --ntasks-per-node]
+batch:
+  # A file's only candidate is taken for the batch of training if it has such a name. Underscores do not count.
+  certain: [batchsize, batch, trainbatchsize, trainbatch, perdevicetrainbatchsize, pergputrainbatchsize, batchsizepergpu, batchpergpu,
+            samplespergpu, imgspergpu, imagespergpu, totalbatchsize]
+  of_each_gpu: ["*per_gpu*", "*per_device*", "*micro_batch*"]
+  of_all_gpus: ["total_*", "global_*", ims_per_batch]
+  # Lightning gives each device the batch of the loader. These keys are its Trainer's.
+  lightning_signs: [trainer.devices, trainer.accelerator, trainer.num_nodes, trainer.strategy]
+  lightning_devices: [trainer.devices, trainer.gpus]
+  lightning_machines: [trainer.num_nodes]
+  # A line of the script that a launcher starts, which shares the batch out among the processes.
+  division: '^[^#]*batch_?size["'']?]?\)? *//?=? *[][a-z_.("'']*(world_?size|n_?gpus?|num_(gpus|processes|replicas|tasks|devices))'
+
+# Programs that start a script once for each GPU, with their flags for the processes and the machines. `usual` is how many
+# they start unless told. A scheduler also has flags for the GPUs that it grants.
+launchers:
+  - names: [torchrun, torch.distributed.launch, torch.distributed.run]
+    on_each_machine: [--nproc_per_node, --nproc-per-node, --nproc]
+    machines: [--nnodes, --nnode]
+    usual: 1
+  - {names: [fabric, lightning], on_each_machine: [--devices], machines: [--num_nodes, --num-nodes], usual: 1}
+  - {names: [accelerate, accelerate.commands.launch], in_all: [--num_processes, --num-processes], machines: [--num_machines, --num-machines]}
+  - {names: [deepspeed], on_each_machine: [--num_gpus, --num_accelerators], machines: [--num_nodes]}
+  - {names: [colossalai], on_each_machine: [--nproc_per_node], machines: [--num_nodes]}
+  - {names: [mpirun, mpiexec], on_each_machine: [-npernode, --npernode, -N, -ppn], in_all: [-np, --np, -n]}
+  - {names: [horovodrun, torchpack], in_all: [-np, --num-proc]}
+  - names: [srun, sbatch]
+    on_each_machine: [--ntasks-per-node, --tasks-per-node]
+    in_all: [--ntasks, -n]
+    machines: [--nodes, -N]
+    gpus_on_each_machine: [--gres, --gpus-per-node]
+    gpus_in_all: [--gpus, -G]
+
+shell:
+  shells: [bash, sh, /bin/bash, /bin/sh, sbatch]
+  # These and the launchers run the first script among their arguments. A variable in a command's place is taken for one.
+  interpreters: ["python*", ipython, th, luajit, bash, sh, uv, "$*"]
+  wrappers: [nohup, time, exec, env, sudo, nice, setsid]
+  # Their flags and arguments are never a trainer's.
+  utilities: [echo, printf, cp, mv, rm, ln, ls, mkdir, cat, tee, grep, sed, awk, tar, git, rsync, scp, wget, curl, pip, pip3, find,
+              chmod, touch, sleep, date, cut, sort, head, tail, wc, du, top, unzip, zip, kill, pkill, trap, ulimit, shopt, wait, which,
+              module, ml, nvidia-smi, scontrol, hostname, pwd, alias]
+  # What `source` or `eval` is given to set up an environment. It is taken to leave the script's own variables alone.
+  environment_setups: [activate, deactivate, "*/activate", "*/conda.sh", "*/mamba.sh", "*.bashrc", "*.bash_profile", "*/.profile",
+                       "/etc/profile*", "*conda shell.*", "*mamba shell*"]
+  # The shell or a scheduler sets these, so ${NAME:-default} need not give the default.
+  outside_variables: ["SLURM_*", "PBS_*", "OMPI_*", "BASH*", RANDOM, SRANDOM, SECONDS, LINENO, PPID, UID, EUID, OPTIND, PWD, OLDPWD,
+                      SHLVL, HOSTNAME, PIPESTATUS, FUNCNAME, "_"]
+  # An unknown variable of such a name is taken for further flags, and not for the value of the flag before it.
+  flag_variables: ["*args", "*opts", "*flags", "*options", "*params", "*extra*", "*overrides"]
+  # They name the config that the script reads,
+  config_flags: [--cfg, --config, --config-file, --config_file, --cfg_file, --cfg-file, -c, cfg]
+  # and these are followed by values that override it.
+  override_flags: [--cfg-options, --cfg_options, --options, --opts, --set, --override, --overrides]

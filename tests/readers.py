@@ -12,7 +12,7 @@ def commands_run_by(script):
     """Runs a script in bash, with each program that starts a trainer replaced by one that notes its arguments."""
     with tempfile.TemporaryDirectory() as folder:
         noted = Path(folder, "noted")
-        for program in ("python", "torchrun", "yolo", "th", "distributed_train.sh"):
+        for program in ("python", "torchrun", "srun", "lightning", "yolo", "th", "distributed_train.sh"):
             Path(folder, program).write_text(f'#!/bin/sh\nprintf "%s\\t" {program} "$@" >>{noted}; echo >>{noted}\n')
             Path(folder, program).chmod(0o755)
         environment = {**os.environ, "PATH": f"{folder}:{os.environ['PATH']}"}

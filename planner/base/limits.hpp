@@ -14,6 +14,7 @@ inline constexpr int kBlockDepth = 100;
 inline constexpr int kLayers = 100'000;
 inline constexpr int kWeights = 150'000;
 inline constexpr int64_t kEvaluationSteps = 4'000'000;
+inline constexpr int64_t kScriptSteps = 1'000'000;  // In following the branches and loops of a shell script.
 inline constexpr int kListLength = 100'000;
 inline constexpr int kNameLength = 2'000;
 inline constexpr int kRank = 10;

@@ -19,8 +19,9 @@ struct Yaml {
   std::string key;          // Set on the values of a map.
   int key_line = 0;
   Location where;
-  size_t offset = 0;    // Of the value's first byte.
-  bool shared = false;  // It has an anchor, or is a copy of something that has.
+  size_t offset = 0;      // Of the value's first byte.
+  bool shared = false;    // It has an anchor, or is a copy of something that has.
+  bool is_plain = false;  // A scalar without quotes or a tag.
 
   const Yaml* find(std::string_view name) const;
   const Yaml& at(std::string_view name) const;

@@ -144,6 +144,11 @@ class Parser {
     return names;
   }
 
+  bool is_command(const std::string& word) const {
+    return std::ranges::any_of(commands_,
+                               [&](const Command& command) { return command.app->get_name() == word; });
+  }
+
   size_t position_of(const std::string& word) const {
     Strings names;
     for (const Command& command : commands_) names.push_back(command.app->get_name());
@@ -161,7 +166,9 @@ class Parser {
       const std::string flag = word.substr(0, word.find('='));
       const CLI::Option* option = find_flag(flag);
       if (option == nullptr) throw InputError(unknown_name("option", flag, flag_names()));
-      if (flag == word && option->get_items_expected_min() > 0) ++at;
+      const bool has_optional_value = option->get_option_text() == kOnOrOff && at + 1 < arguments.size() &&
+                                      !is_flag(arguments[at + 1]) && !is_command(arguments[at + 1]);
+      if (flag == word && (option->get_items_expected_min() > 0 || has_optional_value)) ++at;
     }
     return std::nullopt;
   }

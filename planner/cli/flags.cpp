@@ -24,6 +24,10 @@ CLI::Option* Flags::value(const std::string& flag, const std::string& placeholde
   return add(flag, placeholder, help, [take = std::move(take)](const Strings& texts) { take(texts.back()); });
 }
 
+CLI::Option* Flags::on_or_off(const std::string& flag, const std::string& help, Take take) {
+  return value(flag, kOnOrOff, help, std::move(take))->expected(0, 1)->default_str("on");
+}
+
 CLI::Option* Flags::repeated(const std::string& flag, const std::string& placeholder, const std::string& help,
                              Take take) {
   return add(flag, placeholder + " ...", help, [take = std::move(take)](const Strings& texts) {

@@ -6,6 +6,8 @@
 
 namespace plan {
 
+inline constexpr const char* kOnOrOff = "on|off";
+
 // Declares the flags of one command, each with the field that it fills. What it is given must outlive the
 // parse.
 class Flags {
@@ -19,6 +21,8 @@ class Flags {
   // Where it is given twice, the last counts.
   CLI::Option* value(const std::string& flag, const std::string& placeholder, const std::string& help,
                      Take take);
+  // The same for `on` or `off`. Alone, the flag says `on`.
+  CLI::Option* on_or_off(const std::string& flag, const std::string& help, Take take);
   // Each one counts.
   CLI::Option* repeated(const std::string& flag, const std::string& placeholder, const std::string& help,
                         Take take);

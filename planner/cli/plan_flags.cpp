@@ -74,9 +74,12 @@ void add_run_flags(Flags& flags, PlanQuestion& question) {
   flags.value("--framework", "NAME", "pytorch-X.Y, mxnet-X.Y or torch7",
               [&question](const std::string& text) { question.framework = parse_framework(text); });
   for (const RunOption& option : run_option_table()) {
-    flags.value(
-        option.flag(), option.placeholder, option.help,
-        [&question, &option](const std::string& text) { question.run.choose(option, text, option.flag()); });
+    const auto choose = [&question, &option](const std::string& text) {
+      question.run.choose(option, text, option.flag());
+    };
+    const bool is_switch = std::holds_alternative<bool>(option.value({}));
+    is_switch ? flags.on_or_off(option.flag(), option.help, choose)
+              : flags.value(option.flag(), option.placeholder, option.help, choose);
   }
 }
 

@@ -37,6 +37,7 @@ using DevicePointer = unsigned long long;
   X(kNoteTensorCore, CUDNN_NUMERICAL_NOTE_TENSOR_CORE, 0)                              \
   X(kNoteDownConvert, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS, 1)                     \
   X(kNoteFourier, CUDNN_NUMERICAL_NOTE_FFT, 3)                                         \
+  X(kNoteNondeterministic, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC, 4)                   \
   X(kNormSpatial, CUDNN_BATCHNORM_SPATIAL, 1)                                          \
   X(kNormPersistent, CUDNN_BATCHNORM_SPATIAL_PERSISTENT, 2)                            \
   X(kNormOnly, CUDNN_BATCHNORM_OPS_BN, 0)                                              \

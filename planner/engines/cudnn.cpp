@@ -223,6 +223,7 @@ void ConvolutionGraph::rank(int mode, int64_t most) {
     notes.resize(get(engine, abi::kEngineNotes, abi::kTypeNumericalNote, std::ssize(notes), notes.data()));
     const bool needs_tf32 = operation_.dtype == DType::float32 && has_item(notes, abi::kNoteTensorCore);
     if (has_item(notes, abi::kNoteDownConvert) || (needs_tf32 && !operation_.tf32)) continue;
+    if (operation_.deterministic && has_item(notes, abi::kNoteNondeterministic)) continue;
     std::optional<Bytes> workspace = cudnn_.integer(config, abi::kConfigWorkspace);
     if (!workspace && target_.handle != nullptr) {  // Older releases tell it only for a finished plan.
       if (const Descriptor plan = plan_for(config)) workspace = cudnn_.integer(plan, abi::kPlanWorkspace);

@@ -32,7 +32,7 @@ Card card_from_json(const Json& json) {
 }
 
 Json operation_to_json(const CudnnOperation& p) {
-  Json json = {p.kind, p.dtype, p.channels_last, p.tf32};
+  Json json = {p.kind, p.dtype, p.channels_last, p.tf32, p.deterministic};
   for (const Dims* dims : {&p.input, &p.filter, &p.output, &p.stride, &p.padding, &p.dilation}) {
     json.push_back(std::vector<int64_t>(dims->begin(), dims->end()));
   }
@@ -40,8 +40,9 @@ Json operation_to_json(const CudnnOperation& p) {
 }
 
 CudnnOperation operation_from_json(const Json& json) {
-  CudnnOperation p{.kind = json[0], .dtype = json[1], .channels_last = json[2], .tf32 = json[3]};
-  size_t at = 4;
+  CudnnOperation p{
+      .kind = json[0], .dtype = json[1], .channels_last = json[2], .tf32 = json[3], .deterministic = json[4]};
+  size_t at = 5;
   for (Dims* dims : {&p.input, &p.filter, &p.output, &p.stride, &p.padding, &p.dilation}) {
     for (const Json& value : json[at++]) dims->push_back(value);
   }

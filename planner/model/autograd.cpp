@@ -112,7 +112,9 @@ void Tape::deliver(const Edge& edge, Tensor grad) {
   Tensor& sum = edge.node->grads[edge.slot];
   if (!sum.defined()) {
     sum = std::move(grad);
-  } else if (!behaviours.sums_gradients_in_place || sum.storage.use_count() > 1 || !sum.is_dense()) {
+  } else if (!behaviours.sums_gradients_in_place || sum.storage.use_count() > 1 || sum.is_whole_view ||
+             !sum.is_dense()) {
+    // A view keeps its base alive, so its storage too has a second user (can_accumulate_inplace).
     sum = allocate(laid_out_like(sum.shape, sum.dtype, {&sum, &grad}));
   }
 }

@@ -72,6 +72,7 @@ class DescriptionReader {
   void read(const std::string& text, const std::string& file, bool builtin) {
     if (!builtin) result.files.push_back(file);
     result.digest += digest_of(text);
+    result.asks_about_autocast = result.asks_about_autocast || has_text(text, "in_autocast");
     Yaml root = parse_yaml(text, file);
     refuse_repeated_keys(root);
     root.allow_keys({"format",     "name",     "about",   "include", "trainer", "assumed_loss", "built_from",

@@ -15,6 +15,7 @@ struct Description {
   std::string digest;    // Of its text and all that it includes.
   Strings files;         // Those on disk that it was read from.
   Variables parameters;  // The defaults.
+  bool asks_about_autocast = false;
   std::map<std::string, Block, std::less<>> blocks;
   std::vector<Block> inputs;  // Formulas, each named as its variable.
   std::vector<Block> targets;

@@ -142,7 +142,8 @@ void set_size_variables(const GraphRequest& request, Interpreter& interpreter) {
                               {"image_height", Value(image.height)},
                               {"image_width", Value(image.width)},
                               {"testing", Value(request.testing)},
-                              {"multi_scale", Value(request.multi_scale)}});
+                              {"multi_scale", Value(request.multi_scale)},
+                              {"in_autocast", Value(request.in_autocast)}});
   // A parameter of this name comes first, as a ResNet's does.
   if (request.input.is_volume()) interpreter.globals.insert({"depth", Value(request.input.depth)});
 }
@@ -251,6 +252,14 @@ std::vector<Dims> input_shapes(const Model& model, const GraphRequest& request) 
   std::vector<Dims> shapes;
   for (const Feed& feed : recorder.graph.feeds) shapes.push_back(feed.layout.shape);
   return shapes;
+}
+
+bool takes_images(const Model& model) {
+  const Size usual = model.trainer.training.input;
+  const std::vector<Dims> shapes = input_shapes(model, {.input = usual});
+  constexpr int kRankOfImages = 4;
+  return std::ranges::any_of(shapes, [](const Dims& shape) { return shape.size() >= kRankOfImages; }) ||
+         shapes != input_shapes(model, {.input = {2 * usual.height, 2 * usual.width, 2 * usual.depth}});
 }
 
 Value evaluate_formula(const Model& model, const Block& formula, const Variables& extra) {

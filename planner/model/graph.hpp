@@ -55,6 +55,7 @@ struct GraphRequest {
   bool with_loss = true;
   std::optional<int64_t> loss_batch;  // Outputs are gathered to this batch before the loss.
   bool frees_at_last_use = false;
+  bool in_autocast = false;
 
   bool operator==(const GraphRequest&) const = default;
 };
@@ -74,6 +75,8 @@ std::shared_ptr<const Graph> shared_graph(const Model& model, const GraphRequest
 
 // The shape of each input, without running the network.
 std::vector<Dims> input_shapes(const Model& model, const GraphRequest& request);
+// Or anything else that has a size, as a volume or a signal does. A table of features has none.
+bool takes_images(const Model& model);
 
 // For formulas that make no tensor.
 Value evaluate_formula(const Model& model, const Block& formula, const Variables& extra);

@@ -98,6 +98,7 @@ struct TapeSettings {
   DType float_type = DType::float32;  // Of weights and inputs.
   std::optional<DType> autocast;
   bool tf32 = true;
+  bool deterministic = false;
   int norm_replicas = 1;  // Over how many GPUs batch norm is synchronised.
 };
 

@@ -13,8 +13,9 @@ std::string CudnnOperation::key() const {
   std::string text =
       strf("{} {} {} {}", name_of(kind), name_of(dtype), channels_last ? "nhwc" : "nchw", join(input, "x"));
   if (!is_convolution()) return text;
-  return text + strf(" filter={} stride={} padding={} dilation={}{}", join(filter, "x"), join(stride, "x"),
-                     join(padding, "x"), join(dilation, "x"), tf32 ? " tf32" : "");
+  return text + strf(" filter={} stride={} padding={} dilation={}{}{}", join(filter, "x"), join(stride, "x"),
+                     join(padding, "x"), join(dilation, "x"), tf32 ? " tf32" : "",
+                     deterministic ? " deterministic" : "");
 }
 
 size_t CudnnOperationHash::operator()(const CudnnOperation& operation) const {

@@ -16,6 +16,7 @@ struct CudnnOperation {
   DType dtype = DType::float32;
   bool channels_last = false;
   bool tf32 = false;
+  bool deterministic = false;  // Engines whose results may differ from run to run are left out.
   Dims input;
   Dims filter;  // This and the rest are empty for batch norm.
   Dims output;

@@ -255,6 +255,7 @@ Json json_of(const Diagnosis& diagnosis) {
     json["message"] = strf("{}. {}", cause.title, cause.finding.text);
     json["cause"] = cause.name;
     json["memory"] = lower(cause.memory);
+    json["phase"] = cause.phase.empty() ? Json() : Json(cause.phase);
     json["smaller_batch_helps"] = lower(cause.smaller_batch);
     return json;
   };

@@ -17,6 +17,7 @@ OptimizerCost cost_of(Optimizer optimizer) {
     case Optimizer::sgd_momentum: return {.state = 1, .decay_copy_lasts = true};
     case Optimizer::adam:
     case Optimizer::adamw: return {.state = 2, .foreach_temporaries = 1, .loop_temporaries = 2};
+    case Optimizer::amsgrad: return {.state = 3, .foreach_temporaries = 1, .loop_temporaries = 2};
     case Optimizer::rmsprop:
       return {.state = 1, .foreach_temporaries = 1, .loop_temporaries = 1, .decay_copy_lasts = true};
     case Optimizer::adagrad:
@@ -96,7 +97,7 @@ void Parameters::step() {
   for (Entry& entry : entries) {
     if (!entry.grad.defined()) continue;
     // Fused Adam counts its steps on the device, and no fused kernel has temporaries.
-    if (how == OptimizerStep::fused && cost.state == 2 && !entry.steps.defined())
+    if (how == OptimizerStep::fused && cost.state >= 2 && !entry.steps.defined())
       entry.steps = tape_.allocate(packed({}, DType::float32), Category::optimizer);
     create_state(entry);
     if (how == OptimizerStep::fused) continue;

@@ -16,6 +16,8 @@ TapeSettings tape_settings(const Workload& workload, const Hardware& hardware, c
   if (workload.options.precision == Precision::amp_fp16) settings.autocast = DType::float16;
   if (workload.options.precision == Precision::amp_bf16) settings.autocast = DType::bfloat16;
   settings.tf32 = workload.options.tf32 && settings.behaviours.has_tf32;
+  settings.deterministic =
+      workload.options.deterministic && settings.behaviours.cudnn_api == CudnnApi::engines;
   if (workload.training().sync_norm && is_distributed(workload, share.gpus))
     settings.norm_replicas = share.gpus;
   return settings;
@@ -60,6 +62,7 @@ class Scheduler {
 
   Program load(GraphRequest request) {
     request.frees_at_last_use = frees_at_last_use(workload_);
+    request.in_autocast = is_in_autocast(workload_, request.testing);
     const Graph& graph = *schedule_.graphs.emplace_back(shared_graph(workload_.model, request));
     const size_t first_layer = schedule_.layers.size();
     for (size_t i = 0; i < graph.nodes.size(); ++i)
@@ -98,6 +101,31 @@ class Scheduler {
     return feeds;
   }
 
+  // A prefetcher's batch comes as bytes, and is turned into floats on a stream of its own.
+  Tensors prefetched(const Graph& graph) {
+    Tensors bytes;
+    Tensors feeds;
+    for (const Feed& feed : graph.feeds) {
+      const Layout own = as_stored(feed.layout, tape_, workload_);
+      if (!feed.is_target)
+        bytes.push_back(tape_.allocate(packed(own.shape, DType::uint8), Category::inputs, 1));
+      feeds.push_back(tape_.allocate(packed(own.shape, own.dtype), Category::inputs, 1));
+    }
+    return feeds;
+  }
+
+  // It hands out one batch only when it has the next, and holds both. The loop then changes the layout.
+  Tensors take_from_prefetcher(const Graph& graph) {
+    handed_out_ = fetched_ahead_.empty() ? prefetched(graph) : std::exchange(fetched_ahead_, {});
+    fetched_ahead_ = prefetched(graph);
+    Tensors feeds = handed_out_;
+    for (size_t i = 0; i < feeds.size() && options_.layout == MemoryLayout::nhwc; ++i) {
+      if (!graph.feeds[i].is_target)
+        feeds[i] = tape_.allocate(as_stored(graph.feeds[i].layout, tape_, workload_), Category::inputs);
+    }
+    return feeds;
+  }
+
   Tensors live(const std::vector<int>& ids) const {
     Tensors tensors;
     for (const int id : ids) tensors.push_back(runner_.live.at(id));
@@ -110,7 +138,10 @@ class Scheduler {
     const bool is_training_graph = workload_.mode == Mode::train && program.first_layer == 0;
     tape_.begin_phase(phase);
     runner_.live.resize(std::max(runner_.live.size(), graph.storages.size()));
-    held.feeds = place_feeds(graph, is_training_graph, phase == Phase::validation);
+    const bool prefetches = options_.prefetch && workload_.mode == Mode::train && !gathers_ &&
+                            !tape_.behaviours.has_static_memory();
+    held.feeds = prefetches ? take_from_prefetcher(graph)
+                            : place_feeds(graph, is_training_graph, phase == Phase::validation);
     for (size_t i = 0; i < graph.feeds.size(); ++i) runner_.live[graph.feeds[i].id] = held.feeds[i];
     if (clears_gradients) parameters_.zero_grad();
     replicas_->before_forward();
@@ -166,7 +197,7 @@ class Scheduler {
     tape_.peak_tensor_bytes = tape_.tensor_bytes;
     tape_.training = true;
     run_pass(program, held, true);
-    if (options_.accumulate > 1 && !tape_.behaviours.has_static_memory()) {
+    if (training_.passes_for(share_.total, options_) > 1 && !tape_.behaviours.has_static_memory()) {
       end_iteration(held);
       run_pass(program, held, false);
     }
@@ -214,16 +245,24 @@ class Scheduler {
     const bool as_test = options_.validation == Validation::as_test;
     if (as_test && gathers_ && !share_.first) return;
     const Size image = testing.image.value_or(share_.inputs[0]);
-    const int64_t batch = std::max(options_.test_batch, testing.validates_whole_chunk ? share_.chunk : 1);
-    const Program program = as_test ? load({.batch = batch,
-                                            .input = plain_test_input(workload_.model, image),
-                                            .testing = true,
-                                            .image = image})
-                                    : training_program;
+    const int64_t batch = std::max(
+        {options_.test_batch, testing.validation_batch, testing.validates_whole_chunk ? share_.chunk : 1});
+    Program program = training_program;
+    if (as_test) {
+      program = load({.batch = batch,
+                      .input = plain_test_input(workload_.model, image),
+                      .testing = true,
+                      .image = image});
+    } else if (testing.validation_multiple > 1) {
+      program =
+          load({.batch = checked_mul(share_.chunk, testing.validation_multiple), .input = share_.inputs[0]});
+    }
+    fetched_ahead_ = handed_out_ = {};  // Each loader has a prefetcher, and the epoch has ended.
     Held held;
     if (!testing.autocast) runner_.autocast.reset();
     forward(program, held, Phase::validation, options_.validation == Validation::autograd);
     runner_.autocast = tape_.settings.autocast;
+    fetched_ahead_ = handed_out_ = {};
     replicas_->after_pass();
   }
 
@@ -314,11 +353,19 @@ class Scheduler {
   Parameters parameters_;
   std::unique_ptr<Replicas> replicas_;
   Runner runner_;
+  Tensors fetched_ahead_;
+  Tensors handed_out_;
   Bytes forward_peak_bytes_ = 0;
   Bytes backward_peak_bytes_ = 0;
 };
 
 }  // namespace
+
+// A description that does not ask has one graph for every precision.
+bool is_in_autocast(const Workload& workload, bool is_testing) {
+  return workload.model.description->asks_about_autocast && is_mixed(workload.options.precision) &&
+         (!is_testing || workload.mode == Mode::infer || workload.testing().autocast);
+}
 
 bool first_gpu_holds_total(const Workload& workload) {
   const Training& training = workload.training();

@@ -30,6 +30,9 @@ struct Schedule {
   }
 };
 
+// The variable `in_autocast` of the description.
+bool is_in_autocast(const Workload& workload, bool is_testing);
+
 // Whether the first GPU's memory depends on the total batch and not only on its own chunk.
 bool first_gpu_holds_total(const Workload& workload);
 

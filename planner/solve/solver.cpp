@@ -45,10 +45,13 @@ std::string visible_devices_for(const Job& job, const Placement& placement) {
 
 Assumptions assumptions_of(const Job& job, const Placement& placement) {
   const Workload& workload = job.workload;
+  RunOptions options = workload.options;
+  if (workload.mode == Mode::train)
+    options.accumulate = workload.training().passes_for(placement.total(), options);
   return {.model = workload.model.description->name,
           .framework = workload.framework.name(),
           .run = {.mode = workload.mode,
-                  .options = workload.options,
+                  .options = options,
                   .behaviours = workload.framework.behaviours,
                   .gpus = static_cast<int>(placement.gpus.size()),
                   .batch = placement.total()},

@@ -2,6 +2,7 @@
 
 #include "answer/findings/flags.hpp"
 #include "answer/findings/machine.hpp"
+#include "answer/findings/memory.hpp"
 #include "answer/judge.hpp"
 #include "config/correct/correction.hpp"
 #include "solve/checkpoint/checkpoint_search.hpp"
@@ -40,7 +41,13 @@ PlanOutcome judged(PlanningContext& context, const PreparedJob& prepared, Gather
     evidence.findings.emplace_back(
         GpusLeftOut{gpus - std::ssize(evidence.gpus), gpus, evidence.visible_devices, is_listed});
   }
+  const std::vector<int64_t>& chunks = evidence.placement.chunks;
+  if (loaded.model.trainer.training.averages_gpu_losses && !chunks.empty()) {
+    if (const auto [least, most] = std::ranges::minmax(chunks); least > 0 && least < most)
+      evidence.findings.emplace_back(UnequalWeights{least, most});
+  }
   append(evidence.findings, prepared.findings);
+  if (loaded.config) append(evidence.findings, sharing_findings(context.question, *loaded.config, evidence));
   append(evidence.findings, gpu_findings(context.question.gpus, context.machine, evidence.gpus));
   append(evidence.findings, context.cudnn_findings(prepared.job, evidence.gpus));
   append(evidence.findings, gathered.afterthoughts);

@@ -68,7 +68,6 @@ def test_the_channels_stay(given, wanted):
         ("two_batches.yaml", ["'batch_size' on line 1", "'train.batch_size' on line 3"]),
         ("argparse_and_local.py", ["'args.batch_size' on line 3", "'evaluate.batch_size' on line 7"]),
         ("train_then_test.sh", ["'train.py --bs' on line 2", "'test.py --batch_size' on line 3"]),
-        ("updated_later.py", ["'cfg.batch_size' on line 1", "'cfg.batch_size' on line 2"]),
     ],
 )
 def test_several_batches_are_named_and_not_chosen_among(name, candidates):
@@ -80,22 +79,27 @@ def test_several_batches_are_named_and_not_chosen_among(name, candidates):
     ("name", "text"),
     [
         ("a.sh", "python test.py --batch_size 1\n"),
-        ("a.sh", "python train.py --batch_size 8 --batch_size 9\n"),
         ("a.sh", 'N=8\nif [ -n "$BIG" ]; then N=64; fi\npython train.py --batch_size $N\n'),
-        ("a.sh", "python train.py --batch_size ${N:-8}\n"),
         ("a.sh", "python train.py --batch_size 8 --opts TRAIN.BATCH_SIZE 64\n"),
         ("a.yaml", "val: {batch_size: 1}\n"),
         ("a.yaml", "batch_size: 8\nper_device_train_batch_size: 4\n"),
         ("a.yaml", "batch_size: &n 8\nworkers: *n\n"),
         ("a.py", "batch_size = 8\ntrain(model, batch_size=64)\n"),
-        ("a.py", "cfg = dict(batch_size=8)\ncfg['batch_size'] = 64\n"),
-        ("a.py", "cfg.batch_size = 8\nsetattr(cfg, 'batch_size', 64)\n"),
+        (
+            "a.py",
+            "cfg = dict(batch_size=8)\nprint(len(data) / cfg['batch_size'])\nsteps = 9 / cfg['batch_size']\ncfg['batch_size'] = 64\n",
+        ),
         ("a.py", "p.add_argument('--batch-size', default=8)\np.set_defaults(batch_size=64)\n"),
         ("a.toml", "batch_size = 8\n[trainer]\nmicro_batch = 2\n"),
     ],
 )
 def test_a_match_that_may_not_be_the_one_that_runs_is_left_alone(name, text):
     assert f"{name}:" in refused(saved(name, text), *S)
+
+
+def test_the_last_of_two_assignments_is_the_one_edited():
+    config = case("updated_later.py")
+    assert corrected(config, *S)["batch_size"] == executed(config)["cfg"]["batch_size"]
 
 
 def test_a_candidate_that_is_named_is_the_only_one_edited():
@@ -142,9 +146,9 @@ def test_taking_a_batch_for_the_total_is_said():
 def test_a_yacs_setting_on_the_command_line():
     script = saved("a.sh", "python train.py --resume SOLVER.IMS_PER_BATCH 16 SOLVER.BASE_LR 0.02\n")
     bound = ("--bind", "batch=train.py SOLVER.IMS_PER_BATCH", "--bind", "learning_rate=SOLVER.BASE_LR")
-    assert bound[1] in refused(script, *S)
     run(*S, "--config", script, *bound, "--batch", 4, "--rescale", "--in-place")
     assert commands_run_by(script)[0][2:] == ["--resume", "SOLVER.IMS_PER_BATCH", "4", "SOLVER.BASE_LR", "0.005"]
+    assert result("check", *S, "--config", script)["batch_size"] == 4
 
 
 @pytest.mark.parametrize(
@@ -153,6 +157,9 @@ def test_a_yacs_setting_on_the_command_line():
         ("cfg.update(load(path))", True),
         ("cfg.update(**more)", True),
         ("cfg.merge_from_file(path)", True),
+        ("setattr(cfg, name, 64)", True),
+        ("adjust(cfg)", True),
+        ("print(cfg)", False),
         ("cfg.update(lr=1)", False),
         ("cfg.update({'lr': 1})", False),
         ("other.update(load(path))", False),
@@ -206,8 +213,8 @@ def test_flags_that_cannot_be_seen_are_reported():
 
 def test_only_a_command_that_runs_the_script_is_edited():
     script = case("copies_the_script.sh")
+    script.write_text(script.read_text().replace("--batch_size", "ctdet --arch hourglass --batch_size"))
     assert "--bind 'batch=train_wrapper.py --batch_size'" in refused(script, *C, "--gpu", "3090")
-    script.write_text(script.read_text().replace("--batch_size", "--arch hourglass --batch_size"))
     plan = corrected(script, *C, "--gpu", "2x3090", "--bind", "batch=train_wrapper.py --batch_size")
     assert "\ncp main.py backup/\n" in script.read_text()
     options = parsed(commands_run_by(script)[0], batch_size=int, gpus=str)

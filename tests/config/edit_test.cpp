@@ -42,7 +42,9 @@ std::string edited(const char* file, const std::string& text, const char* key, c
 
 std::string lookup_error(const char* file, const std::string& text) {
   return error_of([&] {
-    BoundConfig(Config(parse_document(file, {text})), {}, {{"batch", "n"}}).batch_claims(1);
+    const BoundConfig bound(Config(parse_document(file, {text})), {}, {{"batch", "n"}});
+    bound.find("batch");
+    bound.batch_claims(1);
   });
 }
 
@@ -100,7 +102,7 @@ TEST_CASE("a value that is computed or set twice is located, not guessed") {
   CHECK(lookup_error("c.py", "a = 1\nn = 4 * a\n") ==
         "c.py:2: 'n' is computed ('4 * a'), and a config is never executed");
   CHECK(lookup_error("c.py", "n = 4\nif x: n += 1\n") ==
-        "c.py:2: 'n' is set here and also on line 1, and plan does not guess which one counts");
+        "c.py:2: 'n' is computed ('n += 1'), and a config is never executed");
   CHECK(lookup_error("c.sh", "x \\\n --n $N\n").starts_with("c.sh:2: '--n' is computed ('$N')"));
   CHECK(lookup_error("c.json", "{\"n\": 1,\n\"n\": 2}")
             .starts_with("c.json:2: 'n' is set here and also on line 1"));

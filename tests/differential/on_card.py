@@ -5,6 +5,7 @@ import copy
 import ctypes
 import gc
 import importlib
+import itertools
 import json
 import os
 import sys
@@ -25,6 +26,7 @@ OPTIMIZERS = {
     "sgd-momentum": lambda weights, **others: torch.optim.SGD(weights, momentum=0.9, **others),
     "adam": torch.optim.Adam,
     "adamw": torch.optim.AdamW,
+    "amsgrad": lambda weights, **others: torch.optim.Adam(weights, amsgrad=True, **others),
     "rmsprop": torch.optim.RMSprop,
     "adagrad": torch.optim.Adagrad,
 }
@@ -63,6 +65,7 @@ class Loop:
     def __init__(self, job):
         self.job, options = job, job.options
         self.model, self.loss = build(job)
+        self.batches = None
         exec(job.lines, {"model": self.model})
         channels_last = torch.channels_last_3d if len(job.size) == 3 else torch.channels_last
         self.layout = channels_last if options.get("layout") == "nhwc" else torch.contiguous_format
@@ -72,6 +75,7 @@ class Loop:
         self.shape = (job.batch, next(convolutions).in_channels if ".py:" in job.source else 3, *job.size)
         self.autocast = AUTOCASTS.get(options.get("precision"))
         torch.backends.cudnn.benchmark = options.get("autotune") == "on"
+        torch.use_deterministic_algorithms(options.get("deterministic") == "on", warn_only=True)
 
     def placed(self, tensor):
         layout = {4: torch.channels_last, 5: torch.channels_last_3d}.get(tensor.dim())
@@ -80,7 +84,18 @@ class Loop:
         dtype = self.dtype if tensor.dtype == torch.float32 else tensor.dtype
         return torch.empty(tensor.shape, dtype=dtype, device="cuda", memory_format=layout)
 
+    def prefetched(self):
+        """As timm's train.py takes a batch from its own loader."""
+        from timm.data.loader import PrefetchLoader
+
+        if self.batches is None:
+            batch = torch.empty(self.shape, dtype=torch.uint8), torch.empty(0)
+            self.batches = iter(PrefetchLoader(itertools.repeat(batch)))
+        return (next(self.batches)[0].contiguous(memory_format=self.layout),)
+
     def feeds(self, with_labels=True):
+        if self.job.options.get("prefetch") == "on":
+            return self.prefetched()
         images = torch.empty(self.shape, dtype=self.dtype, device="cuda", memory_format=self.layout)
         if self.loss is None or not with_labels:
             return (images,)
@@ -94,9 +109,11 @@ class Loop:
         return outputs if self.loss is None else self.loss(outputs, feeds[1])
 
     def validate(self):
+        self.batches = None
         feeds = self.feeds()
         with torch.no_grad(), self.precision():
             self.loss_of(self.model.eval()(feeds[0]), feeds)
+        self.batches = None
 
     def train(self):
         options = self.job.options

@@ -85,7 +85,7 @@ def test_every_layer_and_every_rule_of_the_importer_has_a_case(monkeypatch):
     assert (documented - used_layers, set(RULES) - used_rules) == (NOT_ON_THE_CARD, NEVER_SEEN)
 
 
-@pytest.mark.parametrize("seed", range(200 if EVERY_RUN else 12))
+@pytest.mark.parametrize("seed", range(200) if EVERY_RUN else [*range(10), 158, 166])
 def test_a_random_network_is_within_two_percent(card, seed):
     for setting in SETTINGS.values():
         job = Job(f"{HERE}/random_networks.py:Network", 32, (64, 64), {"seed": seed}, setting)

@@ -62,10 +62,10 @@ def test_autocast_inside_a_module_is_followed(card, precision):
     [
         *(
             {"optimizer": name, "optimizer-step": step}
-            for name in ("adamw", "sgd-momentum")
+            for name in ("adamw", "sgd-momentum", "amsgrad")
             for step in ("loop", "fused")
         ),
-        *({"optimizer": name} for name in ("sgd", "adam", "rmsprop", "adagrad")),
+        *({"optimizer": name} for name in ("sgd", "adam", "rmsprop", "adagrad", "amsgrad")),
         {"ema": "on"},
         {"accumulate": 4},
         {"accumulate": 2, "optimizer-step": "fused", "precision": "amp-bf16"},
@@ -106,3 +106,23 @@ def test_the_trials_of_autotuning(open_card):
     # PyTorch remembers each layer's engine, so this has a card of its own.
     job = Job("torchvision:resnet18", 32, (224, 224), options={"autotune": "on"})
     assert open_card("3090").error(job) == pytest.approx(0, abs=0.02)
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+@pytest.mark.parametrize("name", ["unet", "Enlarging"])
+def test_deterministic_algorithms(card, name, setting):
+    job = Job(f"{NETWORKS}:{name}", 8, (128, 128), options={**SETTINGS[setting], "deterministic": "on"})
+    assert card.error(job) == pytest.approx(0, abs=0.02)
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_timms_prefetcher(card, setting):
+    job = Job(f"{NETWORKS}:Thin", 32, (256, 256), options={**SETTINGS[setting], "prefetch": "on"})
+    assert card.error(job) == pytest.approx(0, abs=0.01)
+
+
+@pytest.mark.parametrize("setting", ["fp32", "amp"])
+@pytest.mark.parametrize("way", ["function", "branch"])
+def test_code_that_depends_on_autocast(card, way, setting):
+    job = Job(f"{NETWORKS}:AsksAboutAutocast", 32, (64, 64), {"way": way}, SETTINGS[setting])
+    assert card.error(job) == pytest.approx(0, abs=0.02)

@@ -100,3 +100,53 @@ class Wide(nn.Module):
 
     def forward(self, image):
         return self.layers(self.stem(image).flatten(2).transpose(1, 2)).mean()
+
+
+class Thin(nn.Module):
+    """Nearly all its memory is the input."""
+
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Conv2d(3, 8, 8, 8)
+
+    def forward(self, image):
+        return self.stem(image).mean()
+
+
+class Enlarging(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Conv2d(3, 32, 4, 4)
+        self.head = nn.Conv2d(32, 32, 1)
+
+    def forward(self, image):
+        return self.head(functional.interpolate(self.stem(image), scale_factor=4, mode="bilinear")).mean()
+
+
+class InFloat(torch.autograd.Function):
+    @staticmethod
+    @torch.amp.custom_fwd(device_type="cuda", cast_inputs=torch.float32)
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x * x
+
+    @staticmethod
+    @torch.amp.custom_bwd(device_type="cuda")
+    def backward(ctx, grad):
+        return 2 * grad * ctx.saved_tensors[0]
+
+
+class AsksAboutAutocast(nn.Module):
+    def __init__(self, way):
+        super().__init__()
+        self.way = way
+        self.layers = nn.ModuleList(nn.Conv2d(width, 32, 3, padding=1) for width in (3, 32, 32, 32))
+
+    def forward(self, x):
+        for layer in self.layers:
+            x = layer(x)
+            if self.way == "function":
+                x = InFloat.apply(x)
+            elif torch.is_autocast_enabled():
+                x = x.float().sigmoid()
+        return x.mean()

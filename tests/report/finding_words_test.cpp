@@ -47,6 +47,7 @@ std::vector<Sample> samples() {
        "2 blocks in the backward pass, so 25%"},
       {FewerGpusHoldMore{true, 2, 10, 1, 30}, "note fewer-gpus",
        "all 2 GPUs together would hold only 10, where 1 of them holds a batch of 30"},
+      {UnequalWeights{4, 10}, "note unequal-weights", "chunk of 4 counts 2.5 times as much"},
       {GpusLeftOut{1, 3, "1,2"}, "risk gpu-left-out", "CUDA_VISIBLE_DEVICES=1,2"},
       {PinAllowsLess{"pytorch-0.4", 5}, "risk pinned-framework", "only a batch of 5"},
       {Calibrated{{kGiB}}, "note calibrated", "is 1.00 GiB"},
@@ -102,6 +103,19 @@ std::vector<Sample> samples() {
       {UnseenFlags{"$@"}, "doubt unread-setting", "--ignore '$@'"},
       {UnconfirmedNetwork{"seg_hrnet"}, "doubt unread-setting", "--ignore seg_hrnet"},
       {UnreadBase{"a b.py"}, "doubt unread-setting", "--ignore 'a b.py'"},
+      {UnreadBase{"a.py", "--cfg", true}, "doubt unread-setting",
+       "the folder that the script is started from"},
+      {UnknownValue{key, 7, "batch", false, 128}, "doubt unknown-value",
+       "on line 7 runs with, and took the largest, 128. Write it out, or give it with --batch"},
+      {UnknownValue{key, 7, "depth", true}, "doubt unknown-value",
+       "took the usual value. Write it out, or give it with --set depth=VALUE"},
+      {UnreadCommand{}, "doubt unread-setting", "--ignore eval"},
+      {UnclaimedBatch{"a.py -b"}, "doubt whose-batch", "that many, add --bind 'batch_per_gpu=a.py -b'"},
+      {DefaultTaken{key, "N"}, "note default-taken", "without N in its environment"},
+      {SeveralMachines{3, 12, 240, true}, "note machines",
+       "on 3 machines, with 12 processes and a batch of 240"},
+      {GrantedGpus{"--gres", 1, 4}, "note fewer-gpus",
+       "granted 1 GPU, so this plan is for that many of the 4"},
       {MissingBase{"a.py"}, "risk missing-base", "base file 'a.py'"},
       {DeadVariable{key, {"c.d", "64"}, {"base.py", 3}, true}, "risk unread-setting",
        "What runs is 64, in 'c.d' at base.py:3"},
@@ -171,7 +185,7 @@ TEST_CASE("each doubt ends with what to type") {
     if (sample.finding.severity() != Severity::doubt) continue;
     const std::string message = message_of(sample.finding);
     INFO(message);
-    CHECK(Pattern(" --(ignore|gpu) ('[^']*'|[^ ]*)$").find(message));
+    CHECK(Pattern(" --[a-z-]+( '[^']*'| [^ ]*)?$").find(message));
   }
 }
 

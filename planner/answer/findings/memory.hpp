@@ -108,6 +108,13 @@ struct FixedInput {
   static Bearing bearing() { return Bearing::note("fixed-size"); }
 };
 
+// The trainer takes the mean of the GPUs' losses.
+struct UnequalWeights {
+  int64_t least_chunk = 0;
+  int64_t most_chunk = 0;
+  static Bearing bearing() { return Bearing::note("unequal-weights"); }
+};
+
 struct AssumedLoss {
   std::string loss;
   static Bearing bearing() { return Bearing::risk("assumed-loss"); }

@@ -61,7 +61,59 @@ struct UnconfirmedNetwork {
 
 struct UnreadBase {
   std::string file;
-  Bearing bearing() const { return Bearing::doubt("unread-setting", {file}); }
+  std::string flag;  // By which a script names it.
+  bool is_under_script = false;
+  Bearing bearing() const {
+    return Bearing::doubt("unread-setting", flag.empty() ? Strings{file} : Strings{file, flag});
+  }
+};
+
+// A setting that is bound, but that the file may set in a way that cannot be followed. The finding's place is
+// that of the cause.
+struct UnknownValue {
+  KeyAndValue entry;
+  int line = 0;  // Of the key.
+  std::string setting;
+  bool is_parameter = false;
+  std::optional<int64_t> largest;  // Of all that it may be, where those are known.
+  // Without its batch there is no job to accept.
+  Bearing bearing() const {
+    return Bearing::doubt("unknown-value",
+                          setting.starts_with("batch") && !largest ? Strings() : Strings{entry.key});
+  }
+};
+
+// As an `eval` of text that names a script.
+struct UnreadCommand {
+  static Bearing bearing() { return Bearing::doubt("unread-setting", {"eval"}); }
+};
+
+// It may be each GPU's, or the total.
+struct UnclaimedBatch {
+  std::string key;
+  std::optional<Location> divided_at;  // A launcher starts the script, but here it divides the batch.
+  static Bearing bearing() { return Bearing::doubt("whose-batch", {}); }
+};
+
+struct DefaultTaken {
+  KeyAndValue entry;
+  std::string variable;  // Or the number of an argument.
+  static Bearing bearing() { return Bearing::note("default-taken"); }
+};
+
+struct SeveralMachines {
+  int64_t machines = 0;
+  int64_t gpus = 0;  // These two are of all the machines.
+  int64_t batch = 0;
+  bool is_one_planned = false;
+  static Bearing bearing() { return Bearing::note("machines"); }
+};
+
+struct GrantedGpus {
+  std::string flag;
+  int64_t granted = 0;
+  int64_t gpus = 0;
+  static Bearing bearing() { return Bearing::note("fewer-gpus"); }
 };
 
 struct MissingBase {

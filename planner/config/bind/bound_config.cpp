@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "config/bind/key_pattern.hpp"
+#include "config/bind/kinds.hpp"
 #include "config/bind/rule_choice.hpp"
-#include "config/bind/spellings.hpp"
 #include "config/syntax/edit.hpp"
 
 namespace plan {
@@ -14,11 +14,6 @@ namespace {
 Config as_read_by(const ConfigRule& rule, Config config) {
   if (rule.merges) config.merge();
   return config;
-}
-
-bool is_computed(const Literal& literal) {
-  return literal.kind == Literal::Kind::computed ||
-         std::any_of(literal.items.begin(), literal.items.end(), is_computed);
 }
 
 void collect_numbers(const Entry& entry, const Literal& literal, std::vector<double>& numbers) {
@@ -38,6 +33,23 @@ void collect_numbers(const Entry& entry, const Literal& literal, std::vector<dou
                         in_quotes(found[1]->key), found[0]->where.line));
 }
 
+// Among the same key of several commands, by a word that only the first has.
+std::string how_to_pick(const Config& config, const Entries& candidates, const std::string& setting) {
+  const ShellCommand* first = config.command_of(*candidates[0]);
+  for (const std::string& word : first == nullptr ? Strings() : first->words) {
+    const auto has_it = [&](const Entry* other) {
+      return other->command >= 0 && has_item(config.command_of(*other)->words, word);
+    };
+    if (word.empty() || word.find_first_of(" ,|*$") != std::string::npos ||
+        std::ranges::count_if(candidates, has_it) > 1)
+      continue;
+    const std::string key = strf("{}={} {} {}", setting, first->script, word, candidates[0]->key);
+    return strf("Pick one command by a word of its own, as in --bind {}",
+                shell_word(replace_all(key, "= ", "=")));
+  }
+  return "Keep only the one that counts";
+}
+
 [[noreturn]] void fail_among(const Config& config, const Entries& candidates, const std::string& setting) {
   constexpr size_t kMostShown = 8;
   Strings places;
@@ -52,9 +64,11 @@ void collect_numbers(const Entry& entry, const Literal& literal, std::vector<dou
   throw InputError(
       candidates[0]->where,
       strf("plan does not guess which batch training uses. The file has {}. {}", join(places, ", "),
-           is_one_key ? "Keep only the one that counts"
-                      : strf("Name it, as in --bind {}; for each GPU's batch, bind batch_per_gpu",
-                             shell_word(strf("{}={}", setting, config.key_of(*candidates[0]))))));
+           is_one_key ? how_to_pick(config, candidates, setting)
+                      : strf("Name it, as in --bind {}; {}",
+                             shell_word(strf("{}={}", setting, config.key_of(*candidates[0]))),
+                             setting == "batch" ? "for each GPU's batch, bind batch_per_gpu"
+                                                : "if the trainer divides it among the GPUs, bind batch")));
 }
 
 void require_one_training_command(const BoundConfig& bound) {
@@ -72,8 +86,19 @@ void require_one_training_command(const BoundConfig& bound) {
 
 void refuse_computed(const Entry& entry) {
   if (!is_computed(entry.value)) return;
-  throw InputError(entry.where, strf("{} is computed ({}), and a config is never executed",
-                                     in_quotes(entry.key), in_quotes(trim(entry.value.text))));
+  const bool has_other_cause = entry.cause_line != 0 && entry.cause_line != entry.where.line;
+  throw InputError(entry.where, strf("{} is computed ({}){}, and a config is never executed",
+                                     in_quotes(entry.key), in_quotes(trim(entry.value.text)),
+                                     has_other_cause ? strf(" by line {}", entry.cause_line) : ""));
+}
+
+std::optional<int64_t> largest_choice(const Entry& entry) {
+  std::optional<int64_t> largest;
+  for (const std::string& choice : entry.choices) {
+    if (!to_integer(choice)) return std::nullopt;
+    largest = std::max(largest, to_integer(choice));
+  }
+  return largest;
 }
 
 std::optional<size_t> channel_axis(const std::vector<double>& size) {
@@ -126,15 +151,20 @@ BoundConfig::BoundConfig(Config source, ConfigRule bindings, const std::map<std:
 }
 
 bool BoundConfig::suits_file(const Key& key) const {
-  if (config.document().syntax != Syntax::shell) return !is_command_key(key.path);
-  return is_command_key(key.path) && has_text(key.path, " ") && !search().commands_for(key.path).empty();
+  if (!is_command_key(key.path)) return !config.is_script() || config.has_named_config();
+  return config.is_script() && has_text(key.path, " ") && !search().commands_for(key.path).empty();
 }
 
 void BoundConfig::note_fallback(const std::string& setting, const Binding& binding) {
   const auto key = std::find_if(binding.keys.begin(), binding.keys.end(),
                                 [&](const Key& each) { return suits_file(each); });
-  if (!binding.fallback || key == binding.keys.end() || !config.missing_bases().empty()) return;
-  const bool is_shell = config.document().syntax == Syntax::shell;
+  if (binding.fallback && binding.keys.empty())
+    fallbacks_[setting] = {.value = plain_literal(*binding.fallback, 0, binding.fallback->size()),
+                           .where = {config.document().path}};
+  if (!binding.fallback || key == binding.keys.end()) return;
+  const bool is_shell = is_command_key(key->path);
+  const auto is_in_file = [](const Key& each) { return !is_command_key(each.path); };
+  if (!config.missing_bases().empty() && std::ranges::any_of(binding.keys, is_in_file)) return;
   if (!is_shell && !rule.complete_with.empty() && search().matches(rule.complete_with).empty()) return;
   fallbacks_[setting] = {
       .key = usual_spelling(key->path),
@@ -169,12 +199,14 @@ void BoundConfig::fail_missing(const std::string& setting) const {
                     in_quotes(key.substr(0, key.rfind(' '))), shell_word(strf("{}={}", setting, example))));
   }
   for (const Entry* entry : computed_around(setting)) refuse_computed(*entry);
-  Strings keys;
-  for (const Entry& entry : config.entries()) {
-    // The trainer has this key in its config, and the user has given it on a command line.
-    if (entry.key == key && entry.command >= 0) fail_among(config, {&entry}, setting);
-    keys.push_back(entry.key);
+  if (config.is_script() && !config.missing_bases().empty()) {
+    throw InputError(where, strf("cannot find {}, which this script names and which would have {}. Run plan "
+                                 "in the folder that the script is started from",
+                                 in_quotes(config.missing_bases()[0]),
+                                 in_quotes(last_word(binding->second.keys.back().path))));
   }
+  Strings keys;
+  for (const Entry& entry : config.entries()) keys.push_back(entry.key);
   const std::string near = nearest_name(last_word(key), keys);
   throw InputError(
       where, strf("cannot find {}{}. Correct the file, or name the key with --bind {}=KEY",
@@ -230,37 +262,90 @@ const Key* BoundConfig::place_for(const std::string& setting) const {
   if (binding == rule.settings.end()) return nullptr;
   for (const Key& key : binding->second.keys) {
     if (!suits_file(key) || !search().applies(key)) continue;
-    if (config.document().syntax != Syntax::shell) {
+    if (!is_command_key(key.path)) {
       const bool is_known_whole = config.inherits() || config.merged() != nullptr ||
-                                  (rule.whole_paths && config.document().syntax == Syntax::yaml);
-      if (is_known_whole && KeyPattern::is_plain(key.path)) return &key;
+                                  (rule.whole_paths && config.settings().syntax == Syntax::yaml);
+      const bool can_be_added = !config.is_script() || !rule.override_form.empty();
+      if (is_known_whole && can_be_added && KeyPattern::is_plain(key.path)) return &key;
       continue;
     }
     // A flag is added at the end of its command, which is no place for an argument or a launcher's flag.
     const std::string flag = usual_spelling(key.path);
+    const auto takes_it = [&](const Launcher& launcher) {
+      return !launcher.is_scheduler() && has_item(launcher.processes.on_each_machine, flag);
+    };
     if (search().commands_for(key.path).size() == 1 && !flag.starts_with('$') &&
-        !has_item(spellings().process_flags, flag))
+        std::ranges::none_of(spellings().launchers, takes_it))
       return &key;
   }
   return nullptr;
 }
 
-const Entry* BoundConfig::find(const std::string& setting) const {
+const Entry* BoundConfig::only_entry(const std::string& setting) const {
   const Entries found = entries(setting);
   if (found.empty()) return nullptr;
   for (size_t i = 1; i < found.size(); ++i) {
     // Several data sets may each have a pipeline.
-    const bool is_copy =
-        config.merged() != nullptr && plain_text(found[i]->value) == plain_text(found[0]->value);
+    // An exported variable is an entry of each command after it.
+    const bool is_one_variable =
+        found[i]->role == Entry::Role::environment && found[i]->where.line == found[0]->where.line;
+    const bool is_copy = (config.merged() != nullptr || is_one_variable) &&
+                         plain_text(found[i]->value) == plain_text(found[0]->value);
     if (!is_copy) fail_repeated({found[0], found[i]});
   }
-  refuse_computed(*found[0]);
   return found[0];
+}
+
+const Entry* BoundConfig::find(const std::string& setting) const {
+  const Entry* entry = only_entry(setting);
+  if (entry != nullptr) refuse_computed(*entry);
+  return entry;
+}
+
+const ShellCommand* BoundConfig::training_command() const {
+  if (!config.is_script()) return nullptr;
+  const Entries batches = entries(batch_setting());
+  if (!batches.empty()) return config.command_reading(*batches[0]);
+  const std::vector<const ShellCommand*> commands =
+      rule.command.empty() ? std::vector<const ShellCommand*>() : search().commands_for(rule.command + " -");
+  return commands.size() == 1 ? commands[0] : config.job_command();
+}
+
+Stated<int64_t> BoundConfig::machines() const {
+  return whole_number("machines", limits::kGpus).value_or(launch().machines);
+}
+
+std::optional<Stated<std::vector<int64_t>>> BoundConfig::gpus_on_each_machine() const {
+  const Launch started = launch();
+  const bool is_launchers_to_say = !started.launcher.empty() && !has("gpu_count");
+  const auto count = is_launchers_to_say ? started.processes : whole_number("gpu_count", limits::kGpus);
+  if (!count)
+    return is_launchers_to_say && !has("gpu_list") ? std::nullopt
+                                                   : whole_numbers("gpu_list", 0, limits::kGpus);
+  Stated<std::vector<int64_t>> numbers{std::vector<int64_t>(count->value), count->where};
+  std::iota(numbers.value.begin(), numbers.value.end(), 0);
+  return numbers;
+}
+
+int64_t BoundConfig::machines_covered(int64_t gpus) const {
+  const int64_t count = machines().value;
+  const auto each = count > 1 ? gpus_on_each_machine() : std::nullopt;
+  return each && std::ssize(each->value) * count == gpus ? count : 1;
+}
+
+int64_t BoundConfig::stated_batch_for(int64_t total, int64_t gpus) const {
+  if (const auto reference = whole_number("reference_gpus", limits::kGpus))
+    return total / gpus * reference->value;
+  return total * (machines().value / machines_covered(gpus));
 }
 
 std::optional<Stated<std::string>> BoundConfig::word(const std::string& setting) const {
   const auto [found, key] = locate(setting);
-  if (found.empty() || found[0]->value.kind == Literal::Kind::null) {
+  const auto is_unknown = [&binding = key](const Entry* entry) {
+    return is_computed(entry->value) && (!is_switch(*binding) || !entry->choices.empty());
+  };
+  if (found.empty() || found[0]->value.kind == Literal::Kind::null ||
+      std::ranges::any_of(found, is_unknown)) {
     const Entry* usual = fallback(setting);
     return usual == nullptr ? std::nullopt
                             : std::optional(Stated<std::string>{usual->value.text, usual->where});
@@ -269,7 +354,6 @@ std::optional<Stated<std::string>> BoundConfig::word(const std::string& setting)
   if (is_switch(*key))
     return {{translated(*key, {.kind = Literal::Kind::scalar, .text = "true"}), found[0]->where}};
   for (const Entry* entry : found) {
-    refuse_computed(*entry);
     if (translated(*key, entry->value) != translated(*key, found[0]->value)) fail_repeated({found[0], entry});
   }
   return {{translated(*key, found[0]->value), found[0]->where}};
@@ -277,13 +361,24 @@ std::optional<Stated<std::string>> BoundConfig::word(const std::string& setting)
 
 std::optional<Stated<std::vector<int64_t>>> BoundConfig::whole_numbers(const std::string& setting,
                                                                        int64_t least, int64_t most) const {
-  const Entry* entry = find(setting);
+  const Entry* entry = only_entry(setting);
+  if (const auto largest = entry == nullptr ? std::nullopt : largest_choice(*entry);
+      largest >= least && largest <= most)
+    return {{{*largest}, entry->where}};
+  if (entry != nullptr && is_computed(entry->value) && setting.starts_with("batch")) return std::nullopt;
   // argparse scripts write -1 for "not set".
-  if (entry == nullptr || entry->value.kind == Literal::Kind::null ||
+  if (entry == nullptr || is_computed(entry->value) || entry->value.kind == Literal::Kind::null ||
       (entry->value.text == "-1" && !setting.starts_with("batch") && setting != "gpu_list"))
     entry = fallback(setting);
   if (entry == nullptr) return std::nullopt;
   Stated<std::vector<int64_t>> result{{}, entry->where};
+  const bool is_exponent_as_text = entry->command < 0 && config.settings().syntax == Syntax::yaml &&
+                                   !config.is_composed() && !entry->value.quoted &&
+                                   fits_pattern("[0-9]*e[0-9]*", entry->value.text);
+  if (is_exponent_as_text && number_in(entry->value)) {
+    throw InputError(entry->where, strf("PyYAML reads {} as text, and not as a number. Write it out",
+                                        in_quotes(entry->value.text)));
+  }
   for (const double number : numbers_in(*entry)) {
     if (number != std::floor(number) || number < static_cast<double>(least) ||
         number > static_cast<double>(most)) {
@@ -305,13 +400,23 @@ std::optional<Stated<int64_t>> BoundConfig::whole_number(const std::string& sett
 
 Claims BoundConfig::batch_claims(int gpus) const {
   Claims claims;
-  claims.gpu_numbers = whole_numbers("gpu_list", 0, limits::kGpus);
-  if (const auto count = whole_number("gpu_count", limits::kGpus)) {
-    claims.gpu_numbers = {std::vector<int64_t>(count->value), count->where};
+  claims.gpu_numbers = gpus_on_each_machine();
+  if (claims.gpu_numbers && machines_covered(gpus) > 1) {
+    claims.gpu_numbers->value.resize(gpus);
     std::iota(claims.gpu_numbers->value.begin(), claims.gpu_numbers->value.end(), 0);
   }
   const int64_t used = claims.gpu_numbers ? std::ssize(claims.gpu_numbers->value) : std::max(gpus, 1);
   claims.batch = whole_number("batch", limits::kBatch);
+  if (const auto reference = claims.batch ? whole_number("reference_gpus", limits::kGpus) : std::nullopt) {
+    if (claims.batch->value % reference->value != 0) {
+      throw InputError(reference->where,
+                       strf("the batch of {} does not divide over these {} GPUs, which the trainer requires",
+                            claims.batch->value, reference->value));
+    }
+    claims.batch->value = claims.batch->value / reference->value * used;
+  } else if (claims.batch) {
+    claims.batch->value = ceil_div(claims.batch->value, machines().value / machines_covered(gpus));
+  }
   claims.chunks = whole_numbers("chunks", 0, limits::kBatch);
   if (const auto each = whole_number("batch_per_gpu", limits::kBatch))
     claims.batch = {each->value * used, each->where};
@@ -364,11 +469,13 @@ std::optional<Stated<Size>> BoundConfig::input(Size usual) const {
 
 std::optional<Stated<std::vector<double>>> BoundConfig::scales() const {
   // MMEngine's configs may give each scale a dict of its own.
-  const Entries found = config.merged() != nullptr ? entries("test_scales") : Entries{find("test_scales")};
+  const Entries found =
+      config.merged() != nullptr ? entries("test_scales") : Entries{only_entry("test_scales")};
   const Entry* entry = found.empty() ? nullptr : found[0];
   if (entry == nullptr || entry->value.kind == Literal::Kind::null) return std::nullopt;
   std::vector<double> numbers;
   for (const Entry* each : found) {
+    if (is_computed(each->value)) return std::nullopt;
     for (const double number : numbers_in(*each)) numbers.push_back(number);
   }
   const auto is_scale = [](double scale) { return scale > 0 && scale <= limits::kSide; };

@@ -2,6 +2,7 @@
 
 #include "answer/goal.hpp"
 #include "config/bind/key_search.hpp"
+#include "config/bind/launch.hpp"
 
 namespace plan {
 
@@ -39,8 +40,20 @@ class BoundConfig {
     return has("batch") || has("batch_per_gpu") || fallback(batch_setting()) != nullptr;
   }
 
-  // These give what is stated or else the fall-back, and throw InputError with the line.
-  // A word comes in plan's spelling, and equal repeats of it do no harm.
+  // In a script, the command that trains; null where that cannot be told.
+  const ShellCommand* training_command() const;
+  Launch launch() const { return launch_of(config, training_command()); }
+  bool counts_gpus() const { return has("gpu_list") || has("gpu_count") || !launch().counts.empty(); }
+  Stated<int64_t> machines() const;  // That the job runs on.
+  // How many of those the planned GPUs stand for: all if they are as many as the job's processes, and else
+  // one.
+  int64_t machines_covered(int64_t gpus) const;
+  // What the key for `batch` has to say, where that many GPUs take `total` images between them.
+  int64_t stated_batch_for(int64_t total, int64_t gpus) const;
+
+  // These give what is stated or else the fall-back, and throw InputError with the line. A value that is
+  // computed counts as the largest that it may be, or else as not stated; unread_settings has the doubt about
+  // it. A word comes in plan's spelling, and equal repeats of it do no harm.
   std::optional<Stated<std::string>> word(const std::string& setting) const;
   std::optional<Stated<int64_t>> whole_number(const std::string& setting, int64_t most) const;
   std::optional<Stated<Size>> sides(const std::string& setting,
@@ -63,12 +76,17 @@ class BoundConfig {
 
   Located locate(const std::string& setting) const;
   bool suits_file(const Key& key) const;
+  const Entry* only_entry(const std::string& setting) const;
+  std::optional<Stated<std::vector<int64_t>>> gpus_on_each_machine() const;
   void note_fallback(const std::string& setting, const Binding& binding);
   std::optional<Stated<std::vector<int64_t>>> whole_numbers(const std::string& setting, int64_t least,
                                                             int64_t most) const;
 
   std::map<std::string, Entry> fallbacks_;
 };
+
+// The largest of the numbers that a computed entry may hold, if it is sure to hold one of them.
+std::optional<int64_t> largest_choice(const Entry& entry);
 
 // Throws InputError if any part of the entry's value is.
 void refuse_computed(const Entry& entry);

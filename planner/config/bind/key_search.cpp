@@ -43,7 +43,7 @@ Strings known_flags(const ConfigRule& rule) {
 
 std::string plain_text(const Literal& literal) {
   if (const std::optional<double> number = number_in(literal)) return format_number(*number);
-  if (literal.kind != Literal::Kind::list) return literal.text;
+  if (literal.kind != Literal::Kind::list) return literal.plain();
   Strings items;
   for (const Literal& item : literal.items) items.push_back(plain_text(item));
   return join(items, ",");
@@ -86,8 +86,12 @@ Entries KeySearch::in_commands(const Key& key) const {
         std::binary_search(commands.begin(), commands.end(), config_.command_of(entry)))
       found.push_back(&entry);
   }
+  // A scheduler's --gpus is not the trainer's.
+  const auto is_wrappers = [](const Entry* entry) { return entry->role == Entry::Role::wrapper; };
+  if (!key.is_exact || !std::ranges::all_of(found, is_wrappers)) std::erase_if(found, is_wrappers);
   // A variable that only carries its value into a flag of the same name is not a second place.
   const auto is_variable = [](const Entry* entry) { return entry->is_variable; };
+
   if (!std::all_of(found.begin(), found.end(), is_variable)) std::erase_if(found, is_variable);
   return found;
 }
@@ -101,6 +105,9 @@ Entries KeySearch::at_path(const Key& key) const {
   const std::string ending = "." + key.path;
   const KeyPattern::Lookup lookup = [&](const std::string& path) { return config_.entry_at(path); };
   for (const Entry& entry : config_.entries()) {
+    const ShellCommand* command = config_.command_of(entry);
+    const bool is_for_job = config_.job_command() == nullptr || command == config_.job_command();
+    if (command != nullptr && (entry.role != Entry::Role::pair || !is_for_job)) continue;
     if (entry.key == key.path || (!is_plain && pattern.fits(entry.key, lookup))) exact.push_back(&entry);
     if (may_be_short && entry.key.ends_with(ending) && !entry.is_variable) loose.push_back(&entry);
   }
@@ -113,7 +120,9 @@ bool KeySearch::applies(const Key& key) const {
 
 Entries KeySearch::matches(const Key& key) const {
   if (!applies(key)) return {};
-  return config_.document().syntax == Syntax::shell ? in_commands(key) : at_path(key);
+  if (!config_.is_script()) return at_path(key);
+  const Entries found = is_command_key(key.path) || has_text(key.path, " ") ? Entries() : at_path(key);
+  return found.empty() ? in_commands(key) : found;
 }
 
 bool KeySearch::holds(const std::string& condition) const {
@@ -121,7 +130,7 @@ bool KeySearch::holds(const std::string& condition) const {
   const Entries found = matches(condition.substr(0, is));
   return std::any_of(found.begin(), found.end(), [&](const Entry* entry) {
     if (is != std::string::npos) return is_one_of(condition.substr(is + 4), plain_text(entry->value));
-    return entry->value.kind != Literal::Kind::null && to_boolean(entry->value.text) != false;
+    return entry->value.kind != Literal::Kind::null && to_boolean(entry->value.plain()) != false;
   });
 }
 

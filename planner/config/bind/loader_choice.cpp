@@ -1,6 +1,6 @@
 #include "config/bind/loader_choice.hpp"
 
-#include "config/bind/spellings.hpp"
+#include "config/bind/kinds.hpp"
 
 namespace plan {
 namespace {

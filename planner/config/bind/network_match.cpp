@@ -4,7 +4,7 @@
 #include <set>
 
 #include "config/bind/key_pattern.hpp"
-#include "config/bind/spellings.hpp"
+#include "config/bind/kinds.hpp"
 #include "os/cache.hpp"
 
 namespace plan {
@@ -26,6 +26,30 @@ Difference name_difference(const BoundConfig& config, const Strings& expected) {
   return {{usual != nullptr ? strf("without {} the trainer takes {}", usual->key, in_quotes(name->value))
                             : strf("the file's name selects the model {}", in_quotes(name->value)),
            name->where}};
+}
+
+// Another trainer may have the same keys, and differ only in these ways.
+Difference look_alike_difference(const BoundConfig& config) {
+  const KeySearch search = config.search();
+  for (const std::string& key : config.rule.network.needs) {
+    const bool has_command = config.config.is_script() && !search.commands_for(key).empty();
+    if (!has_command || !search.matches(key).empty()) continue;
+    const std::string name = last_word(key);
+    return {{strf("its command has no {}",
+                  name.starts_with('$') ? "argument " + name.substr(1) : in_quotes(name)),
+             search.commands_for(key)[0]->where}};
+  }
+  for (const Strings& keys : config.rule.network.same) {
+    Entries stated;
+    for (const std::string& key : keys) std::ranges::copy(search.matches(key), std::back_inserter(stated));
+    std::erase_if(stated, [](const Entry* entry) { return is_computed(entry->value); });
+    for (const Entry* entry : stated) {
+      if (plain_text(entry->value) != plain_text(stated[0]->value))
+        return {{strf("{}, but {}", says(*stated[0]).value().value, says(*entry).value().value),
+                 stated[0]->where}};
+    }
+  }
+  return std::nullopt;
 }
 
 // Where the name says nothing, an output of another stride still gives the network away.
@@ -50,7 +74,7 @@ std::optional<Stated<std::string>> network_name(const BoundConfig& config) {
   const Entries named = config.entries(kNetworkSetting);
   if (!named.empty() && named[0]->value.kind == Literal::Kind::computed) return std::nullopt;
   if (auto name = config.word(kNetworkSetting)) return name;
-  const std::string& path = config.config.document().path;
+  const std::string& path = config.config.settings().path;
   const std::string stem = std::filesystem::path(path).stem();
   if (!config.rule.name_selects_model || !fits_any(config.rule.network.file_names, stem)) return std::nullopt;
   return {{stem, {path}}};
@@ -117,6 +141,7 @@ Difference network_difference(const BoundConfig& config, const Model& model) {
         return says(*entry);
     }
   }
+  if (Difference difference = look_alike_difference(config)) return difference;
   for (const auto& [setting, binding] : rule.settings) {
     if (has_item(rule.parameters, setting) && !model.parameters.contains(setting)) continue;
     for (const Entry* entry : config.entries(setting)) known.insert(entry);

@@ -1,6 +1,6 @@
 #include "config/bind/one_gpu.hpp"
 
-#include "config/bind/spellings.hpp"
+#include "config/bind/kinds.hpp"
 
 namespace plan {
 namespace {
@@ -20,12 +20,6 @@ std::optional<OneGpu> said_by(const Entry& entry) {
   return OneGpu{&entry, number};
 }
 
-bool has_launcher(const Config& config, const Entry& entry) {
-  const ShellCommand* command = config.command_of(entry);
-  const auto is_launcher = [](const std::string& word) { return spellings().launchers.contains(word); };
-  return command != nullptr && std::ranges::any_of(command->words, is_launcher);
-}
-
 // A script's own list of GPUs is corrected instead. CUDA_VISIBLE_DEVICES cannot make it use more.
 bool lists_gpus_itself(const BoundConfig& bound) {
   const Entries lists = bound.entries("gpu_list");
@@ -37,14 +31,15 @@ bool lists_gpus_itself(const BoundConfig& bound) {
 
 std::optional<OneGpu> one_gpu_of(const BoundConfig& config) {
   const Entries batches = config.entries(config.batch_setting());
-  if (batches.empty() || !config.rule.recognised_by.empty() || has_launcher(config.config, *batches[0]) ||
+  if (batches.empty() || !config.rule.recognised_by.empty() || !config.launch().launcher.empty() ||
       lists_gpus_itself(config) || config.has("chunks"))
     return std::nullopt;
   const Entries lists = config.entries("gpu_list");
   // The variable's numbers are the machine's, and it is corrected like any list.
   if (!lists.empty() && said_by(*lists[0])) return OneGpu{lists[0]};
   for (const Entry& entry : config.config.entries()) {
-    if (entry.command != batches[0]->command || entry.is_variable || stage_of(entry.key) > Stage::training)
+    if (config.config.command_reading(entry) != config.config.command_reading(*batches[0]) ||
+        entry.is_variable || entry.role == Entry::Role::wrapper || stage_of(entry.key) > Stage::training)
       continue;
     if (const std::optional<OneGpu> said = said_by(entry)) return said;
   }

@@ -3,10 +3,11 @@
 #include <set>
 
 #include "answer/judge.hpp"
+#include "config/bind/kinds.hpp"
 #include "config/bind/network_match.hpp"
 #include "config/bind/one_gpu.hpp"
 #include "config/bind/rule_choice.hpp"
-#include "config/bind/spellings.hpp"
+#include "config/syntax/named_config.hpp"
 
 namespace plan {
 namespace {
@@ -30,13 +31,15 @@ class UnreadSearch {
       : bound_(bound), config_(bound.config), search_(bound.search()), reading_(reading) {}
 
   Findings run() {
-    for (const std::string& base : config_.missing_bases()) add({config_.document().path}, UnreadBase{base});
+    take_named_config();
     if (const std::optional<OneGpu> one = one_gpu_of(bound_)) taken_.insert(one->entry);
-    if (config_.inherits()) taken_.insert(config_.entry_at("_BASE_"));
+    for (const char* key : {"_BASE_", "_base_"})
+      taken_.insert(config_.inherits() ? config_.entry_at(key) : nullptr);
     for (const auto& [setting, binding] : bound_.rule.settings) take_setting(setting, binding);
-    note_unseen_changes();
+    take_launch();
     for (const Key& key : bound_.rule.ignored) take(search_.matches(key));
     take_network();
+    note_unseen_effects();
     note_hidden_settings();
     for (const Key& key : bound_.rule.unmodelled) {
       for (const Entry* entry : search_.matches(key)) {
@@ -69,6 +72,24 @@ class UnreadSearch {
 
   void take(const Entries& entries) { taken_.insert(entries.begin(), entries.end()); }
 
+  void take_named_config() {
+    std::string flag;
+    Location where =
+        config_.job_command() != nullptr ? config_.job_command()->where : Location{config_.document().path};
+    for (const Entry& entry : config_.settings().entries) {
+      if (config_.is_composed() && entry.key == "defaults") where = entry.where;
+    }
+    for (const Entry& entry : config_.entries()) {
+      const bool is_looked_for = config_.has_named_config() || !config_.missing_bases().empty();
+      if (!is_looked_for || !names_config(entry) || config_.command_of(entry) != config_.job_command())
+        continue;
+      taken_.insert(&entry);
+      if (!config_.has_named_config()) flag = entry.key;
+    }
+    for (const std::string& base : config_.missing_bases())
+      add(where, UnreadBase{base, flag, config_.is_script() && !config_.has_named_config()});
+  }
+
   void take_setting(const std::string& setting, const Binding& binding) {
     const bool is_for_others =
         has_item(bound_.rule.parameters, setting) && !has_item(reading_.parameters, setting);
@@ -80,6 +101,16 @@ class UnreadSearch {
     for (const Entry* entry : used) {
       used_values_.emplace(spelt_name(entry->key), plain_text(entry->value));
       used_commands_.insert(entry->command);
+      if (!has_item(Strings{"learning_rate", "schedule", "written_for"}, setting)) read_.insert(entry);
+      if (!decides_verdict(setting)) continue;
+      if (is_computed(entry->value) && computed_.insert(entry).second) note_unknown(*entry, setting);
+      if (!entry->default_of.empty() && defaults_.insert(entry->default_of).second)
+        add(entry->where, DefaultTaken{quoted_back(*entry), entry->default_of});
+    }
+    // A flag has taken the place of these, in the config that the script names.
+    for (size_t i = 0; !used.empty() && used[0]->command >= 0 && i < binding.keys.size(); ++i) {
+      for (const Entry* entry : search_.matches(binding.keys[i]))
+        taken_.insert(entry->command < 0 ? entry : nullptr);
     }
     for (const std::string& key : binding.also) take(search_.matches(key));
     if (const Key* key = bound_.key_in_use(setting); key != nullptr && !key->only_if.empty())
@@ -116,27 +147,64 @@ class UnreadSearch {
                                      .was_meant_to_count = config_.distance_of(variable) < distance});
   }
 
-  // As `cfg.update(load(path))`, which may replace a value that was read. A merged config has its own
-  // account.
-  void note_unseen_changes() {
-    const Document& document = config_.document();
-    if (config_.merged() != nullptr) return;
-    const LineIndex lines(document);
-    const auto is_unseen = [](const Literal& item) {
-      return item.name.empty() && item.kind != Literal::Kind::map;
-    };
-    for (const Assignment& change : document.assignments) {
-      const std::vector<Literal>& items = change.value.items;
-      const auto is_affected = [&](const Entry* entry) {
-        return entry != nullptr && entry->key.starts_with(change.target + ".") &&
-               entry->value.end < change.value.begin;
-      };
-      const bool is_opaque =
-          change.value.kind == Literal::Kind::computed || std::any_of(items.begin(), items.end(), is_unseen);
-      if (change.kind != Assignment::Kind::set && is_opaque &&
-          std::any_of(taken_.begin(), taken_.end(), is_affected))
-        add(lines.at(change.value.begin), UnseenChange{change.target});
+  bool decides_verdict(const std::string& setting) const {
+    const bool trains = reading_.mode == Mode::train;
+    if (has_item(Strings{"learning_rate", "schedule", "written_for"}, setting) ||
+        setting == kNetworkSetting || has_item(reading_.options_from_flags, setting) ||
+        has_item(reading_.parameters_from_flags, setting))
+      return false;
+    if (setting == "test_scales") return reading_.uses_scales;
+    if (setting.starts_with("input_") || setting == "padded_size" || setting == "output_size")
+      return trains && reading_.uses_input;
+    if (setting.starts_with("batch") || has_text(setting, "chunk")) return trains && reading_.uses_batch;
+    if (has_text(setting, "gpu") || setting == "machines") return trains && reading_.uses_batch;
+    return true;
+  }
+
+  void note_unknown(const Entry& entry, const std::string& setting) {
+    const Key* key = bound_.key_in_use(setting);
+    if (key != nullptr && is_switch(*key) && entry.choices.empty()) {
+      if (!has_text(entry.value.text, "/")) add(entry.where, UnseenFlags{entry.value.text});
+      return;
     }
+    const bool is_parameter =
+        has_item(bound_.rule.parameters, setting) || has_item(reading_.parameters, setting);
+    add({entry.where.file, entry.cause_line != 0 ? entry.cause_line : entry.where.line},
+        UnknownValue{.entry = {entry.key, std::string(trim(entry.value.text))},
+                     .line = entry.where.line,
+                     .setting = setting,
+                     .is_parameter = is_parameter,
+                     .largest = largest_choice(entry)});
+  }
+
+  // How many share the batch matters only where it is the total.
+  void take_launch() {
+    const Launch launch = bound_.launch();
+    take(launch.flags);
+    if (const ShellCommand* command = bound_.training_command())
+      used_commands_.insert(static_cast<int>(command - config_.document().commands.data()));
+    for (const Entry* entry : launch.flags) {
+      if (is_computed(entry->value) && bound_.has("batch") && decides_verdict("gpu_count"))
+        note_unknown(*entry, "gpu_count");
+    }
+  }
+
+  // Each variable once, at the first statement that may change what was read from it.
+  void note_unseen_effects() {
+    for (const Document& document : config_.documents()) {
+      const LineIndex lines(document);
+      std::map<std::string, size_t> offsets;
+      for (const UnseenEffect& effect : document.effects) {
+        const auto is_reached = [&](const Entry* entry) {
+          return config_.may_change(document, effect, *entry);
+        };
+        if (std::ranges::none_of(read_, is_reached)) continue;
+        size_t& offset = offsets.try_emplace(effect.name, effect.offset).first->second;
+        offset = std::min(offset, effect.offset);
+      }
+      for (const auto& [name, offset] : offsets) add(lines.at(offset), UnseenChange{name});
+    }
+    for (const Location& where : config_.document().unread_commands) add(where, UnreadCommand{});
   }
 
   void note_hidden_settings() {
@@ -155,6 +223,7 @@ class UnreadSearch {
       for (const std::string& key : bound_.rule.network.keys) take(search_.matches(key));
     } else if (reading_.knows_network) {
       for (const Entry* entry : network_entries(bound_)) {
+        read_.insert(entry);
         if (taken_.insert(entry).second && entry->value.kind == Literal::Kind::computed &&
             computed_.insert(entry).second)
           add(entry->where, ComputedKey{.entry = quoted_back(*entry), .chooses_network = true});
@@ -166,6 +235,7 @@ class UnreadSearch {
 
   bool counts(const Entry& entry, const SettingKind* kind) const {
     if (used_values_.contains({spelt_name(entry.key), plain_text(entry.value)})) return false;
+    if (is_computed(entry.value)) return is_for_this_mode(entry, kind);
     // In a list of GPUs, 0 is one of them.
     const bool names_first_gpu = kind != nullptr && kind->name == "processes" && entry.value.text == "0";
     return (!is_neutral(entry.value, kind) || names_first_gpu) && is_for_this_mode(entry, kind);
@@ -179,11 +249,7 @@ class UnreadSearch {
   // As `python eval.py` or `yolo val` after the command that trains, which is a job of its own.
   bool is_in_later_command(const Entry& entry) const {
     const ShellCommand* command = config_.command_of(entry);
-    const auto evaluates = [](const std::string& word) {
-      return !has_text(word, "=") && !word.starts_with('-') && stage_of(word) > Stage::training;
-    };
-    return command != nullptr && !used_commands_.contains(entry.command) &&
-           std::ranges::any_of(command->words, evaluates);
+    return command != nullptr && !used_commands_.contains(entry.command) && command->evaluates();
   }
 
   bool is_for_this_mode(const Entry& entry, const SettingKind* kind) const {
@@ -197,6 +263,13 @@ class UnreadSearch {
   bool says_what_is_planned(const Entry& entry, const SettingKind& kind) const {
     if (kind.name == "model")
       return bare_letters(plain_text(entry.value)) == bare_letters(reading_.network_name);
+    if (kind.name == "processes") {
+      // Lightning's words for all the GPUs that there are, each with a process.
+      const std::string value = plain_text(entry.value);
+      return fits_any({"strategy", "devices"}, spelt_name(entry.key)) && bound_.has("batch_per_gpu") &&
+             reading_.options.parallel == Parallel::ddp &&
+             fits_any({"auto", "ddp", "ddp_find_unused*", "ddp_spawn*"}, value);
+    }
     if (!kind.option.empty()) {
       const RunOption& option = run_option(kind.option);
       const std::optional<std::string> said = option.spelling_of(plain_text(entry.value));
@@ -213,18 +286,24 @@ class UnreadSearch {
 
   // A known trainer's file may also hold its loop, whose variables are called `net` and `optimizer`.
   bool is_trainers_own_code(const Entry& entry, const SettingKind& kind) const {
-    const bool is_code = config_.document().syntax == Syntax::python && config_.merged() == nullptr;
+    const bool is_code =
+        entry.command < 0 && config_.settings().syntax == Syntax::python && config_.merged() == nullptr;
     return is_code && entry.value.kind == Literal::Kind::computed && !kind.takes_numbers &&
            !bound_.rule.recognised_by.empty();
   }
 
   void examine(const Entry& entry) {
-    const bool may_hold_flags = entry.key.starts_with('$') && entry.value.kind == Literal::Kind::computed &&
-                                used_commands_.contains(entry.command) && !has_text(entry.value.text, "/");
-    if (may_hold_flags) return add(entry.where, UnseenFlags{entry.value.text});
+    const bool is_used = used_commands_.contains(entry.command);
+    const bool may_hold_flags = entry.role == Entry::Role::argument && is_computed(entry.value) && is_used &&
+                                entry.choices.empty() && !has_text(entry.value.text, "/");
+    if (may_hold_flags)
+      return add({entry.where.file, std::max(entry.cause_line, 1)}, UnseenFlags{entry.value.text});
+    if (is_used && names_config(entry))
+      return add(entry.where, UnreadBase{entry.value.text, entry.key, true});
     const SettingKind* kind = kind_of(config_, entry);
     if (kind == nullptr || is_trainers_own_code(entry, *kind) || !counts(entry, kind)) return;
-    if (is_width_of_layer(config_, entry)) return add(entry.where, LayerWidthKey{quoted_back(entry)});
+    if (is_width_of_layer(config_, entry, bound_.rule.takes_images))
+      return add(entry.where, LayerWidthKey{quoted_back(entry)});
     // One that is ignored is still handed over, so that the judge sees --ignore to have had its use.
     const bool is_settled =
         has_item(reading_.options_from_flags, kind->option) || says_what_is_planned(entry, *kind);
@@ -244,6 +323,8 @@ class UnreadSearch {
   const KeySearch search_;
   const Reading& reading_;
   std::set<const Entry*> taken_;
+  std::set<const Entry*> read_;      // Those of them whose values the plan rests on.
+  std::set<std::string> defaults_;   // The variables that have been said to have theirs.
   std::set<const Entry*> computed_;  // Those that have been reported as that.
   std::set<std::pair<std::string, std::string>> used_values_;
   std::set<int> used_commands_;
@@ -264,7 +345,8 @@ Entries unread_keys_for(const RunOption& option, const BoundConfig& config, cons
 
 KeyAndValue quoted_back(const Entry& entry) {
   const bool is_bare =
-      entry.value.kind == Literal::Kind::map || (entry.command >= 0 && entry.value.begin == entry.value.end);
+      entry.value.kind == Literal::Kind::map ||
+      (entry.command >= 0 && entry.value.begin == entry.value.end && entry.value.text == "true");
   return {entry.key, is_bare ? std::nullopt : std::optional<std::string>(trim(plain_text(entry.value)))};
 }
 

@@ -14,6 +14,11 @@ struct Reading {
   bool knows_network = false;
   bool built_network = false;
   Strings options_from_flags;
+  Strings parameters_from_flags;
+  // Whether the verdict rests on the config's own value of these, and not on a flag or a search.
+  bool uses_batch = false;
+  bool uses_input = false;
+  bool uses_scales = false;
   Strings ignored;
 
   // What is planned. A key that says the same raises no doubt.

@@ -71,10 +71,11 @@ class Corrector {
         planned_(planned),
         request_(request),
         source_(bound.config.document()),
-        editor_(bound.config, request.path, bound.rule.list_needs_comma) {}
+        editor_(bound.config, request.path, bound.rule.list_needs_comma, bound.rule.override_form) {}
 
   Correction run() {
     for (Wanted& wanted : wanted_values(trainer_, planned_)) {
+      spread_over_machines(wanted);
       // A network that was imported at a given size has forgotten the one that its trainer would take.
       wanted.required = wanted.required || (wanted.setting == "input_side" && request_.input_is_given);
       if (!bound_.rule.settings.contains(wanted.setting) ||
@@ -83,6 +84,7 @@ class Corrector {
       guarded(
           Task::type_value, [&] { apply(wanted); }, spelled(wanted.datum, source_.syntax));
     }
+    if (!planned_.scales && !request_.leaves_batch) follow_gpus();
     keep_required_scale();
     for (const auto& given : request_.overridden)
       guarded(Task::change_or_drop_flag, [&] { write_override(given.first, given.second); });
@@ -92,6 +94,7 @@ class Corrector {
     correction_.changes = editor_.changes;
     correction_.diff = line_diff(result.is_child ? "" : source_.text.content, result.text.content);
     correction_.document = parse_document(request_.path, result.text, source_.syntax);
+    correction_.document.first_path = source_.path;
     return std::move(correction_);
   }
 
@@ -104,6 +107,46 @@ class Corrector {
     } catch (const InputError& error) {
       correction_.by_hand.emplace_back(UneditableValue{error.what(), task, value, request_.is_to_be_written});
     }
+  }
+
+  int64_t gpu_count() const { return std::ssize(planned_.placement.chunks); }
+  int64_t gpus_on_each_machine() const { return gpu_count() / bound_.machines_covered(gpu_count()); }
+
+  // A plan is for one machine or for all, but a file counts the GPUs of each and the batch of all.
+  void spread_over_machines(Wanted& wanted) const {
+    if (wanted.setting == "batch")
+      wanted.datum.number =
+          static_cast<double>(bound_.stated_batch_for(planned_.placement.total(), gpu_count()));
+    if (wanted.setting == "gpu_count") wanted.datum.number = static_cast<double>(gpus_on_each_machine());
+    if (wanted.setting == "gpu_list") wanted.datum.items.value().resize(gpus_on_each_machine());
+  }
+
+  // The launcher's processes and the scheduler's GPUs.
+  void follow_gpus() {
+    const Launch launch = bound_.launch();
+    const std::string each = std::to_string(gpus_on_each_machine());
+    for (const auto& [entry, is_of_all_machines] : launch.counts) {
+      if (has_item(bound_.entries("gpu_count"), entry)) continue;
+      const int64_t count = gpus_on_each_machine() * (is_of_all_machines ? bound_.machines().value : 1);
+      const bool is_list = entry->value.kind == Literal::Kind::list;
+      if (is_list && std::ssize(entry->value.items) == count) continue;
+      const Datum datum = is_list && count > 1
+                              ? Datum::list_of(planned_.gpu_numbers)
+                              : Datum{.number = static_cast<double>(count), .is_count = true};
+      guarded(
+          Task::type_value, [&, flag = entry] { editor_.set(*flag, datum); }, spelled(datum, Syntax::shell));
+    }
+    if (launch.states_processes || !launch.processes || bound_.has("gpu_count") ||
+        gpus_on_each_machine() == launch.processes->value)
+      return;
+    guarded(
+        Task::type_value,
+        [&] {
+          throw InputError(launch.processes->where,
+                           strf("{} starts one process unless it is given {}", launch.launcher,
+                                launcher_named(launch.launcher)->processes.on_each_machine[0]));
+        },
+        each);
   }
 
   void rescale(const BatchChange& change) {
@@ -158,6 +201,12 @@ class Corrector {
     return !by_sides && !bound_.has(wanted.setting);
   }
 
+  // The value is in the config that the script names, and the trainer has a flag that goes before it.
+  bool takes_flag_instead(const std::string& setting, const Entry& entry) const {
+    const Key* place = bound_.config.is_script() && entry.command < 0 ? bound_.place_for(setting) : nullptr;
+    return place != nullptr && is_command_key(place->path);
+  }
+
   void apply(const Wanted& wanted) {
     if (is_said_otherwise(wanted)) return;
     const Entries entries = bound_.entries(wanted.setting);
@@ -180,16 +229,23 @@ class Corrector {
     if (wanted.is_size() && holds_one_side && !wanted.is_square())
       throw InputError(entry->where,
                        strf("{} holds one side, but the size is not square", in_quotes(entry->key)));
+    if (takes_flag_instead(wanted.setting, *entry))
+      return already_says(*entry, wanted) ? void() : add_missing(wanted, true);
     for (const Entry* each : entries)
       editor_.set(*each, wanted.is_size() ? in_form_of(*each, wanted) : wanted.datum);
   }
 
-  void add_missing(const Wanted& wanted) {
+  void add_missing(const Wanted& wanted, bool is_needed = false) {
     const Entry* usual = bound_.fallback(wanted.setting);
-    if (usual != nullptr ? already_says(*usual, wanted) : !wanted.required) return;
+    if (!is_needed && (usual != nullptr ? already_says(*usual, wanted) : !wanted.required)) return;
+    if (wanted.setting == "gpu_count" && !bound_.launch().launcher.empty()) return;
     const std::vector<Key>& keys = bound_.rule.settings.at(wanted.setting).keys;
-    const bool is_shell = source_.syntax == Syntax::shell;
-    const auto suits_file = [&](const Key& key) { return is_command_key(key.path) == is_shell; };
+    const auto suits_file = [&](const Key& key) {
+      return is_command_key(key.path) ? bound_.config.is_script()
+                                      : !bound_.config.is_script() || bound_.config.has_named_config();
+    };
+    const Key* place = bound_.place_for(wanted.setting);
+    const bool is_shell = place != nullptr ? is_command_key(place->path) : bound_.config.is_script();
     // The file has no such setting, which matters only if the setting is the answer.
     const bool is_answer = wanted.setting == "input_size" && planned_.input_is_sought;
     if (std::none_of(keys.begin(), keys.end(), suits_file) && !is_answer) return;
@@ -207,7 +263,7 @@ class Corrector {
       throw InputError({source_.path},
                        strf("{} is not in the file, and its default would not do; add it", in_quotes(name)));
     }
-    if (source_.syntax != Syntax::shell) return editor_.add_key(key->path, datum.value_or(Datum()));
+    if (!is_command_key(key->path)) return editor_.add_key(key->path, datum.value_or(Datum()));
     editor_.add_flag(*bound_.search().commands_for(key->path)[0], usual_spelling(key->path), datum);
   }
 
@@ -221,7 +277,10 @@ class Corrector {
 
   void write_override(const std::string& setting, const std::string& text) {
     const Binding& binding = bound_.rule.settings.at(setting);
-    const Entries entries = bound_.entries(setting);
+    Entries entries = bound_.entries(setting);
+    if (!entries.empty() && takes_flag_instead(setting, *entries[0]) &&
+        in_spelling_of(*bound_.place_for(setting), text))
+      entries.clear();
     const Key* key = entries.empty() ? bound_.place_for(setting) : bound_.key_in_use(setting);
     const std::optional<Datum> datum = key == nullptr            ? std::nullopt
                                        : setting == "checkpoint" ? module_list(planned_.checkpointed_blocks)

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <filesystem>
 
-#include "config/bind/spellings.hpp"
+#include "config/bind/kinds.hpp"
 #include "config/syntax/edit.hpp"
 
 namespace plan {
@@ -85,13 +85,20 @@ bool is_stated_apart(const BatchChange& change) {
 std::optional<BatchChange> batch_change(const Trainer& trainer, const BoundConfig* config,
                                         const Planned& planned, bool passes_are_given) {
   const int gpus = planned.run.gpus;
-  const int64_t new_batch = planned.placement.total();
   if (planned.run.mode != Mode::train) return std::nullopt;
-  BatchChange change{.old_batch = usual_batch(trainer, config, gpus).value_or(new_batch)};
+  // The rate goes with the batch of all the machines.
+  const int64_t repeats = config == nullptr ? 1 : config->machines().value / config->machines_covered(gpus);
+  const int64_t new_batch = planned.placement.total() * repeats;
+  BatchChange change{.old_batch =
+                         usual_batch(trainer, config, gpus).value_or(planned.placement.total()) * repeats};
+  // Such a trainer moves the rate itself for another number of GPUs.
+  if (config != nullptr && config->whole_number("reference_gpus", limits::kGpus)) {
+    const auto listed = config->batch_claims(gpus).gpu_numbers;
+    if (listed) change.old_batch = change.old_batch / std::ssize(listed->value) * gpus;
+  }
   if (const auto stated = config == nullptr ? std::nullopt : total_stated_apart(*config)) {
     change = *stated;
-  } else if (config != nullptr && config->has("batch_per_gpu") && !config->has("gpu_list") &&
-             !config->has("gpu_count")) {
+  } else if (config != nullptr && config->has("batch_per_gpu") && !config->counts_gpus()) {
     change.source = BatchChange::Source::planned_gpus;
     change.gpus = gpus;
   }

@@ -1,6 +1,10 @@
 #include "config/syntax/config.hpp"
 
 #include <filesystem>
+#include <span>
+
+#include "config/syntax/hydra.hpp"
+#include "config/syntax/named_config.hpp"
 
 namespace plan {
 namespace {
@@ -23,22 +27,121 @@ void refuse_imported_bases(const Document& document) {
       "that MMEngine saves in the work folder, or write one with Config.fromfile(FILE).dump(NEW)");
 }
 
+bool reaches(const UnseenEffect& effect, const std::string& key, const Entry& entry) {
+  if (!effect.path.empty() && !is_within(key, effect.path)) return false;
+  std::string rest = strf("{}{}.", effect.path.empty() ? "." : "", key.substr(effect.path.size()));
+  if (!effect.part.empty()) {
+    const size_t at = rest.find(strf(".{}.", effect.part));
+    if (at == std::string::npos) return false;
+    rest.erase(0, at + effect.part.size() + 1);
+  }
+  // Without a new value, only what is inside a dict or a list can change. An option's default cannot.
+  return effect.replaces ||
+         (entry.role == Entry::Role::key && (rest.size() > 1 || entry.value.text.starts_with('[')));
+}
+
 }  // namespace
 
 Config Config::load(const std::string& path) { return Config(parse_document(path, read_text(path))); }
 
 Config::Config(Document document) {
   documents_.push_back(std::move(document));
-  load_bases(0, 0);
+  if (is_script()) load_named_config();
+  is_composed_ = (is_composed_ && has_named_config()) || has_defaults_list(settings());
+  take_entries(is_composed_ ? composed_entries() : inherited_entries());
+  if (inherits_) merge();
+}
+
+void Config::load_named_config() {
+  job_ = job_command_of(document());
+  if (job_ < 0) return;
+  Strings names;
+  for (const Entry& entry : document().entries) {
+    if (entry.command == job_ && names_config(entry)) names.push_back(entry.value.text);
+  }
+  // With several, the order and the manner of merging are the trainer's own.
+  if (names.size() > 1) return;
+  std::string path =
+      names.empty() ? hydra_config_of(document(), job_) : find_from(document(), *job_command(), names[0]);
+  is_composed_ = names.empty() && !path.empty();
+  if (is_composed_) names.push_back(path);
+  if (!is_regular_file(path)) {
+    missing_bases_ = names;
+    return;
+  }
+  bases_.emplace_back();
+  settings_ = documents_.size();
+  documents_.push_back(parse_document(path, read_text(path)));
+}
+
+std::vector<Entry> Config::composed_entries() {
+  std::map<std::string, std::string> choices;
+  for (const Entry& entry : document().entries) {
+    if (entry.command == job_ && entry.role == Entry::Role::pair) choices[entry.key] = entry.value.text;
+  }
+  Composition composition = compose(settings(), choices);
+  std::ranges::move(composition.documents, std::back_inserter(documents_));
+  missing_bases_ = composition.missing;
+  files_before_main_ = composition.files_before_main;
+  chosen_groups_ = composition.groups;
+  return composition.entries;
+}
+
+std::vector<Entry> Config::inherited_entries() {
   std::vector<Entry> entries;
+  if (settings().syntax == Syntax::shell) return entries;
+  load_bases(settings_, 0);
   std::unordered_map<std::string, const Document*> stated_in;
-  for (const Document& each : documents_) {
+  for (const Document& each : std::span(documents_).subspan(settings_)) {
     for (const Entry& entry : each.entries) {
       if (stated_in.try_emplace(entry.key, &each).first->second == &each) entries.push_back(entry);
     }
   }
-  take_entries(std::move(entries));
-  if (inherits_) merge();
+  return entries;
+}
+
+// The script's own entries, and those of its config that no override replaces.
+std::vector<Entry> Config::under_script(std::vector<Entry> entries) const {
+  for (const Entry& given : document().entries) {
+    const bool is_dotted_flag =
+        given.role == Entry::Role::flag && given.key.starts_with("--") && has_text(given.key, ".");
+    const bool deletes =
+        is_composed_ && given.role == Entry::Role::argument && given.value.text.starts_with('~');
+    if (given.command != job_ || !(given.role == Entry::Role::pair || is_dotted_flag || deletes) ||
+        has_item(chosen_groups_, given.key))
+      continue;
+    const std::string key =
+        deletes ? split(given.value.text.substr(1), '=')[0] : given.key.substr(is_dotted_flag ? 2 : 0);
+    std::erase_if(entries, [&](const Entry& entry) { return is_within(entry.key, key); });
+    for (Entry& entry : entries) {
+      // One of its numbers is replaced.
+      if (entry.value.kind == Literal::Kind::list && key == strf("{}.{}", entry.key, last_name(key)))
+        entry.value.kind = Literal::Kind::computed;
+    }
+  }
+  entries.insert(entries.begin(), document().entries.begin(), document().entries.end());
+  return entries;
+}
+
+bool Config::may_change(const Document& file, const UnseenEffect& effect, const Entry& entry) const {
+  const bool is_own = entry.where.file == file.path;
+  if ((merged_ && effect.is_merged) || entry.command >= 0 ||
+      (is_own && entry.value.begin >= effect.reaches_up_to))
+    return false;
+  if (!is_own) {
+    const bool is_on_base = is_within(effect.path, "_base_") ||
+                            (effect.path.empty() && distance_of(entry) > size_t(&file - documents_.data()));
+    return is_on_base && reaches(effect, "_base_." + entry.key, entry);
+  }
+  if (reaches(effect, entry.key, entry)) return true;
+  // Once merged, a value goes by the key of whatever it was built into.
+  return merged_ && std::ranges::any_of(file.entries, [&](const Entry& written) {
+           return written.value.begin == entry.value.begin && reaches(effect, written.key, written);
+         });
+}
+
+bool Config::can_override(const Entry& entry) const {
+  return !is_composed_ || has_item(files_before_main_, entry.where.file);
 }
 
 void Config::load_bases(size_t index, int depth) {
@@ -76,15 +179,19 @@ MergedPointer Config::merged_from(size_t index) const {
 }
 
 void Config::merge() {
-  if (merged_ || document().syntax != Syntax::python) return;
-  merged_ = merged_from(0);
+  if (merged_ || settings().syntax != Syntax::python) return;
+  merged_ = merged_from(settings_);
   take_entries(merged_entries(*merged_));
 }
 
 void Config::take_entries(std::vector<Entry> entries) {
-  entries_ = std::move(entries);
+  entries_ = is_script() ? under_script(std::move(entries)) : std::move(entries);
+  if (is_composed_) resolve_interpolations(entries_);
   positions_.clear();
-  for (size_t i = 0; i < entries_.size(); ++i) positions_[entries_[i].key] = i;
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    const bool is_elsewhere = job_ >= 0 && entries_[i].command >= 0 && entries_[i].command != job_;
+    if (!is_elsewhere || !positions_.contains(entries_[i].key)) positions_[entries_[i].key] = i;
+  }
 }
 
 const Entry* Config::entry_at(const std::string& key) const {

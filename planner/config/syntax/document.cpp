@@ -1,10 +1,8 @@
 #include "config/syntax/document.hpp"
 
+#include <charconv>
 #include <filesystem>
 #include <map>
-#include <set>
-
-#include "base/yaml.hpp"
 
 namespace plan {
 namespace {
@@ -27,90 +25,6 @@ bool is_quoted(const std::string& text) {
   return text.size() > 1 && (text[0] == '"' || text[0] == '\'') && text.find(text[0], 1) == text.size() - 1;
 }
 
-// yaml-cpp gives where a value starts. It ends after its own text, unless that was folded or escaped.
-Literal yaml_literal(const Document& document, const Yaml& node) {
-  const std::string& source = document.text.content;
-  const size_t begin = std::min(node.offset, source.size());
-  Literal literal{Literal::Kind::computed, begin, begin, node.text};
-  // It can be read but not edited, so its place does not matter.
-  if (node.shared && node.kind == Yaml::Kind::scalar) {
-    literal.kind = has_text(node.text, "${") ? Literal::Kind::computed : Literal::Kind::scalar;
-    return literal;
-  }
-  if (node.kind == Yaml::Kind::map) return {Literal::Kind::map, begin, begin};
-  if (node.kind == Yaml::Kind::null) {
-    for (const std::string_view word : {"null", "Null", "NULL", "~"}) {
-      if (source.compare(begin, word.size(), word) == 0 && node.where.line == node.key_line) {
-        return {Literal::Kind::null, begin, begin + word.size(), std::string(word)};
-      }
-    }
-    return {Literal::Kind::null, begin, begin};
-  }
-  if (node.kind == Yaml::Kind::list) {
-    literal = {.kind = Literal::Kind::list,
-               .begin = begin,
-               .end = begin,
-               .style = source[begin] == '[' ? Literal::Style::bracketed : Literal::Style::dashed};
-    for (const Yaml& item : node.items) literal.items.push_back(yaml_literal(document, item));
-    if (!literal.items.empty()) literal.end = std::max(begin, literal.items.back().end);
-    if (literal.style == Literal::Style::bracketed)
-      literal.end = std::min(source.find(']', literal.end), source.size() - 1) + 1;
-    literal.text = source.substr(begin, literal.end - begin);
-    return literal;
-  }
-  const bool quoted = source[begin] == '"' || source[begin] == '\'';
-  const size_t start = begin + (quoted ? 1 : 0);
-  if (source.compare(start, node.text.size(), node.text) != 0 || has_text(node.text, "${")) return literal;
-  // yacs writes tuples, which YAML takes for text.
-  if (node.text.starts_with('(') && node.text.ends_with(')') &&
-      node.text.find_first_not_of("()0123456789.,- ") == std::string::npos) {
-    return bracketed_literal(document, start);
-  }
-  literal = plain_literal(source, start, start + node.text.size());
-  literal.quoted = quoted;
-  return literal;
-}
-
-bool is_shared(const Yaml& node) {
-  return node.shared ||
-         (node.kind == Yaml::Kind::list && std::any_of(node.items.begin(), node.items.end(), is_shared));
-}
-
-// A map's own keys come before those that `<<` merges into it, and the first map merged before the next.
-void collect_yaml_items(const Yaml& node, std::set<std::string>& names, std::vector<const Yaml*>& items) {
-  const size_t first = items.size();
-  for (const Yaml& item : node.items) {
-    if (item.key != "<<" && !names.contains(item.key)) items.push_back(&item);
-  }
-  for (size_t i = first; i < items.size(); ++i) names.insert(items[i]->key);
-  for (const Yaml& item : node.items) {
-    if (item.key != "<<") continue;
-    if (item.kind == Yaml::Kind::map) collect_yaml_items(item, names, items);
-    for (size_t i = 0; item.kind == Yaml::Kind::list && i < item.items.size(); ++i)
-      collect_yaml_items(item.items[i], names, items);
-  }
-}
-
-void add_yaml_entries(Document& document, const Yaml& node, const std::string& prefix) {
-  const auto add = [&](const std::string& name, const Yaml& item, const Location& where) {
-    add_entry(document, {.key = prefix + name,
-                         .value = yaml_literal(document, item),
-                         .where = where,
-                         .is_shared = is_shared(item)});
-    add_yaml_entries(document, item, strf("{}{}.", prefix, name));
-  };
-  if (node.kind == Yaml::Kind::map) {
-    std::set<std::string> names;
-    std::vector<const Yaml*> items;
-    collect_yaml_items(node, names, items);
-    for (const Yaml* item : items) add(item->key, *item, item->key_location());
-    return;
-  }
-  for (size_t i = 0; i < node.items.size(); ++i) {
-    if (node.items[i].kind == Yaml::Kind::map) add(std::to_string(i), node.items[i], node.items[i].where);
-  }
-}
-
 }  // namespace
 
 std::optional<Syntax> syntax_named_by(const std::string& path) {
@@ -124,6 +38,14 @@ std::optional<Syntax> syntax_named_by(const std::string& path) {
 }
 
 std::string last_name(const std::string& path) { return path.substr(path.rfind('.') + 1); }
+
+bool is_computed(const Literal& literal) {
+  return literal.kind == Literal::Kind::computed || std::ranges::any_of(literal.items, is_computed);
+}
+
+bool is_within(const std::string& key, const std::string& outer) {
+  return key.starts_with(outer) && (key.size() == outer.size() || key[outer.size()] == '.');
+}
 
 bool passes_on(const std::string& key, const Literal& value) {
   return value.kind == Literal::Kind::computed &&
@@ -147,6 +69,18 @@ void add_entry(Document& document, Entry entry) {
                                        format_count(limits::kListLength), format_count(limits::kNameLength)));
   }
   document.entries.push_back(std::move(entry));
+}
+
+std::string prefixed_integer(const std::string& text) {
+  const std::string digits = replace_all(lower(text), "_", "");
+  const int base = digits.starts_with("0x")   ? 16
+                   : digits.starts_with("0o") ? 8
+                   : digits.starts_with("0b") ? 2
+                                              : 0;
+  if (base == 0) return "";
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(digits.data() + 2, digits.data() + digits.size(), number, base);
+  return error == std::errc() && end == digits.data() + digits.size() ? std::to_string(number) : "";
 }
 
 Literal plain_literal(const std::string& source, size_t begin, size_t end) {
@@ -173,9 +107,18 @@ Literal plain_literal(const std::string& source, size_t begin, size_t end) {
   return whole;
 }
 
-void read_yaml(Document& document) {
-  const Yaml root = parse_yaml(document.text.content, document.path);
-  add_yaml_entries(document, root, "");
+Literal literal_in(const Document& document, size_t begin, size_t end) {
+  Literal plain = plain_literal(document.text.content, begin, end);
+  const std::string& text = plain.text;
+  if (text.empty() || !has_text("([", text.substr(0, 1)) ||
+      text.find_first_not_of("[]()0123456789.,- ") != std::string::npos)
+    return plain;
+  try {
+    Literal list = bracketed_literal({.text = {text}, .syntax = Syntax::json}, 0);
+    if (list.end == text.size()) return bracketed_literal(document, plain.begin);
+  } catch (const InputError&) {  // Its brackets do not match, so it is text.
+  }
+  return plain;
 }
 
 // INI, with ConfigObj's nested [[sections]] and comma lists.
@@ -200,14 +143,9 @@ void read_ini(Document& document) {
     const size_t sign = line.find_first_of("=:");
     if (line.empty() || line[0] == '#' || line[0] == ';' || sign == std::string::npos) continue;
     const size_t end = std::min({line.find('#', sign), line.find(" ;", sign), line.size()});
-    Literal value = plain_literal(source, offset + sign + 1, offset + end);
+    Literal value = literal_in(document, offset + sign + 1, offset + end);
     const std::string text = value.text;
-    if (is_quoted(text)) {
-      value = plain_literal(source, value.begin + 1, value.end - 1);
-    } else if (text.starts_with('[') && text.ends_with(']') &&
-               text.find_first_not_of("[]0123456789.,- ") == std::string::npos) {
-      value = bracketed_literal(document, value.begin);
-    }
+    if (is_quoted(text)) value = plain_literal(source, value.begin + 1, value.end - 1);
     if (has_text(text, "%(") || has_text(text, "${")) value.kind = Literal::Kind::computed;
     Strings path = sections;
     path.emplace_back(trim(line.substr(0, sign)));

@@ -28,6 +28,10 @@ struct Literal {
   Style style = Style::bracketed;
   bool quoted = false;
   std::string name;  // Its key in a map, empty for what is unpacked into one; or a comprehension's variable.
+  std::string
+      meaning;  // Where the format reads the text otherwise than it looks, as YAML does 010 and `yes`.
+
+  const std::string& plain() const { return meaning.empty() ? text : meaning; }
 };
 
 struct TextSpan {
@@ -37,6 +41,16 @@ struct TextSpan {
 };
 
 struct Entry {
+  enum class Role {
+    key,          // Of a config, or a variable of a script.
+    flag,         // Of the program that a command runs.
+    argument,     // $1
+    pair,         // KEY=VALUE or KEY VALUE, which overrides a config.
+    environment,  // Of a command.
+    launcher,     // A flag of torchrun or the like.
+    wrapper,      // A flag of anything else that comes before the program, such as a scheduler.
+  };
+
   std::string key;  // A dotted path, or a flag with its dashes.
   Literal value;
   Location where;
@@ -45,6 +59,11 @@ struct Entry {
   bool is_variable = false;     // It only carries a value to or from another entry.
   std::optional<TextSpan> use;  // Where the key itself stands for the value, if that is stated elsewhere.
   std::string variable;         // The variable that the value came through.
+  Role role = Role::key;
+  std::string given_to;    // The launcher or scheduler whose flag it is.
+  std::string default_of;  // The value is what ${NAME:-...} gives where nothing outside the script sets NAME.
+  int cause_line = 0;      // Of a computed value: what makes it so, if that is not its own text.
+  Strings choices;         // Of a computed value: all that it may be, where that is known. "" is its absence.
 };
 
 using Entries = std::vector<const Entry*>;
@@ -54,6 +73,24 @@ struct ShellCommand {
   std::string script;  // The name of the file that it runs, if any.
   Location where;
   size_t end = 0;  // Where another flag can be added.
+  std::string script_path;
+  std::string folder;           // What `cd` has added to the one that the file is started in.
+  size_t pairs_end = 0;         // Where another override can be added, if it has any.
+  size_t bare_pairs_begin = 0;  // No flag may come after yacs's KEY VALUE words, so one is added here.
+  bool has_unseen_launcher_flags = false;
+
+  bool evaluates() const;  // As `python eval.py` and `yolo val` do.
+};
+
+// Code that may change values, in a way that cannot be followed.
+struct UnseenEffect {
+  std::string name;        // What it is called to the user.
+  std::string path;        // It reaches what lies within this; anything, if it is empty;
+  std::string part;        // and of that only what lies within a part of this name, if one is given.
+  bool replaces = false;   // It also reaches that path or part itself, and not only what is inside it.
+  bool is_merged = false;  // It is a plain assignment, which a merged config has followed.
+  size_t offset = 0;
+  size_t reaches_up_to = 0;  // A value that is set after this offset is safe from it.
 };
 
 // What a statement at the top of a Python file does to a variable, or to a part of one.
@@ -71,6 +108,9 @@ struct Document {
   std::vector<Entry> entries;  // Lists and maps come before what they contain.
   std::vector<ShellCommand> commands;
   std::vector<Assignment> assignments;  // Only here do maps have their items.
+  std::vector<UnseenEffect> effects;
+  std::vector<Location> unread_commands;  // As an `eval` that cannot be followed, which may train.
+  std::string first_path;  // Of a corrected file: that of the original, beside its other files.
 };
 
 // These throw InputError with the line.
@@ -82,10 +122,17 @@ void read_shell(Document& document);
 void read_ini(Document& document);
 void read_toml(Document& document);
 
-bool is_script(const std::string& word);  // Of a command.
+bool is_script(const std::string& word);   // Of a command.
+bool is_computed(const Literal& literal);  // In any part.
+// Whether `key` is `outer` or lies within it.
+bool is_within(const std::string& key, const std::string& outer);
 
+// 0x10, 0o20 or 0b10000 in decimal; empty for any other text.
+std::string prefixed_integer(const std::string& text);
 // A scalar, or a bare list if there are commas in the range.
 Literal plain_literal(const std::string& source, size_t begin, size_t end);
+// The same, unless the range holds numbers in brackets.
+Literal literal_in(const Document& document, size_t begin, size_t end);
 // A bracketed list in Python's or JSON's spelling, starting at `begin`.
 Literal bracketed_literal(const Document& document, size_t begin);
 

@@ -7,7 +7,7 @@ namespace {
 
 bool is_float(const Literal& literal) {
   return std::any_of(literal.items.begin(), literal.items.end(), is_float) ||
-         (number_in(literal) && literal.text.find_first_of(".eE") != std::string::npos);
+         (number_in(literal) && literal.plain().find_first_of(".eE") != std::string::npos);
 }
 
 // PyYAML takes 1e-05 for text, and yacs and MMCV refuse a whole number where there was a float.
@@ -147,11 +147,12 @@ void add_splices(const Document& document, const Literal& literal, const Datum& 
 }  // namespace
 
 std::optional<double> number_in(const Literal& literal) {
-  return literal.kind == Literal::Kind::scalar ? to_number(replace_all(literal.text, "_", "")) : std::nullopt;
+  return literal.kind == Literal::Kind::scalar ? to_number(replace_all(literal.plain(), "_", ""))
+                                               : std::nullopt;
 }
 
 bool holds(const Literal& literal, const Datum& datum) {
-  if (!datum.word.empty()) return lower(literal.text) == lower(datum.word);
+  if (!datum.word.empty()) return lower(literal.plain()) == lower(datum.word);
   if (!datum.items) return number_in(literal) == datum.number;
   if (literal.kind != Literal::Kind::list)
     return datum.items->size() == 1 && holds(literal, datum.items->front());

@@ -11,27 +11,40 @@ std::string folder_of(const std::string& path) { return std::filesystem::absolut
 
 }  // namespace
 
-Editor::Editor(const Config& config, std::string path, bool list_needs_comma)
+Editor::Editor(const Config& config, std::string path, bool list_needs_comma, std::string override_form)
     : config_(config),
       path_(std::move(path)),
       list_needs_comma_(list_needs_comma),
-      makes_child_(config.inherits() && !same_file(path_, config.document().path)) {
-  if (config.merged() != nullptr) python_.emplace(*config.merged());
+      makes_child_(config.inherits() && !config.is_script() && !same_file(path_, config.document().path)),
+      override_form_(config.is_composed() ? "KEY=VALUE" : std::move(override_form)) {
+  if (config.merged() != nullptr && !config.is_script()) python_.emplace(*config.merged());
+}
+
+bool Editor::can_override(const Entry& entry) const {
+  return config_.is_script() ? !override_form_.empty() : config_.can_override(entry);
 }
 
 void Editor::note(const Entry& entry, const Datum& datum) {
   const Document& holder = config_.document_of(entry);
   const Literal& value = entry.value;
   if (holds(value, datum) && entry.is_shared) return;
-  const bool is_scattered = entry.is_shared && value.kind == Literal::Kind::list;
-  if (entry.is_shared && !entry.use && !(python_ && makes_child_)) {
+  const bool is_scattered = entry.is_shared && value.kind == Literal::Kind::list && entry.command < 0;
+  const bool is_under_script = config_.is_script() && entry.command < 0;
+  if (entry.is_shared && !entry.use && !(python_ && makes_child_) && !is_under_script) {
     throw InputError(entry.where, strf("{} shares its value with another key, which would change with it",
                                        in_quotes(entry.key)));
   }
   std::vector<Splice> splices =
       is_scattered ? std::vector<Splice>{{value.begin, value.end, spelled(datum, holder.syntax)}}
-                   : splices_for(holder, value, datum, list_needs_comma_);
+                   : splices_for(entry.is_shared && entry.command >= 0
+                                     ? Document{.text = {value.text}, .syntax = Syntax::shell}
+                                     : holder,
+                                 value, datum, list_needs_comma_);
   if (splices.empty()) return;
+  if (&holder != &config_.document() && !can_override(entry)) {
+    throw InputError(entry.where, strf("{} runs with the value in this file, and plan writes only {}",
+                                       in_quotes(entry.key), in_quotes(config_.document().path)));
+  }
   if (value.begin == value.end) throw InputError(entry.where, strf("{} has no value", in_quotes(entry.key)));
   std::string after = text_after(value, splices);
   if (is_scattered && value.text.starts_with('(')) after = strf("({})", after.substr(1, after.size() - 2));
@@ -90,16 +103,39 @@ void Editor::set_records(const Entries& fields, const Datum& numbers) {
       splices_.push_back(std::move(splice));
   } else if (python_) {
     python_->set_records(key, last_name(fields[0]->key), after);
+  } else {
+    changes.pop_back();
+    throw InputError(list->where, strf("these scales are in this file, and plan writes only {}",
+                                       in_quotes(config_.document().path)));
   }
 }
 
+// It joins the command's other overrides, where there are any.
+void Editor::add_pair(const std::string& key, const std::string& source) {
+  const ShellCommand* command = config_.job_command();
+  if (command == nullptr || override_form_.empty())
+    throw InputError({config_.document().path},
+                     strf("plan does not know how this command overrides {}", in_quotes(key)));
+  const bool has_pairs = command->pairs_end != 0;
+  std::string form = override_form_;
+  if (has_pairs || !added_pairs_.empty()) form.erase(0, form.find("KEY"));
+  std::string value = replace_all(source, " ", "");
+  if (value.starts_with('\'') || value.starts_with('"')) value = value.substr(1, value.size() - 2);
+  if (value == "true" || value == "false") value = capitalized(value);
+  const size_t at = has_pairs ? command->pairs_end : command->end;
+  form.erase(form.find("VALUE"));
+  added_pairs_.push_back(
+      {at, at, strf(" {}{}", replace_all(form, "KEY", shell_word(key)), shell_word(value))});
+}
+
 void Editor::override_with(const std::string& key, const std::string& source) {
+  if (config_.is_script()) return add_pair(key, source);
   if (python_) return python_->set(key, source);
   yaml_.emplace_back(key, source);
 }
 
 void Editor::add_key(const std::string& key, const Datum& datum) {
-  const std::string source = spelled(datum, config_.document().syntax);
+  const std::string source = spelled(datum, config_.settings().syntax);
   override_with(key, source);
   changes.push_back({.key = key, .after = source, .where = {config_.document().path}});
 }
@@ -107,8 +143,8 @@ void Editor::add_key(const std::string& key, const Datum& datum) {
 void Editor::add_flag(const ShellCommand& command, const std::string& flag,
                       const std::optional<Datum>& datum) {
   const std::string value = datum ? spelled(*datum, Syntax::shell) : "";
-  added_flags_.push_back(
-      {command.end, command.end, strf(" {}{}{}", flag, !datum || flag.ends_with('=') ? "" : " ", value)});
+  const size_t at = command.bare_pairs_begin != 0 ? command.bare_pairs_begin : command.end;
+  added_flags_.push_back({at, at, strf(" {}{}{}", flag, !datum || flag.ends_with('=') ? "" : " ", value)});
   changes.push_back({.key = flag, .after = datum ? value : "true", .where = {config_.document().path}});
 }
 
@@ -141,8 +177,13 @@ void Editor::place(const Edit& edit) {
       splices_.insert(splices_.end(), splices.begin(), splices.end());
   };
   if (is_own(entry.where.file) && moves_nothing_else(edit)) return splice_once(edit.splices);
-  if (entry.use && is_own(entry.use->file))
+  if (entry.use && is_own(entry.use->file)) {
+    if (config_.is_script() && edit.after.find_first_of(" ()") != std::string::npos)
+      throw InputError(entry.where, strf("{} shares its value with another key, which would change with it",
+                                         in_quotes(entry.key)));
     return splice_once({{entry.use->begin, entry.use->end, edit.after}});
+  }
+  if (config_.is_script()) return add_pair(entry.key, edit.after);
   // Whoever reads the child should not find the old value under its usual name.
   const Entry* variable = has_text(entry.variable, ".") ? nullptr : config_.entry_at(entry.variable);
   if (variable != nullptr && !is_own(variable->where.file) && variable->value.text == entry.value.text)
@@ -160,7 +201,12 @@ Editor::Result Editor::finish() {
                 : spliced(child.text.content, yaml_additions(child, yaml_));
     return {.text = child.text, .is_child = true};
   }
-  splices_.insert(splices_.end(), added_flags_.begin(), added_flags_.end());
+  // At one place, new pairs stay beside the old ones, and otherwise come last: yacs takes all that follows
+  // them.
+  const bool pairs_go_on = config_.job_command() != nullptr && config_.job_command()->pairs_end != 0;
+  for (const auto* added :
+       {pairs_go_on ? &added_pairs_ : &added_flags_, pairs_go_on ? &added_flags_ : &added_pairs_})
+    splices_.insert(splices_.end(), added->begin(), added->end());
   for (Splice& splice : yaml_additions(source, yaml_)) splices_.push_back(std::move(splice));
   Text text{spliced(source.text.content, splices_), source.text.mark};
   const std::string statements = python_ ? python_->statements(*merged_values(source, {})) : "";

@@ -13,7 +13,9 @@ namespace plan {
 class Editor {
  public:
   // The result is to be saved at `path`. A config that inherits gets a child, unless that is its own path.
-  Editor(const Config& config, std::string path, bool list_needs_comma);
+  // `override_form` is how a script overrides its config, as "--set KEY=VALUE"; empty where that is not
+  // known.
+  Editor(const Config& config, std::string path, bool list_needs_comma, std::string override_form = "");
 
   void set(const Entry& entry, const Datum& datum);
   // `fields` are the same key of each map in one list, which gets a map for each of `numbers`.
@@ -43,14 +45,19 @@ class Editor {
   bool moves_nothing_else(const Edit& edit) const;
   void place(const Edit& edit);
   void override_with(const std::string& key, const std::string& source);
+  void add_pair(const std::string& key, const std::string& source);
+  bool can_override(const Entry& entry) const;
 
   const Config& config_;
   const std::string path_;
   const bool list_needs_comma_;
   const bool makes_child_;
+  const std::string override_form_;
+
   std::vector<Edit> edits_;
   std::vector<Splice> splices_;
   std::vector<Splice> added_flags_;  // They go after any item that is added to a list at the same place.
+  std::vector<Splice> added_pairs_;
   std::optional<PythonOverrides> python_;
   Additions yaml_;
 };

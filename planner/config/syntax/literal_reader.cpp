@@ -12,17 +12,11 @@ Literal without_map_items(const Literal& literal) {
                .end = literal.end,
                .text = literal.text,
                .style = literal.style,
-               .quoted = literal.quoted};
+               .quoted = literal.quoted,
+               .meaning = literal.meaning};
   for (size_t i = 0; literal.kind == Kind::list && i < literal.items.size(); ++i)
     copy.items.push_back(without_map_items(literal.items[i]));
   return copy;
-}
-
-// Such a call keeps its keywords as they are given. What a function does with them is anyone's guess.
-bool is_constructor(const std::string& callee) {
-  const std::string name = last_name(callee);
-  return lower(name).ends_with("dict") ||
-         (!name.empty() && std::isupper(static_cast<unsigned char>(name[0])) != 0);
 }
 
 std::string joined(const std::string& path, const std::string& key) {
@@ -30,6 +24,12 @@ std::string joined(const std::string& path, const std::string& key) {
 }
 
 }  // namespace
+
+bool is_constructor(const std::string& callee) {
+  const std::string name = last_name(callee);
+  return has_item(Strings{"dict", "edict", "adict", "easydict", "attrdict"}, name) ||
+         (!name.empty() && std::isupper(static_cast<unsigned char>(name[0])) != 0);
+}
 
 LiteralReader::LiteralReader(const Document& document, Document* sink)
     : source_(document.text.content), syntax_(document.syntax), path_(document.path), sink_(sink) {
@@ -79,30 +79,17 @@ std::string LiteralReader::name() {
   return source_.substr(start, at_ - start);
 }
 
-std::string LiteralReader::toml_key() {
-  Strings parts;
-  do {
-    skip_space(false);
-    const size_t start = at_;
-    while (is_name_character(peek()) || peek() == '-') ++at_;
-    if (at_ == start && !at_quote()) fail("expected a key here");
-    parts.push_back(at_ == start ? string().text : source_.substr(start, at_ - start));
-    skip_space(false);
-  } while (accept('.'));
-  return join(parts, ".");
-}
-
 Literal LiteralReader::string() {
   const size_t opening = at_;
   const std::string quote(ahead(std::string(3, peek())) ? 3 : 1, peek());
-  const bool has_escapes = syntax_ != Syntax::toml || peek() == '"';
+
   const size_t begin = at_ += quote.size();
   while (!ahead(quote)) {
     if (at_ >= source_.size() || (peek() == '\n' && quote.size() == 1)) {
       at_ = opening;
       fail("a quote on this line is not closed");
     }
-    const size_t length = !has_escapes || peek() != '\\' ? 1 : ahead("\\\r\n") ? 3 : 2;
+    const size_t length = peek() != '\\' ? 1 : ahead("\\\r\n") ? 3 : 2;
     at_ = std::min(at_ + length, source_.size());
   }
   Literal literal = plain_literal(source_, begin, at_);
@@ -174,9 +161,11 @@ void LiteralReader::items(char closer, const std::function<void()>& read_item) {
 
 Literal LiteralReader::map_item(const std::string& path, int depth, char sign) {
   const size_t start = at_;
-  const std::string key = syntax_ == Syntax::toml ? toml_key() : at_quote() ? string().text : name();
+  const bool is_text = at_quote();
+  const std::string key = is_text ? string().text : name();
   skip_space(true);
-  if (ahead("==") || !accept(sign)) {
+  const bool is_variable = syntax_ == Syntax::python && sign == ':' && !is_text && !to_integer(key);
+  if (is_variable || ahead("==") || !accept(sign)) {
     if (syntax_ != Syntax::python)
       fail(strf("expected a key{} and '{}'", sign == ':' ? " in quotes" : "", sign));
     // A positional argument, or what ** unpacks: its keys are this map's.
@@ -257,11 +246,14 @@ Literal LiteralReader::word(const std::string& path, int depth) {
     fail(ahead(kNoBreakSpace) ? "a no-break space stands before the value; type a plain space"
                               : "expected a value");
   const std::string word = lower(text);
-  const bool plain = to_number(replace_all(word, "_", "")) || word == "true" || word == "false";
+  const std::string meaning = prefixed_integer(text);
+  const bool plain = !meaning.empty() || (!word.starts_with('_') && to_number(replace_all(word, "_", ""))) ||
+                     word == "true" || word == "false";
   return {.kind = plain                              ? Kind::scalar
                   : word == "null" || word == "none" ? Kind::null
                                                      : Kind::computed,
-          .begin = begin};
+          .begin = begin,
+          .meaning = meaning};
 }
 
 Literal LiteralReader::bare_value(const std::string& path, int depth) {
@@ -272,7 +264,16 @@ Literal LiteralReader::bare_value(const std::string& path, int depth) {
     return {.kind = Kind::computed, .begin = at_, .end = at_};
   }
   if (accept('{')) {
-    items('}', [&] { literal.items.push_back(map_item(path, depth, syntax_ == Syntax::toml ? '=' : ':')); });
+    const size_t first_entry = sink_ == nullptr ? 0 : sink_->entries.size();
+    items('}', [&] {
+      const size_t last_entry = sink_ == nullptr ? 0 : sink_->entries.size();
+      const Literal& item = literal.items.emplace_back(map_item(path, depth, ':'));
+      // What is unpacked here, or has a key that is worked out, may replace any key before it.
+      for (size_t i = first_entry; i < last_entry && item.name.empty() && item.kind == Kind::computed; ++i) {
+        sink_->entries[i].value.kind = Kind::computed;
+        sink_->entries[i].cause_line = lines_.value().at(item.begin).line;
+      }
+    });
   } else {
     literal = peek() == '[' || peek() == '(' ? list(path, depth) : word(path, depth);
   }
@@ -286,10 +287,8 @@ Literal LiteralReader::value(const std::string& path, int depth) {
   const size_t begin = at_;
   Literal literal = bare_value(path, depth);
   const size_t literal_end = at_;
-  // In TOML, what follows a word is the rest of a date.
-  const bool may_go_on = syntax_ == Syntax::python || (syntax_ == Syntax::toml && literal.items.empty() &&
-                                                       has_text("-:", std::string(1, peek())));
-  const size_t end = may_go_on ? skip_expression(depth > 0 ? "," : ";\n", path) : at_;
+
+  const size_t end = syntax_ == Syntax::python ? skip_expression(depth > 0 ? "," : ";\n", path) : at_;
   if (end == literal_end) return literal;
   return {Kind::computed, begin, end, source_.substr(begin, end - begin)};
 }

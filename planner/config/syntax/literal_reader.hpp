@@ -6,8 +6,11 @@
 
 namespace plan {
 
-// Reads values. JSON, Python and TOML share it, since JSON as people save it (comments, trailing commas) is
-// nearly Python, and TOML's values are nearly JSON's. Each adds its own statements.
+// Such a call keeps its keywords as they are given. What a function does with them is anyone's guess.
+bool is_constructor(const std::string& callee);
+
+// Reads values. JSON and Python share it, since JSON as people save it (comments, trailing commas) is nearly
+// Python. Each adds its own statements.
 class LiteralReader {
  public:
   // Entries for the keys of maps go to `sink`, if there is one.
@@ -28,10 +31,12 @@ class LiteralReader {
   // ends. Keywords on the way become computed entries under `path`, so that none is overlooked.
   size_t skip_expression(std::string_view stops, const std::string& path = "");
   std::string name();
-  std::string toml_key();
+
   Literal string();
   // A literal that more code follows is part of a computation.
   Literal value(const std::string& path, int depth);
+  // The same without what follows it.
+  Literal bare_value(const std::string& path, int depth);
   // The arguments of a call, from after its '(', as a map.
   Literal arguments(const std::string& path, int depth);
   // Calls `read_item` for each item up to `closer`.
@@ -48,7 +53,6 @@ class LiteralReader {
   Literal list(const std::string& path, int depth);
   Literal repeated(Literal element, size_t begin, int depth);
   Literal word(const std::string& path, int depth);
-  Literal bare_value(const std::string& path, int depth);
 
   Syntax syntax_;
   std::string path_;

@@ -109,7 +109,8 @@ class Evaluator {
                       .end = literal.end,
                       .text = literal.text,
                       .style = literal.style,
-                      .quoted = literal.quoted};
+                      .quoted = literal.quoted,
+                      .meaning = literal.meaning};
     if (literal.quoted) value->literal.items = literal.items;
     value->is_portable = kind != Kind::computed || !uses_variables(literal.text);
     return value;

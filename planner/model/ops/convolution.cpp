@@ -150,6 +150,7 @@ Tensor convolution(Call& call) {
   p.output = conv.transposed ? x.shape : shape;
   p.dtype = x.dtype;
   p.tf32 = tape.settings.tf32 && x.dtype == DType::float32;
+  p.deterministic = tape.settings.deterministic;
   p.channels_last = tape.behaviours.channels_last && x.dtype != DType::float64 &&
                     (x.suggests_channels_last() || weight.suggests_channels_last());
   if (axes == 1) add_height(p);

@@ -102,6 +102,42 @@ Tensor unpool(Call& call) {
   return y;
 }
 
+// The kernel's backward is not deterministic, so PyTorch gathers the corners of each place and blends them,
+// one axis after another (_upsample_linear in torch/_decomp).
+Tensor blended_corners(Tape& tape, const Tensor& given, const Dims& sides) {
+  const Tensor x = cast(tape, given, DType::float32);
+  const Dims shape = x.shape.range(0, 2).followed_by(sides);
+  Tensors corners;
+  for (int corner = 0; corner < 1 << sides.size(); ++corner) {
+    Tensor& gathered =
+        corners.emplace_back(tape.allocate(packed(shape, x.dtype, x.suggests_channels_last())));
+    tape.record({&gathered}, {&x}, {}, [](Backward& pass) {
+      packed_gradient(pass);
+      // The indexed axes are moved to the front, in the gradient and in the sum.
+      const Tensor moved = pass.tape.allocate_like(pass.grad());
+      const Tensor sum = pass.tape.allocate_like(pass.input(0));
+    });
+  }
+  const Tensor last_gathered = corners.back();  // A loop's variable holds it.
+  while (corners.size() > 1) {
+    Tensors blended;
+    for (size_t i = 0; i < corners.size(); i += 2) {
+      Tensor difference = combined(tape, corners[i + 1], corners[i]);
+      tape.record({&difference}, {&corners[i + 1], &corners[i]}, {}, [](Backward& pass) {
+        pass.results[1] = pass.tape.allocate_like(pass.grad());
+        pass.results[0] = pass.grad();
+      });
+      difference = scaled(tape, difference);
+      blended.push_back(added(tape, corners[i], difference, false));
+    }
+    corners = std::move(blended);
+  }
+  constexpr int64_t kLeastChannelsLast = 16;
+  return cast(tape,
+              contiguous(tape, corners[0], x.suggests_channels_last() && x.shape[1] >= kLeastChannelsLast),
+              given.dtype);
+}
+
 Tensor upsample(Call& call) {
   Tape& tape = call.tape;
   require_rank(call.tensor("x"), 3, 5);
@@ -116,13 +152,16 @@ Tensor upsample(Call& call) {
     if (side > static_cast<double>(limits::kTensorBytes)) throw_overflow();
     sides[axis] = static_cast<int64_t>(side);
   }
-  Tensor y = tape.allocate(resized(tape, x, sides));
-  if (y.suggests_channels_last() || x.rank() == 3) limit_elements(tape, y.elements() > x.elements() ? y : x);
-  // Only the kernels that interpolate read any layout, and those that antialias write only one.
+
   enum class Mode { nearest, linear, cubic };
   const auto mode =
       static_cast<Mode>(choose("mode", call.value("mode").text(), {"nearest", "linear", "cubic"}));
   const bool antialiases = call.flag("antialias");
+  if (tape.settings.deterministic && mode == Mode::linear && !antialiases && x.rank() > 3)
+    return blended_corners(tape, x, sides);
+  Tensor y = tape.allocate(resized(tape, x, sides));
+  if (y.suggests_channels_last() || x.rank() == 3) limit_elements(tape, y.elements() > x.elements() ? y : x);
+  // Only the kernels that interpolate read any layout, and those that antialias write only one.
   const Tensor result = antialiases ? tape.packed_scratch(y) : Tensor();
   if (mode == Mode::nearest || antialiases)
     tape.packed_scratch(x, !antialiases && x.rank() == 4 && y.suggests_channels_last());

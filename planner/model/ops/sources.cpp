@@ -18,6 +18,21 @@ Tensor declared(const Call& call, WeightRole role) {
   return call.weight_source("", packed(call.value("shape").dims(), call.dtype("dtype")), role);
 }
 
+// An element-wise backward lays its result out as the gradient that it gets. Where the input is laid out
+// otherwise, whatever made the input has to convert it, so this is also the larger of the two guesses.
+void gradients_like_incoming(Backward& pass) {
+  const auto incoming = std::ranges::find_if(pass.node.grads, &Tensor::defined);
+  for (size_t i = 0; i < pass.results.size(); ++i) {
+    if (!pass.needs(i)) continue;
+    const Layout& input = pass.input(i);
+    const Layout& like = incoming->shape == input.shape ? *incoming : input;
+    // One that has cast its inputs up works in that type, and autograd casts the result back.
+    const DType dtype =
+        element_bytes(incoming->dtype) > element_bytes(input.dtype) ? incoming->dtype : input.dtype;
+    pass.results[i] = pass.tape.allocate(packed(input.shape, dtype, like.suggests_channels_last()));
+  }
+}
+
 // `results` were computed without gradients; this ties them to `inputs` as torch.autograd.Function does.
 Tensors custom_function(Call& call) {
   Tensors results = call.tensors("results");
@@ -33,7 +48,7 @@ Tensors custom_function(Call& call) {
   call.tape.record(outputs, pointers_to(inputs), pointers_to(saved),
                    [bytes = scaled_by(largest, extra)](Backward& pass) {
                      const Tensor temporaries = pass.tape.allocate_bytes(bytes, Category::gradients);
-                     fresh_gradients(pass);
+                     gradients_like_incoming(pass);
                    });
   return results;
 }

@@ -208,8 +208,9 @@ Tensor reshape(Tape& tape, const Tensor& x, const Dims& shape) {
   if (shape == x.shape) return x;
   const std::optional<Dims> strides = view_strides(x, shape);
   Tensor y = strides ? view_of(x, shape, *strides) : tape.allocate(packed(shape, x.dtype));
-  tape.record({&y}, {&x}, {},
-              [](Backward& pass) { pass.results[0] = reshape(pass.tape, pass.grad(), pass.input(0).shape); });
+  tape.record({&y}, {&x}, {}, [](Backward& pass) {
+    pass.results[0] = as_view_of(pass.grad(), reshape(pass.tape, pass.grad(), pass.input(0).shape));
+  });
   return y;
 }
 
@@ -227,8 +228,9 @@ Tensor permute(Tape& tape, const Tensor& x, const Dims& order) {
     y.strides[axis] = x.strides[order[axis]];
     inverse[order[axis]] = axis;
   }
-  tape.record({&y}, {&x}, {},
-              [inverse](Backward& pass) { pass.results[0] = permute(pass.tape, pass.grad(), inverse); });
+  tape.record({&y}, {&x}, {}, [inverse](Backward& pass) {
+    pass.results[0] = as_view_of(pass.grad(), permute(pass.tape, pass.grad(), inverse));
+  });
   return y;
 }
 

@@ -77,13 +77,22 @@ void extend(std::vector<Item>& list, const std::vector<Item>& more) {
   list.insert(list.end(), more.begin(), more.end());
 }
 
+std::string checked_override_form(const std::string& form) {
+  if (!form.ends_with("KEY=VALUE") && !form.ends_with("KEY VALUE"))
+    throw InputError("'overrides' must end in KEY=VALUE or KEY VALUE, after any flag that leads them");
+  return form;
+}
+
 void read_network_rule(const Yaml& section, ConfigRule& rule) {
-  section.allow_keys(
-      {"name", "keys", "file_names", "imports", "importer", "otherwise", "command", "weights"});
+  section.allow_keys({"name", "keys", "needs", "same", "file_names", "imports", "importer", "otherwise",
+                      "command", "weights"});
   NetworkRule& network = rule.network;
   for (const Yaml& item : section.map()) {
     if (item.key == "name") rule.settings[kNetworkSetting] = read_binding(item, rule.command);
     if (item.key == "keys") extend(network.keys, paths_of(item, rule.command));
+    if (item.key == "needs") extend(network.needs, paths_of(item, rule.command));
+    for (size_t i = 0; item.key == "same" && i < item.list().size(); ++i)
+      network.same.push_back(paths_of(item.list()[i], rule.command));
     if (item.key == "file_names") extend(network.file_names, item.strings());
     if (item.key == "imports") network.imports = item.scalar();
     if (item.key == "importer") network.importer = item.scalar();
@@ -107,10 +116,12 @@ bool is_command_key(const std::string& key) {
 
 const Strings& setting_names() {
   static const Strings names = [] {
-    Strings all = {"batch",       "batch_per_gpu", "chunks",        "first_chunk",  "gpu_list",
-                   "gpu_count",   "input_size",    "input_size_wh", "input_height", "input_width",
-                   "input_side",  "padded_size",   "output_size",   "test_size_wh", "test_bound_wh",
-                   "test_scales", "test_passes",   "learning_rate", "schedule",     "written_for"};
+    Strings all = {
+        "batch",        "batch_per_gpu", "chunks",         "first_chunk",      "gpu_list",
+        "gpu_count",    "machines",      "reference_gpus", "input_size",       "input_size_wh",
+        "input_height", "input_width",   "input_side",     "padded_size",      "output_size",
+        "test_size_wh", "test_bound_wh", "test_scales",    "test_passes",      "learning_rate",
+        "schedule",     "written_for",   "nominal_batch",  "validation_batch", "validation_multiple"};
     for (const RunOption& option : run_option_table()) all.push_back(option.name);
     return all;
   }();
@@ -124,8 +135,9 @@ void read_config_rule(const Yaml& section, const Strings& parameter_names, Confi
                                                  {"prints_flags", &rule.prints_flags},
                                                  {"list_needs_comma", &rule.list_needs_comma},
                                                  {"rate_is_per_gpu", &rule.rate_is_per_gpu}};
-  Strings keys = {"settings",   "parameters", "network", "expects",       "recognised_by", "ignored",
-                  "unmodelled", "refused",    "command", "complete_with", "total_in_name", "by_hand"};
+  Strings keys = {"settings",      "parameters", "network",   "expects",        "recognised_by",
+                  "ignored",       "unmodelled", "refused",   "command",        "complete_with",
+                  "total_in_name", "by_hand",    "overrides", "scales_asked_by"};
   extend(keys, keys_of(switches));
   section.allow_keys(keys);
   if (const Yaml* command = section.find("command")) rule.command = command->scalar();
@@ -133,6 +145,8 @@ void read_config_rule(const Yaml& section, const Strings& parameter_names, Confi
     if (switches.contains(item.key)) *switches.at(item.key) = item.boolean();
     if (item.key == "complete_with") rule.complete_with = item.scalar();
     if (item.key == "total_in_name") rule.total_in_name = item.scalar();
+    if (item.key == "scales_asked_by") rule.scales_asked_by = item.scalar();
+    if (item.key == "overrides") rule.override_form = item.parsed(checked_override_form);
     if (item.key == "network") read_network_rule(item, rule);
     if (item.key == "ignored") extend(rule.ignored, read_keys_of(item, rule.command));
     if (item.key == "unmodelled") extend(rule.unmodelled, read_keys_of(item, rule.command));

@@ -32,11 +32,13 @@ struct Binding {
 // Which keys choose the network, beside the one under kNetworkSetting.
 struct NetworkRule {
   Strings keys;
-  Strings file_names;     // Where the file's name selects the model: those that are known to.
-  std::string imports;    // As "timm:", where the key's value is the name of a model to import.
-  std::string importer;   // As "mmseg:", where a config of this trainer can itself be imported.
-  std::string otherwise;  // What to do about a network that is not built in.
-  std::string command;    // What trains with {config}, for plan try.
+  Strings needs;              // Keys that every config for this trainer's networks has.
+  std::vector<Strings> same;  // Keys whose values are equal in each of them.
+  Strings file_names;         // Where the file's name selects the model: those that are known to.
+  std::string imports;        // As "timm:", where the key's value is the name of a model to import.
+  std::string importer;       // As "mmseg:", where a config of this trainer can itself be imported.
+  std::string otherwise;      // What to do about a network that is not built in.
+  std::string command;        // What trains with {config}, for plan try.
   std::map<std::string, std::string> weights;  // From names of checkpoints to what trains from {model}.
 };
 
@@ -58,14 +60,22 @@ struct ConfigRule {
   std::vector<Key> unmodelled;             // Keys that do, whatever they look like.
   std::map<std::string, std::string> refused;  // Keys with which no verdict can be given, and why.
   std::string command;                         // The words that pick the command, for flags without any.
-  std::string complete_with;  // Without this key a config is a fragment, and has no defaults.
-  std::string total_in_name;  // What stands between the GPUs and each one's batch in a file's name.
-  bool merges = false;        // As MMEngine does, even in a file that inherits nothing.
-  bool whole_paths = false;   // No key leaves off the start of its path.
+  std::string complete_with;    // Without this key a config is a fragment, and has no defaults.
+  std::string total_in_name;    // What stands between the GPUs and each one's batch in a file's name.
+  std::string override_form;    // How a script overrides the config that it names, as "--set KEY=VALUE".
+  std::string scales_asked_by;  // The condition under which a script's test runs the config's scales.
+  bool merges = false;          // As MMEngine does, even in a file that inherits nothing.
+  bool whole_paths = false;     // No key leaves off the start of its path.
   bool name_selects_model = false;
   bool prints_flags = false;  // The keys are flags that can be typed without any file.
   bool list_needs_comma = false;
   bool rate_is_per_gpu = false;
+
+  bool takes_images = true;  // Otherwise no key is taken for a size by its name alone.
+
+  // Of a file whose trainer is not known. Nothing says whether its batch is each GPU's or the total,
+  bool is_batch_unclaimed = false;
+  std::optional<Location> batch_divided_at;  // or this line says that it is not each process's after all.
 };
 
 // The flag itself, or the whole of any other key.

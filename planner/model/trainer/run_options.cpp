@@ -17,6 +17,16 @@ const char* why_no_tf32(const RunSituation& run) {
   return run.options.tf32 && !run.behaviours.has_tf32 ? "this framework has no TF32" : nullptr;
 }
 
+const char* why_not_deterministic(const RunSituation& run) {
+  return run.behaviours.cudnn_api != CudnnApi::engines
+             ? "it is only modelled for cuDNN's engines, which PyTorch has from 2.0"
+             : nullptr;
+}
+
+const char* why_no_prefetch(const RunSituation& run) {
+  return run.behaviours.has_static_memory() ? "it is only modelled for PyTorch" : training_only(run);
+}
+
 const char* why_no_validation(const RunSituation& run) {
   const bool left_out = run.behaviours.has_static_memory() && run.options.validation != Validation::none;
   return run.mode == Mode::train && left_out ? "validation is only modelled for PyTorch" : training_only(run);
@@ -116,10 +126,11 @@ RunOption row(const char* name, Field RunOptions::*field, const char* help, WhyU
 
 OptimizerStep optimizer_step_of(const RunOptions& options, const Behaviours& behaviours) {
   const Optimizer optimizer = options.optimizer;
-  const bool can_fuse = optimizer == Optimizer::adam || optimizer == Optimizer::adamw ? behaviours.fuses_adam
-                        : optimizer == Optimizer::sgd || optimizer == Optimizer::sgd_momentum
-                            ? behaviours.fuses_sgd
-                            : false;
+  const bool can_fuse =
+      optimizer == Optimizer::adam || optimizer == Optimizer::adamw || optimizer == Optimizer::amsgrad
+          ? behaviours.fuses_adam
+      : optimizer == Optimizer::sgd || optimizer == Optimizer::sgd_momentum ? behaviours.fuses_sgd
+                                                                            : false;
   if (options.optimizer_step == OptimizerStep::fused && can_fuse) return OptimizerStep::fused;
   return options.optimizer_step != OptimizerStep::loop && behaviours.foreach_optimizer
              ? OptimizerStep::foreach
@@ -132,6 +143,8 @@ const std::vector<RunOption>& run_option_table() {
       row("precision", &O::precision, "The number format; amp is autocast", always_used),
       row("layout", &O::layout, "The memory format; nhwc is channels_last", always_used),
       row("autotune", &O::autotune, "Whether cuDNN autotunes (cudnn.benchmark)", always_used),
+      row("deterministic", &O::deterministic, "Whether only deterministic algorithms run",
+          why_not_deterministic),
       row("tf32", &O::tf32, "Whether convolutions may use TF32", why_no_tf32),
       row("allocator", &O::allocator, "Whether PyTorch uses expandable segments", always_used),
       row("optimizer", &O::optimizer, "The optimizer, whose state takes memory", training_only),
@@ -140,6 +153,7 @@ const std::vector<RunOption>& run_option_table() {
       row("accumulate", &O::accumulate, "Passes of the batch for each optimizer step", training_only),
       checkpoint_row(),
       row("zero_grad", &O::zero_grad, "When the loop clears the gradients", training_only),
+      row("prefetch", &O::prefetch, "Whether the next batch is already on the card", why_no_prefetch),
       row("validation", &O::validation, "How the loop validates between epochs", why_no_validation),
       row("parallel", &O::parallel, "DataParallel, or DistributedDataParallel", why_not_parallel),
       row("distributed_alone", &O::distributed_alone, "Whether ddp is used on one GPU too", why_not_alone),

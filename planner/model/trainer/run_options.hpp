@@ -23,8 +23,8 @@ PLAN_ENUM_NAMES(MemoryLayout, "nchw", "nhwc")
 enum class AllocatorKind { standard, expandable };
 PLAN_ENUM_NAMES(AllocatorKind, "default", "expandable")
 
-enum class Optimizer { sgd, sgd_momentum, adam, adamw, rmsprop, adagrad };
-PLAN_ENUM_NAMES(Optimizer, "sgd", "sgd-momentum", "adam", "adamw", "rmsprop", "adagrad")
+enum class Optimizer { sgd, sgd_momentum, adam, adamw, rmsprop, adagrad, amsgrad };
+PLAN_ENUM_NAMES(Optimizer, "sgd", "sgd-momentum", "adam", "adamw", "rmsprop", "adagrad", "amsgrad")
 
 // How the optimizer goes through the weights: all at once, one at a time, or in one kernel.
 enum class OptimizerStep { foreach, loop, fused };
@@ -51,6 +51,7 @@ struct RunOptions {
   Precision precision = Precision::fp32;
   MemoryLayout layout = MemoryLayout::nchw;
   bool autotune = false;
+  bool deterministic = false;
   bool tf32 = true;
   AllocatorKind allocator = AllocatorKind::standard;
   Optimizer optimizer = Optimizer::sgd_momentum;
@@ -59,6 +60,7 @@ struct RunOptions {
   int64_t accumulate = 1;
   CheckpointChoice checkpoint;
   ZeroGrad zero_grad = ZeroGrad::before_forward;
+  bool prefetch = false;
   Validation validation = Validation::no_grad;
   Parallel parallel = Parallel::ddp;
   bool distributed_alone = false;

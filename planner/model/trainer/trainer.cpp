@@ -1,5 +1,6 @@
 #include "model/trainer/trainer.hpp"
 
+#include <cmath>
 #include <functional>
 
 namespace plan {
@@ -89,7 +90,9 @@ void read_training(const Yaml* section, Training& t) {
                        {"split", word(t.split)},
                        {"least_chunk", count(t.least_chunk)},
                        {"whole_batch_on_first", word(t.whole_batch_on_first)},
-                       {"loss_on_first", flag(t.loss_on_first)}};
+                       {"loss_on_first", flag(t.loss_on_first)},
+                       {"averages_gpu_losses", flag(t.averages_gpu_losses)},
+                       {"nominal_batch", count(t.nominal_batch)}};
   read_keys(section, with_run_options(t.run, own));
 }
 
@@ -147,6 +150,7 @@ void read_testing(const Yaml* section, Trainer& trainer) {
                        {"keeps_passes", flag(t.keeps_passes)},
                        {"autocast", flag(t.autocast)},
                        {"validates_whole_chunk", flag(t.validates_whole_chunk)},
+                       {"validation_multiple", count(t.validation_multiple)},
                        {"batch", read_batch},
                        {"test_batch", read_batch},
                        {"autograd", flag(t.autograd)},
@@ -160,6 +164,12 @@ void read_testing(const Yaml* section, Trainer& trainer) {
 int64_t search_step(const SizeRule& rule) { return rule.multiple > 1 ? rule.multiple : rule.step; }
 
 }  // namespace
+
+// As Python rounds: a half goes to the even number.
+int64_t Training::passes_for(int64_t total, const RunOptions& options) const {
+  const double passes = static_cast<double>(nominal_batch) / static_cast<double>(std::max<int64_t>(total, 1));
+  return std::max<int64_t>(options.accumulate, std::llrint(passes));
+}
 
 SizeRule SizeRule::for_depth() const {
   return depth_multiple ? SizeRule{.multiple = *depth_multiple, .offsets = {depth_offset}, .step = 1} : *this;

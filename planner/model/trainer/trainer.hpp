@@ -45,6 +45,11 @@ struct Training {
   int64_t least_chunk = 1;
   WholeBatch whole_batch_on_first = WholeBatch::never;
   bool loss_on_first = false;
+  bool averages_gpu_losses =
+      false;                  // Whatever their chunks, so that an image of a smaller one counts for more.
+  int64_t nominal_batch = 0;  // Above 0, gradients accumulate until about so many images have passed.
+
+  int64_t passes_for(int64_t total, const RunOptions& options) const;  // For each step of the optimizer.
 };
 
 struct SizeRule {
@@ -85,7 +90,9 @@ struct Testing {
   std::optional<TestResize> resize;
   bool autocast = true;  // Whether mixed precision in training extends to validation and testing.
   bool validates_whole_chunk = false;  // Validation takes as many test images as a training step takes crops.
-  RunChoices run;                      // Where testing differs from training.
+  int64_t validation_batch = 1;        // And at least so many.
+  int64_t validation_multiple = 1;  // Validation on training's own size takes so many of its batches at once.
+  RunChoices run;                   // Where testing differs from training.
   bool autograd = false;
   std::optional<Bytes> workspace_limit;
   // Formulas in image_height, image_width and scale.

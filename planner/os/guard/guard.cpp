@@ -6,6 +6,7 @@
 
 #include <utility>
 
+#include <set>
 #include "base/embedded.hpp"
 #include "os/cache.hpp"
 #include "os/files.hpp"
@@ -115,6 +116,12 @@ void Guard::lay_over(const std::string& path, const std::string& bytes) const {
   const std::string copy = overlay.copy_path(entry);
   const view::QuietWrite even_if_read_only(copy);
   scratch_.write(copy, bytes);
+}
+
+Strings Guard::opened_files() const {
+  const Strings paths = view::pieces_of(view::bytes_at(rules_.openings_path()), '\0');
+  const std::set<std::string> distinct(paths.begin(), paths.end());
+  return {distinct.begin(), distinct.end()};
 }
 
 Strings Guard::refused_places() const {

@@ -24,6 +24,10 @@ class Guard {
   void set_variable(const std::string& name, const std::string& value);
   void preload(const std::filesystem::path& library);
 
+  // From the next launch on. Python's own hooks do not see what compiled code opens.
+  void note_openings() { rules_.notes_openings = true; }
+  Strings opened_files() const;  // And those that were tried in vain. Each is there once.
+
   // Before each launch, which starts from the user's own files. Only downloads and bytecode are kept.
   void begin_launch();
   // A script may take a download as a sign that it has also unpacked it. This gives up those that lie outside

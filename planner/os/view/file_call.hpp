@@ -34,6 +34,7 @@ class FileCall {
 
   // In opening.cpp.
   Settled open();
+  void note_opening(const Entry& entry);
   Settled open_for_reading(Entry entry);
   Settled open_for_changing(Entry entry, int flags);
   Settled truncate();

@@ -28,6 +28,8 @@ Settled FileCall::open() {
     return -(error != 0 ? error : EISDIR);
   }
   Entry entry = find((flags & O_NOFOLLOW) == 0 && !is_exclusive);
+  if (rules_.notes_openings && (flags & O_TRUNC) == 0 && (entry.exists() || (flags & O_CREAT) == 0))
+    note_opening(entry);
   if (entry.error != 0) return -entry.error;
   if ((flags & O_PATH) != 0) return redirect_unless_as_given(entry, path_for_reading(entry));
   if (is_exclusive && entry.exists()) return -EEXIST;
@@ -45,6 +47,15 @@ Settled FileCall::open() {
   if (entry.is_folder() && (flags & O_CREAT) != 0) return -EISDIR;
   argument(2) &= ~O_CREAT;
   return open_for_reading(std::move(entry));
+}
+
+// By the name that was asked for, since a link on the way may come to lead elsewhere.
+void FileCall::note_opening(const Entry& entry) {
+  if (entry.realm != Entry::Realm::user || entry.is_folder() || entry.has_copy()) return;
+  std::string path = caller_.text_at(argument(1));
+  if (!path.starts_with('/'))
+    path.insert(0, overlay_.find(caller_.thread(), static_cast<int>(argument(0)), ".", true).path + "/");
+  append_to(rules_.openings_path(), path + '\0');
 }
 
 Settled FileCall::open_for_reading(Entry entry) {

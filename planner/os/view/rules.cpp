@@ -13,7 +13,7 @@ namespace {
 // The file is a series of texts, each ended by a zero byte. Those of a list begin with its position here.
 constexpr std::array kLists = {&Rules::own_addresses, &Rules::taken_ports, &Rules::variables,
                                &Rules::list_variables};
-constexpr size_t kSingleValues = 4;
+constexpr size_t kSingleValues = 5;
 
 // The first of two entries with one name is the one that counts for some programs, and the last for others.
 std::string take_value(std::vector<std::string>& environment, const std::string& name_and_sign) {
@@ -32,7 +32,7 @@ std::string name_and_sign(const std::string& entry) { return entry.substr(0, ent
 void Rules::save() const {
   std::string bytes;
   for (const std::string& value : {memory_scratch, std::to_string(plan_process), std::to_string(is_traced),
-                                   std::to_string(allows_network)})
+                                   std::to_string(allows_network), std::to_string(notes_openings)})
     (bytes += value) += '\0';
   for (size_t list = 0; list < kLists.size(); ++list) {
     for (const std::string& item : this->*kLists[list]) ((bytes += std::to_string(list)) += item) += '\0';
@@ -43,7 +43,8 @@ void Rules::save() const {
 
 Rules Rules::load(const std::string& scratch) {
   const std::vector<std::string> texts = pieces_of(bytes_at(scratch + "/rules"), '\0');
-  Rules rules{scratch, texts.at(0), std::stol(texts.at(1)), texts.at(2) == "1", texts.at(3) == "1"};
+  Rules rules{scratch,           texts.at(0), std::stol(texts.at(1)), texts.at(2) == "1", texts.at(3) == "1",
+              texts.at(4) == "1"};
   for (size_t i = kSingleValues; i < texts.size(); ++i)
     (rules.*kLists.at(texts[i][0] - '0')).push_back(texts[i].substr(1));
   return rules;

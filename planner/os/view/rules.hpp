@@ -17,6 +17,7 @@ struct Rules {
   long plan_process = 0;
   bool is_traced = false;
   bool allows_network = false;
+  bool notes_openings = false;
   std::vector<std::string> own_addresses;  // As inet_ntop spells them.
   std::vector<std::string> taken_ports;    // By servers that were there before the job.
   // NAME=VALUE, for every program of the job. The second kind goes in front of the program's own list.
@@ -27,6 +28,9 @@ struct Rules {
   std::string refusals_path() const { return scratch + "/refusals"; }
   // A line for each download, with its size in bytes.
   std::string downloads_path() const { return scratch + "/downloads"; }
+
+  // Each file that the job has opened or tried to, ended by a zero byte.
+  std::string openings_path() const { return scratch + "/openings"; }
 
   void save() const;  // Throws std::system_error.
   static Rules load(const std::string& scratch);

@@ -80,6 +80,12 @@ void add_memory_words(Phrasebook& book) {
     return strf("this plan is for a run that recomputes {} in the backward pass, so {}",
                 counted(std::ssize(f.checkpoint.blocks), "block"), checkpoint_cost(f.checkpoint));
   });
+  book.add<UnequalWeights>([](const auto& f) {
+    return strf(
+        "this trainer takes the mean of the GPUs' losses, so an image in the chunk of {} counts {:.3g} times "
+        "as much as one in the chunk of {}",
+        f.least_chunk, static_cast<double>(f.most_chunk) / static_cast<double>(f.least_chunk), f.most_chunk);
+  });
   book.add<FewerGpusHoldMore>([](const auto& f) {
     return strf("{}all {} GPUs together would hold only {}, where {} of them {} a batch of {}",
                 f.splits_evenly ? "this trainer gives every GPU the same number of images, so " : "",

@@ -24,6 +24,19 @@ std::string how_to_settle(const UnreadKey& fact) {
   return strf("{}. If it decides no memory, add {}", way, ignore);
 }
 
+std::string how_to_give(const UnknownValue& fact) {
+  const std::string& setting = fact.setting;
+  std::string flag = fact.is_parameter ? strf("--set {}=VALUE", setting) : "";
+  if (setting.starts_with("batch") || has_text(setting, "chunk"))
+    flag = setting.starts_with("batch") ? "--batch" : "--chunks";
+  if (setting.starts_with("input_") || setting == "padded_size" || setting == "output_size") flag = "--input";
+  if (setting == "test_scales") flag = "--scales";
+  if (!fact.is_parameter && std::ranges::count(run_option_table(), setting, &RunOption::name) > 0)
+    flag = run_option(setting).flag();
+  return flag.empty() ? "Write it out, or to accept this plan, add " + ignore_flag(fact.entry.key)
+                      : "Write it out, or give it with " + flag;
+}
+
 }  // namespace
 
 void add_reading_words(Phrasebook& book) {
@@ -69,10 +82,50 @@ void add_reading_words(Phrasebook& book) {
         in_quotes(f.name), ignore_flag(f.name));
   });
   book.add<UnreadBase>([](const auto& f) {
-    return strf(
-        "whatever {} sets was not used, since that file cannot be read. Put the config beside its bases, or "
-        "if that one decides no memory, add {}",
-        in_quotes(f.file), ignore_flag(f.file));
+    return strf("whatever {} sets was not used, since {}, or if that one decides no memory, add {}",
+                in_quotes(f.file),
+                f.is_under_script ? "plan cannot find it as the one config of one job. Run plan in the "
+                                    "folder that the script is started from"
+                                  : "that file cannot be read. Put the config beside its bases",
+                ignore_flag(f.file));
+  });
+  book.add<UnknownValue>([](const auto& f) {
+    const std::string taken = f.largest                        ? strf("the largest, {}", *f.largest)
+                              : f.setting.starts_with("batch") ? "the least batch"
+                                                               : "the usual value";
+    return strf("because of this line, plan cannot tell which value {} on line {} runs with, and took {}. {}",
+                shown(f.entry), f.line, taken, how_to_give(f));
+  });
+  book.add<UnreadCommand>([](const auto&) {
+    return "this line may start a script in a way that plan cannot follow. Write that command out, or if it "
+           "does not train, add " +
+           ignore_flag("eval");
+  });
+  book.add<UnclaimedBatch>([](const auto& f) {
+    const auto bind = [&](const char* setting) {
+      return "--bind " + printable(shell_word(strf("{}={}", setting, f.key)));
+    };
+    const std::string why =
+        f.divided_at ? strf("was taken for each process's batch, but {}:{} divides a batch among them",
+                            printable(f.divided_at->file), f.divided_at->line)
+                     : "was taken for the total over the GPUs, but nothing says whose batch it is";
+    return strf("{} {}. If it is the total, add {}. If each GPU takes that many, add {}", in_quotes(f.key),
+                why, bind("batch"), bind("batch_per_gpu"));
+  });
+  book.add<DefaultTaken>([](const auto& f) {
+    return strf("{} is what runs where the script is started without {}", shown(f.entry),
+                to_integer(f.variable) ? "argument " + f.variable : f.variable + " in its environment");
+  });
+  book.add<SeveralMachines>([](const auto& f) {
+    return strf("the job runs on {} machines, with {} processes and a batch of {} in all. {}", f.machines,
+                f.gpus, f.batch,
+                f.is_one_planned ? "This plan is for one machine, and takes the others to be like it. To "
+                                   "train on it alone, set their number to 1"
+                                 : "The cards that were given stand for all of them");
+  });
+  book.add<GrantedGpus>([](const auto& f) {
+    return strf("with {} the job is granted {}, so this plan is for that many of the {}", in_quotes(f.flag),
+                counted(f.granted, "GPU"), f.gpus);
   });
   book.add<MissingBase>([](const auto& f) {
     return strf("cannot read the base file {}, so its settings are taken to be the usual ones",

@@ -4,6 +4,7 @@
 
 #include "model/recomputation.hpp"
 #include "schedule/replicas.hpp"
+#include "schedule/schedule.hpp"
 
 namespace plan {
 namespace {
@@ -68,10 +69,10 @@ std::string lines_for(const Workload& workload, const Strings& names, bool are_m
 CheckpointAnswer checkpoint_answer(const Job& job, const Placement& placement) {
   const Workload& workload = job.workload;
   if (!can_recompute(workload)) return {};
-  const auto graph =
-      shared_graph(workload.model, {.batch = placement.chunks[0],
-                                    .input = placement.inputs[0],
-                                    .frees_at_last_use = workload.training().frees_at_last_use});
+  const auto graph = shared_graph(workload.model, {.batch = placement.chunks[0],
+                                                   .input = placement.inputs[0],
+                                                   .frees_at_last_use = workload.training().frees_at_last_use,
+                                                   .in_autocast = is_in_autocast(workload, false)});
   const Recomputation recomputation(*graph, workload.checkpoints_reentrantly());
   CheckpointAnswer answer;
   std::set<std::string> listed;
@@ -98,7 +99,9 @@ Strings named_blocks(const Workload& workload) {
   const Strings& names = workload.options.checkpoint.names;
   if (!can_recompute(workload) || names.empty()) return names;
   const Training& training = workload.training();
-  const auto graph = shared_graph(workload.model, {.batch = training.least_chunk, .input = training.input});
+  const auto graph = shared_graph(workload.model, {.batch = training.least_chunk,
+                                                   .input = training.input,
+                                                   .in_autocast = is_in_autocast(workload, false)});
   const Recomputation recomputation(*graph, workload.checkpoints_reentrantly());
   for (const std::string& name : names) {
     const char* objection = nullptr;

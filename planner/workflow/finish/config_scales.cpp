@@ -34,6 +34,7 @@ ConfigScalesCheck check_config_scales(const PlanQuestion& question, const ModelA
   const bool are_judged = is_check && !are_optional;
   std::optional<Stated<std::vector<double>>> scales;
   try {
+    for (const Entry* entry : loaded.config->entries("test_scales")) refuse_computed(*entry);
     scales = loaded.config->scales();
   } catch (const InputError& error) {
     return {.findings = {UnreadableScales{error.what(), are_judged}}};

@@ -4,6 +4,7 @@
 #include "solve/solver.hpp"
 #include "workflow/finish/config_scales.hpp"
 #include "workflow/finish/flags_left.hpp"
+#include "workflow/resolve/gpu_choice.hpp"
 
 namespace plan {
 namespace {
@@ -40,6 +41,7 @@ Findings left_after_writing(PlanningContext& context, const Job& planned, std::v
   prepared.job.allowance = planned.allowance;
   Evidence evidence = Solver(prepared.job, prepared.goal).evidence({});
   append(evidence.findings, prepared.findings);
+  append(evidence.findings, sharing_findings(check, loaded.config.value(), evidence));
   append(evidence.findings, check_config_scales(check, loaded, prepared.job).findings);
   Findings left;
   const Answer answer = judge(std::move(evidence), check.ignored);

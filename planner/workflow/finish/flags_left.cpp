@@ -1,7 +1,7 @@
 #include "workflow/finish/flags_left.hpp"
 
 #include "base/secrets.hpp"
-#include "config/bind/spellings.hpp"
+#include "config/bind/kinds.hpp"
 
 namespace plan {
 namespace {

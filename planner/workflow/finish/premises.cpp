@@ -16,13 +16,13 @@ std::optional<TestPremise> test_premise(const Model& model, const Answer& answer
   return TestPremise{.image = *testing.image, .validation_input = plain_test_input(model, *testing.image)};
 }
 
-// Trainers differ in this, and an unknown one's file does not say.
-std::string total_batch_key(const Model& model, const BoundConfig* config, const Answer& answer) {
-  const size_t gpus = answer.placement.chunks.size();
-  if (config == nullptr || gpus == 1 || !model.trainer.config.settings.empty() || !config->has("batch") ||
-      config->has("chunks"))
-    return "";
-  return config->entries("batch")[0]->key;
+// An unknown trainer's file does not say whose its batch is, but under DataParallel there is only one loader.
+std::string total_batch_key(const BoundConfig* config, const Answer& answer) {
+  const bool is_shared =
+      answer.placement.chunks.size() > 1 && answer.assumed.run.options.parallel == Parallel::dp;
+  return config != nullptr && is_shared && config->rule.is_batch_unclaimed && config->has("batch")
+             ? config->entries("batch")[0]->key
+             : "";
 }
 
 }  // namespace
@@ -35,7 +35,7 @@ Premises premises_of(const Model& model, const BoundConfig* config, const Answer
                     .assumed_loss = trains ? model.description->assumed_loss : "",
                     .input_is_fixed = model.trainer.sizes.fixed,
                     .test = test_premise(model, answer),
-                    .total_batch_key = total_batch_key(model, config, answer),
+                    .total_batch_key = total_batch_key(config, answer),
                     .guard = guard};
   const GraphRequest request{
       .batch = answer.placement.chunks[0], .input = answer.placement.largest_input(), .testing = !trains};

@@ -65,8 +65,8 @@ ConfigUpdate TriedConfig::update(const Setting& setting, const Answer& answer) c
   if (!config_) return plan_file_update(question_, trainer_, answer);
   // A file that says nothing of GPUs is the same for any number, and its rate follows those that really
   // train.
-  const bool counts_gpus =
-      config_->has_place_for("gpu_list") || config_->has_place_for("gpu_count") || config_->has("chunks");
+  const bool counts_gpus = config_->has_place_for("gpu_list") || config_->has_place_for("gpu_count") ||
+                           config_->has("chunks") || config_->counts_gpus();
   return correct_for(question_, setting, counts_gpus ? gpus_.size() : answer.gpus.size(),
                      answer.assumed.run.mode);
 }

@@ -45,7 +45,9 @@ Config load_config(const std::string& path, RunFiles& files) {
   for (const Document& document : config.documents()) {
     const bool is_own = &document == &config.document();
     files.add(RunFiles::Input{.path = document.path,
-                              .role = is_own ? "the config" : "a file that the config inherits from",
+                              .role = is_own               ? "the config"
+                                      : config.is_script() ? "a config that the script names"
+                                                           : "a file that the config inherits from",
                               .bytes = encode_text(document.text),
                               .may_be_corrected = is_own});
   }

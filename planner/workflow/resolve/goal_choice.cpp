@@ -78,7 +78,12 @@ class GoalChooser {
     if (outline_.mode == Mode::infer) return {.batch = Stated<int64_t>{job_.workload.options.test_batch}};
     if (config_ != nullptr) {
       if (!config_->has_batch()) config_->fail_missing(config_->batch_setting());
-      return read_or_suggest("--batch", [&] { return config_->batch_claims(gpu_count()); });
+      Claims claims = read_or_suggest("--batch", [&] { return config_->batch_claims(gpu_count()); });
+      // A batch that is not known is a doubt, beside the figures for the least one.
+      const int64_t used =
+          claims.gpu_numbers ? std::ssize(claims.gpu_numbers->value) : std::max(gpu_count(), 1);
+      if (!claims.batch) claims.batch = {job_.least_chunk() * used};
+      return claims;
     }
     if (trainer_.training.batch) return {.batch = Stated<int64_t>{*trainer_.training.batch}};
     if (question_.command == PlanCommand::estimate)
@@ -149,7 +154,7 @@ Size test_image(const SizeQuestion& sizes, const Trainer& trainer) {
 GoalOutline outline_goal(const PlanQuestion& question, const ModelAndConfig& loaded) {
   const SizeQuestion& sizes = question.sizes;
   const bool names_scales = sizes.image || !sizes.scales.empty();
-  const bool test_config = !sizes.mode && loaded.config && is_for_testing_only(*loaded.config);
+  const bool test_config = !sizes.mode && loaded.config && runs_its_scales(*loaded.config);
   const Mode mode = mode_asked_for(sizes, loaded.config_or_null());
   const bool solves_scale = sizes.solve_for ? sizes.solve_for == SolveFor::scale
                                             : test_config || (names_scales && mode == Mode::infer);

@@ -69,6 +69,40 @@ Findings gpu_findings(const GpuQuestion& question, const Machine& machine,
   return findings;
 }
 
+Findings keep_to_granted_gpus(const BoundConfig& config, std::vector<Gpu>& gpus) {
+  const Launch launch = config.launch();
+  const int64_t present = std::ssize(gpus);
+  if (!launch.granted_gpus || launch.granted_gpus->value * config.machines_covered(present) >= present)
+    return {};
+  gpus.resize(launch.granted_gpus->value);
+  return {{GrantedGpus{launch.grant->key, launch.granted_gpus->value, present}, launch.granted_gpus->where}};
+}
+
+Findings sharing_findings(const PlanQuestion& question, const BoundConfig& config, const Evidence& evidence) {
+  const int64_t gpus = std::ssize(evidence.gpus);
+  if (evidence.assumed.run.mode != Mode::train || gpus == 0) return {};
+  Findings findings;
+  const Stated<int64_t> machines = config.machines();
+  const int64_t repeats = machines.value / config.machines_covered(gpus);
+  if (machines.value > 1) {
+    findings.emplace_back(SeveralMachines{.machines = machines.value,
+                                          .gpus = gpus * repeats,
+                                          .batch = evidence.placement.total() * repeats,
+                                          .is_one_planned = repeats > 1},
+                          machines.where);
+  }
+  const Entries batches = config.entries(config.batch_setting());
+  const bool is_key_unused =
+      question.command != PlanCommand::solve && (question.sizes.batch || !question.sizes.chunks.empty());
+  if (batches.empty() || gpus * repeats == 1 || is_key_unused) return findings;
+  // DataParallel has one loader, whose batch is the total.
+  const bool has_one_loader = evidence.assumed.run.options.parallel == Parallel::dp;
+  if ((config.rule.is_batch_unclaimed && !has_one_loader) || config.rule.batch_divided_at)
+    findings.emplace_back(UnclaimedBatch{config.config.key_of(*batches[0]), config.rule.batch_divided_at},
+                          batches[0]->where);
+  return findings;
+}
+
 Findings keep_to_one_gpu(const BoundConfig& config, std::vector<Gpu>& gpus) {
   const std::optional<OneGpu> one = one_gpu_of(config);
   if (!one || gpus.empty()) return {};

@@ -20,6 +20,12 @@ bool may_rehearse(const PlanQuestion& question, const std::vector<Gpu>& gpus);
 Findings gpu_findings(const GpuQuestion& question, const Machine& machine,
                       const std::vector<GpuAnswer>& gpus);
 
+// Where a scheduler grants the job fewer GPUs than there are, leaves only that many.
+Findings keep_to_granted_gpus(const BoundConfig& config, std::vector<Gpu>& gpus);
+
+// On how the planned GPUs, and any other machines, share the config's batch.
+Findings sharing_findings(const PlanQuestion& question, const BoundConfig& config, const Evidence& evidence);
+
 // Where the config says that its script takes one GPU, leaves only that one.
 Findings keep_to_one_gpu(const BoundConfig& config, std::vector<Gpu>& gpus);
 

@@ -1,5 +1,6 @@
 #include "workflow/resolve/importing.hpp"
 
+#include <set>
 #include "answer/findings/memory.hpp"
 #include "answer/findings/writing.hpp"
 #include "base/secrets.hpp"
@@ -20,11 +21,19 @@ Strings importer_arguments(const ImportQuestion& question) {
   return arguments;
 }
 
-std::vector<ImportRecord> records_in(const std::string& path, const std::string& scratch,
+// What the importer has noted in the file at `path`, and what only the guard has seen.
+std::vector<ImportRecord> records_in(const std::string& path, const Guard& guard,
                                      const SecretFilter& secrets) {
   using Kind = ImportRecord::Kind;
   std::vector<ImportRecord> records;
-  for (const std::string& entry : split(read_bytes(path, limits::kTensorBytes), '\0')) {
+  const std::string scratch = guard.scratch().path();
+  Strings entries = split(read_bytes(path, limits::kTensorBytes), '\0');
+  const std::set<std::string> noted(entries.begin(), entries.end());
+  for (const std::string& opened : guard.opened_files()) {
+    const std::string entry = static_cast<char>(Kind::file) + opened;
+    if (!noted.contains(entry)) entries.push_back(entry);
+  }
+  for (const std::string& entry : entries) {
     if (entry.size() <= 1 || entry.substr(1).starts_with(scratch)) continue;
     ImportRecord record{static_cast<Kind>(entry[0]), entry.substr(1)};
     if (record.kind == Kind::warning) record.text = secrets.whole(record.text);
@@ -50,6 +59,7 @@ Imported run_importer(const std::string& python, const Strings& arguments, bool 
   SecretFilter secrets(arguments, whole_environment());
   const auto show = [](const std::string& text) { std::fwrite(text.data(), 1, text.size(), stderr); };
   std::string result;  // The description, or the reason that the importer gave up.
+  guard.note_openings();
   guard.begin_launch();
   const int status = Program({.command = command,
                               .guard = &guard,
@@ -65,7 +75,7 @@ Imported run_importer(const std::string& python, const Strings& arguments, bool 
     throw MachineError(reason);
   }
   return {.description = result,
-          .records = records_in(records_path, scratch.path(), secrets),
+          .records = records_in(records_path, guard, secrets),
           .guard = guard.facts().kind};
 }
 

@@ -16,8 +16,8 @@ struct ModelAndConfig : ChosenNetwork {
   RunOptions options(Mode mode) const;
 };
 
-// Whether the config has test scales and nothing of training.
-bool is_for_testing_only(const BoundConfig& config);
+// Whether the config has test scales and nothing of training, or is a script that only tests at them.
+bool runs_its_scales(const BoundConfig& config);
 
 // `config` may be null.
 Mode mode_asked_for(const SizeQuestion& sizes, const BoundConfig* config);

@@ -2,6 +2,7 @@
 
 #include "config/bind/network_match.hpp"
 #include "config/bind/rule_choice.hpp"
+#include "model/graph.hpp"
 #include "workflow/resolve/config_reading.hpp"
 
 namespace plan {
@@ -260,7 +261,9 @@ class NetworkChooser {
 ChosenNetwork network_with_config(const Shared& description, const Assignments& given, const Config& config,
                                   const Assignments& bindings) {
   const auto bound_by = [&](const Model& model) {
-    return BoundConfig(config, model.trainer.config, checked_bindings(bindings, keys_of(model.parameters)));
+    ConfigRule rule = model.trainer.config;
+    rule.takes_images = takes_images(model);
+    return BoundConfig(config, std::move(rule), checked_bindings(bindings, keys_of(model.parameters)));
   };
   const Model plain = instantiate(description, given);
   const auto check = [&](const Assignments& parameters) { instantiate(description, parameters); };

@@ -19,6 +19,8 @@ std::string search_identity(const Model& model) {
   for (const auto& [name, value] : model.parameters) identity += strf(" {}={}", name, parameter_text(value));
   const Testing& testing = model.trainer.testing;
   identity += strf(" {} {}", format_size(testing.image.value_or(Size())), testing.passes);
+  identity += strf(" {} {} {}", testing.validation_batch, testing.validation_multiple,
+                   model.trainer.training.nominal_batch);
   if (testing.resize)
     identity += strf(" {} {}", format_size(testing.resize->size), testing.resize->keeps_ratio);
   return identity;
@@ -57,6 +59,9 @@ PreparedJob PlanningContext::prepare_other(const PlanQuestion& other, const Mode
   const GoalOutline outline = outline_goal(other, its);
   Findings findings = reading_findings(other, its, outline.mode);
   if (its.config && outline.mode == Mode::train) append(findings, keep_to_one_gpu(*its.config, gpus));
+  // A solve corrects the number that the scheduler is asked for.
+  if (its.config && other.command != PlanCommand::solve)
+    append(findings, keep_to_granted_gpus(*its.config, gpus));
   if (outline.mode == Mode::infer && other.sizes.chunks.empty() && !gpus.empty()) gpus.resize(1);
   const RunOptions wanted = its.options(outline.mode);
   compared_with.insert(compared_with.begin(), gpus.begin(), gpus.end());

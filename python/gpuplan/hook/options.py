@@ -18,6 +18,9 @@ def of_layer(weight: Any) -> dict[str, str]:
         options["precision"] = _PRECISIONS[weight.dtype]
     if weight.dim() == 4:
         options["autotune"] = "on" if torch.backends.cudnn.benchmark else "off"
+        options["deterministic"] = (
+            "on" if torch.backends.cudnn.deterministic or torch.are_deterministic_algorithms_enabled() else "off"
+        )
         if weight.is_contiguous() != weight.is_contiguous(memory_format=torch.channels_last):
             options["layout"] = "nchw" if weight.is_contiguous() else "nhwc"
     return options
@@ -27,6 +30,8 @@ def of_optimizer(optimizer: Any) -> dict[str, str]:
     name = type(optimizer).__name__.lower()
     if name == "sgd" and any(group.get("momentum") for group in optimizer.param_groups):
         name = "sgd-momentum"
+    if any(group.get("amsgrad") for group in optimizer.param_groups):
+        return {"optimizer": "amsgrad"}
     return {"optimizer": name} if name in ("sgd", "sgd-momentum", "adam", "adamw", "rmsprop", "adagrad") else {}
 
 

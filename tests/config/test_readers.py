@@ -1,0 +1,122 @@
+"""Each reader against its format's own: bash, Python, PyYAML, tomllib and Hydra."""
+
+import random
+from pathlib import Path
+
+import pytest
+import yaml
+from against_interpreters import read_by_plan, sweep
+from against_tomllib import differences
+from harness import saved
+from hydra import compose, initialize_config_dir
+from omegaconf import OmegaConf
+
+
+@pytest.mark.parametrize(("kind", "count"), [("shell", 400), ("python", 1500), ("merged", 1500)])
+def test_the_value_that_runs_is_named_or_none_and_an_edit_runs(kind, count):
+    counts, faults = sweep(kind, range(count))
+    assert list(faults.values())[:3] == []
+    assert counts["edited"] > count / 2 and counts["unknown"] > count / 10
+
+
+def entries_of(path):
+    """Each key's number, or else its text."""
+    (line,) = read_by_plan([path], "--entries")
+    assert not line[0].startswith("error"), line[0]
+    rows = [entry.split(",") for entry in line[:-1]]
+    return {
+        bytes.fromhex(row[0]).decode(): float(row[5]) if row[5] else bytes.fromhex(row[6]).decode()
+        for row in rows
+        if row[1] != "3"
+    }
+
+
+def test_yaml_scalars_mean_what_they_do_to_pyyaml():
+    scalars = "010 0x1F 0b101 1_000 +12 1:30 1:00:00 0 00 0.5 1.0e+3 yes No ON off True yEs y 12:61 0o17x".split()
+    text = "".join(
+        f"plain{i}: {scalar}\nshared{i}: &a{i} {scalar}\nalias{i}: *a{i}\n" for i, scalar in enumerate(scalars)
+    )
+    read = entries_of(saved("a.yaml", text + "quoted: '010'\n"))
+    assert read.pop("quoted") == 10  # As int() takes it.
+    for key, value in yaml.safe_load(text).items():
+        assert (read[key].lower() if isinstance(value, bool) else read[key]) == (
+            str(value).lower() if isinstance(value, bool) else value
+        ), key
+
+
+TOML = (
+    "a = 0b1000\nb = 0o17\nc = 0xdead_BEEF\nd = +1_0\ne = -0.0\nf = 6.626e-34\ng = nan\n",
+    'a = """two quotes at the end"""""\nb = \'\'\'it\'s\'\'\'\'\nc = """\\\n  """\nd = "\\u00e9\\t"\n',
+    '"é ü" = { "日本" = [1, 2], b.c = 3 }  # ü\n\'\' = 4\n3.14 = 5\n',
+    "[[a]]\nb = 1\n[a.c]\nd = 2\n[[a.e]]\nf = 3\n[[a]]\n[[a.e]]\nf = 4\n[ x . 'y' ]\nz = [[1, 2], [{ n = 1 }], ]\n",
+    "when = 1979-05-27 07:32:00Z\r\nday = 1979-05-27\r\nat = 07:32:00.5\r\nlist = [  # Why.\r\n  1,\r\n]",
+)
+
+
+def test_toml_has_the_keys_values_and_places_that_tomllib_finds():
+    paths = [Path(f"{number}.toml") for number in range(len(TOML))]
+    for path, text in zip(paths, TOML, strict=True):
+        path.write_bytes(text.encode())
+    assert differences(paths) == ({}, len(TOML))
+
+
+def leaves(value, prefix=""):
+    for name, item in value.items():
+        yield from leaves(item, f"{prefix}{name}.") if isinstance(item, dict) else [(f"{prefix}{name}", item)]
+
+
+def hydra_project(dice):
+    """Saves its configs, and gives the overrides of its command."""
+
+    def values():
+        return "".join(f"{key}: {dice.randint(1, 999)}\n" for key in dice.sample(["n", "m", "k"], 2))
+
+    def listing(lines):
+        if dice.random() < 0.7:
+            lines.insert(dice.randint(0, len(lines)), "_self_")
+        return "defaults:\n" + "".join(
+            f"  - {line}\n" for line in sorted(lines, key=lambda line: line.startswith("override"))
+        )
+
+    for group in ("data", "net"):
+        saved(f"conf/{group}/a.yaml", values())
+        saved(f"conf/{group}/b.yaml", listing(["a"]) + values())
+        saved(f"conf/{group}/c.yaml", dice.choice(["# @package _global_\n", "# @package moved.here\n", ""]) + values())
+    saved("conf/net/d.yaml", listing([f"head: {dice.choice('ab')}", "/data@feed: a"]) + values() + "same: ${top}\n")
+    for option in "ab":
+        saved(f"conf/net/head/{option}.yaml", values())
+    saved("conf/extra.yaml", f"data: {{n: {dice.randint(1, 999)}}}\n")
+    saved(
+        "conf/trial/x.yaml",
+        "# @package _global_\n" + listing(["override /data: " + dice.choice("abc")]) + "data: {m: 7}\n",
+    )
+    lines = [
+        f"data: {dice.choice('abc')}",
+        f"net: {dice.choice('abcd')}",
+        *dice.sample(["extra", "optional local: none", "data@second: b"], 2),
+    ]
+    has_trial = dice.random() < 0.5
+    saved(
+        "conf/main.yaml",
+        listing(lines + ["trial: null"] * has_trial) + f"top: 3\ndata: {{k: {dice.randint(1, 999)}}}\n",
+    )
+    choices = [
+        f"data={dice.choice('abc')}",
+        f"net={dice.choice('abcd')}",
+        "top=4",
+        "++data.n=11",
+        "+fresh.key=12",
+        "trial=x" if has_trial else "+trial=x",
+    ]
+    return dice.sample(choices, dice.randint(0, 3))
+
+
+@pytest.mark.filterwarnings("ignore:.*_self_")
+def test_configs_are_composed_as_hydra_composes_them():
+    saved("train.py", '@hydra.main(version_base="1.3", config_path="conf", config_name="main")\ndef main(cfg): ...\n')
+    for seed in range(40):
+        overrides = hydra_project(random.Random(seed))
+        with initialize_config_dir(str(Path("conf").resolve()), version_base="1.3"):
+            expected = dict(leaves(OmegaConf.to_container(compose("main", overrides), resolve=True)))
+        read = entries_of(saved("run.sh", f"python train.py {' '.join(overrides)}\n"))
+        assert {key: value for key, value in read.items() if key not in ("data", "net", "trial")} == expected, seed
