@@ -33,6 +33,31 @@ signatures:
       Detectron2 and MMDetection do this and go on, so it only costs time and the host's RAM. The operation usually
       grows with the number of boxes or masks in one image.
 
+  - name: cpu-fall-back
+    any: [Prediction on device was unsuccessful, Moving results arrays to CPU, Falling back to perform_everything_on_gpu=False]
+    harmless: true
+    code: out-of-memory
+    title: A prediction did not fit on the GPU, and was moved to the CPU
+    memory: "Yes"
+    smaller_batch: "No"
+    cause: >
+      nnU-Net does this and goes on, so it is not what ended the run. The scores of the whole volume are then in the
+      host's RAM, which takes time and makes that the likelier to run out.
+
+  - name: indivisible-batch
+    any: [divisible by the number of gpus, divisible by the number of workers, divisible by number of gpus, divisible by num_gpus,
+          divisible by the number of devices, divisible by the number of processes, divisible by world_size, divisible by world size,
+          divisible by the world size, multiple of WORLD_SIZE, multiple of GPU count, multiple of CUDA device count,
+          round multiple of the number of processes, train_batch_size is not equal to micro_batch_per_gpu]
+    with: [batch]
+    code: chunk-split
+    title: The batch does not divide over the GPUs
+    memory: "No"
+    smaller_batch: Only one that divides
+    cause: >
+      Every process takes the same number of images, so the total has to be a multiple of the number of GPUs. Change
+      the total, or start the job on a number of GPUs that divides it.
+
   - name: chunk-sum
     any: [given chunk sizes don't sum up, chunk sizes do not sum, split_with_sizes expects split_sizes to sum]
     code: chunk-sum
@@ -483,6 +508,20 @@ signatures:
       error shows.
     next: free -h
 
+  - name: worker-died
+    any: [background workers are no longer alive, Background workers died, export worker died, BrokenProcessPool,
+          process in the process pool was terminated abruptly, TerminatedWorkerError]
+    last_resort: true
+    code: not-memory
+    title: A worker process died, most likely for want of the host's RAM
+    memory: Not the GPU's
+    smaller_batch: Hardly
+    cause: >
+      A worker that ends without an error of its own was usually killed by the kernel, when the host's RAM ran out. Use
+      fewer workers, which in nnU-Net's prediction are -npp and -nps, or ask for more RAM. If a worker did print an
+      error, it is further up in the log.
+    next: dmesg -T | grep -i 'killed process'
+
   - name: some-memory
     any: [out of memory]
     last_resort: true
@@ -496,7 +535,8 @@ signatures:
 # What shows that a job was still running: a search for its batch that ended, a progress bar that reached its end, a
 # trainer's step, or its being killed.
 signs_of_life:
-  any: ["AutoBatch: Using", "100%|", "100% ━", Epoch(train), Iter(train), " eta: ", "failed (exitcode: -9)", oom-kill event]
+  any: ["AutoBatch: Using", "100%|", "100% ━", Epoch(train), Iter(train), " eta: ", "failed (exitcode: -9)", oom-kill event,
+        Moving results arrays to CPU, sending off prediction]
   words: [Killed]
 
 unknown:
@@ -608,27 +648,59 @@ arithmetic:
       PyTorch counts at least {off card} more than the driver finds on the card, and that is left out here. It happens
       when a library releases memory without telling PyTorch, as vLLM does in its sleep mode.
 
-# Where in the job PyTorch ran out, by its traceback. The first that applies adds to the cause.
+# Where in the job the GPU ran out, by its traceback. The first that applies adds to the cause, and `when` to the title.
 moments:
   - after: [param_applied = fn(, "= fn(buf)", in _cuda_deserialize, in default_restore_location, in restore_location]
+    phase: loading
+    when: while loading weights
     smaller_batch: "No"
     cause: >
       It happened while weights were being put on the card, which no batch size changes. Load a checkpoint with
       map_location="cpu", so that its weights are not there twice.
   - after: [in _init_group, "state['exp_avg", 'state["exp_avg', in _multi_tensor_, in _single_tensor_]
+    phase: optimizer
+    when: in the optimizer's step
     smaller_batch: Hardly
     cause: >
       It happened in the optimizer's step, when the activations are gone, so the weights, gradients and optimizer state
       are what is too large. fused=True or foreach=False saves a copy of the weights.
-  - after: [in validate, in validation_step, in val_step, in evaluate, in single_gpu_test, in multi_gpu_test,
-            in simple_test, in test_step]
+  - after: [in nested_concat, in torch_pad_and_concatenate, in nested_gather, in _nested_gather]
+    phase: validation
+    when: while joining the predictions of an evaluation
+    smaller_batch: "No"
+    cause: >
+      It happened in evaluation, where transformers' Trainer keeps the predictions for the whole data set on the GPU.
+      Set eval_accumulation_steps, which moves them to the host every so many batches. preprocess_logits_for_metrics can
+      also make them smaller.
+  - after: [in sliding_window_inference, SlidingWindowInferer, in predict_sliding_window, in _internal_predict_sliding_window]
+    phase: validation
+    when: in sliding-window inference
+    smaller_batch: "No"
+    cause: >
+      It happened in validation or testing, where the output for the whole volume is kept on the GPU, so a smaller
+      training batch does not help. Put it together on the host: give MONAI device="cpu" and sw_device="cuda", or nnU-Net
+      perform_everything_on_device=False. If the traceback goes on into the network, lower sw_batch_size.
+  - after: [in dim_zero_cat, in validation_epoch_end, .validation_epoch_end(, on_validation_epoch_end, on_test_epoch_end, torchmetrics/]
+    phase: validation
+    when: while working out metrics
+    smaller_batch: "No"
+    cause: >
+      It happened in a metric or at the end of a validation, which works on what was kept of every batch. Move that to
+      the host as it is made, or give a torchmetrics metric compute_on_cpu=True.
+  # A notebook names a method with its class.
+  - after: [in validate, in validation, in val_step, in evaluate, in evaluation, in val_epoch, in eval_epoch, in val_one_epoch,
+            in eval_one_epoch, in single_gpu_test, in multi_gpu_test, in simple_test, in test_step, in inference_on_dataset,
+            in prediction_step, in _run_sanity_check, in slide_inference, .validate(, .evaluate(, .validation_step(, .evaluation_loop(,
+            .prediction_step(, .val_step(, .test_step(]
+    phase: validation
+    when: in validation
     smaller_batch: Only a smaller batch or image in validation
     cause: >
       It happened in validation or testing, which the training batch does not change. See that it runs under
       torch.no_grad().
 
 # Each pattern is a POSIX extended expression. It is tried from each `near` on, the last first. Its first group is
-# the figure.
+# the figure, unless `group` names another.
 figures:
   - {name: convolution input, near: -dimA, pattern: '^-dimA([0-9,]+)'}
   - {name: convolution filter, near: -filtA, pattern: '^-filtA([0-9,]+)'}
@@ -637,23 +709,32 @@ figures:
   - {name: batch norm input, near: got input size, pattern: '^got input size [^[]*(\[[0-9, ]+\])'}
   - {name: sum of chunks, near: sum(chunk_sizes), pattern: '^sum\(chunk_sizes\) == ([0-9]+)'}
   - {name: expected batch, near: sum(chunk_sizes), pattern: 'but expected ([0-9]+)'}
-  - {name: batch_size, near: [batch_size, --batch], pattern: '^-*batch[-_size]*[''"]?[:= ] ?([1-9][0-9]*)'}
+  - {name: batch_size, near: [batch_size, --batch, train_batch_size], pattern: '^[-a-z_]*batch[-_size]*[''"]?[:= ] ?([1-9][0-9]*)'}
   - {name: chunk_sizes, near: chunk_sizes, pattern: '^chunk_sizes[''"]?[:=] ?(\[[0-9, ]+\])'}
   - {name: input_size, near: input_size, pattern: '^input_size[''"]: ?(\[[0-9, ]+\])'}
   - {name: batchSize, near: -batchSize, pattern: '^-batchSize ([0-9]+)'}
   - {name: test scales, near: [test-scales, test_scales], pattern: '^test[-_]scales[ =]''?([0-9.,]+)'}
+  - {name: arch, near: [arch=, "--arch ", "arch: "], pattern: '^-*arch[:= ] ?[''"]?([a-z0-9_]+)'}
+  - {name: depth, near: [arch=, "--arch ", "arch: "], pattern: '^-*arch[:= ] ?[''"]?res(dcn)?_([0-9]+)', group: 2}
+  - {name: total batch, near: Total batch size (, pattern: '^Total batch size \(([0-9]+)\)'}
+  - {name: gpus, near: number of gpus (, pattern: '^number of gpus \(([0-9]+)\)'}
   - {name: parameters, near: total parameters, pattern: '^total parameters: ([0-9]+)'}
   - {name: config, near: [loading from, loading config], pattern: '^loading [a-z]+:? ([^ ]*config/[^ ]+[.]json)'}
   - {name: pytorch, near: ["PyTorch: ", "PyTorch version: ", " torch-"], pattern: '^[^0-9]{1,17}([012][.][0-9]{1,2})[.][0-9]'}
   - {name: script, near: Traceback (most recent, pattern: '^[^"]*"([^" ]+[.]py)", line [0-9]+, in <module>'}
 
-# Which built-in model a log comes from.
+# Which built-in model a log comes from: the first with one of `any`, one of any `with`, and none of `without`. Its
+# `parameters` are figures.
 models:
   - {model: centernet-52, any: [CenterNet-52]}
   - {model: centernet-104, any: [CenterNet-104, "total parameters: 210062960"]}
-  - {model: cornernet, any: [CornerNet]}
-  - {model: centernet-hourglass, any: [ctdet]}
-  - {model: hourglass, any: [stacked_hourglass, task/pose.py]}
+  - {model: cornernet-squeeze, any: [CornerNet_Squeeze]}
+  - {model: cornernet, any: [CornerNet], without: [CornerNet_Saccade, ctdet]}
+  - {model: centernet-resdcn, any: [resdcn_, resnet_dcn.py], with: [ctdet], without: [arch='dla, arch='hourglass, arch='res_], parameters: [depth]}
+  - {model: centernet-res, any: [arch='res_, --arch res_, "arch: res_", msra_resnet.py], with: [ctdet], parameters: [depth]}
+  - {model: centernet-dla-34, any: [dla_34, pose_dla_dcn.py], with: [ctdet], without: [arch='hourglass]}
+  - {model: centernet-hourglass, any: [hourglass, coco_hg], with: [ctdet]}
+  - {model: hourglass, any: [stacked_hourglass, task/pose.py], without: [pose-ae-train, push_loss, pull_loss]}
   - {model: improved-body-parts, any: [Improved-Body-Parts, layers_transposed]}
   - {model: scnn, any: [SCNN, CULane]}
   - {model: ademxapp, any: [ademxapp, issegm]}

@@ -115,8 +115,11 @@ std::optional<std::string> extract(const Log& log, const Yaml& figure) {
   const Pattern pattern(figure.at("pattern").text);
   for (const std::string& anchor : phrases(figure, "near")) {
     for (const size_t place : log.places_of(anchor)) {
+      // master_batch_size is not batch_size.
+      if (place > 0 && is_name_character(anchor[0]) && log.stretch(place - 1, 1).starts_with('_')) continue;
       if (const auto match = pattern.find(log.stretch(place, kStretch)))
-        return printable(match->groups.at(0));
+        return printable(
+            match->groups.at(figure.find("group") != nullptr ? std::stoul(figure.at("group").text) - 1 : 0));
     }
   }
   return std::nullopt;
@@ -173,14 +176,16 @@ std::vector<Diagnosis::Holder> holders_of(const AllocatorMessage& message) {
 std::vector<const Yaml*> entries_for(const Sighting& sighting, const Log& log,
                                      const std::optional<AllocatorMessage>& message) {
   std::vector<const Yaml*> entries = {sighting.entry};
-  if (sighting.entry->find("has_arithmetic") == nullptr) return entries;
-  if (message && message->capacity_bytes) {
+  const bool has_arithmetic = sighting.entry->find("has_arithmetic") != nullptr;
+  if (sighting.entry->at("code").text != "out-of-memory" || sighting.standing == Standing::harmless)
+    return entries;
+  if (has_arithmetic && message && message->capacity_bytes) {
     entries.clear();
     for (const std::string& name : causes_by_arithmetic(*message))
       entries.push_back(&table().at("arithmetic").at(name));
   }
   for (const Yaml& moment : table().at("moments").list()) {
-    if (!is_after(log, message ? message->place : sighting.place.value(), moment)) continue;
+    if (!is_after(log, has_arithmetic && message ? message->place : sighting.place.value(), moment)) continue;
     entries.push_back(&moment);
     break;
   }
@@ -202,8 +207,15 @@ Diagnosis::Cause cause_of(const Sighting& sighting, const std::vector<const Yaml
   if (sighting.standing == Standing::survived)
     sentences.emplace_back("The script printed this and went on, so it is not what ended the run.");
   for (const Yaml* entry : entries) {
-    sentences.emplace_back(trim(entry->at("cause").text));
+    // In validation the remedy goes with the phase, and the allocator's figures only add to it.
+    const bool leads = entry->find("phase") != nullptr && entry->at("phase").text == "validation";
+    sentences.emplace(leads ? sentences.end() - (std::ssize(entries) - 1) : sentences.end(),
+                      trim(entry->at("cause").text));
     if (const Yaml* batch = entry->find("smaller_batch")) cause.smaller_batch = batch->text;
+    if (const Yaml* phase = entry->find("phase")) {
+      cause.phase = phase->text;
+      cause.title = strf("{}, {}", cause.title, entry->at("when").text);
+    }
   }
   cause.finding.text = join(sentences, " ");
   return cause;
@@ -211,8 +223,18 @@ Diagnosis::Cause cause_of(const Sighting& sighting, const std::vector<const Yaml
 
 LoggedJob job_in(const Log& log, const Figures& figures, LoggedJob job) {
   for (const Yaml& hint : table().at("models").list()) {
-    if (job.model.empty() && has_any(log, phrases(hint, "any"))) job.model = hint.at("model").text;
+    const bool has_the_rest = hint.find("with") == nullptr || has_any(log, phrases(hint, "with"));
+    if (!job.model.empty() || !has_any(log, phrases(hint, "any")) || !has_the_rest ||
+        has_any(log, phrases(hint, "without")))
+      continue;
+    job.model = hint.at("model").text;
+    for (const std::string& name : phrases(hint, "parameters")) {
+      if (const std::string value = value_of(figures, name); !value.empty())
+        job.parameters.push_back(strf("{}={}", name, value));
+    }
   }
+  job.chunks = value_of(figures, "chunk_sizes");
+  std::erase_if(job.chunks, [](char c) { return !is_digit(c) && c != ','; });
   if (job.config.empty()) job.config = value_of(figures, "config");
   for (const char* name : {"batch_size", "batchSize"})
     job.batch = job.batch.empty() ? value_of(figures, name) : job.batch;
@@ -238,7 +260,7 @@ Diagnosis diagnose(const std::string& log, const std::string& model, const std::
     Diagnosis::Cause& cause = diagnosis.causes.emplace_back(cause_of(sighting, entries, text));
     if (has_sizes) cause.finding.text = with_sizes(cause.finding.text, *message);
     if (diagnosis.causes.size() > 1 || entries[0]->find("next") == nullptr) continue;
-    next = next_command(entries[0]->at("next").text, job, text);
+    next = next_command(entries[0]->at("next").text, job, text, cause.phase == "validation");
   }
   diagnosis.next_command = next.line;
   diagnosis.next_remark = next.remark;

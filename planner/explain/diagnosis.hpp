@@ -10,6 +10,7 @@ struct Diagnosis {
   struct Cause {
     std::string name;
     std::string title;
+    std::string phase;   // In which memory ran out, where the traceback tells and it is no training step.
     std::string memory;  // Whether memory is to blame: "Yes", "No", "Probably not", "Cannot be told", ...
     std::string smaller_batch;  // Whether that would help, in the same manner.
     LoggedCause finding;        // Its severity is a fault's, unless the log has it only as a warning.

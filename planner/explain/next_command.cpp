@@ -89,13 +89,19 @@ bool put_batch_placeholder(Strings& command) {
 
 class Filler {
  public:
-  Filler(const LoggedJob& job, const Log& log) : job_(job), log_(log) {}
+  Filler(const LoggedJob& job, const Log& log, bool failed_in_validation)
+      : job_(job), log_(log), failed_in_validation_(failed_in_validation) {}
 
   NextCommand fill(const Strings& pattern) {
     const bool is_described = !job_.model.empty() || !job_.config.empty();
     if (has_item(pattern, "JOB") && !is_described) {
       command_ = command_in(log_);
       if (command_.empty() && !job_.script.empty()) command_ = {"python", job_.script};
+      // No description has the trainer's own validation.
+      if (command_.empty() && failed_in_validation_) {
+        command_ = {"python", "SCRIPT.py"};
+        remarks_.emplace_back("SCRIPT.py is your training, saved as a script.");
+      }
     }
     for (const std::string& word : pattern) add(word);
     if (!command_.empty()) add_command();
@@ -134,21 +140,32 @@ class Filler {
     add_flag("--model", job_.model);
     add_flag("--config", job_.config.empty() && needs_config ? "CONFIG" : job_.config);
     if (job_.config.empty() && needs_config) remarks_.emplace_back("CONFIG is the trainer's config file.");
-    if (job_.config.empty() && !needs_config) add_flag("--batch", job_.batch);
+    for (const std::string& parameter : job_.parameters) add_flag("--set", parameter);
+    if (job_.config.empty() && !needs_config) {
+      add_flag("--batch", job_.batch);
+      const Strings chunks = split(job_.chunks, ',');
+      int64_t total = 0;
+      for (const std::string& chunk : chunks)
+        total += std::min(to_integer(chunk).value_or(0), limits::kBatch);
+      if (chunks.size() > 1 && to_integer(job_.batch) == total && !job_.model.empty()) {
+        add_flag("--chunks", job_.chunks);
+        gpu_count_ = strf("{}x", chunks.size());
+      }
+    }
     add_flag("--framework", job_.framework);
   }
 
   void add_gpu(bool leaves_out_others) {
     std::vector<KnownCard> cards = cards_in(log_);
     if (!job_.message || !job_.message->capacity_bytes)
-      return add_flag("--gpu", cards.empty() ? "" : short_name(cards[0].card));
+      return add_flag("--gpu", cards.empty() ? "" : gpu_count_ + short_name(cards[0].card));
     const Bytes capacity_bytes = std::min(*job_.message->capacity_bytes, limits::kTensorBytes);
     std::erase_if(cards, [&](const KnownCard& known) { return !may_have(known, capacity_bytes); });
     const Card card = cards.empty() ? card_of_capacity(capacity_bytes) : cards[0].card;
     const Bytes withheld_bytes =
         std::max(leaves_out_others ? job_.message->others_bytes : 0, host_reserve_bytes(card));
-    add_flag("--gpu",
-             strf("{}:{}", short_name(card), as_flag(std::max<Bytes>(capacity_bytes - withheld_bytes, 0))));
+    add_flag("--gpu", strf("{}{}:{}", gpu_count_, short_name(card),
+                           as_flag(std::max<Bytes>(capacity_bytes - withheld_bytes, 0))));
     if (job_.message->is_from_wsl) words_.emplace_back("--wsl");
     if (cards.empty()) {
       remarks_.push_back(
@@ -159,8 +176,12 @@ class Filler {
   void add_command() {
     const auto is_config = [](const std::string& word) { return fits_pattern("*configs/*.py", word); };
     const auto config = std::ranges::find_if(command_, is_config);
-    const bool has_batch = put_batch_placeholder(command_);
-    if (!has_batch && config != command_.end()) {
+    const bool has_batch = !failed_in_validation_ && put_batch_placeholder(command_);
+    if (failed_in_validation_) {
+      remarks_.emplace_back(
+          "Make the change above first. With the script's usual arguments, this then says whether its "
+          "validation fits.");
+    } else if (!has_batch && config != command_.end()) {
       add_flag("--config", std::exchange(*config, "{config}"));
     } else if (!has_batch) {
       remarks_.emplace_back("Give the script its usual arguments, with {batch} in place of the batch size.");
@@ -174,7 +195,9 @@ class Filler {
 
   const LoggedJob& job_;
   const Log& log_;
-  Strings command_;  // For plan try; empty where the job has a description, or the log no command.
+  const bool failed_in_validation_;
+  Strings command_;        // For plan try; empty where the job has a description, or the log no command.
+  std::string gpu_count_;  // As "2x", where the log has a chunk for each.
   bool is_expandable_ = false;
   bool names_job_ = false;
   Strings words_;
@@ -183,8 +206,9 @@ class Filler {
 
 }  // namespace
 
-NextCommand next_command(const std::string& pattern, const LoggedJob& job, const Log& log) {
-  return Filler(job, log).fill(split(pattern, ' '));
+NextCommand next_command(const std::string& pattern, const LoggedJob& job, const Log& log,
+                         bool failed_in_validation) {
+  return Filler(job, log, failed_in_validation).fill(split(pattern, ' '));
 }
 
 }  // namespace plan

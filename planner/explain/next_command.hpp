@@ -9,6 +9,8 @@ struct LoggedJob {
   std::string model;
   std::string config;
   std::string batch;
+  std::string chunks;  // With commas.
+  Strings parameters;  // As NAME=VALUE.
   std::string framework;
   std::string script;
   std::optional<AllocatorMessage> message;
@@ -22,6 +24,7 @@ struct NextCommand {
 
 // Fills in the `next` of an entry of data/signatures.yaml, which describes the words that stand for
 // something.
-NextCommand next_command(const std::string& pattern, const LoggedJob& job, const Log& log);
+NextCommand next_command(const std::string& pattern, const LoggedJob& job, const Log& log,
+                         bool failed_in_validation);
 
 }  // namespace plan

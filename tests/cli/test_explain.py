@@ -1,7 +1,7 @@
 import shlex
 
 import pytest
-from harness import ROOT, result, run
+from harness import ROOT, case, result, run
 
 LOGS = ROOT / "tests/data/logs"
 
@@ -95,3 +95,55 @@ def test_an_empty_log_is_bad_input():
 def test_a_log_copied_from_a_page_or_an_old_terminal_reads_the_same(old, new):
     log = (LOGS / "centernet.txt").read_text()
     assert result("explain", stdin=log.replace(old, new)) == result("explain", stdin=log)
+
+
+def explained(name, *replacements):
+    text = case(name).read_text()
+    for old, new in replacements:
+        text = text.replace(old, new)
+    return result("explain", stdin=text)
+
+
+@pytest.mark.parametrize(
+    ("arch", "frame", "model"),
+    [
+        ("resdcn_18", "resnet_dcn.py", "centernet-resdcn --set depth=18"),
+        ("res_101", "msra_resnet.py", "centernet-res --set depth=101"),
+        ("dla_34", "pose_dla_dcn.py", "centernet-dla-34"),
+        ("hourglass", "large_hourglass.py", "centernet-hourglass"),
+    ],
+)
+def test_the_logs_own_network_batch_and_chunks(arch, frame, model):
+    report = explained("resdcn.log", ("resdcn_18", arch), ("resnet_dcn.py", frame))
+    assert report["next_command"] == f"plan --model {model} --batch 100 --chunks 10,90 --advise"
+    run(
+        *report["next_command"].split()[1:-1],
+        "--no-advice",
+        "--cudnn=none",
+        "--gpu=2xh100",
+        status=int(arch == "hourglass"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [("sliding_window.log", 'device="cpu"'), ("trainer_eval_notebook.log", "eval_accumulation_steps")],
+)
+@pytest.mark.parametrize("wording", ["CUDA out of memory", "CUDA error: out of memory"])
+def test_a_validation_that_ran_out_gets_its_own_remedy(name, remedy, wording):
+    report = explained(name, ("CUDA out of memory", wording), ("OutOfMemoryError", "RuntimeError"))
+    cause = report["findings"][0]
+    assert (cause["phase"], cause["smaller_batch_helps"]) == ("validation", "no") and remedy in cause["message"]
+    assert "{batch}" not in report["next_command"] + report["next_remark"]
+
+
+def test_a_dead_worker_after_a_shortage_that_was_survived():
+    ending, survived = explained("nnunet_workers.log")["findings"]
+    assert (ending["cause"], ending["memory"], ending["severity"]) == ("worker-died", "not the gpu's", "fault")
+    assert (survived["code"], survived["severity"]) == ("out-of-memory", "note")
+
+
+def test_a_batch_that_does_not_divide_is_not_memory():
+    report = explained("not_divisible.log")
+    assert [(cause["code"], cause["memory"]) for cause in report["findings"]] == [("chunk-split", "no")]
+    assert (report["figures"]["total_batch"], report["figures"]["gpus"]) == ("4", "3")
