@@ -152,9 +152,16 @@ def test_timms_saved_arguments_are_read():
     }
 
 
-def test_a_file_under_timms_flags_is_not_passed_over():
-    script = saved("a.sh", "./distributed_train.sh 1 /data --model resnet18 -c recipe.yaml\n")
-    assert "a.sh:1: '-c'" in run("--config", script, "--gpu", "t4", *QUICK, status=2).stderr
+def test_timms_flags_lie_over_the_file_that_they_name():
+    script = saved("a.sh", "./distributed_train.sh 1 /data --model resnet18 --img-size 224 -c recipe.yaml\n")
+    common = ("--config", script, "--gpu", "t4", *QUICK)
+    assert "recipe.yaml" in unread(result(*common, status=4))[0]
+    recipe = saved("recipe.yaml", "model: resnet50\nbatch_size: 48\nimg_size: 448\namp: true\n")
+    report = result("check", *common)
+    assert (report["model"]["name"], report["batch_size"], report["input_size"]) == ("resnet18", 48, [224, 224])
+    assert (report["assumed"]["precision"], report["assumed"]["prefetch"]) == ("amp-fp16", True)
+    batch = result(*common, "--in-place")["batch_size"]
+    assert script.read_text().endswith(f"recipe.yaml --batch-size {batch}\n") and "48" in recipe.read_text()
 
 
 def test_a_job_that_no_import_can_follow_is_sent_to_plan_try():

@@ -1,11 +1,14 @@
 """An import is reused while nothing that it read has changed, and never after."""
 
 import os
+import sys
 import tempfile
 from pathlib import Path
 
+import numpy
 import pytest
-from harness import run, saved
+import safetensors.numpy
+from harness import case, run, saved
 from warming import warm_python
 
 # The width of its one layer is a sum, with a term for each thing that it reads.
@@ -95,3 +98,28 @@ def test_it_is_not_kept_if_what_it_read_cannot_be_known(line):
     saved("net.py", NET + line + "\n")
     assert imported() == (3, True)
     assert list(Path("cache/plan").iterdir()) == []
+
+
+def test_a_file_that_compiled_code_reads_counts_too():
+    def weights_with(classes):
+        safetensors.numpy.save_file({"w": numpy.zeros(classes)}, "prototypes.safetensors")
+        flags = ("--input", 8, "--output", "net.yaml", "--python", sys.executable)  # Only the guard sees such a read.
+        return int(run("import", "reads_a_file.py:from_safetensors", *flags).stdout.split(": ")[1].split()[0])
+
+    case("reads_a_file.py")
+    assert weights_with(2) == 16 * 28 + 2 * 17
+    assert (
+        "would overwrite"
+        in run(
+            "import",
+            "reads_a_file.py:from_safetensors",
+            "--input",
+            8,
+            "--output",
+            "prototypes.safetensors",
+            "--python",
+            sys.executable,
+            status=2,
+        ).stderr
+    )
+    assert weights_with(5) == 16 * 28 + 5 * 17

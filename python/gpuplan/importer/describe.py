@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from collections.abc import Callable
 
 from .formulas import Merger, NoFormula
@@ -131,6 +132,22 @@ def _for_testing(tracer: Tracer, multiples: Size, training_run: Trace, note: Cal
         return None
 
 
+def _under_autocast(tracer: Tracer, described: Described, note: Callable[[str], None]) -> Described | str:
+    """The same runs as the trainer's autocast has them, or else why they could not be followed."""
+    tracer.autocast.answer = True
+    size, multiples = tracer.subject.size, described.multiples
+    try:
+        if described.training is None:
+            return dataclasses.replace(
+                described, testing=_generalized(tracer, multiples, False, tracer.run(2, size, False))
+            )
+        base = tracer.run(2, size, True)
+        training = _generalized(tracer, multiples, True, base)
+        return dataclasses.replace(described, training=training, testing=_for_testing(tracer, multiples, base, note))
+    except Exception as error:
+        return f"{tracer.subject.name} runs otherwise under autocast, in a way that cannot be followed ({type(error).__name__}). {TRY_INSTEAD}"
+
+
 def describe(subject: Subject, warn: Callable[[str], None]) -> str:
     notes: list[str] = []
 
@@ -156,6 +173,8 @@ def describe(subject: Subject, warn: Callable[[str], None]) -> str:
     else:
         described.assumed_loss = tracer.assumed_loss
         described.testing = _for_testing(tracer, described.multiples, base, note)
+    if tracer.autocast.were_asked:
+        described.under_autocast = _under_autocast(tracer, described, note)
     if not described.multiples:
         notes.append(
             f"this holds for inputs of {spelled_size(subject.size)} only; import again with --input for another size"

@@ -12,6 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_map
 
 from .operators import CASTS, RULES, Arguments, Layer, dtype_name, is_mask_selection
+from .residents import whole
 from .shapes import KnownShapes
 from .steps import Code, Scope, Section, Step, Unmodelled
 
@@ -47,6 +48,9 @@ class Recorder(TorchDispatchMode):
         self.autocasts = [""]
         self.paused = False
         self.stray_weights: list[torch.Tensor] = []  # Parameters that were used but not known.
+        # Other tensors that were used without having been made here. One of the host's would not work on the card, so
+        # it is there too: the user's code has asked whether there is a GPU, and has been told no.
+        self.strays: list[weakref.ref[torch.Tensor]] = []
         self._names = {key: name for key, (name, _) in known.items()}
         self._differentiable = {name for name, needs_grad in known.values() if needs_grad}
         self._locals: dict[str, weakref.ref[torch.Tensor]] = {}
@@ -128,6 +132,8 @@ class Recorder(TorchDispatchMode):
                 return Code(self._names[id(value)])
             if isinstance(value, torch.nn.Parameter):
                 self.stray_weights.append(value)
+            elif value.dim() > 0:
+                self.strays.append(weakref.ref(whole(value)))
             value = Layer("tensor", shape=list(value.shape), dtype=dtype_name(value.dtype))
         if not isinstance(value, Layer):
             return value

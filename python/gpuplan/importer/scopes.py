@@ -5,7 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from types import FrameType
 from typing import Any
 from unittest import mock
 
@@ -119,8 +122,31 @@ def remembering_autocast() -> Iterator[None]:
         yield
 
 
+@dataclass
+class AutocastQuestions:
+    """A module may run otherwise under the trainer's autocast. If it asks, it is traced with both answers."""
+
+    answer: bool = False
+    were_asked: bool = False
+
+
+def _is_pytorchs_own(frame: FrameType) -> bool:
+    """It asks in order to choose a kernel, or to set autocast again later. custom_fwd asks on a user's behalf."""
+    if frame.f_code.co_name == "decorate_fwd":
+        return frame.f_locals.get("cast_inputs") is None
+    return frame.f_code.co_filename.startswith(os.path.dirname(torch.__file__) + os.sep)
+
+
 @contextlib.contextmanager
-def following_autocast(recorder: Recorder) -> Iterator[None]:
+def following_autocast(recorder: Recorder, questions: AutocastQuestions) -> Iterator[None]:
+    really_enabled = torch.is_autocast_enabled
+
+    def is_enabled(*device_type: str) -> bool:
+        if device_type not in ((), ("cuda",), ("meta",)) or _is_pytorchs_own(sys._getframe(1)):
+            return bool(really_enabled(*device_type))
+        questions.were_asked |= not recorder.autocasts[-1]
+        return recorder.autocasts[-1] != "off" if recorder.autocasts[-1] else questions.answer
+
     def enter(self: Any) -> Any:
         dtype, enabled = getattr(self, "as_asked", (self.fast_dtype, self._enabled))
         around = recorder.autocasts[-1]
@@ -135,5 +161,9 @@ def following_autocast(recorder: Recorder) -> Iterator[None]:
     def leave(*_: Any) -> None:
         recorder.autocasts.pop()
 
-    with remembering_autocast(), mock.patch.multiple(torch.autocast, __enter__=enter, __exit__=leave):
+    with (
+        remembering_autocast(),
+        mock.patch.multiple(torch.autocast, __enter__=enter, __exit__=leave),
+        mock.patch.object(torch, "is_autocast_enabled", is_enabled),
+    ):
         yield

@@ -16,6 +16,7 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
+from .residents import kept_by, storage_of
 from .steps import ImportFailure, Size, spelled_size
 
 MakeTensors = Callable[..., Any]  # From the batch and the sides.
@@ -91,7 +92,17 @@ def _meta_copy(thing: Any) -> Any:
     if any(nn.parameter.is_lazy(weight) for weight in thing.parameters()):
         raise ImportFailure("the module has lazy parameters; run it once before returning it")
     attributes = [v for m in thing.modules() for v in vars(m).values() if torch.is_tensor(v) and not v.is_leaf]
-    return copy.deepcopy(thing, {id(t): _meta_like(t) for t in [*thing.parameters(), *thing.buffers(), *attributes]})
+    weights = [*thing.parameters(), *thing.buffers()]
+    copies = {id(t): _meta_like(t) for t in [*weights, *attributes]}
+    # A copy of a view would be a tensor of its own.
+    owners = {storage_of(weight): copies[id(weight)] for weight in weights if weight.is_meta}
+    for _, kept in kept_by(thing):
+        owner = owners.get(storage_of(kept))
+        copies.setdefault(
+            id(kept),
+            kept if owner is None else owner.detach().as_strided(kept.shape, kept.stride(), kept.storage_offset()),
+        )
+    return copy.deepcopy(thing, copies)
 
 
 def as_list(tensors: Any) -> list[Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -14,7 +15,8 @@ from torch import nn
 from .functions import following_custom_functions
 from .operators import Layer, dtype_name
 from .recorder import Recorder, tensors_in
-from .scopes import following_autocast, following_checkpoints, following_modules
+from .residents import kept_by, storage_of, whole
+from .scopes import AutocastQuestions, following_autocast, following_checkpoints, following_modules
 from .steps import Code, ImportFailure, Section, Size, Step, Trace
 from .subject import Subject, WithoutCuda, as_list
 
@@ -98,7 +100,9 @@ class Tracer:
         self.assumed_loss = ""
         self._others: dict[int, nn.Module] = {}  # Modules that ran, although they are no part of the subject.
         self._stray_weights: list[torch.Tensor] = []
+        self._strays: list[weakref.ref[torch.Tensor]] = []
         self._has_run = False
+        self.autocast = AutocastQuestions()
         self._place(_in_transfer_order(subject.module, ""))
         if isinstance(subject.loss, nn.Module):
             self._place(_in_transfer_order(subject.loss, "loss."))
@@ -108,7 +112,7 @@ class Tracer:
             if id(tensor) in self._known:
                 continue
             variable = f"w{len(self.weights) + 1}"
-            self._known[id(tensor)] = (variable, tensor.requires_grad)
+            self._known[id(tensor)] = (variable, isinstance(tensor, nn.Parameter) and tensor.requires_grad)
             self._kept.append(tensor)
             arguments: dict[str, Any] = {"shape": list(tensor.shape), "dtype": dtype_name(tensor.dtype)}
             if isinstance(tensor, nn.Parameter):
@@ -138,7 +142,7 @@ class Tracer:
             stack.enter_context(torch._C._AutoDispatchBelowAutograd())
             stack.enter_context(following_custom_functions(recorder))
             stack.enter_context(following_checkpoints(recorder, self.note))
-            stack.enter_context(following_autocast(recorder))
+            stack.enter_context(following_autocast(recorder, self.autocast))
             stack.enter_context(_Conversions(recorder))
             stack.enter_context(recorder)
             yield
@@ -189,16 +193,41 @@ class Tracer:
         return _cross_entropy(outputs, *keep)
 
     def run(self, batch: int, size: Size, training: bool) -> Trace:
-        trace = self._run_with_suitable_targets(batch, size, training)
         if self._has_run:
-            return trace
+            return self._run_with_suitable_targets(batch, size, training)
+        before = self._residents()
+        trace = self._run_with_suitable_targets(batch, size, training)
         # What the first run found outside the module, such as a teacher, is on the card all the time.
         self._has_run = True
         count = len(self.weights)
         for number, module in enumerate(self._others.values(), 1):
             self._place(_in_transfer_order(module, f"outside{number}."))
         self._place((f"outside.{number}", weight) for number, weight in enumerate(self._stray_weights, 1))
+        found = self._residents()
+        strays = (tensor for reference in self._strays if (tensor := reference()) is not None)
+        found.update(
+            {storage_of(t): (f"outside.tensor{n}", t) for n, t in enumerate(strays, 1) if storage_of(t) not in found}
+        )
+        # What each run makes anew, such as a stored activation, is among that run's own results.
+        if not set(found) <= set(before) | {storage_of(tensor) for tensor in self._kept}:
+            self._run_with_suitable_targets(batch + 1, size, training)
+            lasting = {
+                *self._residents(),
+                *(storage_of(t) for reference in self._strays if (t := reference()) is not None),
+            }
+            found = {storage: item for storage, item in found.items() if storage in lasting}
+        placed = {storage_of(tensor) for tensor in self._kept}
+        self._place(item for storage, item in found.items() if storage not in placed)
         return trace if len(self.weights) == count else self._run_with_suitable_targets(batch, size, training)
+
+    def _residents(self) -> dict[int, tuple[str, torch.Tensor]]:
+        """By their storages."""
+        roots = [
+            self.subject.module,
+            *self._others.values(),
+            *[self.subject.loss] * isinstance(self.subject.loss, nn.Module),
+        ]
+        return {storage_of(tensor): (name, whole(tensor)) for root in roots for name, tensor in kept_by(root)}
 
     def _run_with_suitable_targets(self, batch: int, size: Size, training: bool) -> Trace:
         try:
@@ -244,6 +273,7 @@ class Tracer:
                 trace.loss.results = [recorder.refer(loss, []).text]
             recorder.section = Section()
         self._stray_weights = recorder.stray_weights
+        self._strays = recorder.strays
         return trace
 
 

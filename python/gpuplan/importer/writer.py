@@ -43,6 +43,7 @@ class Described:
     testing: Runs | None = None  # Nothing where it runs the layers of training.
     assumed_loss: str = ""
     why_no_training: str = ""
+    under_autocast: Described | str | None = None  # Where it asks about that: its runs then, or why there are none.
 
 
 def _spelled(value: Any) -> str:
@@ -141,6 +142,21 @@ def _sections(described: Described, first: Runs) -> dict[str, list[str]]:
     return sections
 
 
+def _with_autocast(plain: dict[str, list[str]], other: Described | str | None) -> dict[str, list[str]]:
+    if other is None:
+        return plain
+    if isinstance(other, str):
+        return {title: [_requirement("not in_autocast", other), *lines] for title, lines in plain.items()}
+    first = other.training or other.testing
+    assert first is not None
+    mixed = _sections(other, first)
+    sections = {}
+    for title in {**plain, **mixed}:
+        without, under = (each.get(title, each["network"]) for each in (plain, mixed))
+        sections[title] = without if under == without else ["- if in_autocast:", *_indented(under, 4), *without]
+    return sections
+
+
 def write(described: Described) -> str:
     first = described.training or described.testing
     assert first is not None
@@ -165,7 +181,10 @@ def write(described: Described) -> str:
         )
         for name, value in described.fixed_parameters.items()
     ]
-    sections = {"weights": [*fixed, *_step_lines(described.weights)], **_sections(described, first)}
+    sections = {
+        "weights": [*fixed, *_step_lines(described.weights)],
+        **_with_autocast(_sections(described, first), described.under_autocast),
+    }
     for title, steps in sections.items():
         lines += ["", f"{title}:", *_indented(steps, 2)] if steps else []
     return "\n".join(lines) + "\n"
