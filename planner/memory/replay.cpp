@@ -233,6 +233,22 @@ class Replayer {
     return bound <= sure_bytes || hungriest->workspace_bytes <= sure_bytes / 2 ? hungriest : nullptr;
   }
 
+  // Those that the framework does not pass over. The result is valid until the next call.
+  const Engines& usable_engines(const CudnnOperation& operation, Engines::Depth depth) {
+    constexpr int kFaultyForVolumes = 23;
+    constexpr int kVolumeRank = 5;
+    using Kind = CudnnOperation::Kind;
+    const auto is_faulty = [](const Engine& engine) { return engine.id == kFaultyForVolumes; };
+    const Engines& offered = engines_.engines(operation, depth);
+    const bool is_avoided = (operation.kind == Kind::forward && behaviours_.avoids_volume_engine_forward) ||
+                            (operation.kind == Kind::dgrad && behaviours_.avoids_volume_engine_dgrad);
+    if (operation.input.size() != kVolumeRank || !is_avoided || std::ranges::none_of(offered.list, is_faulty))
+      return offered;
+    usable_ = engines_.engines(operation, Engines::Depth::all);
+    if (!std::ranges::all_of(usable_.list, is_faulty)) std::erase_if(usable_.list, is_faulty);
+    return usable_;
+  }
+
   std::optional<Choice> choose(const LibraryCall& call) {
     const CudnnOperation& operation = trace_.operations[call.operation];
     const bool searches = workload_.options.autotune && operation.is_convolution();
@@ -242,19 +258,19 @@ class Replayer {
       return Choice{engine, fell_back, engines->source, engines->taken_bytes};
     };
     if (!ask_all) {
-      engines = &engines_.engines(operation, Engines::Depth::first);
+      engines = &usable_engines(operation, Engines::Depth::first);
       if (attempt(call, engines->list[0])) return chosen(engines->list[0], false);
       if (result_.failure || options_.first_choice_only) return std::nullopt;
     }
     const Bytes room_bytes = std::max(device_.free_bytes(), allocator_.largest_cached_bytes());
     if (searches && options_.verdict_only && behaviours_.cudnn_api == CudnnApi::engines &&
         survives_refusal()) {
-      engines = &engines_.engines(operation, Engines::Depth::leading);
+      engines = &usable_engines(operation, Engines::Depth::leading);
       if (const Engine* winner = sure_winner(*engines, room_bytes);
           winner != nullptr && attempt(call, *winner))
         return chosen(*winner, false);
     }
-    engines = &engines_.engines(operation, Engines::Depth::all);
+    engines = &usable_engines(operation, Engines::Depth::all);
     Bytes bound = workspace_limit();
     const bool timed = engines->depth == Engines::Depth::timed;
     const std::vector<Engine> unhindered = candidates(*engines, bound, searches && timed);
@@ -282,7 +298,7 @@ class Replayer {
     }
     if (!choice) {
       if (!result_.failure)
-        fail(std::max<Bytes>(engines_.engines(operation, Engines::Depth::first).list[0].workspace_bytes, 1));
+        fail(std::max<Bytes>(usable_engines(operation, Engines::Depth::first).list[0].workspace_bytes, 1));
       return;
     }
     if (choice->fell_back && result_.fallbacks++ == 0) result_.first_fallback_layer = layer_;
@@ -310,6 +326,7 @@ class Replayer {
   // The framework's plan cache, by operation. Each thread has its own, so recomputed layers come after the
   // rest.
   std::vector<std::optional<Choice>> choices_;
+  Engines usable_;
   BlockId workspace_ = kNoBlock;
 
   size_t position_ = 0;

@@ -47,6 +47,9 @@ struct Behaviours {
   bool upsample_autocasts_to_float = true;
   bool batch_counter_in_place = true;
   bool unfolds_half_volumes = false;  // Channels first, they go to PyTorch's own kernel and not to cuDNN.
+  // For volumes it passes over one of cuDNN's engines, which gives wrong results in these directions.
+  bool avoids_volume_engine_forward = true;
+  bool avoids_volume_engine_dgrad = true;
   // What may not have 2^31 elements in a convolution.
   enum class ConvolutionLimit { none, image, batch } convolution_limit = ConvolutionLimit::none;
   bool needs_two_values_per_channel = true;

@@ -18,7 +18,11 @@ struct Change {
 // Newest first. The eager kernel sizes are contexts from public out-of-memory logs, less the lazy figure for
 // that card.
 constexpr auto kPytorchChanges = std::to_array<Change>({
-    {2, 10, [](Behaviours& b) { b.reads_alloc_conf = false; }},
+    {2, 10,
+     [](Behaviours& b) {
+       b.reads_alloc_conf = false;
+       b.avoids_volume_engine_forward = b.avoids_volume_engine_dgrad = false;
+     }},
     {2, 9,
      [](Behaviours& b) {
        b.lt_workspace = Behaviours::LtWorkspace::each_call;
@@ -79,6 +83,8 @@ Behaviours pytorch_behaviours(const Framework& framework) {
   Behaviours behaviours;
   behaviours.prefers_cudnn_attention = !framework.before(2, 11);  // Its builds have a cuDNN above 9.15.
   behaviours.unfolds_half_volumes = framework.major == 2 && framework.minor == 9;  // pytorch#166790.
+  // The errata of Conv_v8.cpp. The one for the forward pass ends with cuDNN 9.15.
+  behaviours.avoids_volume_engine_forward = framework.before(2, 11);
   if (!framework.before(2, 12)) {
     behaviours.prefers_oldest_segment = true;  // pytorch#183591.
     behaviours.large_blas_workspace_after_hopper = true;

@@ -126,3 +126,8 @@ def test_timms_prefetcher(card, setting):
 def test_code_that_depends_on_autocast(card, way, setting):
     job = Job(f"{NETWORKS}:AsksAboutAutocast", 32, (64, 64), {"way": way}, SETTINGS[setting])
     assert card.error(job) == pytest.approx(0, abs=0.02)
+
+
+def test_the_engine_that_pytorch_avoids_for_volumes(card):
+    job = Job(f"{NETWORKS}:wide_volume", 2, (8, 8, 8), options={**SETTINGS["amp"], "mode": "infer"})
+    assert card.error(job) == pytest.approx(0, abs=0.01)

@@ -150,3 +150,8 @@ class AsksAboutAutocast(nn.Module):
             elif torch.is_autocast_enabled():
                 x = x.float().sigmoid()
         return x.mean()
+
+
+def wide_volume():
+    """For its second layer, cuDNN puts first an engine that PyTorch does not take."""
+    return nn.Sequential(nn.Conv3d(4, 256, 1), nn.Conv3d(256, 256, 3, padding=1))
