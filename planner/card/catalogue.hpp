@@ -11,7 +11,7 @@ struct KnownCard {
   int size_gb = 0;          // As it is sold.
   bool is_derived = false;  // No log has shown its usable memory, so that follows from its size.
   bool is_advised = false;  // It is common enough for advice to name it.
-  bool has_ecc = false;     // As it is sold, error correction takes a part of its memory.
+  bool has_ecc = false;     // As it is often run, error correction takes a part of its memory.
   int mig_parts = 0;        // Into how many parts MIG cuts its memory; 0 without MIG.
 };
 
