@@ -111,7 +111,7 @@ learning_rates: [lr, "*_lr", lr0, "*learning_rate"]
 
 # Words of a key, or of a script's name, which say when it counts.
 training: [train, training, trainer]
-validation: [val, valid, validation, validate, eval, evaluate, evaluation, vb]
+validation: [val, valid, validation, validate, eval, evaluate, evaluation, vb, sample]
 testing: [test, testing, tta, infer, inference, predict, demo]
 
 batch:

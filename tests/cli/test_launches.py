@@ -117,6 +117,9 @@ def test_so_is_one_that_the_launched_script_divides():
     run("check", *arguments)
     saved("train.py", "import os\nloader = DataLoader(data, args.batch_size // WORLD_SIZE)\n")
     assert "train.py:2" in message(result("check", *arguments, status=4), "whose-batch")
+    saved("train.py", "import os\nfrom engine import Engine\n")
+    saved("engine.py", "batch_size = self.args.batch_size // self.world_size\n")
+    assert "engine.py:1" in message(result("check", *arguments, status=4), "whose-batch")
 
 
 def mmengine_config_of(script):

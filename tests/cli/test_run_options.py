@@ -11,6 +11,7 @@ NETWORK = (
     SMALL.read_text()
     .replace("training: {", "testing: {image: 600x600}\ntraining: {batch: 4, ")
     .replace("  - x = image", '  - module("stem"):\n      - x = image')
+    .replace("return x", 'return x -> upsample(scale=2, mode="linear")')
 )
 CARD = ("--gpu", "3090", "--cudnn", "none", "--no-advice")
 
@@ -19,6 +20,7 @@ CASES = {
     "precision": ("", "bf16"),
     "layout": ("", "nhwc"),
     "autotune": ("", "on"),
+    "deterministic": ("", "on"),
     "tf32": ("", "off"),
     "allocator": ("", "expandable"),
     "optimizer": ("", "adam"),
@@ -27,6 +29,7 @@ CASES = {
     "accumulate": ("", "2"),
     "checkpoint": ("", "*"),
     "zero_grad": ("--validation as-test", "after-step"),
+    "prefetch": ("", "on"),
     "validation": ("", "as-test"),
     "parallel": ("--gpu 3090", "ddp"),
     "distributed_alone": ("--parallel ddp", "off"),

@@ -195,3 +195,14 @@ def test_a_model_that_takes_no_images_has_no_image_size():
     assert "width of a layer" in doubts(checked(config, *flags, status=4))[0]
     run(*flags, "--config", config, "--ignore=input_size", "--input", 64, "--max-batch", 16, "--in-place")
     assert config.read_text() == "batch_size: 16\ninput_size: 300\n"
+
+
+def test_a_letter_that_another_program_takes_is_no_setting():
+    assert checked(saved("a.sh", "uname -a\npython train.py --batch-size 8\n"))["batch_size"] == 8
+    assert "'-a'" in doubts(checked(saved("a.sh", "python train.py -a vgg16 --batch-size 8\n"), status=4))[0]
+
+
+def test_the_batch_for_sampling_is_no_rival_but_may_be_a_doubt():
+    line = "python train.py --train_batch_size=4 --sample_batch_size={}\n"
+    assert checked(saved("a.sh", line.format(4)))["batch_size"] == 4
+    assert "--sample_batch_size" in doubts(checked(saved("a.sh", line.format(64)), status=4))[0]

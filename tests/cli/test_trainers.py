@@ -47,3 +47,11 @@ def test_uneven_chunks_are_said_to_weigh_images_unequally():
     common = ("estimate", "--model", "centernet-52", "--gpu", "2x3090", *S[4:], "--chunks")
     assert "2.5 times" in message(result(*common, "2,5"), "unequal-weights")
     assert "unequal-weights" not in codes(result(*common, "4,4"))
+
+
+def test_a_script_is_not_timms_for_having_a_model_and_an_input_size():
+    def reads_as_timm(size):
+        script = saved("a.sh", f"python train.py --data-dir d --model small --input-size {size} --batch-size 8\n")
+        return result("check", *S, "--config", script, "--ignore=small", "--ignore=input-size")["assumed"]["prefetch"]
+
+    assert reads_as_timm("3 64 64") and not reads_as_timm("769,769")

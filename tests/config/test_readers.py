@@ -1,5 +1,6 @@
 """Each reader against its format's own: bash, Python, PyYAML, tomllib and Hydra."""
 
+import configparser
 import random
 from pathlib import Path
 
@@ -17,6 +18,34 @@ def test_the_value_that_runs_is_named_or_none_and_an_edit_runs(kind, count):
     counts, faults = sweep(kind, range(count))
     assert list(faults.values())[:3] == []
     assert counts["edited"] > count / 2 and counts["unknown"] > count / 10
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A=34\nreadonly B=1\n{ B=2; A=35; }\npython train.py --batch_size $A\n",
+        'A=34\nif [ -e flag ]; then declare -n ref=A; ref=35; fi\nrun() { "$@"; }\nrun python train.py --batch_size $A\n',
+        'C="python train.py --batch_size 34"\n[ -e flag ] && source other.sh\n$C\n',
+    ],
+)
+def test_a_way_through_a_script_that_cannot_be_followed_is_not_left_out(text):
+    (fields,) = read_by_plan([saved("a.sh", text)], "999")
+    assert fields[0].startswith("error") or fields[1] != "0"
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_known"),
+    [
+        ("alias = cfg.copy()\nalias['train']['batch_size'] = 36\nchange(cfg)\n", False),
+        ("one = other = cfg['train']\none['batch_size'] = 36\nchange(other)\n", False),
+        ("def later():\n    cfg['train']['batch_size'] = 36\n", False),
+        ("change(cfg)\nalias = cfg.copy()\nalias['train']['batch_size'] = 36\n", True),
+        ("own = helpers.Node()\nown.batch_size = 36\nown.model = helpers.Node()\n", True),
+    ],
+)
+def test_a_value_that_is_put_into_an_object_from_elsewhere(lines, is_known):
+    (fields,) = read_by_plan([saved("a.py", "import helpers\ncfg = {'train': helpers.settings}\n" + lines)], "999")
+    assert (fields[:2] == ["36", "0"]) == is_known
 
 
 def entries_of(path):
@@ -58,6 +87,13 @@ def test_toml_has_the_keys_values_and_places_that_tomllib_finds():
     for path, text in zip(paths, TOML, strict=True):
         path.write_bytes(text.encode())
     assert differences(paths) == ({}, len(TOML))
+
+
+def test_an_ini_key_ends_where_it_does_for_configparser():
+    text = "[train]\nbatch_size\u00a0= 48\n"
+    parser = configparser.ConfigParser()
+    parser.read_string(text)
+    assert entries_of(saved("a.ini", text)) == {"train.batch_size": parser.getint("train", "batch_size")}
 
 
 def leaves(value, prefix=""):

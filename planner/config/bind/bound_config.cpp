@@ -1,7 +1,6 @@
 #include "config/bind/bound_config.hpp"
 
 #include <cmath>
-#include <numeric>
 
 #include "config/bind/key_pattern.hpp"
 #include "config/bind/kinds.hpp"
@@ -31,44 +30,6 @@ void collect_numbers(const Entry& entry, const Literal& literal, std::vector<dou
   throw InputError(found[1]->where,
                    strf("{} is set here and also on line {}, and plan does not guess which one counts",
                         in_quotes(found[1]->key), found[0]->where.line));
-}
-
-// Among the same key of several commands, by a word that only the first has.
-std::string how_to_pick(const Config& config, const Entries& candidates, const std::string& setting) {
-  const ShellCommand* first = config.command_of(*candidates[0]);
-  for (const std::string& word : first == nullptr ? Strings() : first->words) {
-    const auto has_it = [&](const Entry* other) {
-      return other->command >= 0 && has_item(config.command_of(*other)->words, word);
-    };
-    if (word.empty() || word.find_first_of(" ,|*$") != std::string::npos ||
-        std::ranges::count_if(candidates, has_it) > 1)
-      continue;
-    const std::string key = strf("{}={} {} {}", setting, first->script, word, candidates[0]->key);
-    return strf("Pick one command by a word of its own, as in --bind {}",
-                shell_word(replace_all(key, "= ", "=")));
-  }
-  return "Keep only the one that counts";
-}
-
-[[noreturn]] void fail_among(const Config& config, const Entries& candidates, const std::string& setting) {
-  constexpr size_t kMostShown = 8;
-  Strings places;
-  for (size_t i = 0; i < std::min(candidates.size(), kMostShown); ++i)
-    places.push_back(
-        strf("{} on line {}", in_quotes(config.key_of(*candidates[i])), candidates[i]->where.line));
-  const auto has_same_key = [&](const Entry* entry) {
-    return config.key_of(*entry) == config.key_of(*candidates[0]);
-  };
-  const bool is_one_key =
-      candidates.size() > 1 && std::all_of(candidates.begin(), candidates.end(), has_same_key);
-  throw InputError(
-      candidates[0]->where,
-      strf("plan does not guess which batch training uses. The file has {}. {}", join(places, ", "),
-           is_one_key ? how_to_pick(config, candidates, setting)
-                      : strf("Name it, as in --bind {}; {}",
-                             shell_word(strf("{}={}", setting, config.key_of(*candidates[0]))),
-                             setting == "batch" ? "for each GPU's batch, bind batch_per_gpu"
-                                                : "if the trainer divides it among the GPUs, bind batch")));
 }
 
 void require_one_training_command(const BoundConfig& bound) {
@@ -172,48 +133,6 @@ void BoundConfig::note_fallback(const std::string& setting, const Binding& bindi
       .where = is_shell ? search().commands_for(key->path)[0]->where : Location{config.document().path}};
 }
 
-void BoundConfig::fail_missing(const std::string& setting) const {
-  const auto binding = rule.settings.find(setting);
-  const Location where{config.document().path, 1};
-  const Entries candidates = setting.starts_with("batch") ? batch_candidates(config) : Entries();
-  if (binding == rule.settings.end() || binding->second.keys.empty()) {
-    if (!candidates.empty()) fail_among(config, candidates, setting);
-    throw InputError(where, strf("cannot find the {} here. Say where it is, with --bind {}=KEY",
-                                 replace_all(setting, "_", " "), setting));
-  }
-  // The file may be meant for another setting, whose key is what is misspelt.
-  for (const auto& [other, others_binding] : rule.settings) {
-    for (const Key& known : others_binding.keys) {
-      for (const Entry& entry : config.entries()) {
-        if (entry.key == known.path || lower(entry.key) != lower(known.path)) continue;
-        throw InputError(entry.where, strf("{} must be written {} (letter case matters)",
-                                           in_quotes(entry.key), in_quotes(known.path)));
-      }
-    }
-  }
-  const std::string& key = binding->second.keys[0].path;
-  if (config.document().syntax == Syntax::shell && has_text(key, " ") && search().commands_for(key).empty()) {
-    const std::string example = candidates.empty() ? "SCRIPT FLAG" : config.key_of(*candidates[0]);
-    throw InputError(
-        where, strf("no command here runs {}. If another takes the same flags, name it with --bind {}",
-                    in_quotes(key.substr(0, key.rfind(' '))), shell_word(strf("{}={}", setting, example))));
-  }
-  for (const Entry* entry : computed_around(setting)) refuse_computed(*entry);
-  if (config.is_script() && !config.missing_bases().empty()) {
-    throw InputError(where, strf("cannot find {}, which this script names and which would have {}. Run plan "
-                                 "in the folder that the script is started from",
-                                 in_quotes(config.missing_bases()[0]),
-                                 in_quotes(last_word(binding->second.keys.back().path))));
-  }
-  Strings keys;
-  for (const Entry& entry : config.entries()) keys.push_back(entry.key);
-  const std::string near = nearest_name(last_word(key), keys);
-  throw InputError(
-      where, strf("cannot find {}{}. Correct the file, or name the key with --bind {}=KEY",
-                  in_quotes(last_word(key)),
-                  near.empty() ? "" : strf("; it has {} (letter case matters)", in_quotes(near)), setting));
-}
-
 Entries BoundConfig::computed_around(const std::string& setting) const {
   Entries found;
   const auto binding = rule.settings.find(setting);
@@ -311,34 +230,6 @@ const ShellCommand* BoundConfig::training_command() const {
   return commands.size() == 1 ? commands[0] : config.job_command();
 }
 
-Stated<int64_t> BoundConfig::machines() const {
-  return whole_number("machines", limits::kGpus).value_or(launch().machines);
-}
-
-std::optional<Stated<std::vector<int64_t>>> BoundConfig::gpus_on_each_machine() const {
-  const Launch started = launch();
-  const bool is_launchers_to_say = !started.launcher.empty() && !has("gpu_count");
-  const auto count = is_launchers_to_say ? started.processes : whole_number("gpu_count", limits::kGpus);
-  if (!count)
-    return is_launchers_to_say && !has("gpu_list") ? std::nullopt
-                                                   : whole_numbers("gpu_list", 0, limits::kGpus);
-  Stated<std::vector<int64_t>> numbers{std::vector<int64_t>(count->value), count->where};
-  std::iota(numbers.value.begin(), numbers.value.end(), 0);
-  return numbers;
-}
-
-int64_t BoundConfig::machines_covered(int64_t gpus) const {
-  const int64_t count = machines().value;
-  const auto each = count > 1 ? gpus_on_each_machine() : std::nullopt;
-  return each && std::ssize(each->value) * count == gpus ? count : 1;
-}
-
-int64_t BoundConfig::stated_batch_for(int64_t total, int64_t gpus) const {
-  if (const auto reference = whole_number("reference_gpus", limits::kGpus))
-    return total / gpus * reference->value;
-  return total * (machines().value / machines_covered(gpus));
-}
-
 std::optional<Stated<std::string>> BoundConfig::word(const std::string& setting) const {
   const auto [found, key] = locate(setting);
   const auto is_unknown = [&binding = key](const Entry* entry) {
@@ -396,38 +287,6 @@ std::optional<Stated<int64_t>> BoundConfig::whole_number(const std::string& sett
   if (!numbers || numbers->value[0] < 1) return std::nullopt;
   if (numbers->value.size() > 1) throw InputError(numbers->where, "expected one number here, without commas");
   return {{numbers->value[0], numbers->where}};
-}
-
-Claims BoundConfig::batch_claims(int gpus) const {
-  Claims claims;
-  claims.gpu_numbers = gpus_on_each_machine();
-  if (claims.gpu_numbers && machines_covered(gpus) > 1) {
-    claims.gpu_numbers->value.resize(gpus);
-    std::iota(claims.gpu_numbers->value.begin(), claims.gpu_numbers->value.end(), 0);
-  }
-  const int64_t used = claims.gpu_numbers ? std::ssize(claims.gpu_numbers->value) : std::max(gpus, 1);
-  claims.batch = whole_number("batch", limits::kBatch);
-  if (const auto reference = claims.batch ? whole_number("reference_gpus", limits::kGpus) : std::nullopt) {
-    if (claims.batch->value % reference->value != 0) {
-      throw InputError(reference->where,
-                       strf("the batch of {} does not divide over these {} GPUs, which the trainer requires",
-                            claims.batch->value, reference->value));
-    }
-    claims.batch->value = claims.batch->value / reference->value * used;
-  } else if (claims.batch) {
-    claims.batch->value = ceil_div(claims.batch->value, machines().value / machines_covered(gpus));
-  }
-  claims.chunks = whole_numbers("chunks", 0, limits::kBatch);
-  if (const auto each = whole_number("batch_per_gpu", limits::kBatch))
-    claims.batch = {each->value * used, each->where};
-  const auto first = whole_number("first_chunk", limits::kBatch);
-  if (first && claims.batch && used > 1) {
-    const int64_t rest = std::max<int64_t>(claims.batch->value - first->value, 0);
-    claims.chunks = {{first->value}, first->where};
-    for (int64_t i = 0; i < used - 1; ++i)
-      claims.chunks->value.push_back(rest / (used - 1) + (i < rest % (used - 1) ? 1 : 0));
-  }
-  return claims;
 }
 
 std::optional<Stated<Size>> BoundConfig::sides(const std::string& setting, bool is_volume) const {

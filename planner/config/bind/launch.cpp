@@ -82,6 +82,34 @@ void take_machines(const Flags& flags, const Launcher& launcher, Launch& launch)
   for (const Entry* entry : flags.all(launcher.machines)) launch.flags.push_back(entry);
 }
 
+// A line that is too long to be written by hand is left blank.
+Strings lines_of_source(const std::string& path) {
+  constexpr size_t kLongestLine = 300;
+  Strings lines =
+      std::filesystem::file_size(path) > limits::kFileBytes ? Strings() : split(read_bytes(path), '\n');
+  for (std::string& line : lines) {
+    if (line.size() > kLongestLine) line.clear();
+  }
+  return lines;
+}
+
+// The script, and those of the modules that it imports which lie in its folder or below.
+Strings with_modules_beside(const std::string& script) {
+  const Pattern import("^ *(from|import) +([a-z_][a-z0-9_.]*)");
+  Strings paths = {script};
+  for (const std::string& line : lines_of_source(script)) {
+    const std::optional<Pattern::Match> match = has_text(line, "import") ? import.find(line) : std::nullopt;
+    if (!match) continue;
+    const std::filesystem::path module =
+        std::filesystem::path(script).parent_path() / replace_all(match->groups[1], ".", "/");
+    for (const std::string& path : {module.string() + ".py", (module / "__init__.py").string()}) {
+      std::error_code error;
+      if (std::filesystem::is_regular_file(path, error) && !has_item(paths, path)) paths.push_back(path);
+    }
+  }
+  return paths;
+}
+
 }  // namespace
 
 Launch launch_of(const Config& config, const ShellCommand* command) {
@@ -128,16 +156,16 @@ Launch launch_of(const Config& config, const ShellCommand* command) {
 }
 
 std::optional<Location> batch_division_in(const Config& config, const ShellCommand& command) {
-  constexpr size_t kLongestLine = 300;
-  const std::string path =
+  const std::string script =
       command.script.ends_with(".py") ? find_from(config.document(), command, command.script_path) : "";
-  if (path.empty() || std::filesystem::file_size(path) > limits::kFileBytes) return std::nullopt;
+  if (script.empty()) return std::nullopt;
   const Pattern division(spellings().batch.division);
-  int number = 0;
-  for (const std::string& line : split(read_bytes(path), '\n')) {
-    ++number;
-    if (has_text(line, "/") && line.size() <= kLongestLine && division.find(line))
-      return Location{path, number};
+  for (const std::string& path : with_modules_beside(script)) {
+    int number = 0;
+    for (const std::string& line : lines_of_source(path)) {
+      ++number;
+      if (has_text(line, "/") && division.find(line)) return Location{path, number};
+    }
   }
   return std::nullopt;
 }

@@ -300,6 +300,9 @@ class UnreadSearch {
       return add({entry.where.file, std::max(entry.cause_line, 1)}, UnseenFlags{entry.value.text});
     if (is_used && names_config(entry))
       return add(entry.where, UnreadBase{entry.value.text, entry.key, true});
+    // The -a of `uname -a` is no architecture.
+    const ShellCommand* command = config_.command_of(entry);
+    if (command != nullptr && !is_used && command->script.empty() && fits_pattern("-?", entry.key)) return;
     const SettingKind* kind = kind_of(config_, entry);
     if (kind == nullptr || is_trainers_own_code(entry, *kind) || !counts(entry, kind)) return;
     if (is_width_of_layer(config_, entry, bound_.rule.takes_images))

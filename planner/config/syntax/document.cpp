@@ -148,7 +148,8 @@ void read_ini(Document& document) {
     if (is_quoted(text)) value = plain_literal(source, value.begin + 1, value.end - 1);
     if (has_text(text, "%(") || has_text(text, "${")) value.kind = Literal::Kind::computed;
     Strings path = sections;
-    path.emplace_back(trim(line.substr(0, sign)));
+    // To Python's readers, a no-break space is a space.
+    path.emplace_back(trim(replace_all(std::string(line.substr(0, sign)), kNoBreakSpace, " ")));
     add_entry(document, {join(path, "."), std::move(value), {document.path, number}});
   }
 }

@@ -45,9 +45,8 @@ struct Training {
   int64_t least_chunk = 1;
   WholeBatch whole_batch_on_first = WholeBatch::never;
   bool loss_on_first = false;
-  bool averages_gpu_losses =
-      false;                  // Whatever their chunks, so that an image of a smaller one counts for more.
-  int64_t nominal_batch = 0;  // Above 0, gradients accumulate until about so many images have passed.
+  bool averages_gpu_losses = false;  // So an image of a smaller chunk counts for more.
+  int64_t nominal_batch = 0;         // Above 0, gradients accumulate until about so many images have passed.
 
   int64_t passes_for(int64_t total, const RunOptions& options) const;  // For each step of the optimizer.
 };

@@ -190,7 +190,9 @@ class PythonReader : public LiteralReader {
     // What an instance sets hides its class's, whichever comes first in the file.
     const bool is_hidden = !path.starts_with("self.") && set_by_instances_.contains(key);
     if (path.starts_with("self.")) set_by_instances_.insert(key);
-    const bool is_sure = is_written_out && !is_in_other_method && !is_hidden &&
+    // Whether and when a function changes a variable of the file's cannot be seen.
+    const bool is_outer = scope().is_in_function && uses_.key_of(path, *statement_) != key;
+    const bool is_sure = is_written_out && !is_in_other_method && !is_hidden && !is_outer &&
                          (!statement_->is_conditional || (statement_->is_for_main && older.empty()));
     std::map<std::string, size_t> newer;
     for (size_t i = first_entry; i < entries_.size(); ++i) {

@@ -1,8 +1,5 @@
 #include "config/syntax/python/uses.hpp"
 
-#include <deque>
-#include <tuple>
-
 namespace plan::python {
 namespace {
 
@@ -92,10 +89,6 @@ bool is_reflection(Tokens tokens, size_t at) {
          fits_any({"sys.modules*", "sys._getframe*", "inspect.*frame*", "inspect.stack*", "builtins.*",
                    "*.__globals__*"},
                   path);
-}
-
-std::string outer_of(const std::string& path) {
-  return path.substr(0, has_text(path, ".") ? path.rfind('.') : 0);
 }
 
 }  // namespace
@@ -286,8 +279,10 @@ void Uses::note_mentions(const Statement& statement, Tokens tokens, const std::v
     if (around[at] == Callee::unknown || target != targets.end() || fills_fields || is_renamed ||
         hands_out_method)
       changes_.push_back(effect_of(statement, key, offset));
+    const bool is_foreign_call =
+        is_called && !key.ends_with("()") && callee_named(last_name(path.text), is_method) == Callee::unknown;
     for (const std::string& holder : around[at] == Callee::detaching || is(0, "def") ? Strings() : holders)
-      sharings_.emplace(holder, Sharing{holder, key, offset});
+      sharings_.emplace(holder, Sharing{holder, key, offset, is_foreign_call});
     if (path.text.ends_with(".parse_args") && is(path.end + 1, "[") && !is(path.end + 2, "]"))
       changes_.push_back({.name = "parse_args",
                           .path = "args",
@@ -308,51 +303,6 @@ bool Uses::is_read(const std::string& key, size_t from, size_t to) const {
       return true;
   }
   return false;
-}
-
-std::vector<UnseenEffect> Uses::effects(const std::set<size_t>& plain_references) const {
-  std::vector<UnseenEffect> found = changes_;
-  std::deque<UnseenEffect> open(changes_.begin(), changes_.end());
-  open.insert(open.end(), stores_.begin(), stores_.end());
-  std::map<std::tuple<std::string, std::string, bool, bool>, size_t> reaches;
-  int64_t steps = 0;
-  const auto pass_on = [&](const UnseenEffect& effect, const Sharing& sharing) {
-    ++steps;
-    UnseenEffect passed = effect;
-    passed.name = passed.path = sharing.source;
-    if (effect.path.size() > sharing.holder.size() && effect.part.empty())
-      passed.part = last_name(effect.path);
-    // A list's items have other numbers in a slice of it, and are one by one in a loop.
-    if (to_integer(passed.part)) {
-      passed.part.clear();
-      passed.replaces = false;
-    }
-    passed.is_merged = effect.is_merged && plain_references.contains(sharing.offset);
-    size_t& reach = reaches[{passed.path, passed.part, passed.replaces, passed.is_merged}];
-    if (reach >= passed.reaches_up_to) return;
-    reach = passed.reaches_up_to;
-    found.push_back(passed);
-    open.push_back(std::move(passed));
-  };
-  for (; !open.empty(); open.pop_front()) {
-    const UnseenEffect& effect = open.front();
-    if (steps > limits::kFileItems)
-      return {{.name = effect.name,
-               .replaces = true,
-               .offset = effect.offset,
-               .reaches_up_to = std::string::npos}};
-    // Putting something else into a holder does nothing to what it held.
-    const bool replaces_path = effect.replaces && effect.part.empty();
-    for (std::string path = replaces_path ? outer_of(effect.path) : effect.path; !path.empty();
-         path = outer_of(path)) {
-      for (auto [each, end] = sharings_.equal_range(path); each != end; ++each) pass_on(effect, each->second);
-    }
-    const std::string inside = effect.path + ".";
-    for (auto each = sharings_.lower_bound(inside);
-         !replaces_path && each != sharings_.end() && each->first.starts_with(inside); ++each)
-      pass_on(effect, each->second);
-  }
-  return found;
 }
 
 }  // namespace plan::python

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "config/syntax/python/bindings.hpp"
+#include "config/syntax/python/sharing.hpp"
 
 // Where a file's variables are read, and where what they hold may be changed out of sight. A dict, a list or
 // an object is safe only while each mention of it is one that is known to leave it alone.
@@ -19,18 +20,11 @@ class Uses {
   // Whether the value that `key` got at `from` may have been used before `to`.
   bool is_read(const std::string& key, size_t from, size_t to) const;
 
-  // `plain_references` are the offsets of the mentions that stand for a variable as it is, in a dict or a
-  // list.
-  std::vector<UnseenEffect> effects(const std::set<size_t>& plain_references) const;
+  std::vector<UnseenEffect> effects(const std::set<size_t>& plain_references) const {
+    return under_every_name(changes_, stores_, sharings_, plain_references);
+  }
 
  private:
-  // `holder` may now share objects with `source`.
-  struct Sharing {
-    std::string holder;
-    std::string source;
-    size_t offset = 0;
-  };
-
   void note_statement(const Statement& statement);
   void note_mentions(const Statement& statement, Tokens tokens, const std::vector<Target>& targets,
                      const Strings& holders);
@@ -42,7 +36,7 @@ class Uses {
   std::set<std::string> functions_;
   std::map<std::string, std::set<size_t>> reads_;
   std::map<std::string, size_t> first_read_in_function_;
-  std::multimap<std::string, Sharing> sharings_;  // By the holder.
+  Sharings sharings_;
   std::vector<UnseenEffect> changes_;
   std::vector<UnseenEffect> stores_;  // The reader follows these, but not through other names.
 };

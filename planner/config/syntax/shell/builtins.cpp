@@ -41,7 +41,10 @@ void declare(const std::string& command, const Fields& operands, size_t offset, 
       if (command != "export") world.forget(name, offset);
     }
     Variable& variable = world.variables[name];
-    if (command == "readonly" || has_text(options, "r")) variable.bound_at = offset;
+    if (command == "readonly" || has_text(options, "r")) {
+      variable.bound_at = offset;
+      variable.is_read_only = true;
+    }
     if (command == "export" || has_text(options, "x"))
       variable.is_exported = options.find_first_of("n+") == std::string::npos;
   }

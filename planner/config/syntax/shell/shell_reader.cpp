@@ -219,20 +219,25 @@ void read_script(Document& document) {
   const Trace trace = follow(document, script, slurm_variables(sbatch));
   // By the place of the command, and the script that it runs there.
   std::map<std::pair<size_t, std::string>, std::vector<CommandLine>> commands;
-  bool has_script = false;
+  std::set<Span> with_script;
+  std::set<Span> with_unknown_program;
   for (const Start& start : trace.starts) {
     CommandLine line = command_line_of(start);
-    has_script = has_script || !line.command.script.empty();
+    if (!line.command.script.empty()) with_script.insert(start.node->span);
+    if (line.command.script.empty() && !is_known(start.fields[0].value))
+      with_unknown_program.insert(start.node->span);
     if (start.is_for_output && line.command.script.empty()) continue;
     commands[{start.node->span.begin, line.command.script}].push_back(std::move(line));
   }
   EntryWriter writer(document, trace);
   if (!sbatch.arguments.empty()) writer.add_command({sbatch}, sbatch.arguments[0].offset);
   for (auto& [place, starts] : commands) writer.add_command(std::move(starts), place.first);
-  writer.add_variables(has_script);
+  writer.add_variables(!with_script.empty());
+  // A command that starts a script on one way through the file may do so on another too, where it is unknown.
+  std::set<Span> unread(trace.unread_commands.begin(), trace.unread_commands.end());
+  std::ranges::set_intersection(with_script, with_unknown_program, std::inserter(unread, unread.end()));
   const LineIndex lines(document);
-  for (const Span span : std::set(trace.unread_commands.begin(), trace.unread_commands.end()))
-    document.unread_commands.push_back(lines.at(span.begin));
+  for (const Span span : unread) document.unread_commands.push_back(lines.at(span.begin));
 }
 
 }  // namespace

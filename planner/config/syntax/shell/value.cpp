@@ -39,6 +39,8 @@ bool Variable::may_hold_flags() const {
 
 void World::assign(const std::string& name, std::vector<Value> items, size_t offset) {
   Variable& variable = variables[name];
+  // That is an error, after which the shell skips the rest of whatever compound command it is in.
+  if (variable.is_read_only) lasting_code_at = std::min(lasting_code_at, offset);
   if (variable.bound_at != kNowhere) return forget(name, variable.bound_at);
   variable.items = std::move(items);
   variable.set_at = offset;
@@ -67,6 +69,7 @@ void merge_into(World& world, const World& other, size_t cause) {
       ours.items = {unknown_value("$" + name, cause, ours.may_hold_flags() || theirs.may_hold_flags())};
     ours.is_exported = ours.is_exported || theirs.is_exported;
     ours.bound_at = std::min(ours.bound_at, theirs.bound_at);
+    ours.is_read_only = ours.is_read_only || theirs.is_read_only;
   }
   if (world.arguments != other.arguments || other.arguments_lost_at != kNowhere)
     world.arguments_lost_at = cause;

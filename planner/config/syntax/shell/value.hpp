@@ -53,6 +53,7 @@ struct Variable {
   size_t set_at = 0;
   bool is_exported = false;
   size_t bound_at = kNowhere;  // From here on it is read-only, or converts what it is given.
+  bool is_read_only = false;
 
   bool may_hold_flags() const;
   bool operator==(const Variable&) const = default;
