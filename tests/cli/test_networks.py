@@ -1,6 +1,5 @@
 """A verdict is about the network and the job that the config describes, or it says how it is not."""
 
-from pathlib import Path
 import json
 from pathlib import Path
 

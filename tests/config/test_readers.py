@@ -26,6 +26,8 @@ def test_the_value_that_runs_is_named_or_none_and_an_edit_runs(kind, count):
         "A=34\nreadonly B=1\n{ B=2; A=35; }\npython train.py --batch_size $A\n",
         'A=34\nif [ -e flag ]; then declare -n ref=A; ref=35; fi\nrun() { "$@"; }\nrun python train.py --batch_size $A\n',
         'C="python train.py --batch_size 34"\n[ -e flag ] && source other.sh\n$C\n',
+        'C="python train.py --batch_size 34"\n[ -e flag ] && source other.sh\neval $C\n',
+        'C="python train.py --batch_size 34"\n[ -e flag ] && source other.sh\nbash -c "$C"\n',
     ],
 )
 def test_a_way_through_a_script_that_cannot_be_followed_is_not_left_out(text):
@@ -46,6 +48,27 @@ def test_a_way_through_a_script_that_cannot_be_followed_is_not_left_out(text):
 def test_a_value_that_is_put_into_an_object_from_elsewhere(lines, is_known):
     (fields,) = read_by_plan([saved("a.py", "import helpers\ncfg = {'train': helpers.settings}\n" + lines)], "999")
     assert (fields[:2] == ["36", "0"]) == is_known
+
+
+def test_a_class_may_call_its_own_functions_and_extend_its_other_attributes():
+    text = """class Options(Base):
+    def __init__(self):
+        self.batch_size = 36
+        self.parts = ["nose"]
+        self.parts += ["neck"]
+        self.left = Options.first(self.parts)
+
+    @staticmethod
+    def first(parts):
+        return parts[0]
+
+
+kinds = {"usual": Options}
+options = kinds[name]()
+"""
+    assert read_by_plan([saved("a.py", text)], "999")[0][:2] == ["36", "0"]
+    changing = text + "\n    @classmethod\n    def tune(cls):\n        change(cls)\n\n\nOptions.tune()\n"
+    assert read_by_plan([saved("a.py", changing)], "999")[0][:2] != ["36", "0"]
 
 
 def entries_of(path):

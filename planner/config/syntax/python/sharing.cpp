@@ -16,14 +16,14 @@ class Spread {
   bool is_past_limit() const { return steps_ > limits::kFileItems; }
 
   // What the effects do to the sources of their variables, and to the sources of those.
-  Effects on_sources(const Effects& effects, bool through_foreign_calls) {
+  Effects on_sources(const Effects& effects, bool takes_one_way) {
     Effects found;
     std::deque<UnseenEffect> open(effects.begin(), effects.end());
     std::map<std::tuple<std::string, std::string, bool, bool>, size_t> reaches;
     for (; !open.empty() && !is_past_limit(); open.pop_front()) {
       for (const Sharing* sharing : sharings_under(open.front())) {
         ++steps_;
-        if (sharing->is_foreign_call && !through_foreign_calls) continue;
+        if (sharing->is_one_way && !takes_one_way) continue;
         UnseenEffect passed = passed_on(open.front(), *sharing);
         size_t& reach = reaches[{passed.path, passed.part, passed.replaces, passed.is_merged}];
         if (reach >= passed.reaches_up_to) continue;
@@ -44,7 +44,9 @@ class Spread {
       for (const UnseenEffect& shared : on_sources({store}, false)) {
         steps_ += std::ssize(changes);
         const auto change = std::ranges::find_if(changes, [&](const UnseenEffect& each) {
-          return each.reaches_up_to > store.offset && !each.path.empty() &&
+          const bool is_on_the_way =
+              each.part.empty() || has_item(split(strf("{}.{}", shared.path, store.path), '.'), each.part);
+          return each.reaches_up_to > store.offset && !each.path.empty() && is_on_the_way &&
                  (is_within(each.path, shared.path) || is_within(shared.path, each.path));
         });
         if (is_past_limit()) return found;

@@ -13,7 +13,8 @@ struct Sharing {
   std::string holder;
   std::string source;
   size_t offset = 0;
-  bool is_foreign_call = false;  // The holder has what a function of another file gave, as by `CfgNode()`.
+  // What is stored in the holder does not land in the source, as with `CfgNode()` or a base class.
+  bool is_one_way = false;
 };
 using Sharings = std::multimap<std::string, Sharing>;  // By the holder.
 

@@ -34,9 +34,10 @@ bool is_changing_method(const std::string& name) {
 }
 
 bool is_keyword(const Token& token) {
-  static const Strings keywords = {"and",    "as",  "assert", "await", "case",   "del",   "elif", "else",
-                                   "except", "for", "from",   "if",    "import", "in",    "is",   "lambda",
-                                   "match",  "not", "or",     "raise", "return", "while", "with", "yield"};
+  static const Strings keywords = {"and",    "as",     "assert", "await",  "case",  "class", "def",
+                                   "del",    "elif",   "else",   "except", "for",   "from",  "if",
+                                   "import", "in",     "is",     "lambda", "match", "not",   "or",
+                                   "raise",  "return", "while",  "with",   "yield"};
   return has_item(keywords, token.text);
 }
 
@@ -66,6 +67,8 @@ std::vector<Callee> callees_around(Tokens tokens, size_t first_call) {
   std::vector<Callee> around(tokens.size(), Callee::sharing);
   for (size_t open = first_call; open < tokens.size(); ++open) {
     if (!tokens[open].is("(") || !ends_operand(tokens[open - 1])) continue;
+    // As `classes[name]()`, which is handed nothing, and is no method of what holds it.
+    if (tokens[open - 1].is("]") && open + 1 < tokens.size() && tokens[open + 1].is(")")) continue;
     const bool is_method = open > 1 && tokens[open - 2].is(".");
     const Callee callee = callee_named(std::string(tokens[open - 1].text), is_method);
     const bool is_plain_function = !is_method && tokens[open - 1].kind == Token::Kind::name;
@@ -262,7 +265,9 @@ void Uses::note_mentions(const Statement& statement, Tokens tokens, const std::v
     const bool is_called = is(path.end, "(");
     const bool hands_out_method =
         !is_called && is(path.end - 2, ".") && is_changing_method(last_name(path.text));
-    const bool is_method = (is_called || hands_out_method) && has_text(path.text, ".");
+    // A function of one of the file's classes is read like any other of its functions.
+    const bool is_method = (is_called || hands_out_method) && has_text(path.text, ".") &&
+                           !functions_.contains(key_of(path.text, statement));
     if (is_method && outer_of(path.text) == "self") continue;
     const std::string text = is_method ? outer_of(path.text) : path.text;
     std::string key = key_of(text.substr(0, text.find(".__")), statement);
@@ -282,7 +287,7 @@ void Uses::note_mentions(const Statement& statement, Tokens tokens, const std::v
     const bool is_foreign_call =
         is_called && !key.ends_with("()") && callee_named(last_name(path.text), is_method) == Callee::unknown;
     for (const std::string& holder : around[at] == Callee::detaching || is(0, "def") ? Strings() : holders)
-      sharings_.emplace(holder, Sharing{holder, key, offset, is_foreign_call});
+      sharings_.emplace(holder, Sharing{holder, key, offset, is_foreign_call || is(0, "class")});
     if (path.text.ends_with(".parse_args") && is(path.end + 1, "[") && !is(path.end + 2, "]"))
       changes_.push_back({.name = "parse_args",
                           .path = "args",

@@ -220,7 +220,7 @@ void read_script(Document& document) {
   // By the place of the command, and the script that it runs there.
   std::map<std::pair<size_t, std::string>, std::vector<CommandLine>> commands;
   std::set<Span> with_script;
-  std::set<Span> with_unknown_program;
+  std::set<Span> with_unknown_program = trace.code_runners;
   for (const Start& start : trace.starts) {
     CommandLine line = command_line_of(start);
     if (!line.command.script.empty()) with_script.insert(start.node->span);

@@ -353,6 +353,7 @@ class Follower {
         start(node, *command, world);
       } else if (operands.empty() || !fits_any(spellings().shell.environment_setups, operands[0].text())) {
         if (name == "eval" && names_script(operands)) trace_.unread_commands.push_back(node.span);
+        trace_.code_runners.insert(node.span);
         world.forget_all(offset);
       }
       return {std::move(world)};
@@ -421,6 +422,7 @@ class Follower {
     if (fields.end() - shell > 2 && fits_pattern("-*c", shell[1].text())) {
       const std::optional<Fields> inner = plain_command({shell[2]});
       if (!inner && names_script({shell[2]})) trace_.unread_commands.push_back(node.span);
+      if (!inner) trace_.code_runners.insert(node.span);
       fields.erase(shell, fields.end());
       if (inner) fields.insert(fields.end(), inner->begin(), inner->end());
     } else if (shell != fields.end() && !names_script(fields) &&

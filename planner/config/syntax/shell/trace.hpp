@@ -17,6 +17,7 @@ struct Start {
 struct Trace {
   std::vector<Start> starts;
   std::vector<Span> unread_commands;       // As `eval` of text that cannot be followed, which names a script.
+  std::set<Span> code_runners;             // As `eval` of any text that cannot be followed.
   std::map<Span, std::set<Span>> readers;  // The expansions that take their text from each place.
   std::map<std::string, std::vector<Variable>> values_read;  // By name.
   Worlds ends;
