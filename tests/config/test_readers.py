@@ -35,6 +35,13 @@ def test_a_way_through_a_script_that_cannot_be_followed_is_not_left_out(text):
     assert fields[0].startswith("error") or fields[1] != "0"
 
 
+@pytest.mark.parametrize("later", ["source other.sh", 'eval "B=\\$C"', "declare -n B=C"])
+def test_a_variable_that_unseen_code_may_read_keeps_its_value(later):
+    script = saved("a.sh", f"C=40\npython train.py --batch_size $C\n{later}\n")
+    assert read_by_plan([script], "999") == [["40", "0", "edited"]]
+    assert Path("a.sh.edited").read_text() == f"C=40\npython train.py --batch_size 999\n{later}\n"
+
+
 @pytest.mark.parametrize(
     ("lines", "is_known"),
     [

@@ -122,9 +122,9 @@ def test_timms_prefetcher(card, setting):
 
 
 @pytest.mark.parametrize("setting", ["fp32", "amp"])
-@pytest.mark.parametrize("way", ["function", "branch"])
-def test_code_that_depends_on_autocast(card, way, setting):
-    job = Job(f"{NETWORKS}:AsksAboutAutocast", 32, (64, 64), {"way": way}, SETTINGS[setting])
+@pytest.mark.parametrize("name", ["casts_inputs", "AsksAboutAutocast"])
+def test_code_that_depends_on_autocast(card, name, setting):
+    job = Job(f"{NETWORKS}:{name}", 32, (64, 64), options=SETTINGS[setting])
     assert card.error(job) == pytest.approx(0, abs=0.02)
 
 

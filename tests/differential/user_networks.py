@@ -1,5 +1,8 @@
 """Networks as their users would write them."""
 
+import runpy
+from pathlib import Path
+
 import torch
 from torch import nn
 from torch.nn import functional
@@ -123,31 +126,22 @@ class Enlarging(nn.Module):
         return self.head(functional.interpolate(self.stem(image), scale_factor=4, mode="bilinear")).mean()
 
 
-class InFloat(torch.autograd.Function):
-    @staticmethod
-    @torch.amp.custom_fwd(device_type="cuda", cast_inputs=torch.float32)
-    def forward(ctx, x):
-        ctx.save_for_backward(x)
-        return x * x
-
-    @staticmethod
-    @torch.amp.custom_bwd(device_type="cuda")
-    def backward(ctx, grad):
-        return 2 * grad * ctx.saved_tensors[0]
+def casts_inputs():
+    """A custom function that autocast runs in float32. The mean of the scores is its loss."""
+    network = runpy.run_path(str(Path(__file__).parents[1] / "data/cases/modules/casts_inputs.py"))["Cast"]()
+    network.register_forward_hook(lambda _module, _inputs, scores: scores.mean())
+    return network
 
 
 class AsksAboutAutocast(nn.Module):
-    def __init__(self, way):
+    def __init__(self):
         super().__init__()
-        self.way = way
         self.layers = nn.ModuleList(nn.Conv2d(width, 32, 3, padding=1) for width in (3, 32, 32, 32))
 
     def forward(self, x):
         for layer in self.layers:
             x = layer(x)
-            if self.way == "function":
-                x = InFloat.apply(x)
-            elif torch.is_autocast_enabled():
+            if torch.is_autocast_enabled():
                 x = x.float().sigmoid()
         return x.mean()
 

@@ -56,6 +56,21 @@ Worlds tidied(Worlds worlds, size_t cause) {
   return kept;
 }
 
+bool is_in(Span span, size_t offset) { return offset >= span.begin && offset < span.end; }
+
+// Where each variable has its text from.
+std::vector<Span> places_of_values(const World& world) {
+  std::vector<Span> places;
+  for (const auto& [name, variable] : world.variables) {
+    for (const Value& value : variable.items) {
+      for (const Piece& piece : value) {
+        if (!piece.route.empty()) places.push_back(piece.route.back().span);
+      }
+    }
+  }
+  return places;
+}
+
 bool names_script(const Fields& fields) {
   return std::ranges::any_of(fields, [](const Field& field) {
     return fits_any({"*.py*", "*.lua*"}, field.text());
@@ -121,7 +136,17 @@ class Follower {
       default: break;
     }
     Worlds result;
-    for (World& world : worlds) take_all(result, finish_in(node, std::move(world)));
+    for (World& world : worlds) {
+      const std::vector<Span> places = places_of_values(world);
+      Worlds after = finish_in(node, std::move(world));
+      // Code that cannot be followed may read any variable, so none of them is one command's alone.
+      const auto has_run_unseen_code = [&](const World& each) {
+        return is_in(node.span, each.unseen_code_at) || is_in(node.span, each.lasting_code_at);
+      };
+      for (size_t i = 0; i < places.size() && std::ranges::any_of(after, has_run_unseen_code); ++i)
+        trace_.readers[places[i]].insert(node.span);
+      take_all(result, std::move(after));
+    }
     return result;
   }
 
