@@ -35,7 +35,9 @@ def test_a_way_through_a_script_that_cannot_be_followed_is_not_left_out(text):
     assert fields[0].startswith("error") or fields[1] != "0"
 
 
-@pytest.mark.parametrize("later", ["source other.sh", 'eval "B=\\$C"', "declare -n B=C"])
+@pytest.mark.parametrize(
+    "later", ["source other.sh", 'eval "B=\\$C"', "declare -n B=C", "n=C; B=${!n}", "n=C; B=$((n))"]
+)
 def test_a_variable_that_unseen_code_may_read_keeps_its_value(later):
     script = saved("a.sh", f"C=40\npython train.py --batch_size $C\n{later}\n")
     assert read_by_plan([script], "999") == [["40", "0", "edited"]]

@@ -175,6 +175,11 @@ void Expander::hand_on(std::vector<Value>& values, Span site, bool is_replaceabl
   }
 }
 
+void Expander::read_any(Span site, const World& world) {
+  for (const Span place : counts_readers ? places_of_values(world) : std::vector<Span>())
+    trace_.readers[place].insert(site);
+}
+
 std::optional<std::vector<Value>> Expander::look_up(const std::string& name, Span span, const World& world) {
   const auto unknown = [&](size_t cause, bool may_be_flags) {
     return std::vector<Value>{unknown_value(written(span), cause, may_be_flags)};
@@ -259,6 +264,9 @@ std::vector<Value> Expander::variable(const Part& part, World& world) {
     used.push_back(joined(part.inner, world));
     merge_into(world, before, part.span.begin);
     hand_on(used, part.span, false);
+    // A name's name, an index and an offset may each lead to any variable.
+    if (operation.starts_with('!') || has_index || has_text(written(part.span), ":"))
+      read_any(part.span, world);
     if (operation.ends_with('='))
       operation[0] == '!' ? world.forget_all(part.span.begin) : world.forget(part.name, part.span.begin);
     values = {unknown_value("", part.span.begin, Variable{used}.may_hold_flags())};
@@ -282,6 +290,7 @@ Value Expander::sum(const Value& expression, Span span, World& world) {
     operands.push_back(items[0]);
     const std::optional<int64_t> number = is_known(items[0]) ? decimal(text_of(items[0])) : std::nullopt;
     if (number) numbers[name] = *number;
+    if (!number && is_known(items[0])) read_any(span, world);
     holds_code = holds_code || (is_known(items[0]) && may_assign(text_of(items[0])));
   }
   hand_on(operands, span, false);

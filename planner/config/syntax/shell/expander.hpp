@@ -24,6 +24,7 @@ class Expander {
   bool counts_readers = true;  // False while the text is only being printed.
 
  private:
+  void read_any(Span site, const World& world);  // So that no variable is one command's alone.
   // Several values for "$@" and "${NAME[@]}", and else one.
   std::vector<Value> expand(const Part& part, World& world);
   Value joined(const std::vector<Part>& parts, World& world);

@@ -133,6 +133,11 @@ class EntryWriter {
     return std::ranges::all_of(value, is_free) ? std::optional(span) : std::nullopt;
   }
 
+  bool follows_bare_name(size_t offset) const {
+    while (offset > 0 && is_name_character(source_[offset - 1])) --offset;
+    return offset > 0 && source_[offset - 1] == '$';
+  }
+
   // The expansions that give the whole value and nothing else, so that a new one could stand in their place.
   std::vector<Span> stand_ins(const Argument& argument) const {
     std::vector<Span> spans;
@@ -140,6 +145,8 @@ class EntryWriter {
     const Piece& first = argument.value.front();
     for (size_t i = 0; i < first.route.size(); ++i) {
       const auto has_passed = [&](const Piece& piece) { return has_item(piece.route, first.route[i]); };
+      // In $A$B, a number in the place of $B would become a part of A's name.
+      if (follows_bare_name(first.route[i].span.begin)) continue;
       if (first.route[i].bytes == text_of(argument.value).size() && is_exclusive(first, i) &&
           std::ranges::all_of(argument.value, has_passed))
         spans.push_back(first.route[i].span);

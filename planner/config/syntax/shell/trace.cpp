@@ -58,19 +58,6 @@ Worlds tidied(Worlds worlds, size_t cause) {
 
 bool is_in(Span span, size_t offset) { return offset >= span.begin && offset < span.end; }
 
-// Where each variable has its text from.
-std::vector<Span> places_of_values(const World& world) {
-  std::vector<Span> places;
-  for (const auto& [name, variable] : world.variables) {
-    for (const Value& value : variable.items) {
-      for (const Piece& piece : value) {
-        if (!piece.route.empty()) places.push_back(piece.route.back().span);
-      }
-    }
-  }
-  return places;
-}
-
 bool names_script(const Fields& fields) {
   return std::ranges::any_of(fields, [](const Field& field) {
     return fits_any({"*.py*", "*.lua*"}, field.text());

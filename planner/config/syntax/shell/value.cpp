@@ -58,6 +58,18 @@ void World::forget_all(size_t cause) {
   if (arguments) arguments_lost_at = cause;
 }
 
+std::vector<Span> places_of_values(const World& world) {
+  std::vector<Span> places;
+  for (const auto& [name, variable] : world.variables) {
+    for (const Value& value : variable.items) {
+      for (const Piece& piece : value) {
+        if (!piece.route.empty()) places.push_back(piece.route.back().span);
+      }
+    }
+  }
+  return places;
+}
+
 void merge_into(World& world, const World& other, size_t cause) {
   for (const auto& variable : world.variables) {
     if (!other.variables.contains(variable.first)) world.forget(variable.first, cause);

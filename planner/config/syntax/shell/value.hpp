@@ -89,4 +89,7 @@ using Worlds = std::vector<World>;
 // One world that stands for both. What differs between them is unknown.
 void merge_into(World& world, const World& other, size_t cause);
 
+// Where the variables have their text from.
+std::vector<Span> places_of_values(const World& world);
+
 }  // namespace plan::shell
