@@ -109,8 +109,7 @@ def test_every_other_command_is_run_here_or_by_the_checks():
 def test_a_long_run(command):
     environment = {**os.environ, "PATH": PYTHON_FIRST, "PLAN_PYTHON": sys.executable}
     done = subprocess.run(command, shell=True, cwd=ROOT, env=environment, capture_output=True, text=True)
-    # docs/accuracy.md names the two random networks that are off.
-    assert done.returncode == 0 or (command.startswith("PLAN_EVERY_RUN") and "\n2 failed" in done.stdout), done
+    assert done.returncode == 0, done
 
 
 @on_request

@@ -80,6 +80,11 @@ options = kinds[name]()
     assert read_by_plan([saved("a.py", changing)], "999")[0][:2] != ["36", "0"]
 
 
+def test_a_number_is_never_joined_to_the_name_before_it():
+    script = saved("a.sh", "B=\nC=5\npython train.py --batch_size $B$C\npython other.py $C\n")
+    assert read_by_plan([script], "999")[0][:2] == ["5", "0"] and not Path("a.sh.edited").exists()
+
+
 def entries_of(path):
     """Each key's number, or else its text."""
     (line,) = read_by_plan([path], "--entries")
