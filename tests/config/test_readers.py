@@ -113,6 +113,7 @@ def test_yaml_scalars_mean_what_they_do_to_pyyaml():
 TOML = (
     "a = 0b1000\nb = 0o17\nc = 0xdead_BEEF\nd = +1_0\ne = -0.0\nf = 6.626e-34\ng = nan\n",
     'a = """two quotes at the end"""""\nb = \'\'\'it\'s\'\'\'\'\nc = """\\\n  """\nd = "\\u00e9\\t"\n',
+    'a = """\\\n  §é"""\n',
     '"é ü" = { "日本" = [1, 2], b.c = 3 }  # ü\n\'\' = 4\n3.14 = 5\n',
     "[[a]]\nb = 1\n[a.c]\nd = 2\n[[a.e]]\nf = 3\n[[a]]\n[[a.e]]\nf = 4\n[ x . 'y' ]\nz = [[1, 2], [{ n = 1 }], ]\n",
     "when = 1979-05-27 07:32:00Z\r\nday = 1979-05-27\r\nat = 07:32:00.5\r\nlist = [  # Why.\r\n  1,\r\n]",

@@ -1,7 +1,5 @@
-#define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
-
 #include "config/syntax/document.hpp"
+#include "config/syntax/toml_library.hpp"
 
 namespace plan {
 namespace {
