@@ -1,4 +1,16 @@
 # Finds the C++ libraries. All are header-only or static where they can be, so that the binary needs only the C library.
+
+# Debian's target for toml++ is a shared library, so only its headers are taken. Ubuntu 22.04 has no package of it.
+find_path(TOML_INCLUDE toml++/toml.h)
+if(NOT TOML_INCLUDE AND EXISTS /etc/os-release)
+  file(STRINGS /etc/os-release is_jammy REGEX "^UBUNTU_CODENAME=jammy$")
+  if(is_jammy)
+    include(${CMAKE_CURRENT_LIST_DIR}/later_release.cmake)
+    unpack_from_later_release(libtomlplusplus-dev jammy noble universe ${PROJECT_BINARY_DIR}/toml)
+    find_path(TOML_INCLUDE toml++/toml.h HINTS ${PROJECT_BINARY_DIR}/toml/usr/include)
+  endif()
+endif()
+
 if(SKBUILD)
   include(${CMAKE_CURRENT_LIST_DIR}/unpack_libraries.cmake)
 endif()
@@ -9,7 +21,6 @@ if(DEFINED ENV{CONDA_PREFIX})
          CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS}")
 endif()
 
-# Debian's target for toml++ is a shared library, so only its headers are taken.
 find_path(TOML_INCLUDE toml++/toml.h)
 set(tomlplusplus_FOUND ${TOML_INCLUDE})
 foreach(library CLI11 Eigen3 fmt nlohmann_json yaml-cpp)
