@@ -1,6 +1,5 @@
 // The half of the parser that reads commands.
 #include <array>
-
 #include <utility>
 
 #include "config/syntax/shell/word_parser.hpp"
