@@ -1,5 +1,6 @@
 """The rules of docs/development.md on what may include what."""
 
+import collections
 import re
 
 import pytest
@@ -82,3 +83,14 @@ def test_processes_start_in_one_place():
 def test_the_preloaded_libraries_use_nothing_else_of_plan_but_nvidias_declarations():
     used = set().union(*map(reached, sources("os/view") + sources("carried")))
     assert [name for name in used if not name.startswith(("os/view/", "carried/"))] == ["engines/abi.hpp"]
+
+
+def test_no_two_headers_define_a_type_of_one_name():
+    """The linker would silently give both the same destructor."""
+    places = collections.defaultdict(list)
+    for path in (ROOT / "planner").rglob("*.hpp"):
+        text = path.read_text()
+        namespace = re.search(r"^namespace ([\w:]+)", text, re.MULTILINE)
+        for name in re.findall(r"^(?:struct|class|enum class) (\w+)[^;{]*\{", text, re.MULTILINE):
+            places[namespace and namespace[1], name].append(path.name)
+    assert {name: files for name, files in places.items() if len(files) > 1} == {}

@@ -73,7 +73,7 @@ void Runner::run(const Stretch& stretch, bool grad) {
   }
 }
 
-void Runner::run_node(const Program& program, size_t index, bool grad) {
+void Runner::run_node(const RunnableGraph& program, size_t index, bool grad) {
   const Node& node = program.graph->nodes[index];
   auto next_weight = node.weights.begin();
   const Call::WeightSource source = [&next_weight, &program](std::string_view /*suffix*/,
@@ -103,7 +103,7 @@ void Runner::run_node(const Program& program, size_t index, bool grad) {
   if (!tape_.recomputing) activation_bytes = std::max(activation_bytes, made);
 }
 
-Runner::Stretch Runner::inside(const Program& program, size_t checkpoint, const bool* is_done) {
+Runner::Stretch Runner::inside(const RunnableGraph& program, size_t checkpoint, const bool* is_done) {
   const Span& span = *program.checkpoints[checkpoint].span;
   return {.program = program,
           .first = span.first,
@@ -150,7 +150,7 @@ Tensors Runner::run_again(const Stretch& stretch, const Operands& operands, cons
 
 // The graph is built as usual, but what its nodes save is dropped. The inputs stay until the last of those
 // nodes has run.
-void Runner::run_without_reentry(const Program& program, size_t checkpoint, const bool* is_done) {
+void Runner::run_without_reentry(const RunnableGraph& program, size_t checkpoint, const bool* is_done) {
   Tensors inputs;
   const auto dropped = std::make_shared<DroppedSaves>();
   dropped->operands = operands_of(program.checkpoints[checkpoint], inputs);
@@ -181,7 +181,7 @@ std::optional<Runner::Stop> Runner::stop_before(const Tensor* output, const Tens
 }
 
 // The second run stops with the last layer that saves anything.
-void Runner::restore(const Program& program, size_t checkpoint, DroppedSaves& dropped) {
+void Runner::restore(const RunnableGraph& program, size_t checkpoint, DroppedSaves& dropped) {
   if (std::exchange(dropped.are_restored, true)) return;
   dropped.inputs->restore_saved();
   Tensors inputs = dropped.inputs->saved;
@@ -202,7 +202,7 @@ void Runner::restore(const Program& program, size_t checkpoint, DroppedSaves& dr
 }
 
 // The layers run without gradients, and one node stands for them all.
-void Runner::run_reentrant(const Program& program, size_t checkpoint) {
+void Runner::run_reentrant(const RunnableGraph& program, size_t checkpoint) {
   const Stretch stretch = inside(program, checkpoint);
   Tensors inputs;
   const Operands operands = operands_of(program.checkpoints[checkpoint], inputs);

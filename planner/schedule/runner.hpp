@@ -6,7 +6,7 @@
 namespace plan {
 
 // A graph with its weights on the device.
-struct Program {
+struct RunnableGraph {
   const Graph* graph;
   std::vector<Parameters::Entry*> weights;
   size_t first_layer;  // In the schedule's list.
@@ -27,7 +27,7 @@ class Runner {
       : autocast(tape.settings.autocast), tape_(tape), layers_(layers) {}
 
   // The program must last until the backward pass is over.
-  void run(const Program& program, size_t first, size_t last, bool grad) {
+  void run(const RunnableGraph& program, size_t first, size_t last, bool grad) {
     run({.program = program, .first = first, .last = last}, grad);
   }
 
@@ -36,7 +36,7 @@ class Runner {
 
  private:
   struct Stretch {
-    const Program& program;
+    const RunnableGraph& program;
     size_t first;
     size_t last;
     size_t first_checkpoint = 0;  // Those before it are around the stretch, or over.
@@ -56,16 +56,16 @@ class Runner {
   struct DroppedSaves;
 
   void run(const Stretch& stretch, bool grad);
-  void run_node(const Program& program, size_t index, bool grad);
-  static Stretch inside(const Program& program, size_t checkpoint, const bool* is_done = nullptr);
+  void run_node(const RunnableGraph& program, size_t index, bool grad);
+  static Stretch inside(const RunnableGraph& program, size_t checkpoint, const bool* is_done = nullptr);
   Operands operands_of(const Checkpoint& checkpoint, Tensors& inputs) const;
   // Gives the tensors with the ids in `wanted`, and leaves nothing in `live`.
   Tensors run_again(const Stretch& stretch, const Operands& operands, const Tensors& inputs,
                     const std::vector<int>& wanted);
-  void run_without_reentry(const Program& program, size_t checkpoint, const bool* is_done);
+  void run_without_reentry(const RunnableGraph& program, size_t checkpoint, const bool* is_done);
   std::optional<Stop> stop_before(const Tensor* output, const Tensors& saved) const;
-  void restore(const Program& program, size_t checkpoint, DroppedSaves& dropped);
-  void run_reentrant(const Program& program, size_t checkpoint);
+  void restore(const RunnableGraph& program, size_t checkpoint, DroppedSaves& dropped);
+  void run_reentrant(const RunnableGraph& program, size_t checkpoint);
   void differentiate_again(const Stretch& stretch, const Operands& operands,
                            const std::vector<int>& output_ids, Backward& pass);
 

@@ -60,21 +60,21 @@ class Scheduler {
     Tensors losses;
   };
 
-  Program load(GraphRequest request) {
+  RunnableGraph load(GraphRequest request) {
     request.frees_at_last_use = frees_at_last_use(workload_);
     request.in_autocast = is_in_autocast(workload_, request.testing);
     const Graph& graph = *schedule_.graphs.emplace_back(shared_graph(workload_.model, request));
     const size_t first_layer = schedule_.layers.size();
     for (size_t i = 0; i < graph.nodes.size(); ++i)
       schedule_.layers.push_back({&graph.nodes[i], i >= graph.loss_start, 0});
-    Program program{&graph, parameters_.bind(graph), first_layer};
+    RunnableGraph program{&graph, parameters_.bind(graph), first_layer};
     if (!request.testing && !tape_.behaviours.has_static_memory())
       program.checkpoints =
           checkpoints_of(graph, options_.checkpoint.names, workload_.checkpoints_reentrantly());
     return program;
   }
 
-  void report(const Program& program) {
+  void report(const RunnableGraph& program) {
     schedule_.reported_first = program.first_layer;
     schedule_.reported_last = program.first_layer + program.graph->nodes.size();
   }
@@ -133,7 +133,8 @@ class Scheduler {
   }
 
   // Forward and loss. Each of `held` is replaced only once its successor exists, as Python assigns.
-  void forward(const Program& program, Held& held, Phase phase, bool grad, bool clears_gradients = false) {
+  void forward(const RunnableGraph& program, Held& held, Phase phase, bool grad,
+               bool clears_gradients = false) {
     const Graph& graph = *program.graph;
     const bool is_training_graph = workload_.mode == Mode::train && program.first_layer == 0;
     tape_.begin_phase(phase);
@@ -178,7 +179,7 @@ class Scheduler {
     replicas_->after_backward();
   }
 
-  void run_pass(const Program& program, Held& held, bool is_first) {
+  void run_pass(const RunnableGraph& program, Held& held, bool is_first) {
     forward(program, held, Phase::forward, true, is_first && options_.zero_grad == ZeroGrad::before_forward);
     if (is_first && options_.zero_grad == ZeroGrad::before_backward) parameters_.zero_grad();
     if (is_first) forward_peak_bytes_ = tape_.peak_live_bytes;
@@ -193,7 +194,7 @@ class Scheduler {
   }
 
   // With accumulation the second pass runs on top of the first one's gradients, and so does each later one.
-  void training_step(const Program& program, Held& held) {
+  void training_step(const RunnableGraph& program, Held& held) {
     tape_.peak_tensor_bytes = tape_.tensor_bytes;
     tape_.training = true;
     run_pass(program, held, true);
@@ -239,7 +240,7 @@ class Scheduler {
            training_.whole_batch_on_first == WholeBatch::in_validation;
   }
 
-  void validate(const Program& training_program) {
+  void validate(const RunnableGraph& training_program) {
     tape_.training = false;
     const Testing& testing = workload_.testing();
     const bool as_test = options_.validation == Validation::as_test;
@@ -247,7 +248,7 @@ class Scheduler {
     const Size image = testing.image.value_or(share_.inputs[0]);
     const int64_t batch = std::max(
         {options_.test_batch, testing.validation_batch, testing.validates_whole_chunk ? share_.chunk : 1});
-    Program program = training_program;
+    RunnableGraph program = training_program;
     if (as_test) {
       program = load({.batch = batch,
                       .input = plain_test_input(workload_.model, image),
@@ -272,7 +273,7 @@ class Scheduler {
       request.with_loss = share_.first;
       request.loss_batch = share_.total;
     }
-    const Program program = load(request);
+    const RunnableGraph program = load(request);
     report(program);
     replicas_ = make_replicas(tape_, parameters_, workload_, share_);
     tape_.peak_live_bytes = tape_.live_bytes;
@@ -309,11 +310,11 @@ class Scheduler {
   }
 
   // Every pass over one image. They are summed as they come, or else kept and summed at the end.
-  void test_image(const std::vector<Program>& programs) {
+  void test_image(const std::vector<RunnableGraph>& programs) {
     const Testing& testing = workload_.testing();
     Tensor sum = testing.keeps_passes ? Tensor() : scale_accumulator();
     std::vector<Tensors> kept;
-    for (const Program& program : programs) {
+    for (const RunnableGraph& program : programs) {
       for (int64_t pass = 0; pass < (share_.image ? testing.passes : 1); ++pass) {
         Held held;
         forward(program, held, Phase::forward, testing.autograd);
@@ -327,7 +328,7 @@ class Scheduler {
 
   void test_scales() {
     replicas_ = std::make_unique<Replicas>();
-    std::vector<Program> programs;
+    std::vector<RunnableGraph> programs;
     for (const Size input : share_.inputs) {
       programs.push_back(load({.batch = share_.chunk,
                                .input = input,

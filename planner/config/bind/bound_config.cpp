@@ -190,7 +190,7 @@ const Key* BoundConfig::place_for(const std::string& setting) const {
     }
     // A flag is added at the end of its command, which is no place for an argument or a launcher's flag.
     const std::string flag = usual_spelling(key.path);
-    const auto takes_it = [&](const Launcher& launcher) {
+    const auto takes_it = [&](const KnownLauncher& launcher) {
       return !launcher.is_scheduler() && has_item(launcher.processes.on_each_machine, flag);
     };
     if (search().commands_for(key.path).size() == 1 && !flag.starts_with('$') &&

@@ -12,7 +12,7 @@ namespace {
 class Flags {
  public:
   // A flag of `srun` counts before the #SBATCH line for the same thing.
-  Flags(const Config& config, const ShellCommand& command, const Launcher& launcher) {
+  Flags(const Config& config, const ShellCommand& command, const KnownLauncher& launcher) {
     for (const Entry& entry : config.entries()) {
       if (entry.given_to.empty() || launcher_named(entry.given_to) != &launcher) continue;
       const ShellCommand* own = config.command_of(entry);
@@ -51,7 +51,7 @@ class Flags {
 };
 
 // The machines follow from the two counts where no flag gives them.
-std::optional<Stated<int64_t>> machines_by(const Flags& flags, const Launcher& launcher) {
+std::optional<Stated<int64_t>> machines_by(const Flags& flags, const KnownLauncher& launcher) {
   if (!flags.all(launcher.machines).empty()) return flags.number(launcher.machines);
   const auto each = flags.number(launcher.processes.on_each_machine);
   const auto all = flags.number(launcher.processes.in_all);
@@ -77,7 +77,7 @@ void add_counts(const Flags& flags, const CountFlags& names, Launch& launch) {
   }
 }
 
-void take_machines(const Flags& flags, const Launcher& launcher, Launch& launch) {
+void take_machines(const Flags& flags, const KnownLauncher& launcher, Launch& launch) {
   launch.machines = machines_by(flags, launcher).value_or(launch.machines);
   for (const Entry* entry : flags.all(launcher.machines)) launch.flags.push_back(entry);
 }
@@ -120,9 +120,9 @@ Launch launch_of(const Config& config, const ShellCommand* command) {
     if (word == command->script) break;
     if (word != "sbatch" && launcher_named(word) != nullptr) launch.launcher = word;
   }
-  const Launcher& slurm = *launcher_named("srun");
+  const KnownLauncher& slurm = *launcher_named("srun");
   const Flags of_slurm(config, *command, slurm);
-  const Launcher* launcher = launcher_named(launch.launcher);
+  const KnownLauncher* launcher = launcher_named(launch.launcher);
   if (has_item(command->words, "srun") || (launcher != nullptr && launcher->machines.empty()))
     take_machines(of_slurm, slurm, launch);
   launch.granted_gpus =

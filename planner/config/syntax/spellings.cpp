@@ -23,7 +23,7 @@ SettingKind read_kind(const Yaml& item) {
   return kind;
 }
 
-Launcher read_launcher(const Yaml& item) {
+KnownLauncher read_launcher(const Yaml& item) {
   const auto words = [&](const char* key) {
     return item.find(key) == nullptr ? Strings() : item.at(key).strings();
   };
@@ -86,8 +86,8 @@ const Spellings& spellings() {
   return table;
 }
 
-const Launcher* launcher_named(const std::string& word) {
-  for (const Launcher& launcher : spellings().launchers) {
+const KnownLauncher* launcher_named(const std::string& word) {
+  for (const KnownLauncher& launcher : spellings().launchers) {
     if (has_item(launcher.names, word)) return &launcher;
   }
   return nullptr;

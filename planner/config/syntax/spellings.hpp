@@ -33,7 +33,7 @@ struct CountFlags {
 };
 
 // A program that starts a script once for each GPU.
-struct Launcher {
+struct KnownLauncher {
   Strings names;
   CountFlags processes;
   Strings machines;
@@ -70,7 +70,7 @@ struct Spellings {
   Strings neutral;
   Strings attributes;
   std::map<std::string, Stage> stages;
-  std::vector<Launcher> launchers;
+  std::vector<KnownLauncher> launchers;
   ShellSpellings shell;
   BatchSpellings batch;
   Strings gpu_numbers;
@@ -81,7 +81,7 @@ struct Spellings {
 };
 const Spellings& spellings();
 
-const Launcher* launcher_named(const std::string& word);  // Null for any other word.
+const KnownLauncher* launcher_named(const std::string& word);  // Null for any other word.
 
 // The last part of a key, as the table spells it.
 std::string spelt_name(const std::string& key);

@@ -142,7 +142,7 @@ class ArgumentReader {
   void read_flag(bool is_before_script) {
     const std::string& text = texts_[at_];
     Argument flag{.key = words_[at_], .offset = offset_of(fields_[at_])};
-    const Launcher* launcher = launcher_named(given_to_);
+    const KnownLauncher* launcher = launcher_named(given_to_);
     const size_t next = at_ + 1;
     if (has_text(text, "=")) {
       flag.value = after(flag.key.size() + 1);
@@ -173,7 +173,7 @@ class ArgumentReader {
   }
 
   // Where a command has no script, only their names tell a launcher's flags from the program's.
-  static bool is_launchers_own(const Launcher& launcher, const std::string& flag) {
+  static bool is_launchers_own(const KnownLauncher& launcher, const std::string& flag) {
     return launcher.processes.has(flag) || launcher.gpus.has(flag) || has_item(launcher.machines, flag);
   }
 
@@ -243,7 +243,7 @@ CommandLine read_sbatch_lines(const std::string& source) {
 }
 
 Variables slurm_variables(const CommandLine& sbatch) {
-  const Launcher& slurm = *launcher_named("sbatch");
+  const KnownLauncher& slurm = *launcher_named("sbatch");
   Variables variables;
   for (const Argument& option : sbatch.arguments) {
     const auto offer = [&](const Strings& flags, const Strings& names) {
