@@ -24,9 +24,14 @@ def read_by_plan(paths, *words):
     return [line.split("\t") for line in done.stdout.split("\n")[:-1]]
 
 
+def is_unknown(fields):
+    """Refused, or read with a doubt."""
+    return fields[0].startswith("error") or fields[1] != "0"
+
+
 def judged(language, script, path, fields):
     """One word on how plan did. Those in capitals are faults."""
-    if fields[0].startswith("error") or fields[1] != "0":
+    if is_unknown(fields):
         return "NOT UNDERSTOOD" if script.is_ordinary else "unknown"
     try:
         batches, others = language.outcome(path)

@@ -31,6 +31,8 @@ UNUSUAL = (
     "f{n}() {{ {s}; {t}; }}; f{n}", "function f{n} {{ local {v}={m}; {s}; }}; f{n}", "f{n}() {{ {v}=$1; }}; f{n} {m}", "f{n}() {{ {s}; }}",
     "f{n}() {{ {s}; }}; {v}={m} f{n}", "f{n}() {{ declare -g {v}={m}; }}; f{n}", "x=$({s})", "{s} &\nwait", "OPTS=\"--batch_size {n}\"",
     "OPTS+=\" --batch_size=${v}\"", "OPTS=(--batch_size {n})", "OPTS=$(echo --batch_size {n})", "OPTS='--lr 1'", "OPTS=",
+    "x=$(({n} * 0.5)); {v}={m}", "x=0.5; {{ x=$((x * 2))\n{s}; }}", "x=$(({n} / ({v} - {w}))) {v}={m}", "x=; f{n}() {{ x=$(($x * 2)); {s}; }}; f{n}; {t}",
+    "echo ${{model.lr}}; {s}", "x=${{{v}:0.5}} || {s}", "declare -i whole; whole=0.5; {s}", "x[0.5]=1; {s}", "export {w}={n} x=$((08))",
 )  # fmt: skip
 ORDINARY_FLAGS = (
     "--batch_size {x}", "--batch_size={x}", '"--batch_size" {x}', "'--batch_size'={x}", "--batch_size \\\n  {x}", "--batch_size 3 --batch_size {x}",

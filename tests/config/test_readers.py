@@ -5,8 +5,9 @@ import random
 from pathlib import Path
 
 import pytest
+import random_scripts
 import yaml
-from against_interpreters import read_by_plan, sweep
+from against_interpreters import is_unknown, read_by_plan, sweep
 from against_tomllib import differences
 from harness import saved
 from hydra import compose, initialize_config_dir
@@ -32,7 +33,37 @@ def test_the_value_that_runs_is_named_or_none_and_an_edit_runs(kind, count):
 )
 def test_a_way_through_a_script_that_cannot_be_followed_is_not_left_out(text):
     (fields,) = read_by_plan([saved("a.sh", text)], "999")
-    assert fields[0].startswith("error") or fields[1] != "0"
+    assert is_unknown(fields)
+
+
+REFUSED = (
+    "C=$((HALF * 2))", "C=$(($EMPTY * 2))", "C=$((1 / EMPTY))", "C=$((08))", "C=${model.lr}", "C=${}", "C=${!EMPTY}",
+    "C=${LIST[HALF]}", "C=${HALF:HALF}", "C=${HALF:1:-9}", "C=${HALF:}", "C=${#HALF%5}", "C=${1:=3}", "LIST[HALF]=1",
+    "LIST=([HALF]=1)", "declare -i C; C=0.5", "declare -i C=0.5", "shopt -s failglob; echo no*such", "shift 1 2",
+    ": >$((HALF))", "C=$((HALF)) true", "for C in $((HALF)); do :; done", "case $((HALF)) in *) ;; esac",
+)  # fmt: skip
+ACCEPTED = (
+    "C=$((RANDOM % 100 + 1))", "C=$(($(nproc) / 2))", "((C = HALF))", "let C=HALF", "C=$(echo $((HALF)))", "(C=$((HALF)))",
+    "C=${HALF%.*}", "C=${HALF:0:1}", "C=${@:2}", "C=${LIST[@]:1}", "C=${LIST[$RANDOM % 2]}", "C=${!LIST[@]}",
+    "C=${BASH_SOURCE[0]}", "LIST[1]=1", "declare -i C=4",
+)  # fmt: skip
+
+
+@pytest.mark.parametrize("form", ["{}; A=2", "if true; then\n{}\nA=2\nfi", "f() {{\n{}\nA=2\n}}\nf"])
+def test_what_bash_skips_after_an_error_is_not_taken_to_run(form):
+    random_scripts.prepare(Path())
+    for command in REFUSED + ACCEPTED:
+        text = f"A=1 EMPTY= HALF=0.5 LIST=(1 2)\n{form.format(command)}\npython train.py --batch_size $A\n"
+        script = Path(saved("a.sh", text)).resolve()
+        (fields,) = read_by_plan([script], "999")
+        is_accepted = command in ACCEPTED
+        assert random_scripts.outcome(script)[0] == ["2" if is_accepted else "1"], command
+        assert fields[:2] == ["2", "0"] if is_accepted else is_unknown(fields), command
+
+
+def test_the_line_after_an_error_runs():
+    script = saved("a.sh", "A=1\nC=$((0.5)); # Refused.\nA=2\npython train.py --batch_size $A --name $((0.5))\n")
+    assert read_by_plan([script], "999") == [["2", "0", "edited"]]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "config/syntax/shell/refusals.hpp"
 #include "config/syntax/shell/sums.hpp"
 
 namespace plan::shell {
@@ -100,6 +101,7 @@ void set(const Fields& operands, size_t offset, World& world) {
 
 void shift(const Fields& operands, size_t offset, World& world) {
   const std::optional<int64_t> count = operands.empty() ? 1 : decimal(operands[0].text());
+  if (operands.size() > 1) world.may_refuse(offset);
   if (!world.arguments) return;
   if (!count || *count < 0) {
     world.arguments_lost_at = offset;
@@ -124,7 +126,8 @@ bool has_lasting_effect(const std::string& command, const Fields& operands) {
   return command == "enable" ||
          (command == "trap" && has_any({"DEBUG", "RETURN", "ERR", "CHLD", "SIGCHLD"}) &&
           (has_text(operands[0].text(), "=") || has_any({"DEBUG"}))) ||
-         (command == "shopt" && has_any({"expand_aliases", "lastpipe", "nocasematch", "localvar_inherit"}));
+         (command == "shopt" &&
+          has_any({"expand_aliases", "failglob", "lastpipe", "nocasematch", "localvar_inherit"}));
 }
 
 }  // namespace
@@ -140,8 +143,11 @@ void assign(const Field& assignment, World& world) {
   const bool appends = text.compare(name.size(), 2, "+=") == 0;
   const auto has_index = [](const Value& item) { return fits_pattern("\\[*\\]=*", text_of(item)); };
   if ((!appends && text[name.size()] != '=') ||
-      (assignment.items && std::ranges::any_of(*assignment.items, has_index)))
+      (assignment.items && std::ranges::any_of(*assignment.items, has_index))) {
+    const Value index = slice(assignment.value, name.size() + 1, text.find(']'));
+    if (assignment.items || may_refuse_sum(index, world)) world.may_refuse(offset);
     return world.forget(name, offset);
+  }
   if (appends && !world.variables.contains(name) &&
       (world.unseen_code_at != kNowhere || !environment(name.c_str()).empty()))
     world.forget(name, offset);

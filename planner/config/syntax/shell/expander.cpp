@@ -1,5 +1,6 @@
 #include "config/syntax/shell/expander.hpp"
 
+#include "config/syntax/shell/refusals.hpp"
 #include "config/syntax/shell/sums.hpp"
 #include "config/syntax/spellings.hpp"
 
@@ -151,7 +152,9 @@ std::vector<Value> Expander::expand(const Part& part, World& world) {
     values = variable(part, world);
   } else if (part.kind == Part::Kind::arithmetic) {
     const Value expression = joined(part.inner, world);
+    const bool may_be_refused = may_refuse_sum(expression, world);
     values = {sum(expression, part.span, world)};
+    if (may_be_refused && !is_known(values[0])) world.may_refuse(part.span.begin);
     hand_on(values, part.span, !may_assign(text_of(expression)));
   } else {
     for (const Node& command : part.commands) run_for_output_(command, world);
@@ -231,6 +234,7 @@ std::vector<Value> Expander::with_default(const Part& part, const std::optional<
     if (!items && piece.default_of.empty()) piece.default_of = part.name;
   }
   if (sign == '=') {
+    if (is_digit(part.name[0])) world.may_refuse(part.span.begin);
     Value kept = value;
     for (Piece& piece : kept) piece.is_quoted = false;
     world.assign(part.name, {kept}, part.span.begin);
@@ -249,6 +253,7 @@ std::vector<Value> Expander::variable(const Part& part, World& world) {
   const int64_t index = is_plain    ? 0
                         : has_index ? decimal(operation.substr(1, operation.size() - 2)).value_or(-1)
                                     : -1;
+  if (part.name.empty()) world.may_refuse(part.span.begin);
   std::vector<Value> values;
   if (!is_all && has_item(Strings{":-", "-", ":=", "=", ":+", "+"}, operation)) {
     values = with_default(part, items, world);
@@ -262,6 +267,7 @@ std::vector<Value> Expander::variable(const Part& part, World& world) {
     std::vector<Value> used = items.value_or(std::vector<Value>());
     const World before = world;
     used.push_back(joined(part.inner, world));
+    if (may_refuse_braces(part, used.back(), world)) world.may_refuse(part.span.begin);
     merge_into(world, before, part.span.begin);
     hand_on(used, part.span, false);
     // A name's name, an index and an offset may each lead to any variable.

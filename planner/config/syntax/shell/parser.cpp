@@ -41,8 +41,12 @@ class Parser : public WordParser {
     fail(node.span.begin, strf("what starts here has no '{}'", keyword));
   }
 
-  void skip_lines() {
-    for (skip_blanks(); accept("\n"); skip_blanks()) at_ = std::max(at_, std::min(after_documents_, end_));
+  // Whether there were any.
+  bool skip_lines() {
+    skip_blanks();
+    const bool has_any = ahead("\n");
+    for (; accept("\n"); skip_blanks()) at_ = std::max(at_, std::min(after_documents_, end_));
+    return has_any;
   }
 
   bool at_end_of_list() const {
@@ -60,10 +64,12 @@ class Parser : public WordParser {
   Node commands() override {
     const Level level(*this);
     Node list{.span = {at_, at_}};
-    for (skip_lines(); !at_end_of_list(); skip_lines()) {
+    bool starts_line = true;
+    for (skip_lines(); !at_end_of_list(); starts_line = skip_lines()) {
       Node next = chain();
       const bool is_in_background = accept("&");
       list.children.push_back(is_in_background ? around(Kind::subshells, std::move(next)) : std::move(next));
+      list.children.back().starts_line = starts_line;
       if (!is_in_background && !at_end_of_list() && !accept(";") && peek() != '\n') unexpected();
     }
     return list;

@@ -56,6 +56,14 @@ Worlds tidied(Worlds worlds, size_t cause) {
   return kept;
 }
 
+// This is where the shell goes on after it has refused something.
+void start_line(World& world) {
+  world.refused_at = kNowhere;
+  if (world.flow != Flow::out_of_line) return;
+  world.flow = Flow::onward;
+  world.succeeded = false;
+}
+
 bool is_in(Span span, size_t offset) { return offset >= span.begin && offset < span.end; }
 
 bool names_script(const Fields& fields) {
@@ -88,7 +96,12 @@ class Follower {
         }) {}
 
   Trace follow(const Node& script, Variables given) {
-    trace_.ends = run(script, {World{.variables = std::move(given)}});
+    Worlds worlds = {World{.variables = std::move(given)}};
+    for (const Node& command : script.children) {
+      if (command.starts_line) std::ranges::for_each(worlds, start_line);
+      worlds = run(command, std::move(worlds));
+    }
+    trace_.ends = std::move(worlds);
     return std::move(trace_);
   }
 
@@ -98,6 +111,8 @@ class Follower {
     Worlds result;
     for (World& world : worlds) {
       expander_.spend(1 + world.variables.size(), node.span.begin);
+      if (world.flow == Flow::onward && std::exchange(world.refused_at, kNowhere) != kNowhere)
+        result.emplace_back(world).flow = Flow::out_of_line;
       (world.flow == Flow::onward ? onward : result).push_back(std::move(world));
     }
     if (onward.empty()) return result;
@@ -335,7 +350,10 @@ class Follower {
     const auto outer = world.variables.find(name);
     world.hidden.back().try_emplace(
         name, outer == world.variables.end() ? std::nullopt : std::optional(outer->second));
+    // If the command starts, nothing in it was refused.
+    const size_t refused_at = std::exchange(world.refused_at, kNowhere);
     assign(assignment, world);
+    world.may_refuse(refused_at);
     world.variables[name].is_exported = true;
   }
 

@@ -58,6 +58,7 @@ struct Node {
   std::vector<Word> words;
   std::vector<Word> redirections;  // Their targets, and the bodies of here-documents.
   std::vector<Node> children;
+  bool starts_line = false;    // Of a child of a `sequence`.
   bool falls_through = false;  // Of an arm.
   bool has_list = true;        // Of `each`: false where its values come from outside the script.
 };

@@ -1,5 +1,7 @@
 #include "config/syntax/shell/value.hpp"
 
+#include "config/syntax/shell/refusals.hpp"
+
 namespace plan::shell {
 
 Value unknown_value(std::string text, size_t cause, bool may_be_flags) {
@@ -39,9 +41,13 @@ bool Variable::may_hold_flags() const {
 
 void World::assign(const std::string& name, std::vector<Value> items, size_t offset) {
   Variable& variable = variables[name];
-  // That is an error, after which the shell skips the rest of whatever compound command it is in.
+  // That is an error, and how much the shell then skips depends on the command.
   if (variable.is_read_only) lasting_code_at = std::min(lasting_code_at, offset);
-  if (variable.bound_at != kNowhere) return forget(name, variable.bound_at);
+  if (variable.bound_at != kNowhere) {
+    if (!items.empty() && may_refuse_sum(items[0], *this)) may_refuse(offset);  // As after `declare -i`.
+    return forget(name, variable.bound_at);
+  }
+  if (refused_at != kNowhere) return forget(name, refused_at);
   variable.items = std::move(items);
   variable.set_at = offset;
   variable.is_exported = variable.is_exported || exports_all;
@@ -93,6 +99,7 @@ void merge_into(World& world, const World& other, size_t cause) {
   world.functions.insert(other.functions.begin(), other.functions.end());
   world.unseen_code_at = std::min(world.unseen_code_at, other.unseen_code_at);
   world.lasting_code_at = std::min(world.lasting_code_at, other.lasting_code_at);
+  world.may_refuse(other.refused_at);
   world.exports_all = world.exports_all || other.exports_all;
 }
 

@@ -63,7 +63,7 @@ using Variables = std::map<std::string, Variable>;
 
 // The state of the shell on one way through the script.
 struct World {
-  enum class Flow { onward, next_round, out_of_loop, out_of_function, ended };
+  enum class Flow { onward, next_round, out_of_loop, out_of_function, out_of_line, ended };
 
   Variables variables;
   std::vector<std::map<std::string, std::optional<Variable>>> hidden;  // By the locals of each open function.
@@ -73,12 +73,14 @@ struct World {
   std::string folder;                 // What `cd` has added to the one that the script starts in.
   size_t unseen_code_at = kNowhere;   // The last that may have set any variable.
   size_t lasting_code_at = kNowhere;  // Such code that may run again at any time.
+  size_t refused_at = kNowhere;       // An error that may have cut the last command short.
   bool exports_all = false;
   std::optional<bool> succeeded;
   Flow flow = Flow::onward;
   int loops_to_leave = 0;
 
   void assign(const std::string& name, std::vector<Value> items, size_t offset);
+  void may_refuse(size_t offset) { refused_at = std::min(refused_at, offset); }
   void forget(const std::string& name, size_t cause);
   void forget_all(size_t cause);
   bool operator==(const World&) const = default;
