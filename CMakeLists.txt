@@ -3,6 +3,7 @@ project(plan VERSION 0.2.0 LANGUAGES CXX)
 
 option(PLAN_TESTS "Build the tests, where Catch2 and the CUDA and cuDNN headers are found" ON)
 option(PLAN_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(PLAN_LARGE_UNITS "In a unity build, compile several folders as one file" OFF)
 option(PLAN_FUZZ "Build the fuzzers (needs Clang)" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -63,30 +64,17 @@ add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/embedded.cpp
           -DOUTPUT=${PROJECT_BINARY_DIR}/embedded.cpp -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   DEPENDS ${embedded} simulated_card file_guard cmake/embed.cmake VERBATIM)
 
-# With -DCMAKE_UNITY_BUILD=ON each folder is compiled as one file, which makes a build from nothing much quicker.
-function(group_by_folder target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
-  foreach(source IN LISTS ARGN)
-    get_filename_component(folder ${source} DIRECTORY)
-    get_filename_component(folder ${folder} NAME)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
-  endforeach()
-endfunction()
+include(cmake/units.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS planner/*.cpp)
 list(FILTER sources EXCLUDE REGEX "planner/(cli/main|carried/.*).cpp$")
 add_library(planner STATIC ${sources} ${PROJECT_BINARY_DIR}/embedded.cpp)
-group_by_folder(planner ${sources})
+group_into_units(planner ${sources})
 target_include_directories(planner PUBLIC planner)
 target_include_directories(planner SYSTEM PRIVATE ${TOML_INCLUDE})
 target_compile_definitions(planner PUBLIC NDEBUG PRIVATE PLAN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(planner PUBLIC fmt::fmt-header-only
   PRIVATE CLI11::CLI11 Eigen3::Eigen nlohmann_json::nlohmann_json ${yaml_target} ${CMAKE_DL_LIBS})
-if(PLAN_SANITIZE)
-  # Only here, since ccache cannot keep what is built on a precompiled header.
-  target_precompile_headers(planner PRIVATE <algorithm> <filesystem> <functional> <map> <set> <variant> <fmt/core.h>
-    <nlohmann/json.hpp>)
-endif()
 
 add_executable(plan planner/cli/main.cpp)
 target_link_libraries(plan PRIVATE planner)

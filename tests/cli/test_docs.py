@@ -23,7 +23,7 @@ RUN_BY = {
     "scripts/test": (".ci/run", "scripts/test"),
     "scripts/lint": (".ci/run", "scripts/lint"),
     "scripts/sanitize": (".ci/run", "scripts/sanitize"),
-    "scripts/build-wheel": (".ci/run", "scripts/build-wheel"),
+    "scripts/build-wheel": ("tests/python/test_wheel.py", "scripts/build-wheel"),
     "python tests/gpu/run.py": ("tests/gpu/test_on_cpu.py", '"run.py"'),
 }
 LONG_RUNS = re.findall(r"^\| `(.*?)`", MANUAL.split("## Long runs")[1].split("\n## ")[0], re.MULTILINE)

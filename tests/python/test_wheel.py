@@ -12,8 +12,6 @@ from trying import SMALL_CARD, script
 
 pytestmark = pytest.mark.usefixtures("cold_start")
 
-WHEEL = os.environ.get("PLAN_WHEEL")
-
 
 def do_the_first_uses(environment):
     """On upstream's own configs, which MMSegmentation ships. CenterNet's is the sample where ../shared is absent."""
@@ -61,10 +59,11 @@ def test_pip_install_from_git_gives_a_plan_that_runs_without_pytorch():
     install_and_use(f"git+{ROOT.as_uri()}")
 
 
-@pytest.mark.skipif(not WHEEL, reason="PLAN_WHEEL names the wheel that scripts/build-wheel made")
+@pytest.mark.skipif(not os.environ.get("PLAN_BUILD_WHEEL"), reason="PLAN_BUILD_WHEEL=1 runs it")
 def test_the_manylinux_wheel_runs_and_needs_no_newer_glibc_than_its_tag():
-    assert WHEEL.endswith("manylinux_2_28_x86_64.whl")
-    binary = install_and_use(ROOT / WHEEL)
+    wheel = subprocess.check_output([ROOT / "scripts/build-wheel"], text=True).strip()
+    assert wheel.endswith("manylinux_2_28_x86_64.whl")
+    binary = install_and_use(ROOT / wheel)
     # These also cover the two libraries that the binary carries inside itself, which auditwheel does not see.
     assert b"toolchain/lib\0" not in binary.read_bytes()
     assert max(map(int, re.findall(rb"GLIBC_2\.(\d+)", binary.read_bytes()))) <= 28

@@ -11,7 +11,7 @@ using Part = Merged::Part;
 constexpr const char* kBase = "_base_";
 
 // Variables can repeat a value without end, or hold themselves.
-class Allowance {
+class MergeLimit {
  public:
   void spend(const Merged& value, int depth) {
     if (++items_ > limits::kFileItems || depth > limits::kNesting) {
@@ -26,10 +26,10 @@ class Allowance {
   int64_t items_ = 0;
 };
 
-MergedPointer copied(const Merged& value, Allowance& allowance, int depth) {
-  allowance.spend(value, depth);
+MergedPointer copied(const Merged& value, MergeLimit& limit, int depth) {
+  limit.spend(value, depth);
   auto copy = std::make_shared<Merged>(value);
-  for (Part& part : copy->parts) part.value = copied(*part.value, allowance, depth + 1);
+  for (Part& part : copy->parts) part.value = copied(*part.value, limit, depth + 1);
   return copy;
 }
 
@@ -60,11 +60,11 @@ void merge_into(Merged& base, const Merged& child) {
   }
 }
 
-int count_loop_variables(const Merged& value, Allowance& allowance, int depth) {
-  allowance.spend(value, depth);
+int count_loop_variables(const Merged& value, MergeLimit& limit, int depth) {
+  limit.spend(value, depth);
   int count = 0;
   for (const Part& part : value.parts)
-    count += part.is_loop_variable ? 1 : count_loop_variables(*part.value, allowance, depth + 1);
+    count += part.is_loop_variable ? 1 : count_loop_variables(*part.value, limit, depth + 1);
   return count;
 }
 
@@ -74,7 +74,7 @@ class Evaluator {
       : document_(document), lines_(document) {
     inherited_->literal.kind = variables_.literal.kind = Kind::map;
     for (const MergedPointer& base : bases) {
-      const MergedPointer copy = copied(*base, allowance_, 0);
+      const MergedPointer copy = copied(*base, limit_, 0);
       for (Part& part : copy->parts) put(*inherited_, std::move(part));
     }
   }
@@ -84,8 +84,8 @@ class Evaluator {
       if (assignment.target != kBase) apply(assignment);
     }
     // Both are copied, so that no two keys share a dict while they are merged.
-    MergedPointer result = copied(*inherited_, allowance_, 0);
-    merge_into(*result, *copied(variables_, allowance_, 0));
+    MergedPointer result = copied(*inherited_, limit_, 0);
+    merge_into(*result, *copied(variables_, limit_, 0));
     return result;
   }
 
@@ -156,8 +156,7 @@ class Evaluator {
     Part each = evaluate(element);
     if (is_new_name) names_.erase(element.name);
     loop_.reset();
-    if (count_loop_variables(*each.value, allowance_, 0) != 1)
-      return {.value = leaf(literal, Kind::computed)};
+    if (count_loop_variables(*each.value, limit_, 0) != 1) return {.value = leaf(literal, Kind::computed)};
     Part whole{.value = leaf(literal, Kind::list)};
     each.name = "0";
     whole.value->parts = {each};
@@ -232,7 +231,7 @@ class Evaluator {
 
   const Document& document_;
   LineIndex lines_;
-  Allowance allowance_;
+  MergeLimit limit_;
   MergedPointer inherited_ = std::make_shared<Merged>();
   Merged variables_;
   std::set<std::string> names_;
@@ -331,8 +330,8 @@ MergedPointer merged_values(const Document& document, const std::vector<MergedPo
 }
 
 MergedPointer deep_copy(const Merged& value) {
-  Allowance allowance;
-  return copied(value, allowance, 0);
+  MergeLimit limit;
+  return copied(value, limit, 0);
 }
 
 std::vector<Entry> merged_entries(const Merged& root) {
