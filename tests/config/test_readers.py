@@ -41,11 +41,12 @@ REFUSED = (
     "C=${LIST[HALF]}", "C=${HALF:HALF}", "C=${HALF:1:-9}", "C=${HALF:}", "C=${#HALF%5}", "C=${1:=3}", "LIST[HALF]=1",
     "LIST=([HALF]=1)", "declare -i C; C=0.5", "declare -i C=0.5", "shopt -s failglob; echo no*such", "shift 1 2",
     ": >$((HALF))", "C=$((HALF)) true", "for C in $((HALF)); do :; done", "case $((HALF)) in *) ;; esac",
+    "C=$((8 / $(echo 0)))", "C=$(echo 1); C=$((8 % (C - 1)))", "C=$((8 / NEVER_SET))", "C=${HALF:1:0-9}", "LIST[0-9]=1",
 )  # fmt: skip
 ACCEPTED = (
     "C=$((RANDOM % 100 + 1))", "C=$(($(nproc) / 2))", "((C = HALF))", "let C=HALF", "C=$(echo $((HALF)))", "(C=$((HALF)))",
     "C=${HALF%.*}", "C=${HALF:0:1}", "C=${@:2}", "C=${LIST[@]:1}", "C=${LIST[$RANDOM % 2]}", "C=${!LIST[@]}",
-    "C=${BASH_SOURCE[0]}", "LIST[1]=1", "declare -i C=4",
+    "C=${BASH_SOURCE[0]}", "LIST[1]=1", "declare -i C=4", "C=$(($(nproc) * 8 / 2 + 4 / A))",
 )  # fmt: skip
 
 

@@ -145,7 +145,7 @@ void assign(const Field& assignment, World& world) {
   if ((!appends && text[name.size()] != '=') ||
       (assignment.items && std::ranges::any_of(*assignment.items, has_index))) {
     const Value index = slice(assignment.value, name.size() + 1, text.find(']'));
-    if (assignment.items || may_refuse_sum(index, world)) world.may_refuse(offset);
+    if (assignment.items || may_refuse_index(index, world)) world.may_refuse(offset);
     return world.forget(name, offset);
   }
   if (appends && !world.variables.contains(name) &&

@@ -307,7 +307,7 @@ Value Expander::sum(const Value& expression, Span span, World& world) {
   if (!target.empty()) text = strf("{}({})", has_operator ? target : "", text.substr(sign + 1));
   target = trim(target.substr(0, target.size() - (has_operator ? 1 : 0)));
   const std::optional<int64_t> result = work_out(text, [&](const std::string& name) {
-    return numbers.contains(name) ? std::optional(numbers.at(name)) : std::nullopt;
+    return numbers.contains(name) ? std::optional(Operand{numbers.at(name)}) : std::nullopt;
   });
   if (result && is_known(expression) &&
       (sign == std::string::npos || (!names.empty() && target == names[0]))) {

@@ -28,7 +28,7 @@ class Sum {
   }
 
   int64_t checked(std::optional<int64_t> value) {
-    is_known_ = is_known_ && value && *value<kLargest&& * value> - kLargest;
+    is_known_ = is_known_ && value && -kLargest < *value && *value < kLargest;
     return is_known_ ? value.value_or(0) : 0;
   }
 
@@ -41,8 +41,9 @@ class Sum {
   int64_t factors(int depth) {
     int64_t value = operand(depth);
     while (const char sign = accept("*/%")) {
+      const int earlier_guesses = guesses_;
       const int64_t other = operand(depth);
-      if (sign != '*' && other == 0) return checked(std::nullopt);
+      if (sign != '*' && (other == 0 || guesses_ > earlier_guesses)) return checked(std::nullopt);
       value = checked(sign == '*' ? value * other : sign == '/' ? value / other : value % other);
     }
     return value;
@@ -55,12 +56,16 @@ class Sum {
     }
     const std::string word(rest_.begin(), std::ranges::find_if_not(rest_, is_name_character));
     rest_.remove_prefix(word.size());
-    return checked(word.empty() || is_digit(word[0]) ? decimal(word) : number_of_(word));
+    if (word.empty() || is_digit(word[0])) return checked(decimal(word));
+    const std::optional<Operand> named = number_of_(word);
+    if (named && named->is_guess) ++guesses_;
+    return checked(named ? std::optional(named->value) : std::nullopt);
   }
 
   std::string_view rest_;
   const NumberOf& number_of_;
   bool is_known_ = true;
+  int guesses_ = 0;
 };
 
 }  // namespace

@@ -7,9 +7,15 @@
 
 namespace plan::shell {
 
-using NumberOf = std::function<std::optional<int64_t>(const std::string& name)>;
+struct Operand {
+  int64_t value = 0;
+  bool is_guess = false;  // It stands in for a number that is not known.
+};
 
-// Decimal whole numbers, names, parentheses and + - * / %, as bash works them out. Nothing for anything else.
+using NumberOf = std::function<std::optional<Operand>(const std::string& name)>;
+
+// Decimal whole numbers, names, parentheses and + - * / %, as bash works them out. Nothing for anything else,
+// nor where a divisor is zero or rests on a guess.
 std::optional<int64_t> work_out(std::string_view expression, const NumberOf& number_of);
 
 // Nothing for a spelling that bash takes otherwise than a person would, as it does 010.
