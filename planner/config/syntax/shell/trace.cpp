@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "config/syntax/shell/builtins.hpp"
+#include "config/syntax/shell/starts.hpp"
 #include "config/syntax/shell/sums.hpp"
 #include "config/syntax/spellings.hpp"
 
@@ -65,25 +66,6 @@ void start_line(World& world) {
 }
 
 bool is_in(Span span, size_t offset) { return offset >= span.begin && offset < span.end; }
-
-bool names_script(const Fields& fields) {
-  return std::ranges::any_of(fields, [](const Field& field) {
-    return fits_any({"*.py*", "*.lua*"}, field.text());
-  });
-}
-
-// The words of a command that is read again. Nothing if it is more than words.
-std::optional<Fields> plain_command(const Fields& text) {
-  Fields fields;
-  for (const Field& field : text) {
-    for (const Piece& piece : field.value) {
-      if (piece.is_known() && piece.text.find_first_of("\"'`$\\;&|<>(){}#!\n") != std::string::npos)
-        return std::nullopt;
-    }
-    for (Field& word : split_at_spaces(field)) fields.push_back(std::move(word));
-  }
-  return names_script(fields) ? std::optional(fields) : std::nullopt;
-}
 
 class Follower {
  public:
@@ -446,30 +428,8 @@ class Follower {
     return result;
   }
 
-  void start(const Node& node, Fields fields, const World& world) {
-    const auto is_shell = [](const Field& field) { return fits_any(spellings().shell.shells, field.text()); };
-    const auto shell = std::ranges::find_if(fields, is_shell);
-    if (fields.end() - shell > 2 && fits_pattern("-*c", shell[1].text())) {
-      const std::optional<Fields> inner = plain_command({shell[2]});
-      if (!inner && names_script({shell[2]})) trace_.unread_commands.push_back(node.span);
-      if (!inner) trace_.code_runners.insert(node.span);
-      fields.erase(shell, fields.end());
-      if (inner) fields.insert(fields.end(), inner->begin(), inner->end());
-    } else if (shell != fields.end() && !names_script(fields) &&
-               std::ranges::any_of(node.redirections, [&](const Word& word) {
-                 return has_text(source_.substr(word.span.begin, word.span.end - word.span.begin), ".py");
-               })) {
-      trace_.unread_commands.push_back(node.span);
-    }
-    if (fields.empty() || has_item(spellings().shell.utilities, fields[0].text())) return;
-    Start started{
-        .node = &node, .fields = std::move(fields), .folder = world.folder, .is_for_output = is_for_output_};
-    for (const auto& [name, variable] : world.variables) {
-      if (!variable.is_exported || variable.items.size() != 1 || variable.set_at == kNowhere) continue;
-      Variable& given = started.environment[name] = variable;
-      if (world.lasting_code_at != kNowhere) given.items = {unknown_value("$" + name, world.lasting_code_at)};
-    }
-    trace_.starts.push_back(std::move(started));
+  void start(const Node& node, const Fields& fields, const World& world) {
+    record_start(source_, node, fields, world, is_for_output_, trace_);
   }
 
   const std::string& source_;
