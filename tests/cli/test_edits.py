@@ -251,6 +251,22 @@ def test_a_no_break_space_in_toml_is_named():
     assert "a.toml:1: a no-break space" in refused(saved("a.toml", "batch_size =\u00a08\n"), *S)
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.ini", "[train]\nbatch_size = 2\ninput_size = {}\n"),
+        ("a.yaml", "batch_size: 2\ninput_size: {}\n"),
+        ("a.json", '{{"batch_size": 2, "input_size": "{}"}}'),
+        ("a.sh", "python train.py --batch_size 2 --input_size {}\n"),
+    ],
+)
+def test_a_size_with_a_character_from_a_web_page_is_named_and_not_passed_over(name, text):
+    for size in ("\u00a02048", "2048\u00a0", "2048,\u00a02048", "2048\u00d71024"):
+        done = run("check", "--config", saved(name, text.format(size)), *S, status=2)
+        assert "input_size' must hold numbers" in done.stderr
+        assert ("<no-break space>" in done.stderr) == ("\u00a0" in size)
+
+
 def test_gpus_have_one_numbering():
     script = case("gpu_left_out.sh")
     plan = result(

@@ -5,9 +5,12 @@
 namespace plan {
 namespace {
 
-// A size may be written 512x1024, and a computed value may be anything.
+// A size may be written 512x1024, and a computed value may be anything. Pasted numbers can come with a
+// no-break space or a multiplication sign, which must not hide their key.
 bool may_be_numbers(const Literal& value) {
-  const std::string text = plain_text(value);
+  std::string text = plain_text(value);
+  if (std::ranges::any_of(text, is_digit))
+    std::erase_if(text, [](unsigned char c) { return isascii(c) == 0; });
   return value.kind == Literal::Kind::computed ||
          text.find_first_not_of("0123456789.,-x*()[] ") == std::string::npos;
 }
