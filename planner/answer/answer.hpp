@@ -121,6 +121,9 @@ struct Remedy {
     smaller_input,
     no_margin,
     larger_card,
+    results_on_host,
+    output_on_host,  // Of a sliding window.
+    validation_batch,
   };
   // In the batch, the scale or the input, as they are printed.
   struct Gain {
@@ -128,25 +131,30 @@ struct Remedy {
     std::string wanted;
     std::string reached;  // Empty where that is no more than before, and only what is wanted fits now.
     std::string before;   // Empty where nothing fits without the remedy.
+    // A trial gives these instead, where it has them.
+    Bytes needed_bytes = 0;
+    Bytes needed_before_bytes = 0;
   };
 
   Kind kind = Kind::no_margin;
   std::string plan_flag;  // What to add to plan's own command.
   bool reaches_goal = false;
   Gain gain;
+  std::string trainers_line;  // What to set in the trainer that a trial has seen, where that is known.
 
   // Each is for the remedy of its name.
   CheckpointAnswer checkpointing;
   struct {
     int64_t passes = 0;
     int64_t batch = 0;
-  } accumulation;
+  } accumulation;  // Its batch is also that of validation_batch.
   Size smaller_input;
   Card larger_card;
 };
 PLAN_ENUM_NAMES(Remedy::Kind, "validation-no-grad", "skip-validation", "expandable-segments",
                 "fused-optimizer", "autotune-off", "channels-last", "mixed-precision", "checkpointing",
-                "accumulation", "smaller-input", "no-margin", "larger-card")
+                "accumulation", "smaller-input", "no-margin", "larger-card", "results-on-host",
+                "output-on-host", "validation-batch")
 
 // What keeps the largest batch from being larger.
 struct NextBatch {

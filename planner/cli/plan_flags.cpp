@@ -190,6 +190,8 @@ void add_try_flags(CLI::App& command, TryQuestion& question, Printing& printing)
   flags.heading("The output");
   flags.toggle("--json", "Print the result as JSON", printing.json);
   add_writing_flags(flags, plan, printing);
+  flags.toggle("--no-advice", "Skip the remedies, and their launches, if the run does not fit",
+               [&plan] { plan.advice = AdviceWanted::never; });
   flags.heading("This machine");
   flags.text("--cudnn", "PATH", "The cuDNN that a simulated card asks", plan.cudnn);
   flags.toggle("--no-cache", "Neither read nor write the cache", plan.no_cache);
@@ -200,8 +202,6 @@ void require_complete(const TryQuestion& question) {
   if (question.command.empty())
     throw InputError(
         "give the command after --, as in: plan try --gpu 4090 -- python train.py --batch {batch}");
-  if (question.plan.sizes.input.value_or(Size()).is_volume())
-    throw InputError("a trial takes --input as one side or as HxW. For a cube, give one side and use {size}");
   if (!question.plan.network.config.empty()) return;
   refuse_flags_for_a_config(question.plan);
   if (!question.plan.network.trainer.empty()) throw InputError("--trainer needs --config");

@@ -23,10 +23,12 @@ std::string simulated_card_digest() {
   return digest;
 }
 
-std::string describe_simulated_cards(const std::vector<Gpu>& gpus) {
+std::string describe_simulated_cards(const std::vector<SimulatedCard>& cards) {
   Strings lines;
-  for (const Gpu& gpu : gpus)
-    lines.push_back(strf("{}\t{}\t{}", gpu.free_bytes, gpu.card.name, device_description(gpu.card)));
+  for (const auto& [card, free_bytes, context_bytes, hidden_bytes] : cards) {
+    lines.push_back(strf("{}\t{}\t{}\t{}\t{}", free_bytes, card.name, device_description(card), context_bytes,
+                         hidden_bytes));
+  }
   return join(lines, "\n");
 }
 

@@ -118,6 +118,7 @@ Json trial_json(const TrialFacts& trial) {
           {"peaks", peaks},
           {"last_step_allocated_bytes", trial.last_step_allocated_bytes},
           {"steps", trial.steps},
+          {"sample_shape", trial.sample_shape},
           {"setting", setting_json(trial.setting)},
           {"command", trial.command},
           {"tried", array_of(trial.tried, tried_json)},

@@ -49,7 +49,7 @@ std::string need_against_card(const PlanOutcome& outcome) {
                                   ? "On each GPU, the job"
                                   : strf("On {}, where there is least room, the job", group.label);
   // A trial that ran out does not show what would have come after.
-  const bool was_cut_short = outcome.trial && memory.missing_bytes > 0;
+  const bool was_cut_short = outcome.trial && !outcome.trial->shows_whole_need && memory.missing_bytes > 0;
   return strf("{} needs {}{}{}, and {} {}.{}", subject, was_cut_short ? "at least " : "",
               format_bytes(memory.counted_bytes()),
               memory.budget.includes_context ? "" : " from PyTorch's allocator",

@@ -7,14 +7,26 @@ namespace plan {
 namespace {
 
 std::string gain_in_words(const Remedy::Gain& gain) {
+  if (gain.needed_bytes > 0) {
+    return strf("the job needs about {} instead of {}", format_bytes(gain.needed_bytes),
+                format_bytes(gain.needed_before_bytes));
+  }
   if (gain.reached.empty()) return strf("{} {} fits", gain.quantity, gain.wanted);
   return strf("{} {} {}", gain.quantity, gain.reached,
               gain.before.empty() ? "where nothing fits now" : "instead of " + gain.before);
 }
 
-}  // namespace
+// A trial knows its blocks only by their classes.
+RemedyWords checkpointing_words(const CheckpointAnswer& checkpoint, const std::string& gain) {
+  if (!checkpoint.lines.empty())
+    return {"Recomputing activations", gain, checkpoint_cost(checkpoint), checkpoint.lines};
+  return {"Recomputing activations", gain,
+          "up to one more forward pass in each step, and batch norm updates its statistics twice",
+          strf("torch.utils.checkpoint.checkpoint(block, x, use_reentrant=False)  # each {}",
+               printable(join(checkpoint.added_blocks, ", ")))};
+}
 
-RemedyWords words_for(const Remedy& remedy, const Assumptions& assumed) {
+RemedyWords usual_words(const Remedy& remedy, const Assumptions& assumed) {
   using enum Remedy::Kind;
   const std::string gain = gain_in_words(remedy.gain);
   const Framework framework = parse_framework(assumed.framework);
@@ -42,9 +54,17 @@ RemedyWords words_for(const Remedy& remedy, const Assumptions& assumed) {
                                               : "rounding changes",
               framework.before(1, 10) ? "with torch.cuda.amp.autocast():"
                                       : "with torch.autocast('cuda', dtype=torch.float16):"};
-    case checkpointing:
-      return {"Recomputing activations", gain, checkpoint_cost(remedy.checkpointing),
-              remedy.checkpointing.lines};
+    case checkpointing: return checkpointing_words(remedy.checkpointing, gain);
+    case results_on_host:
+      return {"Keeping the loop's results on the CPU", gain, "they take the host's memory instead",
+              "results.append(output.detach().cpu())"};
+    case output_on_host:
+      return {"Stitching the windows on the CPU", gain,
+              "validation is slower, and its labels must be on the CPU too",
+              "output[window] += network(image[window]).cpu()"};
+    case validation_batch:
+      return {strf("Validating {} at a time", remedy.accumulation.batch), gain, "validation may be slower",
+              strf("DataLoader(validation_data, batch_size={})", remedy.accumulation.batch)};
     case accumulation: {
       const auto [passes, batch] = remedy.accumulation;
       return {"Gradient accumulation",
@@ -66,6 +86,15 @@ RemedyWords words_for(const Remedy& remedy, const Assumptions& assumed) {
           strf("a card with {}, which is the smallest that would do and is no older than yours",
                format_bytes(remedy.larger_card.total_bytes)),
           remedy.plan_flag};
+}
+
+}  // namespace
+
+RemedyWords words_for(const Remedy& remedy, const Assumptions& assumed) {
+  RemedyWords words = usual_words(remedy, assumed);
+  if (!remedy.trainers_line.empty()) words.line = remedy.trainers_line;
+  if (remedy.gain.needed_bytes > 0 && remedy.reaches_goal) words.gain += ", which fits";
+  return words;
 }
 
 }  // namespace plan

@@ -159,7 +159,8 @@ class Page {
       const RemedyWords words = words_for(all[i], assumed);
       text += wrapped(strf("  {}. ", i + 1), strf("{}: {}. Cost: {}.", words.title, words.gain, words.cost));
       code("       ", words.line);
-      if (all[i].plan_flag != words.line) text += strf("       To plan for this, add {}\n", all[i].plan_flag);
+      if (!all[i].plan_flag.empty() && all[i].plan_flag != words.line)
+        text += strf("       To plan for this, add {}\n", all[i].plan_flag);
     }
   }
 

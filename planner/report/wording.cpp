@@ -40,6 +40,14 @@ std::string describe_gpus(const std::vector<GpuAnswer>& gpus) {
   return join(names, " + ");
 }
 
+// A clip or a sequence is more than its sides and channels, or has none.
+std::string input_in_words(const PlanOutcome& outcome, Size input) {
+  const std::vector<int64_t> sample = outcome.trial ? outcome.trial->sample_shape : std::vector<int64_t>();
+  if (sample.size() > (input == Size() ? 0 : input.sides().size() + 1))
+    return " of shape " + join(sample, "x");
+  return input == Size() ? "" : " at " + format_size(input);
+}
+
 std::string run_on_gpus(const PlanOutcome& outcome, Size input) {
   const Answer& answer = outcome.answer;
   const Placement& placement = answer.placement;
@@ -47,7 +55,7 @@ std::string run_on_gpus(const PlanOutcome& outcome, Size input) {
   const std::string run =
       strf("{}{}{} on {}", placement.total() > 0 ? std::to_string(placement.total()) : "as given",
            placement.chunks.size() > 1 ? strf(" ({})", split_in_words(placement)) : "",
-           input == Size() ? "" : " at " + format_size(input), describe_gpus(answer.gpus));
+           input_in_words(outcome, input), describe_gpus(answer.gpus));
   const char* mode = answer.assumed.run.mode == Mode::infer ? " in inference" : "";
   if (outcome.trial) return strf("{}{}{}", run, outcome.trial->is_simulated ? " (simulated)" : "", mode);
   const size_t added = answer.checkpoint.added_blocks.size();

@@ -66,6 +66,8 @@ Allocations::Allocations(const CardLedger& ledger, const std::vector<SeenLayer>&
       }
     } else if (kind == RowKind::enter || kind == RowKind::differentiate || kind == RowKind::leave) {
       is_in_convolution = kind != RowKind::leave && layers.at(values[0]).is_convolution;
+    } else if (kind == RowKind::convolve) {
+      is_in_convolution = values[0] != 0;
     } else if (kind == RowKind::phase) {
       phase = static_cast<Phase>(values[0]);
     }
@@ -83,14 +85,14 @@ bool has_fallen_back(const CardLedger& ledger, const Allocations& allocations) {
   return false;
 }
 
-std::optional<Bytes> reserved_at(const CardLedger& ledger, const Allocations& allocations,
-                                 Bytes capacity_bytes, WhenFull when_full) {
+std::optional<Replayed> replay_at(const CardLedger& ledger, const Allocations& allocations,
+                                  Bytes capacity_bytes, WhenFull when_full) {
   PaperDevice device(capacity_bytes);
   CachingAllocator allocator(
       device, {.expandable = ledger.is_expandable, .is_refused_when_full = when_full != WhenFull::overruns});
   std::vector<CachingAllocator::BlockId> ids(allocations.size(), CachingAllocator::kNoBlock);
   Bytes reserved_bytes = 0;  // In the launch.
-  Bytes most_bytes = 0;
+  Replayed replayed;
   for (size_t at = 0; at < ledger.rows.size(); ++at) {
     const auto& [kind, values] = ledger.rows[at];
     if (kind == RowKind::allocate) {
@@ -98,7 +100,8 @@ std::optional<Bytes> reserved_at(const CardLedger& ledger, const Allocations& al
       const auto id = ids[allocations.index_at(at)] = allocator.allocate(block.bytes, block.stream);
       const bool can_be_smaller = when_full == WhenFull::recovers ? block.is_workspace : block.is_trial;
       if (id == CachingAllocator::kNoBlock && !can_be_smaller) return std::nullopt;
-      most_bytes = std::max(most_bytes, allocator.reserved_bytes());
+      if (id == CachingAllocator::kNoBlock) replayed.refused_rows.push_back(at);
+      replayed.reserved_bytes = std::max(replayed.reserved_bytes, allocator.reserved_bytes());
     } else if (kind == RowKind::free && ids[allocations.index_at(at)] != CachingAllocator::kNoBlock) {
       allocator.free(ids[allocations.index_at(at)]);
     } else if (kind == RowKind::reserve) {
@@ -109,7 +112,7 @@ std::optional<Bytes> reserved_at(const CardLedger& ledger, const Allocations& al
       reserved_bytes -= values[0];
     }
   }
-  return most_bytes;
+  return replayed;
 }
 
 }  // namespace plan

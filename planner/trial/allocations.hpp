@@ -24,16 +24,22 @@ class Allocations {
   size_t size() const { return blocks_.size(); }
   size_t index_at(size_t row) const { return indices_[row]; }
   const Allocation& at(size_t row) const { return blocks_[indices_[row]]; }
+  void leave_out(size_t row) { blocks_[indices_[row]].is_trial = true; }  // Of what counts as in use.
 
  private:
   std::vector<Allocation> blocks_;
   std::vector<size_t> indices_;
 };
 
-// The most that the allocator reserves for the same requests on a card that has another capacity for it.
-// Nothing where they do not get through.
-std::optional<Bytes> reserved_at(const CardLedger& ledger, const Allocations& allocations,
-                                 Bytes capacity_bytes, WhenFull when_full);
+struct Replayed {
+  Bytes reserved_bytes = 0;          // At the most.
+  std::vector<size_t> refused_rows;  // Workspaces that cuDNN had to do without.
+};
+
+// The same requests on a card that has another capacity for the allocator. Nothing where they do not get
+// through.
+std::optional<Replayed> replay_at(const CardLedger& ledger, const Allocations& allocations,
+                                  Bytes capacity_bytes, WhenFull when_full);
 
 // Whether the run went on after a refusal, with an engine that has less workspace.
 bool has_fallen_back(const CardLedger& ledger, const Allocations& allocations);

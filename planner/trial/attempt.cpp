@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "schedule/framework.hpp"
+#include "trial/command.hpp"
 #include "trial/launcher.hpp"
-#include "trial/piles.hpp"
 
 namespace plan {
 namespace {
@@ -34,10 +34,8 @@ void require_whole_step(const TrialJob& job, const Setting& setting, const HookR
 
 bool passes_within_margin(const CardLedger& ledger, const Allocations& allocations, const UsedGpu& used,
                           bool keeps_margin) {
-  const bool limits_itself = ledger.limit_bytes < used.budget.capacity(0);
-  const WhenFull behaviour = limits_itself ? when_full(used.gpu.card, true) : used.budget.when_full;
+  const WhenFull behaviour = used.budget.when_full;
   if (behaviour != WhenFull::recovers && has_fallen_back(ledger, allocations)) return false;
-  if (limits_itself) return true;  // The script's own limit then binds at every budget.
   const Bytes reserved_bytes = used.use.memory.peak_reserved_bytes;
   const int launched_step = keeps_margin ? 0 : Budget::kSteps - 1;
   for (int step = launched_step; step < Budget::kSteps; ++step) {
@@ -45,48 +43,28 @@ bool passes_within_margin(const CardLedger& ledger, const Allocations& allocatio
     // A launch has a limit, at which PyTorch empties its cache. Where the real run overruns, it has none.
     const bool is_as_launched = step == launched_step && behaviour != WhenFull::overruns;
     const bool is_known = reserved_bytes <= capacity_bytes && (is_as_launched || !used.use.has_given_back);
-    if (!is_known && !reserved_at(ledger, allocations, capacity_bytes, behaviour)) return false;
+    if (!is_known && !replay_at(ledger, allocations, capacity_bytes, behaviour)) return false;
   }
   return true;
 }
 
-// Within half a percent, as for a description.
-Bytes least_passing_capacity(const std::function<bool(Bytes)>& passes, Bytes failing_bytes) {
-  Bytes low = std::max(failing_bytes, kMiB);
-  Bytes high = low + low / 16;
-  while (high < limits::kTensorBytes && !passes(high)) low = std::exchange(high, 2 * high);
-  while (high - low > high / 200) (passes((low + high) / 2) ? high : low) = (low + high) / 2;
-  return high;
-}
-
-// No launch has made these requests, so every budget is replayed.
-void count_whole_passes(const WholePasses& whole, const HookReport& report, UsedGpu& used) {
-  const CardLedger& ledger = whole.ledger;
-  const Allocations allocations(ledger, report.layers);
-  const auto reserved = [&](Bytes capacity_bytes) {
-    return reserved_at(ledger, allocations, capacity_bytes, used.budget.when_full);
-  };
-  used.use = use_of(ledger, allocations, report.layers);
-  used.piles = whole.piles;
-  const bool limits_itself = ledger.limit_bytes < used.budget.capacity(0);
-  std::optional<Bytes> failing_bytes;
-  for (int step = 0; step < Budget::kSteps; ++step) {
-    const Bytes capacity_bytes = limits_itself ? ledger.limit_bytes : used.budget.capacity(step);
-    if (!reserved(capacity_bytes)) failing_bytes = capacity_bytes;
-  }
+// Where no launch has made these requests within this budget, the figures are a replay's.
+void take_figures_of_replay(const WholeRun& run, UsedGpu& used) {
+  const Bytes capacity_bytes = std::max(used.needed_capacity_bytes, used.budget.capacity(0));
+  const Replayed replayed = run.replay(capacity_bytes).value_or(Replayed{capacity_bytes});
+  Allocations allocations = run.allocations();
+  for (const size_t row : replayed.refused_rows) allocations.leave_out(row);
+  used.use = use_of(run.requests().ledger, allocations, run.requests().layers);
   MemoryUse& memory = used.use.memory;
-  if (failing_bytes) {
-    used.is_short = true;
-    used.whole_pass_bytes =
-        least_passing_capacity([&](Bytes bytes) { return reserved(bytes).has_value(); }, *failing_bytes);
-  }
-  const Bytes passing_bytes = failing_bytes ? used.whole_pass_bytes : ledger.limit_bytes;
+  const auto within = [&](Bytes bytes, Bytes least_bytes) {
+    return std::max(std::min(bytes, capacity_bytes), least_bytes);
+  };
+  memory.peak_allocated_bytes = within(memory.peak_allocated_bytes, memory.peak.in_use_bytes());
   memory.peak_reserved_bytes =
-      std::max(memory.peak_reserved_bytes, reserved(passing_bytes).value_or(passing_bytes));
-  memory.peak_allocated_bytes = std::max(memory.peak_allocated_bytes, memory.peak.in_use_bytes());
+      within(memory.peak_reserved_bytes, std::max(replayed.reserved_bytes, memory.peak_allocated_bytes));
   for (PhasePeak& peak : used.use.peaks) {
-    peak.allocated_bytes = std::max(peak.allocated_bytes, used.use.tensor_peaks[peak.phase].bytes);
-    peak.reserved_bytes = std::max(peak.reserved_bytes, peak.allocated_bytes);
+    peak.allocated_bytes = within(peak.allocated_bytes, used.use.tensor_peaks[peak.phase].bytes);
+    peak.reserved_bytes = within(peak.reserved_bytes, peak.allocated_bytes);
   }
 }
 
@@ -94,29 +72,51 @@ UsedGpu used_gpu(const TrialJob& job, const Gpu& gpu, const HookReport& report, 
                  const LaunchOptions& options) {
   const Allocations allocations(ledger, report.layers);
   UsedGpu used{.gpu = gpu,
-               .budget = trial_budget(job, gpu, options.uses_nccl, ledger.room_bytes),
-               .use = use_of(ledger, allocations, report.layers)};
-  used.is_short = report.is_short_of_room()
-                      ? used.use.last_refused_bytes > 0 || report.cards.size() == 1
-                      : !passes_within_margin(ledger, allocations, used, options.keeps_margin);
-  // Less than a tenth of the usual margin is lost in it.
-  const Bytes least_pile_bytes = Margin().of(used.budget.bytes) / 10;
-  if (const auto whole = with_whole_passes(ledger, allocations, report.epochs, least_pile_bytes))
-    count_whole_passes(*whole, report, used);
+               .budget = trial_budget(job, gpu, options.uses_nccl, &ledger),
+               .use = use_of(ledger, allocations, report.layers),
+               .requests = std::make_shared<Requests>(Requests{ledger, report.layers, report.epochs})};
+  Budget judged = used.budget;
+  if (!options.keeps_margin) judged.margin_bytes = 0;
+  const WholeRun run(*used.requests, judged);
+  used.piles = run.piles();
+  const bool is_replayed = options.lifts_limit || !used.piles.empty();
+  if (report.is_short_of_room()) {
+    used.is_short = used.use.last_refused_bytes > 0 || report.cards.size() == 1;
+  } else if (!options.lifts_limit) {
+    used.is_short = !passes_within_margin(ledger, allocations, used, options.keeps_margin);
+  }
+  used.is_short = used.is_short || (is_replayed && !run.passes());
+  if (used.is_short && (!report.is_short_of_room() || !used.piles.empty()))
+    used.needed_capacity_bytes = run.least_capacity_bytes();
+  if (is_replayed) take_figures_of_replay(run, used);
   return used;
+}
+
+// One side that the network has got three times is a cube's.
+Setting as_taken(const TrialJob& job, Setting setting, Size seen) {
+  if (setting.input && job.size_is_one_side && has_placeholder(job.command, kSizePlaceholder) &&
+      seen.depth == seen.height && seen.height == setting.input->height)
+    setting.input->depth = seen.depth;
+  return setting;
 }
 
 }  // namespace
 
-Budget trial_budget(const TrialJob& job, const Gpu& gpu, bool uses_nccl, std::optional<Bytes> room_bytes) {
+Budget trial_budget(const TrialJob& job, const Gpu& gpu, bool uses_nccl, const CardLedger* ledger) {
+  Allowance allowance = job.allowance;
+  if (ledger != nullptr && ledger->own_limit_bytes) {
+    allowance.allocator_limit_bytes =
+        std::min(*ledger->own_limit_bytes, allowance.allocator_limit_bytes.value_or(limits::kTensorBytes));
+  }
   // There plan takes less to be free than PyTorch is told, so the difference does not show the context.
   const bool hides_context =
       gpu.card.platform == Platform::wsl || gpu.card.platform == Platform::shared_memory;
-  return budget_of(gpu, job.allowance,
-                   {.behaviours = newest_framework().behaviours,
-                    .uses_nccl = uses_nccl,
-                    .is_estimated = !job.is_visible() || hides_context,
-                    .seen_bytes = job.is_visible() && room_bytes ? gpu.free_bytes - *room_bytes : 0});
+  return budget_of(
+      gpu, allowance,
+      {.behaviours = newest_framework().behaviours,
+       .uses_nccl = uses_nccl,
+       .is_estimated = !job.is_visible() || hides_context,
+       .seen_bytes = job.is_visible() && ledger != nullptr ? gpu.free_bytes - ledger->room_bytes : 0});
 }
 
 Mode intended_mode(const TrialJob& job, const HookReport& report) {
@@ -154,7 +154,7 @@ Attempt attempt_from(const TrialJob& job, const Setting& setting, std::vector<Ho
         kept = use;
     }
   }
-  Attempt attempt{.setting = setting, .lead = std::move(reports[0])};
+  Attempt attempt{.setting = as_taken(job, setting, reports[0].input), .lead = std::move(reports[0])};
   // The launch ends when one rank runs short, and the others are taken to be like that one.
   for (const Gpu& gpu : job.gpus) {
     if (std::ssize(used) < processes &&
@@ -167,6 +167,8 @@ Attempt attempt_from(const TrialJob& job, const Setting& setting, std::vector<Ho
         "the command does without PyTorch's caching allocator, so a trial cannot see its memory");
   attempt.lead.options.choose(run_option("allocator"),
                               attempt.lead.cards[0].is_expandable ? "expandable" : "default", "allocator");
+  if (attempt.lead.ending == HookEnding::out_of_memory)
+    attempt.ran_out = {attempt.short_gpu()->use.last_phase, attempt.lead.last_layer};
   attempt.lead.cards.clear();
   return attempt;
 }

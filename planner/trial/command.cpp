@@ -36,11 +36,18 @@ bool has_placeholder(const Strings& command, std::string_view placeholder) {
                      [&](const std::string& word) { return has_text(word, placeholder); });
 }
 
-Strings filled_in(Strings command, const Setting& setting, const std::string& config_path) {
+Strings filled_in(const TrialJob& job, const Setting& setting) {
+  Strings command = job.command;
   for (std::string& word : command) {
     if (setting.batch) word = replace_all(word, kBatchPlaceholder, std::to_string(*setting.batch));
-    if (setting.input) word = replace_all(word, kSizePlaceholder, std::to_string(setting.input->height));
-    word = replace_all(word, kConfigPlaceholder, config_path);
+    if (const std::optional<Size>& input = setting.input) {
+      word = replace_all(word, kSizePlaceholder,
+                         job.size_is_one_side ? std::to_string(input->height) : format_size(*input));
+      word = replace_all(word, kDepthPlaceholder, std::to_string(input->depth));
+      word = replace_all(word, kHeightPlaceholder, std::to_string(input->height));
+      word = replace_all(word, kWidthPlaceholder, std::to_string(input->width));
+    }
+    word = replace_all(word, kConfigPlaceholder, job.config_path);
   }
   return command;
 }

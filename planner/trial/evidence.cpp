@@ -8,10 +8,10 @@
 namespace plan {
 namespace {
 
-// The run ended where it ran out, so more may be missing later on.
+// Where the run ended when it ran out, more may be missing later on.
 Bytes missing_bytes_of(const UsedGpu& gpu) {
-  const Bytes wanted_bytes = gpu.whole_pass_bytes > 0
-                                 ? gpu.whole_pass_bytes
+  const Bytes wanted_bytes = gpu.needed_capacity_bytes > 0 || gpu.use.last_refused_bytes == 0
+                                 ? gpu.needed_capacity_bytes
                                  : gpu.use.last_reserved_bytes + gpu.use.last_refused_bytes;
   return std::max<Bytes>(wanted_bytes - gpu.budget.capacity(0), kMiB);
 }
@@ -35,10 +35,13 @@ GpuAnswer gpu_answer(const Attempt& attempt, const UsedGpu& used, int64_t chunk)
 
 ShortInLaunch::Sign sign_of(const Attempt& attempt, const UsedGpu& gpu) {
   using Sign = ShortInLaunch::Sign;
-  if (gpu.whole_pass_bytes > 0) return Sign::whole_pass;
-  if (attempt.lead.is_short_of_room()) return Sign::ran_out;
+  const bool ran_out_before = attempt.ran_out && attempt.ran_out->phase != gpu.use.memory.peak.phase;
+  if (!gpu.piles.empty() && !ran_out_before) return Sign::whole_pass;
+  if (attempt.ran_out) return Sign::ran_out;
   return gpu.budget.when_full == WhenFull::recovers ? Sign::other_budget : Sign::recovered;
 }
+
+bool shows_whole_need(const Attempt& attempt) { return attempt.has_run_through() && !attempt.lead.rise; }
 
 Finding fault_of(const Attempt& attempt, bool runs_without_margin) {
   if (attempt.lead.ending == HookEnding::index_limit)
@@ -46,7 +49,8 @@ Finding fault_of(const Attempt& attempt, bool runs_without_margin) {
   const UsedGpu& gpu = *attempt.short_gpu();
   const ShortInLaunch::Sign sign = sign_of(attempt, gpu);
   const bool knows_phase = sign == ShortInLaunch::Sign::ran_out || sign == ShortInLaunch::Sign::whole_pass;
-  const Phase phase = sign == ShortInLaunch::Sign::ran_out ? gpu.use.last_phase : short_phase_of(gpu);
+  const Attempt::Failure failure = attempt.ran_out.value_or(Attempt::Failure{short_phase_of(gpu)});
+  const Phase phase = failure.phase;
   return ShortInLaunch{.shortage = {.card = gpu.gpu.card.name,
                                     .gpu_entry = attempt.gpus.size() > 1 ? gpu.gpu.entry : "",
                                     .missing_bytes = missing_bytes_of(gpu),
@@ -54,9 +58,11 @@ Finding fault_of(const Attempt& attempt, bool runs_without_margin) {
                                     .only_in_margin = runs_without_margin,
                                     .only_in_validation = knows_phase && phase == Phase::validation,
                                     .phase = phase,
-                                    .layer = attempt.lead.last_layer},
+                                    .layer = failure.layer},
                        .setting = attempt.setting,
-                       .sign = sign};
+                       .sign = sign,
+                       .shows_whole_need = shows_whole_need(attempt),
+                       .is_simulated = attempt.lead.is_simulated};
 }
 
 Assumptions assumptions_of(const TrialJob& job, const Attempt& attempt, const Placement& placement) {
@@ -81,12 +87,12 @@ Placement placement_of(const Attempt& attempt) {
   const int64_t total = seen == asked || seen == asked * gpus ? seen : asked * attempt.lead.processes;
   return {.gpus = first_gpus(gpus),
           .chunks = scattered(total, gpus),
-          .inputs = {attempt.setting.input.value_or(attempt.lead.input())}};
+          .inputs = {attempt.setting.input.value_or(attempt.lead.input)}};
 }
 
 Phase short_phase_of(const UsedGpu& gpu) {
-  return gpu.whole_pass_bytes > 0 || gpu.use.last_refused_bytes == 0 ? gpu.use.memory.peak.phase
-                                                                     : gpu.use.last_phase;
+  return !gpu.piles.empty() || gpu.use.last_refused_bytes == 0 ? gpu.use.memory.peak.phase
+                                                               : gpu.use.last_phase;
 }
 
 void require_enough_data(const Attempt& attempt) {
@@ -124,12 +130,14 @@ TrialEvidence evidence_of(const TrialJob& job, const Goal& goal, const Attempt& 
           .facts = {.is_on_visible_cards = job.is_visible(),
                     .is_simulated = attempt.lead.is_simulated,
                     .setting = attempt.setting,
-                    .command = without_secrets(filled_in(job.command, attempt.setting, job.config_path)),
+                    .command = without_secrets(filled_in(job, attempt.setting)),
                     .steps = attempt.lead.steps,
                     .cut_to_batches = cut_to_batches,
                     .peaks = first.peaks,
                     .last_step_allocated_bytes = first.last_step_allocated_bytes,
+                    .shows_whole_need = shows_whole_need(attempt),
                     .seen_options = attempt.lead.options,
+                    .sample_shape = attempt.lead.sample_shape,
                     .input_shapes = attempt.lead.input_shapes}};
 }
 

@@ -41,7 +41,9 @@ struct TrialFacts {
   int64_t cut_to_batches = 0;  // The length of a shortened pass over a loader; 0 where none was cut short.
   std::vector<PhasePeak> peaks;
   Bytes last_step_allocated_bytes = 0;
+  bool shows_whole_need = false;  // Not where it ended when it ran out, or memory was still rising.
   RunChoices seen_options;
+  std::vector<int64_t> sample_shape;  // Of one item of the batch that the network got.
   std::vector<std::vector<int64_t>> input_shapes;
 };
 

@@ -33,6 +33,7 @@ CardLedger ledger_from(const Json& json) {
                     .room_bytes = json.at("room_bytes"),
                     .limit_bytes = json.at("limit_bytes"),
                     .is_expandable = json.at("expandable")};
+  if (!json.at("own_limit_bytes").is_null()) ledger.own_limit_bytes = json["own_limit_bytes"].get<Bytes>();
   for (const Json& row : json.at("rows")) ledger.rows.push_back(row_from(row));
   return ledger;
 }
@@ -56,6 +57,14 @@ void read_run(const Json& json, HookReport& report) {
     report.rise = {rise.at("bytes"), place_from(rise.at("place"))};
   if (const Json& sign = json.at("unreached_validation"); !sign.is_null())
     report.unreached_validation = {sign.at("is_loader"), place_from(sign.at("place"))};
+  report.is_compiled = json.at("compiled");
+  report.was_pushed_on = json.at("pushed_on");
+  report.images_in_test = json.at("images_in_test");
+  json.at("functions").get_to(report.functions);
+  json.at("recomputed").get_to(report.recomputed_kinds);
+  json.at("sample").get_to(report.sample_shape);
+  if (const std::vector<int64_t> sides = json.at("sides"); !sides.empty())
+    report.input = {sides[sides.size() - 2], sides.back(), sides.size() > 2 ? sides[0] : 0};
   json.at("input_shapes").get_to(report.input_shapes);
   if (!json.at("images_in_epoch").is_null()) report.images_in_epoch = json["images_in_epoch"].get<int64_t>();
   if (!json.at("varying_input").is_null()) report.varying_input = place_from(json["varying_input"]);
@@ -74,13 +83,6 @@ void read_run(const Json& json, HookReport& report) {
 }
 
 }  // namespace
-
-Size HookReport::input() const {
-  for (const std::vector<int64_t>& shape : input_shapes) {
-    if (shape.size() >= 3) return {shape[shape.size() - 2], shape.back()};
-  }
-  return {};
-}
 
 HookReport read_hook_report(const std::string& path) {
   const Json json = Json::parse(std::ifstream(path));

@@ -31,20 +31,24 @@ struct LedgerRow {
     enter,          // A layer.
     differentiate,  // A convolution, and whether its input gets a gradient.
     leave,
-    role,   // A Category, and the addresses that are of it.
-    blas,   // What is freed from here on was cuBLAS's workspace.
-    fetch,  // The number of a pass over a loader, which is asked for a batch.
+    role,      // A Category, and the addresses that are of it.
+    blas,      // What is freed from here on was cuBLAS's workspace.
+    fetch,     // The number of a pass over a loader, which is asked for a batch.
+    convolve,  // 1 where cuDNN's work starts in compiled code, and 0 where it ends.
+    call,      // 1 where a call of a network starts, and 0 where it ends.
+    hurry,     // From here on, the script's periodic work is brought forward.
   };
   Kind kind = Kind::leave;
   std::vector<int64_t> values;
 };
 PLAN_ENUM_NAMES(LedgerRow::Kind, "allocate", "free", "reserve", "release", "refusal", "phase", "enter",
-                "differentiate", "leave", "role", "blas", "fetch")
+                "differentiate", "leave", "role", "blas", "fetch", "convolve", "call", "hurry")
 
 struct CardLedger {
-  std::string entry;      // In CUDA_VISIBLE_DEVICES.
-  Bytes room_bytes = 0;   // What the card had for the allocator.
-  Bytes limit_bytes = 0;  // What the allocator was allowed.
+  std::string entry;                     // In CUDA_VISIBLE_DEVICES.
+  Bytes room_bytes = 0;                  // What the card had for the allocator.
+  Bytes limit_bytes = 0;                 // What the allocator was allowed.
+  std::optional<Bytes> own_limit_bytes;  // From the script's own memory fraction.
   bool is_expandable = false;
   std::vector<LedgerRow> rows;
 };
@@ -97,8 +101,15 @@ struct HookReport {
   std::optional<SeenValidation> unreached_validation;
   int64_t calls_cut_off = 0;  // Of a run with no backward pass in it, where the hook stopped.
   std::optional<SeenRise> rise;
+  bool is_compiled = false;
+  bool was_pushed_on = false;  // In a way that it may have taken for the end of its training.
+  Strings functions;           // That led to the network, each with its module.
+  Strings recomputed_kinds;    // The classes of the blocks that the hook has checkpointed.
   std::vector<std::vector<int64_t>> input_shapes;
-  int64_t images = 0;  // In this process's largest batch; 0 where that is not known.
+  std::vector<int64_t> sample_shape;
+  Size input;                  // All sides are 0 where the network got nothing like an image.
+  int64_t images_in_test = 0;  // In the largest call of a validation, or of a run that does not train.
+  int64_t images = 0;          // In this process's largest batch; 0 where that is not known.
   std::optional<int64_t> images_in_epoch;
   std::vector<Location> data_dependent;
   std::optional<Location> varying_input;
@@ -107,7 +118,6 @@ struct HookReport {
   std::string last_layer;
   std::vector<CardLedger> cards;
 
-  Size input() const;  // Both sides are 0 where the network got nothing like an image.
   bool is_short_of_room() const {
     return ending == HookEnding::out_of_memory || ending == HookEnding::index_limit;
   }

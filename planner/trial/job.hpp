@@ -16,6 +16,8 @@ struct TrialJob {
   int64_t epoch_batches = 0;
   Seconds time_limit{};  // For each launch.
   bool allows_network = false;
+  bool wants_advice = true;
+  bool size_is_one_side = true;  // Otherwise {size} stands for all of them, as in 64x96x96.
 
   std::string config_path;
   // What the command is to find at that path. Throws InputError.

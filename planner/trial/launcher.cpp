@@ -61,9 +61,50 @@ Launcher::Launcher(const TrialJob& job) : job_(job), guard_(job.allows_network),
   guard_.set_variable("PLAN_TRIAL_REPORTS", reports_folder());
   guard_.set_variable("TRITON_CACHE_DIR", scratch.path() / "triton");
   guard_.set_variable("TORCHINDUCTOR_CACHE_DIR", scratch.path() / "inductor");
-  if (job.is_visible()) return;
+  Strings entries;
+  for (const Gpu& gpu : job.gpus) entries.push_back(gpu.entry);
+  variables_ = {{"CUDA_VISIBLE_DEVICES", join(entries, ",")},
+                {"PYTHONUNBUFFERED", "1"},
+                {"PYTHONFAULTHANDLER", "1"},
+                {"PYTHONDONTWRITEBYTECODE", ""}};
+  if (!job.is_visible()) install_simulated_card();
+}
+
+void Launcher::install_simulated_card() {
+  namespace fs = std::filesystem;
+  const TemporaryFolder& scratch = guard_.scratch();
   scratch.write("simulated_card.so", simulated_card_named("libcuda.so.1"));
   guard_.preload(scratch.path() / "simulated_card.so");
+  const fs::path driver = scratch.path() / "driver";
+  scratch.write(driver / "nvidia-smi",
+                strf("#!/bin/sh\nexec python3 -I -S {} \"$@\"\n",
+                     shell_word((scratch.path() / "hook/gpuplan_hook/nvidia_smi.py").string())));
+  fs::permissions(driver / "nvidia-smi", fs::perms::owner_all);
+  const char* path = std::getenv("PATH");
+  variables_["PATH"] = strf("{}:{}", driver.string(), path != nullptr ? path : "/usr/bin:/bin");
+  // Triton links its launchers against the driver.
+  for (const char* name : {"libcuda.so", "libcuda.so.1"})
+    fs::create_symlink("../simulated_card.so", driver / name);
+  guard_.set_variable("TRITON_LIBCUDA_PATH", driver);
+}
+
+std::optional<Pace> Launcher::pace_without_interference() const {
+  const auto is_noted = [&](Pace pace) { return std::filesystem::exists(reports_folder() / name_of(pace)); };
+  if (is_noted(Pace::hurried)) return Pace::shortened;
+  return is_noted(Pace::shortened) ? std::optional(Pace::natural) : std::nullopt;
+}
+
+std::string Launcher::remarks_on(const LaunchOptions& options) const {
+  std::string text;
+  if (job_.gpus.size() > 1 && !options.uses_nccl) text += ", on one GPU";
+  if (options.pace == Pace::natural) text += ", with whole passes";
+  if (options.pace == Pace::shortened) text += ", with nothing brought forward";
+  if (options.epoch_batches != job_.epoch_batches)
+    text += strf(", with passes of {} batches", options.epoch_batches);
+  if (!options.keeps_margin) text += ", with no margin";
+  if (options.lifts_limit && !options.remedy) text += ", with all the memory that it asks for";
+  if (options.remedy) text += ", with " + replace_all(name_of(*options.remedy), "-", " ");
+  return text;
 }
 
 std::vector<HookReport> Launcher::launch(const Setting& setting, const LaunchOptions& options) {
@@ -109,22 +150,12 @@ std::vector<HookReport> Launcher::run_once(const Setting& setting, const LaunchO
   remove_tree(reports_folder());
   std::filesystem::create_directory(reports_folder());
   if (job_.config_bytes) guard_.lay_over(job_.config_path, job_.config_bytes(setting));
-  const Strings command = filled_in(job_.command, setting, job_.config_path);
+  const Strings command = filled_in(job_, setting);
   log_.begin_launch(command);
-  job_.on_progress(strf("Launch {}: {}{}{}{}", ++launches_, describe(setting),
-                        job_.gpus.size() > 1 && !options.uses_nccl ? ", on one GPU" : "",
-                        options.epoch_batches == job_.epoch_batches
-                            ? ""
-                            : strf(", with passes of {} batches", options.epoch_batches),
-                        options.keeps_margin ? "" : ", with no margin"));
-  Strings entries;
-  for (const Gpu& gpu : job_.gpus) entries.push_back(gpu.entry);
+  job_.on_progress(strf("Launch {}: {}{}", ++launches_, describe(setting), remarks_on(options)));
   Program program({.command = command,
                    .guard = &guard_,
-                   .variables = {{"CUDA_VISIBLE_DEVICES", join(entries, ",")},
-                                 {"PYTHONUNBUFFERED", "1"},
-                                 {"PYTHONFAULTHANDLER", "1"},
-                                 {"PYTHONDONTWRITEBYTECODE", ""}},
+                   .variables = variables_,
                    .on_output = [this](std::string_view output) { log_.add(output); }});
   return await_reports(program, setting);
 }
@@ -163,22 +194,32 @@ std::vector<HookReport> Launcher::await_reports(Program& program, const Setting&
 void Launcher::tell_hook(const LaunchOptions& options) {
   // For how long the hook goes on past its usual end, to settle a doubt.
   constexpr Seconds kMostPatience(60);
-  Json request = {{"batches", options.epoch_batches},
+  // Far more than any card has, and still an end to a script that takes memory until it is refused.
+  const Bytes lifted_bytes = options.lifts_limit ? 1024 * kGiB : 0;
+  const Margin margin = options.keeps_margin ? job_.allowance.margin : Margin{.fraction = 0};
+  Json request = {{"pace", name_of(options.pace)},
+                  {"remedy", options.remedy ? name_of(*options.remedy) : ""},
+                  {"batches", options.epoch_batches},
                   {"patience_seconds", std::min(kMostPatience, job_.time_limit / 4).count()},
                   {"awaits_validation", options.awaits_validation},
                   {"spare_cudnn", spare_cudnn_ != nullptr ? spare_cudnn_->path : ""}};
   auto [least_cudnn, most_cudnn] = askable_cudnn_versions(job_.gpus[0].card);
-  std::vector<Gpu> simulated;
+  std::vector<SimulatedCard> simulated;
   for (const Gpu& gpu : job_.gpus) {
     const Budget budget = trial_budget(job_, gpu, options.uses_nccl);
     request["cards"][gpu.entry] = {
         {"margin_bytes", options.keeps_margin ? budget.margin_bytes : 0},
+        {"margin_share", margin.bytes ? 0 : margin.fraction},
+        {"least_margin_bytes", margin.bytes.value_or(0)},
+        {"lifted_bytes", lifted_bytes},
         {"most_bytes", budget.capacity(options.keeps_margin ? 0 : Budget::kSteps - 1)}};
     least_cudnn = std::max(least_cudnn, askable_cudnn_versions(gpu.card).first);
     most_cudnn = std::min(most_cudnn, askable_cudnn_versions(gpu.card).second);
     if (!job_.is_visible())
-      simulated.push_back(
-          {.card = gpu.card, .free_bytes = std::max<Bytes>(gpu.free_bytes - budget.context_bytes, 0)});
+      simulated.push_back({.card = gpu.card,
+                           .free_bytes = std::max<Bytes>(gpu.free_bytes - budget.context_bytes, 0),
+                           .context_bytes = std::min(budget.context_bytes, gpu.free_bytes),
+                           .hidden_bytes = lifted_bytes});
   }
   request["cudnn_versions"] = {least_cudnn, most_cudnn};
   guard_.set_variable("PLAN_TRIAL", one_line(request));

@@ -14,11 +14,13 @@ bool batch_differs(const Attempt& attempt) {
 }
 
 bool size_differs(const Attempt& attempt) {
-  const Size seen = attempt.lead.input();
+  const Size seen = attempt.lead.input;
   const Size asked = attempt.setting.input.value_or(seen);
   // Networks pad to their stride.
   return seen != Size() && std::ranges::none_of(std::array{1, 8, 16, 32}, [&](int stride) {
-           return seen == Size{round_up(asked.height, stride), round_up(asked.width, stride)};
+           // A clip's length is no side of the size that was asked for.
+           const int64_t depth = asked.is_volume() ? round_up(asked.depth, stride) : seen.depth;
+           return seen == Size{round_up(asked.height, stride), round_up(asked.width, stride), depth};
          });
 }
 
@@ -37,15 +39,17 @@ bool follows_value(const TriedSetting& own, const std::vector<TriedSetting>& oth
 
 void add_values_not_taken(const Attempt& attempt, const std::vector<TriedSetting>& others,
                           Findings& findings) {
-  const TriedSetting own{attempt.setting, true, attempt.images_in_step(), attempt.lead.input()};
+  const TriedSetting own{attempt.setting, true, attempt.images_in_step(), attempt.lead.input};
   const auto asked_batch = [](const TriedSetting& tried) { return tried.setting.batch.value_or(0); };
   if (batch_differs(attempt) && !follows_value(own, others, asked_batch, std::mem_fn(&TriedSetting::images)))
     findings.emplace_back(BatchNotTaken{own.setting, own.images});
-  const auto asked_side = [](const TriedSetting& tried) {
-    return tried.setting.input.value_or(Size()).height;
+  const auto side_follows = [&](int64_t Size::*side) {
+    const auto asked = [&](const TriedSetting& tried) { return tried.setting.input.value_or(Size()).*side; };
+    return asked(own) == 0 || asked(own) == own.input.*side ||
+           follows_value(own, others, asked, [&](const TriedSetting& tried) { return tried.input.*side; });
   };
   if (size_differs(attempt) &&
-      !follows_value(own, others, asked_side, [](const TriedSetting& tried) { return tried.input.height; }))
+      !std::ranges::all_of(std::array{&Size::height, &Size::width, &Size::depth}, side_follows))
     findings.emplace_back(SizeNotTaken{own.setting, own.input});
 }
 
@@ -91,8 +95,8 @@ void add_cut_offs(const TrialJob& job, const Attempt& attempt, Findings& finding
 // Of a script that ran to its own end with nothing cut short, there is no more to see.
 void add_unseen_training(const Attempt& attempt, Findings& findings) {
   const HookReport& lead = attempt.lead;
-  const bool is_whole =
-      lead.ending == HookEnding::ended && std::ranges::none_of(lead.epochs, &SeenEpoch::was_cut_short);
+  const bool is_whole = lead.ending == HookEnding::ended && !lead.was_pushed_on &&
+                        std::ranges::none_of(lead.epochs, &SeenEpoch::was_cut_short);
   if (!lead.has_validated && lead.unreached_validation && !is_whole) {
     findings.emplace_back(ValidationNotReached{lead.unreached_validation->is_loader, lead.backward_passes},
                           lead.unreached_validation->where);

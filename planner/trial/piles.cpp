@@ -36,6 +36,10 @@ std::optional<Pile> pile_in(const CardLedger& ledger, const Allocations& allocat
                             const std::vector<size_t>& fetches, const SeenEpoch& epoch) {
   std::vector<Turnover> batches;
   for (size_t i = 2; i < fetches.size(); ++i) {
+    // Work that was brought forward may let go of the pile, long before the real run would.
+    if (std::any_of(&ledger.rows[fetches[i - 1]], &ledger.rows[fetches[i]],
+                    [](const LedgerRow& row) { return row.kind == RowKind::hurry; }))
+      break;
     batches.push_back(turnover_of(ledger, allocations, fetches[i - 1], fetches[i]));
     if (batches.back().net_bytes <= 0) return std::nullopt;
   }
@@ -153,7 +157,8 @@ class Projector {
         free(heirs_.at(address_at(batch.replacements.at(at))).front());
       } else if (row.kind == RowKind::free && addresses.contains(allocations_.at(at).allocated_at)) {
         free(addresses.at(allocations_.at(at).allocated_at));
-      } else if (has_item(std::array{RowKind::phase, RowKind::enter, RowKind::differentiate, RowKind::leave},
+      } else if (has_item(std::array{RowKind::phase, RowKind::enter, RowKind::differentiate, RowKind::leave,
+                                     RowKind::convolve},
                           row.kind)) {
         rows_.push_back(row);
       }
@@ -190,12 +195,7 @@ std::optional<WholePasses> with_whole_passes(const CardLedger& ledger, const All
     if (places.insert(pile->where.prefix()).second) findings.emplace_back(pile->facts, pile->where);
   }
   if (piles.empty()) return std::nullopt;
-  return WholePasses{.ledger = {.entry = ledger.entry,
-                                .room_bytes = ledger.room_bytes,
-                                .limit_bytes = ledger.limit_bytes,
-                                .is_expandable = ledger.is_expandable,
-                                .rows = Projector(ledger, allocations).run(piles)},
-                     .piles = findings};
+  return WholePasses{Projector(ledger, allocations).run(piles), findings};
 }
 
 }  // namespace plan

@@ -9,8 +9,8 @@ namespace plan {
 inline constexpr int64_t kLeastBatchesForPile = 4;
 
 struct WholePasses {
-  CardLedger ledger;  // With the rows that the unseen batches would have added.
-  Findings piles;     // A PileProjected for each loop.
+  std::vector<LedgerRow> rows;  // With those that the unseen batches would have added.
+  Findings piles;               // A PileProjected for each loop.
 };
 
 // Carries each pass that was cut short, and in which memory piles up, on to its end. A pile is what each

@@ -2,37 +2,41 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 namespace plan {
 namespace {
 
-constexpr double kCloseRatio = 1.05;
-constexpr double kEnoughRatio = 1.1;
-constexpr int kUsualLaunches = 8;
-constexpr int kMostLaunches = 24;
+constexpr int64_t kEnoughPercent = 3;
+constexpr size_t kMostProbes = 24;
 
 double real(int64_t number) { return static_cast<double>(number); }
 
-// Where tensors alone would fill a card, by lines through the two largest of `fitting`.
-double ceiling_of(const Ladder& ladder, const std::vector<const Probe*>& fitting) {
-  const auto work = [&](const Probe& probe) { return std::pow(real(probe.value), ladder.power); };
-  const Probe& last = *fitting.back();
-  const Probe* before = fitting.size() > 1 ? fitting[fitting.size() - 2] : nullptr;
-  double least = HUGE_VAL;
-  for (size_t i = 0; i < last.loads.size(); ++i) {
-    const Load& load = last.loads[i];
-    const double slope = before != nullptr && before->loads.size() == last.loads.size()
-                             ? real(load.bytes - before->loads[i].bytes) / (work(last) - work(*before))
-                             : real(load.growing_bytes) / work(last);
-    if (slope > 0) least = std::min(least, work(last) + real(load.capacity_bytes - load.bytes) / slope);
+// The largest value from `low` to `high` that passes a test which `low` is taken to pass, and which is
+// monotone.
+int64_t last_passing(const Ladder& ladder, int64_t low, int64_t high,
+                     const std::function<bool(int64_t)>& passes) {
+  for (int64_t above = high + ladder.step; above - low > ladder.step;) {
+    const int64_t middle = std::clamp(ladder.at_most(std::sqrt(real(low) * real(above))), low + ladder.step,
+                                      above - ladder.step);
+    (passes(middle) ? low : above) = middle;
   }
-  return std::pow(least, 1.0 / ladder.power);
+  return low;
 }
 
-// Each miss on the same side as the last doubles the stride.
-double stride_after(ptrdiff_t misses, double first_ratio) {
-  return std::pow(first_ratio, std::exp2(std::max<ptrdiff_t>(misses - 1, 0)));
+// Near the edge a value may fit where a smaller one does not, so this comes down from above, as the search
+// for a description does.
+int64_t expected_edge(const Ladder& ladder, int64_t low, int64_t ceiling, const Forecast& forecast) {
+  constexpr double kScanRatio = 1.005;
+  constexpr int kMostScanned = 64;
+  int64_t value = ceiling;
+  for (int scanned = 0; value > low && scanned < kMostScanned; ++scanned) {
+    if (forecast(value) == Outlook::fits) return value;
+    value = ladder.at_most(std::min(real(value) / kScanRatio, real(value - 1)));
+  }
+  return last_passing(ladder, low, std::max(low, value),
+                      [&](int64_t each) { return forecast(each) == Outlook::fits; });
 }
 
 }  // namespace
@@ -43,47 +47,57 @@ int64_t Ladder::at_most(double value) const {
 
 int64_t Ladder::at_least(double value) const { return at_most(std::ceil(value) + real(step - 1)); }
 
-std::optional<int64_t> next_value(const Ladder& ladder, const std::vector<Probe>& probes, int launches) {
-  std::vector<const Probe*> fitting;  // In rising order, since each probe lies above all that have fitted.
-  std::set<int64_t> failing;          // Above those.
+int64_t Ladder::beyond(int64_t value) const {
+  return at_least(real(ceil_div(value * (100 + kEnoughPercent), 100)));
+}
+
+std::optional<int64_t> next_value(const Ladder& ladder, const std::vector<Probe>& probes,
+                                  const Forecast& forecast) {
+  int64_t low = 0;
+  int fitting = 0;
+  std::set<int64_t> failing;  // Above `low`.
   for (const Probe& probe : probes) {
-    if (probe.fits) fitting.push_back(&probe);
-    if (probe.fits) failing.erase(failing.begin(), failing.upper_bound(probe.value));
+    fitting += probe.fits ? 1 : 0;
+    if (probe.fits) low = std::max(low, probe.value);
     if (!probe.fits) failing.insert(probe.value);
   }
-  if (launches >= kMostLaunches || (fitting.empty() && (failing.empty() || *failing.begin() <= ladder.least)))
-    return std::nullopt;
-  if (fitting.empty()) return ladder.at_most(real(*failing.begin()) / 2);
+  failing.erase(failing.begin(), failing.upper_bound(low));
+  if (probes.size() >= kMostProbes) return std::nullopt;
+  if (fitting == 0) {
+    if (failing.empty() || *failing.begin() <= ladder.least) return std::nullopt;
+    return ladder.at_most(real(*failing.begin()) / 2);
+  }
 
-  const double low = real(fitting.back()->value);
-  const double high = failing.empty() ? HUGE_VAL : real(*failing.begin());
-  const double ceiling = ceiling_of(ladder, fitting);
-  const int64_t lowest = ladder.at_least(low + 1);
-  const int64_t highest = ladder.at_most(high - 1);
-  if (real(lowest) <= low) return std::nullopt;
-
+  const int64_t beyond = ladder.beyond(low);
+  if (beyond <= low || failing.contains(beyond)) return std::nullopt;
   // Memory is not monotone in the value, so a failure says little about a larger one whose tensors would fit.
-  const int64_t tenth_more = ladder.at_least(low * 11 / 10);
-  const bool is_confirmed =
-      failing.contains(tenth_more) || (real(tenth_more) >= high && real(tenth_more) > ceiling);
-  const bool is_close = real(highest) <= low || high <= low * kCloseRatio;
-  if (high <= real(tenth_more) && launches >= kUsualLaunches) return std::nullopt;
-  // Coming closer may take a second launch, to confirm again.
-  if (is_confirmed && (is_close || launches + 2 > kUsualLaunches)) return std::nullopt;
-  if (!is_confirmed && high <= real(tenth_more) * kEnoughRatio) return tenth_more;
+  if (!failing.empty() && *failing.begin() < beyond)
+    return forecast(beyond) == Outlook::too_large ? std::nullopt : std::optional(beyond);
 
-  const auto between = [&](int64_t value) { return std::clamp(value, lowest, highest); };
-  const double middle = std::sqrt(low * high);
-  // The second probe is far enough from the first for a good line, and still quick and likely to fit.
-  const double second = std::max(ceiling / std::pow(4, 1.0 / ladder.power), std::min(2 * low, ceiling));
-  if (fitting.size() == 1) return between(ladder.at_most(failing.empty() ? second : middle));
-  // The allocator always loses something, so the answer is likeliest in the stride just below the ceiling.
-  const double aim = ceiling / std::pow(kCloseRatio, 1.0 / ladder.power);
-  if (aim > low * kCloseRatio && (failing.empty() || aim < high / kCloseRatio))
-    return between(ladder.at_most(aim));
-  if (failing.empty())
-    return between(ladder.at_most(low * stride_after(std::ssize(fitting) - 2, kCloseRatio)));
-  return between(ladder.at_least(std::max(high / stride_after(std::ssize(failing), kEnoughRatio), middle)));
+  const int64_t highest = ladder.at_most(failing.empty() ? HUGE_VAL : real(*failing.begin() - 1));
+  const int64_t ceiling = last_passing(ladder, low, highest,
+                                       [&](int64_t value) { return forecast(value) != Outlook::too_large; });
+  // One launch gives only a guess. The second is far enough from it to show each request's growth, and still
+  // likely to fit.
+  const int64_t halfway = ladder.at_most(real(ceiling) / std::pow(2, 1.0 / ladder.power));
+  if (fitting == 1 && halfway > beyond && ceiling < ladder.at_most(HUGE_VAL)) return halfway;
+
+  int64_t next = expected_edge(ladder, low, ceiling, forecast);
+  if (!failing.empty()) {
+    // If this fits, the failure above it ends the search.
+    const int64_t last_needed = last_passing(
+        ladder, low, highest, [&](int64_t value) { return ladder.beyond(value) <= *failing.begin(); });
+    next = std::min(next, last_needed);
+    // The forecast has been wrong again and again, so the strides double.
+    const auto misses = static_cast<int>(failing.size());
+    const double stride = std::pow(1 + real(kEnoughPercent) / 100, std::exp2(misses - 2));
+    if (misses > 2) {
+      next = std::min(next, ladder.at_most(std::max(real(*failing.begin()) / stride,
+                                                    std::sqrt(real(low) * real(*failing.begin())))));
+    }
+    if (next > low && ladder.beyond(next) == *failing.begin()) return next;
+  }
+  return std::max(next, beyond);
 }
 
 }  // namespace plan

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -13,27 +14,29 @@ struct Ladder {
   int64_t least = 1;
   int64_t step = 1;
   int64_t most = 1;
-  int power = 1;  // Memory is a straight line in the value to this power: 1 for a batch, 2 for a side.
+  int power = 1;  // The work of a step is the value to this power: 1 for a batch, 2 or 3 for a side.
 
   int64_t at_most(double value) const;  // Never below `least`.
   int64_t at_least(double value) const;
-};
-
-// The tensors at the peak of one phase on one GPU.
-struct Load {
-  Bytes bytes = 0;
-  Bytes growing_bytes = 0;  // A guess at the part that follows the value, for want of a second probe.
-  Bytes capacity_bytes = 0;
+  // 3% more, or one step more. A search has ended when this does not fit.
+  int64_t beyond(int64_t value) const;
 };
 
 struct Probe {
   int64_t value = 0;
   bool fits = false;
-  std::vector<Load> loads;  // The same phases and GPUs, in the same order, for each probe that fits.
 };
 
-// Nothing once a tenth more than the largest value that fits is known not to. While launches are left of the
-// usual eight, it goes on to within 5%.
-std::optional<int64_t> next_value(const Ladder& ladder, const std::vector<Probe>& probes, int launches);
+// What a replay expects of a value that has not been launched.
+enum class Outlook {
+  fits,
+  lost_in_gaps,  // Its tensors fit, but not as the allocator places them.
+  too_large,
+};
+using Forecast = std::function<Outlook(int64_t)>;
+
+// Nothing once the search has ended. `forecast` is asked only when some probe fits.
+std::optional<int64_t> next_value(const Ladder& ladder, const std::vector<Probe>& probes,
+                                  const Forecast& forecast);
 
 }  // namespace plan

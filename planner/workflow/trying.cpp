@@ -21,15 +21,25 @@ constexpr Size kFirstInput{256, 256};
 
 // Which values the command can be given, and how.
 struct Openings {
-  explicit Openings(const Strings& command)
-      : batch(has_placeholder(command, kBatchPlaceholder)),
-        size(has_placeholder(command, kSizePlaceholder)),
-        config(has_placeholder(command, kConfigPlaceholder)) {}
+  explicit Openings(const TryQuestion& asked)
+      : batch(has_placeholder(asked.command, kBatchPlaceholder)),
+        depth(has_placeholder(asked.command, kDepthPlaceholder)),
+        size(depth || has_placeholder(asked.command, kSizePlaceholder) ||
+             has_placeholder(asked.command, kHeightPlaceholder) ||
+             has_placeholder(asked.command, kWidthPlaceholder)),
+        // A command with no placeholder finds its config by itself.
+        config(has_placeholder(asked.command, kConfigPlaceholder) ||
+               (!batch && !size && !asked.plan.network.config.empty())) {}
 
   bool batch;
+  bool depth;
   bool size;
   bool config;
 };
+
+bool has_equal_sides(Size size) {
+  return std::ranges::count(size.sides(), size.height) == std::ssize(size.sides());
+}
 
 void require_places_for_flags(const PlanQuestion& question, const Openings& has) {
   const SizeQuestion& sizes = question.sizes;
@@ -50,11 +60,8 @@ void require_places_for_flags(const PlanQuestion& question, const Openings& has)
           "the command has {size}. Give its value with --input, or solve for it with --solve scale");
   require(!has.batch || sizes.batch || !solves_scale,
           "the command has {batch}. Give its value with --batch while solving for the size");
-  require(!has.size || !sizes.input || sizes.input->height == sizes.input->width,
-          "{size} is one side, so --input must be a square");
-  require(has.batch || has.size || has.config || question.network.config.empty(),
-          "the command has no placeholder, so nothing would be put into --config. Write {config} where that "
-          "file goes, or leave --config out to try the command as it is");
+  require(!has.depth || (sizes.input && sizes.input->is_volume()),
+          "the command has {depth}, so give --input three sides, as in 64x96x96");
 }
 
 template <class T>
@@ -66,7 +73,9 @@ Goal goal_of(const SizeQuestion& sizes, const Openings& has, const TriedConfig& 
   if (sizes.solve_for == SolveFor::scale) {
     const Size like = sizes.input ? *sizes.input : config.input().value_or(kFirstInput);
     return LargestInput{.batch = as_stated(sizes.batch),
-                        .proportions = has.size ? Size{like.height, like.height} : like};
+                        .proportions = has.size && !sizes.input ? Size{like.height, like.height,
+                                                                       like.is_volume() ? like.height : 0}
+                                                                : like};
   }
   if (sizes.batch || !(has.batch || has.config))
     return Estimate{.claims = {.batch = as_stated(sizes.batch), .input = as_stated(sizes.input)}};
@@ -105,7 +114,7 @@ Findings unused_flags_of(const PlanQuestion& question, const TrialJob& job, cons
 
 PlanOutcome respond_with_trial(const TryQuestion& asked, const Presenters& presenters) {
   const PlanQuestion& question = asked.plan;
-  const Openings has(asked.command);
+  const Openings has(asked);
   require_places_for_flags(question, has);
   RunFiles files = files_named_by(question);
   const auto protect = [&](const std::string& path) {
@@ -127,6 +136,8 @@ PlanOutcome respond_with_trial(const TryQuestion& asked, const Presenters& prese
                .epoch_batches = asked.epoch_batches,
                .time_limit = Seconds(asked.time_limit_seconds),
                .allows_network = question.allows_network,
+               .wants_advice = question.advice != AdviceWanted::never,
+               .size_is_one_side = !question.sizes.input || has_equal_sides(*question.sizes.input),
                .config_path = question.network.config,
                .spare_cudnns = &spare_cudnns,
                .on_progress = presenters.remark};

@@ -46,4 +46,11 @@ constexpr bool makes_handle(std::type_identity<Result(Made*, Rest...)> /*call*/)
 #define PLAN_CHECK_HANDLE_CALL(name) static_assert(makes_handle(std::type_identity<decltype(::name)>()));
 PLAN_HANDLE_CALLS(PLAN_CHECK_HANDLE_CALL)
 
+template <class Second, class... Rest>
+constexpr bool gives_number(std::type_identity<nvmlReturn_t(nvmlDevice_t, Second, Rest...)> /*call*/) {
+  return std::is_same_v<Second, unsigned*>;
+}
+#define PLAN_CHECK_ZERO_CALL(name) static_assert(gives_number(std::type_identity<decltype(::name)>()));
+PLAN_ZERO_CALLS(PLAN_CHECK_ZERO_CALL)
+
 }  // namespace plan::simulated

@@ -16,6 +16,8 @@ struct ShortInLaunch {
   Shortage shortage;
   Setting setting;
   Sign sign = Sign::ran_out;
+  bool shows_whole_need = false;
+  bool is_simulated = false;
   Bearing bearing() const { return Bearing::fault("out-of-memory", shortage.obstacle()); }
 };
 

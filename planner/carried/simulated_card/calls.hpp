@@ -35,7 +35,21 @@ struct NcclId {
   X(kPlanDevice, CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP, 407)                         \
   X(kEngineGraph, CUDNN_ATTR_ENGINE_OPERATION_GRAPH, 1300)                          \
   X(kEngineDevice, CUDNN_ATTR_ENGINE_DEVICEPROP, 1307)                              \
+  X(kInvalidValue, CUDA_ERROR_INVALID_VALUE, 1)                                     \
+  X(kFunctionThreads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                   \
+  X(kFunctionRegisters, CU_FUNC_ATTRIBUTE_NUM_REGS, 4)                              \
+  X(kPointerOnDevice, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, 3)                       \
+  X(kNvmlInvalid, NVML_ERROR_INVALID_ARGUMENT, 2)                                   \
   X(kNvmlNotSupported, NVML_ERROR_NOT_SUPPORTED, 3)                                 \
+  X(kNvmlNotFound, NVML_ERROR_NOT_FOUND, 6)                                         \
+  X(kNvmlFreeAt, offsetof(nvmlMemory_t, free), 8)                                   \
+  X(kNvmlUsedAt, offsetof(nvmlMemory_t, used), 16)                                  \
+  X(kNvml2TotalAt, offsetof(nvmlMemory_v2_t, total), 8)                             \
+  X(kNvml2ReservedAt, offsetof(nvmlMemory_v2_t, reserved), 16)                      \
+  X(kNvml2FreeAt, offsetof(nvmlMemory_v2_t, free), 24)                              \
+  X(kNvml2UsedAt, offsetof(nvmlMemory_v2_t, used), 32)                              \
+  X(kNvmlUtilizationBytes, sizeof(nvmlUtilization_t), 8)                            \
+  X(kUuidAt, offsetof(cudaDeviceProp, uuid), 256)                                   \
   X(kBlasNotInitialized, CUBLAS_STATUS_NOT_INITIALIZED, 1)                          \
   X(kMajorVersion, MAJOR_VERSION, 0)                                                \
   X(kMinorVersion, MINOR_VERSION, 1)                                                \
@@ -139,10 +153,26 @@ inline constexpr size_t kDeviceNameBytes = 256;
   X(cuMemRelease, int(DevicePointer))                                                                      \
   X(cuModuleLoadData, int(Handle*, const void*))                                                           \
   X(cuModuleGetFunction, int(Handle*, Handle, const char*))                                                \
+  X(cuModuleLoad, int(Handle*, const char*))                                                               \
+  X(cuFuncGetAttribute, int(int*, int, Handle))                                                            \
+  X(cuPointerGetAttribute, int(void*, int, DevicePointer))                                                 \
+  X(cuCtxGetLimit, int(size_t*, int))                                                                      \
+  X(nvmlErrorString, const char*(int))                                                                     \
+  X(nvmlSystemGetDriverVersion, int(char*, unsigned))                                                      \
+  X(nvmlSystemGetCudaDriverVersion, int(int*))                                                             \
+  X(nvmlDeviceGetHandleByIndex_v2, int(unsigned, Handle*))                                                 \
+  X(nvmlDeviceGetIndex, int(Handle, unsigned*))                                                            \
+  X(nvmlDeviceGetName, int(Handle, char*, unsigned))                                                       \
+  X(nvmlDeviceGetUUID, int(Handle, char*, unsigned))                                                       \
+  X(nvmlDeviceGetCudaComputeCapability, int(Handle, int*, int*))                                           \
+  X(nvmlDeviceGetMemoryInfo, int(Handle, Handle))                                                          \
+  X(nvmlDeviceGetMemoryInfo_v2, int(Handle, Handle))                                                       \
+  X(nvmlDeviceGetUtilizationRates, int(Handle, Handle))                                                    \
+  X(nvmlDeviceGetTemperature, int(Handle, int, unsigned*))                                                 \
+  X(nvmlDeviceGetClockInfo, int(Handle, int, unsigned*))                                                   \
   X(nvmlDeviceGetHandleByUUID, int(const char*, Handle*))                                                  \
   X(nvmlDeviceGetCount_v2, int(unsigned*))                                                                 \
   X(nvmlDeviceGetHandleByPciBusId_v2, int(const char*, Handle*))                                           \
-  X(nvmlDeviceGetComputeRunningProcesses, int(Handle, unsigned*, Handle))                                  \
   X(nvmlSystemGetCudaDriverVersion_v2, int(int*))                                                          \
   X(cudnnCreate, int(Handle*))                                                                             \
   X(cudnnGetStream, int(Handle, Handle*))                                                                  \
@@ -174,7 +204,7 @@ inline constexpr size_t kDeviceNameBytes = 256;
 #define PLAN_HANDLE_CALLS(X) \
   X(cuLibraryLoadData) X(cuLibraryGetKernel) X(cublasCreate_v2) X(cublasLtMatmulDescCreate) \
   X(cublasLtMatmulPreferenceCreate) X(cublasLtMatrixLayoutCreate) X(cublasLtMatrixTransformDescCreate) \
-  X(cuKernelGetFunction)
+  X(cuKernelGetFunction) X(cuModuleLoadDataEx)
 
 // Calls that take no memory and give no answer, so that it is enough for them to succeed.
 #define PLAN_IDLE_CALLS(X) \
@@ -207,7 +237,19 @@ inline constexpr size_t kDeviceNameBytes = 256;
   X(ncclBcast) X(ncclBroadcast) X(ncclReduce) X(ncclAllReduce) X(ncclAllGather) X(ncclReduceScatter) \
   X(ncclAlltoAll) X(ncclSend) X(ncclRecv) X(ncclCommDestroy) X(ncclCommAbort) X(ncclCommFinalize) \
   X(ncclRedOpCreatePreMulSum) X(ncclRedOpDestroy) X(cuLogsRegisterCallback) X(cuLogsUnregisterCallback) \
-  X(nvmlDeviceGetGpuFabricInfoV)
+  X(nvmlDeviceGetGpuFabricInfoV) X(nvmlInitWithFlags) X(cuLaunchKernelEx) X(cuCtxSetLimit)
+
+// NVML's calls for one number of a card, and for its list of processes. A card that runs no kernel gives 0.
+#define PLAN_ZERO_CALLS(X) \
+  X(nvmlDeviceGetPowerUsage) X(nvmlDeviceGetEnforcedPowerLimit) X(nvmlDeviceGetPowerManagementLimit) \
+  X(nvmlDeviceGetFanSpeed) X(nvmlDeviceGetComputeRunningProcesses) X(nvmlDeviceGetComputeRunningProcesses_v3) \
+  X(nvmlDeviceGetGraphicsRunningProcesses_v3)
+
+// What only some real cards tell, so that those who ask are ready for "not supported".
+#define PLAN_UNSUPPORTED_CALLS(X) \
+  X(nvmlDeviceGetSerial) X(nvmlDeviceGetMigMode) X(nvmlDeviceGetTotalEnergyConsumption) \
+  X(nvmlDeviceGetEncoderUtilization) X(nvmlDeviceGetDecoderUtilization) X(nvmlDeviceGetPcieThroughput) \
+  X(nvmlDeviceGetCpuAffinity) X(nvmlDeviceGetNvLinkState) X(nvmlDeviceGetEccMode)
 // clang-format on
 
 // Calls that end the trial, since their memory is not known without a card. X(name, what it is for)
@@ -219,23 +261,17 @@ inline constexpr size_t kDeviceNameBytes = 256;
   X(cudaIpcGetMemHandle, "GPU tensors shared between processes")                    \
   X(cudaIpcGetEventHandle, "GPU tensors shared between processes")                  \
   X(cudaGetSymbolAddress, "a variable in compiled code")                            \
-  X(cuModuleLoad, "compiled kernels")                                               \
-  X(cuModuleLoadDataEx, "compiled kernels")                                         \
   X(cuLinkCreate_v2, "compiled kernels")                                            \
   X(cuLinkAddData_v2, "compiled kernels")                                           \
   X(cuLinkCreate, "compiled kernels")                                               \
   X(cuLinkAddData, "compiled kernels")                                              \
   X(cuLinkDestroy, "compiled kernels")                                              \
   X(cuLibraryLoadFromFile, "compiled kernels")                                      \
-  X(cuLaunchKernelEx, "compiled kernels")                                           \
   X(cuOccupancyMaxPotentialClusterSize, "compiled kernels")                         \
-  X(cuCtxGetLimit, "contexts of a program's own")                                   \
   X(cuCtxPopCurrent, "contexts of a program's own")                                 \
   X(cuCtxPushCurrent, "contexts of a program's own")                                \
   X(cuStreamGetCtx, "contexts of a program's own")                                  \
   X(cuLinkComplete, "compiled kernels")                                             \
-  X(cuFuncGetAttribute, "compiled kernels")                                         \
-  X(cuPointerGetAttribute, "compiled kernels")                                      \
   X(cuLaunchCooperativeKernel, "compiled kernels")                                  \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor, "compiled kernels")                \
   X(cudnnDropoutGetStatesSize, "cuDNN's recurrent layers")                          \

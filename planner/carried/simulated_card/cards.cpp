@@ -2,11 +2,14 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <mutex>
+
+#include "carried/simulated_card/shared_use.hpp"
 
 namespace plan::simulated {
 namespace {
@@ -21,7 +24,7 @@ std::vector<std::string> pieces(const std::string& text, char separator) {
   return found;
 }
 
-// One card on each line: its free bytes, its name and its description, between tabs.
+// One card on each line: its free bytes, name, description, context's bytes and hidden bytes, between tabs.
 std::vector<Card> described_cards() {
   const char* text = std::getenv("PLAN_SIMULATED_CARDS");
   std::vector<Card> cards;
@@ -30,7 +33,9 @@ std::vector<Card> described_cards() {
     Card card{.number = static_cast<int>(cards.size()),
               .name = fields.at(1),
               .description = fields.at(2),
-              .free_bytes = std::strtoull(fields[0].c_str(), nullptr, 10)};
+              .free_bytes = std::strtoull(fields[0].c_str(), nullptr, 10),
+              .context_bytes = std::strtoull(fields.at(3).c_str(), nullptr, 10),
+              .hidden_bytes = std::strtoull(fields.at(4).c_str(), nullptr, 10)};
     card.total_bytes = card.stated("totalGlobalMem");
     cards.push_back(card);
   }
@@ -99,6 +104,12 @@ int Card::attribute(int which) const {
   }
 }
 
+std::array<uint8_t, 16> Card::uuid() const {
+  std::array<uint8_t, 16> bytes{};
+  put(bytes.data(), 0, number + 1);
+  return bytes;
+}
+
 const std::vector<Card>& all_cards() {
   static const auto* const cards = new std::vector(described_cards());
   return *cards;
@@ -128,8 +139,10 @@ bool is_on_card(const void* pointer) { return reinterpret_cast<DevicePointer>(po
 DevicePointer take_memory(int device, size_t bytes) {
   const std::lock_guard held(memory().lock);
   size_t& used_bytes = memory().used_bytes[device];
-  if (in_pages(bytes) > visible_cards()[device].free_bytes - used_bytes) return 0;
+  const Card& card = visible_cards()[device];
+  if (in_pages(bytes) > card.free_bytes + card.hidden_bytes - used_bytes) return 0;
   used_bytes += in_pages(bytes);
+  publish_use(card, used_bytes);
   const DevicePointer address = reserve_addresses(bytes);
   memory().blocks[address] = {device, in_pages(bytes)};
   return address;
@@ -139,13 +152,15 @@ void release_memory(DevicePointer address) {
   const std::lock_guard held(memory().lock);
   const auto block = memory().blocks.find(address);
   if (block == memory().blocks.end()) return;
-  memory().used_bytes[block->second.device] -= block->second.bytes;
+  const auto [device, bytes] = block->second;
+  publish_use(visible_cards()[device], memory().used_bytes[device] -= bytes);
   memory().blocks.erase(block);
 }
 
 size_t free_bytes(int device) {
   const std::lock_guard held(memory().lock);
-  return visible_cards()[device].free_bytes - memory().used_bytes[device];
+  const size_t room_bytes = visible_cards()[device].free_bytes;
+  return room_bytes - std::min(room_bytes, memory().used_bytes[device]);
 }
 
 // Handles differ from one another, since PyTorch keeps a workspace for each pair of handle and stream. They

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstring>
 #include <string>
 #include <type_traits>
@@ -19,9 +20,12 @@ struct Card {
   std::string description;  // The JSON that cuDNN takes in place of a device.
   size_t total_bytes = 0;
   size_t free_bytes = 0;  // With a context on it.
+  size_t context_bytes = 0;
+  size_t hidden_bytes = 0;  // Handed out beyond the free memory, to show how much a job needs.
 
   long long stated(const char* key) const;  // A number of the description.
   int attribute(int which) const;           // The driver and the runtime number these alike. 0 if unknown.
+  std::array<uint8_t, 16> uuid() const;
 };
 
 // All of them, which NVML lists; and those that CUDA_VISIBLE_DEVICES leaves, as it stands at the first call.
@@ -31,6 +35,7 @@ bool is_device(int device);
 int& current_device();  // This thread's.
 
 inline constexpr size_t kPageBytes = size_t{2} << 20;  // The driver's unit.
+inline constexpr int kKernelRegisters = 32;            // Few enough for the largest block.
 
 // Addresses on a card lead nowhere: nothing can be read from them or written to them.
 DevicePointer reserve_addresses(size_t bytes);

@@ -1,4 +1,4 @@
-// The CUDA driver and NVML, which are found by their file names.
+// The CUDA driver, which is found by its file name.
 #include <dlfcn.h>
 
 #include <array>
@@ -173,22 +173,25 @@ int cuKernelGetAttribute(int* value, int /*which*/, Handle /*kernel*/, int /*dev
   return kSuccess;
 }
 
-int nvmlDeviceGetHandleByUUID(const char* /*uuid*/, Handle* /*device*/) { return kNvmlNotSupported; }
+// Triton and Inductor load the kernels that they have compiled, and ask what those take.
+int cuModuleLoad(Handle* module, const char* /*file*/) { return new_handle(module); }
 
-// PyTorch counts the cards through NVML, since that allows a later fork, and lists their processes when it
-// runs out of memory.
-int nvmlDeviceGetCount_v2(unsigned* count) {
-  *count = static_cast<unsigned>(all_cards().size());
+int cuFuncGetAttribute(int* value, int which, Handle /*function*/) {
+  if (!is_device(current_device())) return kNoDevice;
+  const int threads = visible_cards()[current_device()].attribute(kThreadsPerBlock);
+  *value = which == kFunctionThreads ? threads : which == kFunctionRegisters ? kKernelRegisters : 0;
   return kSuccess;
 }
 
-int nvmlDeviceGetHandleByPciBusId_v2(const char* /*bus*/, Handle* device) { return new_handle(device); }
-
-int nvmlDeviceGetComputeRunningProcesses(Handle /*device*/, unsigned* count, Handle /*processes*/) {
-  *count = 0;
+int cuPointerGetAttribute(void* value, int which, DevicePointer pointer) {
+  if (which != kPointerOnDevice) return kInvalidValue;
+  put(value, 0, pointer);
   return kSuccess;
 }
 
-int nvmlSystemGetCudaDriverVersion_v2(int* version) { return cuDriverGetVersion(version); }
+int cuCtxGetLimit(size_t* value, int /*which*/) {
+  *value = 0;
+  return kSuccess;
+}
 
 }  // namespace plan::simulated

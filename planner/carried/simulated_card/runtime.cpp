@@ -24,6 +24,7 @@ int describe(Handle properties, int device, bool for_cuda13) {
   const Card& card = visible_cards()[device];
   std::memset(properties, 0, for_cuda13 ? kPropertiesBytesInCuda13 : kPropertiesBytesInCuda12);
   card.name.copy(static_cast<char*>(properties), kDeviceNameBytes - 1);
+  put(properties, kUuidAt, card.uuid());
 #define PLAN_PUT_PROPERTY(field, Type, in_cuda12, in_cuda13, value) \
   put(properties, std::array{in_cuda12, in_cuda13}[for_cuda13 ? 1 : 0], static_cast<Type>(value));
   PLAN_DEVICE_PROPERTIES(PLAN_PUT_PROPERTY)
@@ -122,12 +123,11 @@ int cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
 }
 
 int cudaFuncGetAttributes(Handle attributes, const void* /*kernel*/) {
-  constexpr int kRegisters = 32;  // Few enough for the largest block.
   const Card& card = current_card();
   const auto capability = static_cast<int>(card.stated("deviceVer") / 10);
   std::memset(attributes, 0, kFunctionAttributesBytes);
   put(attributes, kFunctionThreadsAt, card.attribute(kThreadsPerBlock));
-  put(attributes, kFunctionRegistersAt, kRegisters);
+  put(attributes, kFunctionRegistersAt, kKernelRegisters);
   put(attributes, kFunctionPtxAt, capability);
   put(attributes, kFunctionBinaryAt, capability);
   put(attributes, kFunctionSharedAt, card.attribute(abi::kSharedPerBlock));

@@ -36,11 +36,19 @@ std::string shortage_in_launch(const ShortInLaunch& fact) {
           run, card, phase_in_words(shortage.phase), missing, margin);
     case ShortInLaunch::Sign::ran_out: break;
   }
+  const std::string extent =
+      fact.shows_whole_need
+          ? strf("Over the whole run {} is missing, counting the margin of {}", missing, margin)
+          : strf(
+                "At least {} is missing, counting the margin of {}, and the figures here go only as far as "
+                "the trial did{}",
+                missing, margin,
+                fact.is_simulated
+                    ? ""
+                    : ". To learn all that it needs, and what would help, simulate the card with --gpu");
   return strf(
-      "{} runs out of memory on {} in {}{}. At least {} is missing, counting the margin of {}, and the "
-      "figures here go only as far as that point. {}",
-      run, card, phase_in_words(shortage.phase),
-      shortage.layer.empty() ? "" : ", at " + in_quotes(shortage.layer), missing, margin,
+      "{} runs out of memory on {} in {}{}. {}. {}", run, card, phase_in_words(shortage.phase),
+      shortage.layer.empty() ? "" : ", at " + in_quotes(shortage.layer), extent,
       shortage.only_in_validation
           ? "Validate on fewer or smaller images, under torch.no_grad(), and keep the results on the CPU"
           : "Use a smaller batch or input, or a larger card");

@@ -30,6 +30,13 @@ def send(report: dict[str, Any]) -> None:
     os.replace(path, path + ".json")
 
 
+@functools.lru_cache(maxsize=None)
+def note_interference(pace: str) -> None:
+    """If the script fails from here on, the cause may be the hook, and plan launches it again at a slower pace."""
+    with open(os.path.join(os.environ["PLAN_TRIAL_REPORTS"], pace), "w", encoding="utf-8"):
+        pass
+
+
 def end(report: dict[str, Any]) -> NoReturn:
     """Waits for plan to end the process. Any way out of our own would run the script's handlers, or its retries."""
     for stream in (sys.stdout, sys.stderr):

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import bisect
 import itertools
+import statistics
 import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from .inputs import Batch
 from .rising import has_just_risen, lasting_rise_bytes
 
 # An optimizer makes its state in the first step, so only the second has a forward pass beside it.
@@ -18,6 +20,7 @@ LEAST_STEPS = 2
 PATIENCE_FOR_IDLE_OPTIMIZER = 24
 # Twelve short epochs, so that validation in every tenth is still seen.
 PATIENCE_FOR_VALIDATION = 48
+EPOCHS_FOR_SECOND_VALIDATION = 4
 # Gradients may be accumulated, and a GradScaler skips the first steps.
 PATIENCE_FOR_OPTIMIZER = 256
 # Calls with no backward pass between them. A loop that no loader cuts short has shown its memory by then.
@@ -32,32 +35,43 @@ LEAST_PILE_BYTES = 16 << 20
 
 @dataclass(eq=False)
 class Call:
-    """Of a module that no other module called."""
+    """Of a module or a compiled function that no other called."""
 
     moment: int
     module: int
     is_eval: bool
     has_grad: bool
-    shapes: list[list[int]]
-    images: int
+    is_network: bool  # A loss has no weights.
+    batch: Batch
     place: Any
     held_bytes: int
 
 
 @dataclass(eq=False)
 class Epoch:
-    """One pass over a data loader."""
+    """One pass over a data loader. The script may take several of its items for one batch."""
 
     loader: Any
     place: Any
-    fetches: list[int] = field(default_factory=list)  # Moments, the last perhaps of the fetch that ended it.
+    whole_items: int | None = None  # Had it not been cut short.
+    items: int = 0
+    uses: int = 0  # How often the network has run between two requests.
+    fetches: list[int] = field(default_factory=list)  # The moments at which a batch began, or the pass ended.
     held_bytes: list[int] = field(default_factory=list)  # On the cards, at each of those.
-    batches: int = 0
-    length: int | None = None  # Had it not been cut short.
+    items_before: list[int] = field(default_factory=list)  # Each of those.
+    requests_on_cards: int = 0  # At the last.
+
+    def items_in_batch(self) -> int:
+        """The first batch does not count, since a loader that looks ahead takes more for it."""
+        counts = [after - before for before, after in zip(self.items_before[1:], self.items_before[2:])]
+        return max(statistics.median_low(counts), 1) if counts else 1
+
+    def batches(self) -> int:
+        return -(-self.items // self.items_in_batch())
 
     def piles_up(self) -> bool:
         rises = [after - before for before, after in zip(self.held_bytes[1:], self.held_bytes[2:])]
-        return len(rises) > 1 and min(rises) * (self.length or len(rises)) > LEAST_PILE_BYTES
+        return len(rises) > 1 and min(rises) * (self.whole_items or len(rises)) > LEAST_PILE_BYTES
 
 
 def _any_between(moments: list[int], start: int, end: int) -> bool:
@@ -70,6 +84,7 @@ class Course:
         self._awaits_validation = awaits_validation
         self._patience_seconds = patience_seconds
         self._deadline: float | None = None
+        self._had_risen = False
         self._clock = itertools.count(1)
         self.calls: list[Call] = []
         self.epochs: list[Epoch] = []
@@ -80,11 +95,23 @@ class Course:
     def now(self) -> int:
         return next(self._clock)
 
+    def note_hurry(self) -> None:
+        """What is brought forward may let go of a pile, long before the real run would."""
+        self._had_risen = has_just_risen(self.held_after_backwards)
+
     def steps(self) -> list[int]:
         """The moments at which a step ended: those of the optimizer that steps most seldom."""
         if not self.optimizer_steps:
             return self.backwards
         return min(filter(None, reversed(self.optimizer_steps.values())), key=len, default=[])
+
+    def has_worked_since(self, moment: int) -> bool:
+        return max([*self.backwards[-1:], *(call.moment for call in self.calls[-1:])], default=0) > moment
+
+    def last_indices_of_epoch(self) -> tuple[int, ...]:
+        """Of the one that trains, counted from 0 and from 1."""
+        length = next((epoch.whole_items for epoch in reversed(self.epochs) if self.trains_on(epoch)), None)
+        return () if length is None else (length - 1, length)
 
     def trains_on(self, epoch: Epoch) -> bool:
         return _any_between(self.backwards, epoch.fetches[0], epoch.fetches[-1])
@@ -132,13 +159,20 @@ class Course:
         self._deadline = self._deadline or time.monotonic() + self._patience_seconds
         return time.monotonic() < self._deadline
 
-    def _has_settled(self) -> bool:
+    def has_settled(self) -> bool:
         """Where memory piles up, further epochs show whether it is ever let go."""
-        may_rise = has_just_risen(self.held_after_backwards) or any(epoch.piles_up() for epoch in self.epochs)
+        may_rise = (
+            self._had_risen
+            or has_just_risen(self.held_after_backwards)
+            or any(epoch.piles_up() for epoch in self.epochs)
+        )
         return not may_rise or len(self.backwards) >= max(PATIENCE_FOR_VALIDATION, 4 * self._least_batches)
 
     def _gives_up_on_validation(self, knows_of_validation: Callable[[], bool]) -> bool:
-        if not self._awaits_validation and len(self.steps()) >= self._least_batches:
+        # What is brought forward comes after the first short epoch, however many passes a step has.
+        if self.steps() and len(self.steps()) < self._least_batches + LEAST_STEPS:
+            return len(self.backwards) >= PATIENCE_FOR_KNOWN_VALIDATION
+        if not self._awaits_validation and self.steps():
             return True
         # Two epochs at the least, however long the user has made them.
         if len(self.backwards) < max(PATIENCE_FOR_VALIDATION, 2 * self._least_batches):
@@ -147,11 +181,14 @@ class Course:
 
     def is_complete(self, knows_of_validation: Callable[[], bool]) -> bool:
         """Asked at the end of a step. Training goes on after validation, with what that has left in the cache."""
-        if len(self.backwards) < self._least_batches or self.owes_steps() or not self._has_settled():
+        if len(self.backwards) < self._least_batches or self.owes_steps() or not self.has_settled():
             return False
         validated_at = self.validated_at()
         if validated_at is None:
             return self._gives_up_on_validation(knows_of_validation)
+        # What was seen may be only a preview of samples, with the real validation in a later epoch.
+        if len(self.steps()) < EPOCHS_FOR_SECOND_VALIDATION * self._least_batches and knows_of_validation():
+            return False
         steps_since = sum(step > validated_at for step in self.steps())
         return (
             steps_since >= LEAST_STEPS

@@ -6,11 +6,10 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-import torch
-
+from .inputs import CONVOLUTION
+from .kernels import intercept
 from .ledger import Ledger
 
-CONVOLUTION = torch.nn.modules.conv._ConvNd
 # Kept on the module, so that its replicas and its averaged copy have it too.
 _NAME = "_plan_name"
 
@@ -32,6 +31,17 @@ class Layers:
     @staticmethod
     def name_of(module: Any) -> str:
         return str(vars(module).get(_NAME, type(module).__name__))
+
+    def mark_bare_convolutions(self) -> None:
+        """Compiled code has no modules, and cuDNN's workspace has to be told from its tensors all the same."""
+
+        def convolve(operator: Any, run: Callable[[], Any], args: Any, kwargs: Any) -> Any:
+            self._ledger.mark(args[0].device.index, ["convolve", True])
+            result = run()
+            self._ledger.mark(args[0].device.index, ["convolve", False])
+            return result
+
+        intercept("aten", ("convolution", "convolution_backward"), convolve)
 
     def run(self, module: Any, first_input: Any, forward: Callable[[], Any]) -> Any:
         is_convolution = isinstance(module, CONVOLUTION)

@@ -41,6 +41,7 @@ class _Card:
     marks: list[tuple[int, Any]]
     room_bytes: int  # The least that the allocator could have had.
     limit_bytes: int = 0
+    own_limit_bytes: int | None = None
 
 
 def _counters(index: int) -> Any:
@@ -64,6 +65,7 @@ class Ledger:
         self._own_fractions: dict[int, float] = {}
         self._lock = threading.RLock()
         self._set_fraction = torch._C._cuda_setMemoryFraction
+        self._get_fraction = getattr(torch._C, "_cuda_getMemoryFraction", lambda index: 1.0)
         self._reset_peaks = torch._C._cuda_resetPeakMemoryStats
 
     def start_recording(self) -> None:
@@ -75,6 +77,7 @@ class Ledger:
         for name in ("_cuda_resetPeakMemoryStats", "_accelerator_resetPeakStats"):
             setattr(torch._C, name, lambda index: self._take_peaks())
         wrap(torch._C, "_cuda_setMemoryFraction", self._keep_own_fraction)
+        torch._C._cuda_getMemoryFraction = lambda index: self._own_fractions.get(index) or self._get_fraction(index)
 
     def _keep_own_fraction(self, original: Callable[..., None], fraction: float, index: int) -> None:
         self._own_fractions[index] = fraction
@@ -90,6 +93,7 @@ class Ledger:
             if entry not in channel.request()["cards"]:
                 channel.refuse(f"the command uses GPU {entry}, which this trial was not given. Name it with --device")
             total_bytes = torch.cuda.get_device_properties(index).total_memory
+            self._own_fractions.setdefault(index, self._get_fraction(index))  # The environment may have set one.
             self.cards[index] = _Card(entry, [(0, self.stretch)], room_bytes=total_bytes)
             self._limit(index)
 
@@ -99,10 +103,15 @@ class Ledger:
         allowed = channel.request()["cards"][card.entry]
         free_bytes, total_bytes = torch.cuda.mem_get_info(index)
         card.room_bytes = min(card.room_bytes, free_bytes + _counters(index)["reserved_bytes"]["all"]["current"])
-        own_bytes = int(self._own_fractions.get(index, 1) * total_bytes)
-        card.limit_bytes = max(min(card.room_bytes - allowed["margin_bytes"], allowed["most_bytes"], own_bytes), 0)
-        with torch.cuda.device(index):
-            self._set_fraction(card.limit_bytes / total_bytes, index)
+        own_bytes = int(self._own_fractions[index] * total_bytes)
+        card.own_limit_bytes = own_bytes if own_bytes < card.room_bytes else None
+        limits = [card.room_bytes - allowed["margin_bytes"], allowed["most_bytes"]]
+        if card.own_limit_bytes is not None:
+            limits.append(own_bytes - int(own_bytes * allowed["margin_share"]) - allowed["least_margin_bytes"])
+        card.limit_bytes = allowed["lifted_bytes"] or max(min(limits), 0)
+        if not allowed["lifted_bytes"] or self._get_fraction(index) < 1:
+            with torch.cuda.device(index):
+                self._set_fraction(min(card.limit_bytes / total_bytes, 1.0), index)
 
     def _take_peaks(self) -> None:
         with self._lock:
@@ -129,7 +138,8 @@ class Ledger:
 
     def mark_role(self, category: str, tensors: Iterable[Any]) -> None:
         addresses = defaultdict(list)
-        for tensor in tensors:
+        for whole in tensors:
+            tensor = getattr(whole, "_local_tensor", whole)  # This rank's shard.
             if type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.is_cuda and not tensor.is_sparse:
                 addresses[tensor.device.index].append(tensor.data_ptr() - tensor.storage_offset() * tensor.itemsize)
         for index, found in addresses.items():
@@ -146,6 +156,9 @@ class Ledger:
             sum(each[key]["all"]["current"] for each in counters) for key in ("allocation", "allocated_bytes")
         )
         return int(held_bytes - blocks * _LEAST_BLOCK_BYTES)
+
+    def requests(self) -> int:
+        return sum(map(_position, list(self.cards)))
 
     def was_refused_memory(self) -> bool:
         return any(_counters(index)["num_ooms"] > 0 for index in list(self.cards))
@@ -175,6 +188,7 @@ class Ledger:
                         "entry": card.entry,
                         "room_bytes": card.room_bytes,
                         "limit_bytes": card.limit_bytes,
+                        "own_limit_bytes": card.own_limit_bytes,
                         "expandable": any(event["action"] == "segment_map" for event in traces[index]),
                         "rows": _merged(traces[index], marks),
                     }

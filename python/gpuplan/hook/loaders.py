@@ -1,9 +1,8 @@
-"""Cuts epochs short, so that the script reaches its own validation within a few steps."""
+"""Ends each pass over a loader early, so that the script soon reaches its own validation. The length stays true."""
 
 from __future__ import annotations
 
 import contextlib
-import dis
 import itertools
 import sys
 from collections.abc import Callable, Iterator
@@ -13,15 +12,13 @@ from typing import Any
 from torch.utils.data import DataLoader, IterableDataset
 from torch.utils.data.dataloader import _BaseDataLoaderIter
 
-from . import places
-from .course import Course, Epoch
+from . import channel, consumers, places
+from .course import PATIENCE_FOR_OPTIMIZER, Course, Epoch
 from .patching import wrap
 from .rising import has_just_risen
 
-
-def _is_in_loop(frame: FrameType) -> bool:
-    names = (dis.opname[code] for code in frame.f_code.co_code[frame.f_lasti :: 2])
-    return next(name for name in names if name != "EXTENDED_ARG") in ("FOR_ITER", "SEND", "YIELD_FROM")
+# More than are gathered for one step.
+_MOST_UNUSED_IMAGES = 4096
 
 
 class _ShortEpoch:
@@ -40,25 +37,24 @@ class _ShortEpoch:
         return self
 
     def __next__(self) -> Any:
-        self._loaders.on_fetch(self._epoch)
-        # A script that calls next() itself may count on more batches, and would crash without them.
-        if self._loaders.has_had_enough(self._epoch) and _is_in_loop(sys._getframe(1)):
+        self._loaders.on_request(self._epoch)
+        if self._loaders.may_cut(self._epoch, sys._getframe(1)):
+            channel.note_interference("shortened")
             raise StopIteration
         try:
             batch = next(self._batches)
         except StopIteration:
-            self._epoch.length = self._epoch.batches
+            self._epoch.whole_items = self._epoch.items
             raise
-        self._epoch.batches += 1
+        self._epoch.items += 1
         return batch
 
 
 class Loaders:
-    def __init__(self, course: Course, batches: int, on_fetch: Callable[[Epoch], None]) -> None:
+    def __init__(self, course: Course, batches: int, on_request: Callable[[Epoch], None]) -> None:
         self._course = course
         self._batches = batches
-        self.on_fetch = on_fetch
-        self._whole_lengths: dict[int, int] = {}
+        self.on_request = on_request
         self._largest_batches: dict[int, int] = {}  # By data set, since an iterator does not know its loader.
 
     def install(self) -> None:
@@ -69,24 +65,13 @@ class Loaders:
     def _shorten(self, kind: Any) -> None:
         """Only the outermost method is changed: a subclass may build an endless loader on that of its base."""
 
-        def is_outermost(loader: Any, name: str) -> bool:
-            return getattr(type(loader), name) is vars(kind)[name]
-
-        def length(original: Callable[[Any], int], loader: Any) -> int:
-            whole = original(loader)
-            if not is_outermost(loader, "__len__"):
-                return whole
-            self._whole_lengths[id(loader)] = whole
-            return min(whole, self._batches)
-
         def iterate(original: Callable[[Any], Iterator[Any]], loader: Any) -> Iterator[Any]:
-            if not is_outermost(loader, "__iter__"):
+            if type(loader).__iter__ is not vars(kind)["__iter__"]:
                 return original(loader)
-            return _ShortEpoch(original(loader), Epoch(loader, places.here(), length=self._whole_length(loader)), self)
+            return _ShortEpoch(original(loader), Epoch(loader, places.here(), _length(loader)), self)
 
-        for name, around in (("__len__", length), ("__iter__", iterate)):
-            if name in vars(kind):
-                wrap(kind, name, around)
+        if "__iter__" in vars(kind):
+            wrap(kind, "__iter__", iterate)
 
     def _count_indices(self, original: Callable[[Any], Any], iterator: Any) -> Any:
         indices = original(iterator)
@@ -95,27 +80,41 @@ class Loaders:
             self._largest_batches[key] = max(self._largest_batches.get(key, 0), len(indices))
         return indices
 
-    def _whole_length(self, loader: Any) -> int | None:
-        self._whole_lengths.pop(id(loader), None)  # It may be that of a loader which is gone.
-        with contextlib.suppress(TypeError, NotImplementedError):
-            len(loader)
-        return self._whole_lengths.get(id(loader))
-
-    def has_had_enough(self, epoch: Epoch) -> bool:
-        if len(epoch.fetches) <= self._batches:
+    def may_cut(self, epoch: Epoch, consumer: FrameType) -> bool:
+        if channel.request()["pace"] == "natural" or not epoch.fetches:
             return False
-        if not self._course.trains_on(epoch):
-            # A pile can be projected only to an end that is known.
-            return epoch.length is not None or not has_just_risen(epoch.held_bytes)
-        # Training on a stream of unknown length may be the whole run.
-        return epoch.length is not None and self._course.has_stepped_in(epoch) and not self._course.owes_steps()
+        return self._has_had_enough(epoch, consumer) and consumers.takes_end(consumer)
+
+    def _has_had_enough(self, epoch: Epoch, consumer: FrameType) -> bool:
+        if self._course.trains_on(epoch):
+            # Training on a stream of unknown length may be the whole run.
+            is_long = epoch.uses >= self._batches and epoch.whole_items is not None
+            return is_long and self._course.has_stepped_in(epoch) and not self._course.owes_steps()
+        # A pile can be projected only to an end that is known.
+        if epoch.whole_items is None and has_just_risen(epoch.held_bytes):
+            return False
+        if epoch.uses > 0:
+            return epoch.uses >= self._batches
+        # No network has run yet: the pass may be for statistics, or its items are being gathered.
+        images = max(self.largest_batch(epoch.loader), 1)
+        if images > 1 and consumers.takes_one_by_one(consumer):
+            return epoch.items >= self._batches
+        return epoch.items >= max(PATIENCE_FOR_OPTIMIZER, _MOST_UNUSED_IMAGES // images, self._batches)
 
     def length_of(self, epoch: Epoch, is_under_way: bool) -> int | None:
-        """A script that leaves a pass before the trial cuts it has ended it."""
-        return epoch.batches if epoch.batches < self._batches and not is_under_way else epoch.length
+        """In batches. A script that leaves a pass before the trial cuts it has ended it."""
+        if epoch.batches() < self._batches and not is_under_way:
+            return epoch.batches()
+        return None if epoch.whole_items is None else -(-epoch.whole_items // epoch.items_in_batch())
 
     def largest_batch(self, loader: Any) -> int:
         return self._largest_batches.get(id(loader.dataset), 0)
+
+
+def _length(loader: Any) -> int | None:
+    with contextlib.suppress(TypeError, NotImplementedError):
+        return len(loader)
+    return None
 
 
 def images_in_epoch(loader: Any) -> int | None:

@@ -12,8 +12,8 @@ from .ledger import Stretch
 from .loaders import Loaders, images_in_epoch
 
 
-def _area(call: Call) -> int:
-    return max((math.prod(shape[-2:]) for shape in call.shapes if len(shape) >= 3), default=0)
+def _prominence(call: Call) -> tuple[int, ...]:
+    return call.is_network, math.prod(call.batch.sides or [0]), math.prod(call.batch.sample)
 
 
 class Summary:
@@ -43,7 +43,9 @@ class Summary:
         for call in self._course.calls:
             is_validation = call in self._validation
             step = call.moment if is_validation else bisect.bisect(self._step_ends, call.moment)
-            sizes[call.module, is_validation][step].update(tuple(shape[1:]) for shape in call.shapes if len(shape) >= 3)
+            sizes[call.module, is_validation][step].update(
+                tuple(shape[1:]) for shape in call.batch.shapes if len(shape) >= 3
+            )
         for call in self._course.calls:
             if len({frozenset(seen) for seen in sizes[call.module, call in self._validation].values()}) > 1:
                 return call.place
@@ -54,7 +56,7 @@ class Summary:
         fetches = sorted(moment for epoch in self._working_epochs() for moment in epoch.fetches)
         images: dict[int, int] = defaultdict(int)
         for call in calls:
-            images[bisect.bisect(fetches, call.moment)] += call.images
+            images[bisect.bisect(fetches, call.moment)] += call.batch.images
         return max(images.values())
 
     def rise(self, in_calls: bool) -> dict[str, Any] | None:
@@ -64,19 +66,21 @@ class Summary:
         place = piling[-1].place if piling else course.calls[-1].place if course.calls else None
         return {"bytes": rise_bytes, "place": place} if rise_bytes else None
 
-    def facts(self, is_last: bool, has_ended: bool) -> dict[str, Any]:
-        main = max(self._working, key=_area, default=None)
-        calls_of_main = [call for call in self._working if main and call.module == main.module]
-        loader = max((each.loader for each in self._working_epochs()), key=self._loaders.largest_batch, default=None)
+    def _images_in_step(self, main: Call, loader: Any) -> int:
+        calls = [call for call in self._working if call.module == main.module]
         from_loader = 0 if loader is None else self._loaders.largest_batch(loader)
+        is_grouped = any(epoch.loader is loader and epoch.items_in_batch() > 1 for epoch in self._course.epochs)
+        if not from_loader or (from_loader == 1 and is_grouped):
+            return max(call.batch.images for call in calls)
         # Only in a batch of images is the first axis sure to count them.
-        if (
-            from_loader
-            and main
-            and len(main.shapes[0] if main.shapes else []) >= 4
-            and from_loader not in main.shapes[0][:2]
-        ):
-            from_loader = min(from_loader, self._most_images_for_a_fetch(calls_of_main))
+        if main.batch.sides and from_loader not in (main.batch.images, main.batch.shapes[0][1]):
+            return min(from_loader, self._most_images_for_a_fetch(calls))
+        return from_loader
+
+    def facts(self, is_last: bool, has_ended: bool) -> dict[str, Any]:
+        main = max(self._working, key=_prominence, default=None)
+        loader = max((each.loader for each in self._working_epochs()), key=self._loaders.largest_batch, default=None)
+        tests = self._validation if self._course.backwards else self._working
         latest = None if has_ended else max(self._course.epochs, key=lambda each: each.fetches[-1], default=None)
         return {
             "backward_passes": len(self._course.backwards),
@@ -84,12 +88,19 @@ class Summary:
             "idle_optimizers": sum(not steps for steps in self._course.optimizer_steps.values()),
             "steps": len(self._course.steps()),
             "validated": self._course.validated_at() is not None,
-            "input_shapes": main.shapes if main else [],
-            "images": from_loader or max((call.images for call in calls_of_main), default=0),
+            "input_shapes": main.batch.shapes if main else [],
+            "sample": main.batch.sample if main else [],
+            "sides": main.batch.sides if main else [],
+            "images": self._images_in_step(main, loader) if main else 0,
+            "images_in_test": max((call.batch.images for call in tests if call.is_network), default=0),
             "images_in_epoch": images_in_epoch(loader) if is_last and loader is not None else None,
             "varying_input": self._place_of_varying_input(),
             "epochs": [
-                {"batches": each.batches, "length": self._loaders.length_of(each, each is latest), "place": each.place}
+                {
+                    "batches": each.batches(),
+                    "length": self._loaders.length_of(each, each is latest),
+                    "place": each.place,
+                }
                 for each in self._course.epochs
             ],
         }

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import ast
-import contextlib
-import sysconfig
-import tokenize
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -13,22 +10,16 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader
 
-from . import places
+from . import places, source
 from .course import Course
 from .patching import wrap
 
 
 def _calls_of_eval(file: str) -> Iterator[range]:
     """The lines of each."""
-    with contextlib.suppress(OSError, SyntaxError, ValueError), tokenize.open(file) as source:
-        for node in ast.walk(ast.parse(source.read())):
-            if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "eval" and not node.args:
-                yield range(node.lineno, (node.end_lineno or node.lineno) + 1)
-
-
-def _is_users_own(file: str) -> bool:
-    """A library validates only if it is told to, whatever its source has."""
-    return not file.startswith(sysconfig.get_path("stdlib")) and "-packages/" not in file
+    for node in ast.walk(source.tree_of(file)):
+        if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "eval" and not node.args:
+            yield source.lines_of(node)
 
 
 class UnreachedValidation:
@@ -51,9 +42,10 @@ class UnreachedValidation:
         return original(module)
 
     def read_training_loop(self) -> None:
-        """Asked from inside it, so that the stack holds its files."""
+        """Asked from inside it, so that the stack holds its files. A library validates only if it is told to,
+        whatever its source has."""
         for file in {frame.f_code.co_filename for frame in places.frames()} - set(self._calls_of_eval):
-            self._calls_of_eval[file] = list(_calls_of_eval(file)) if _is_users_own(file) else []
+            self._calls_of_eval[file] = list(_calls_of_eval(file)) if places.is_users_own(file) else []
 
     def _place_of_unused_loader(self) -> places.Place | None:
         used = {id(epoch.loader) for epoch in self._course.epochs}

@@ -14,6 +14,7 @@ from torch.utils import _python_dispatch as dispatch
 from torch.utils._pytree import tree_leaves, tree_map
 
 from . import collectives
+from .compiled import uncompiled
 from .contents import Recipe, is_blank, is_on_card, on_card, read
 from .patching import wrap
 
@@ -71,8 +72,9 @@ def _remember(operator: Any, traits: _Traits, args: Any, kwargs: Any, result: An
 class _Values(dispatch.TorchDispatchMode):
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
-        return False  # Nothing is compiled here, and importing the compiler takes seconds.
+        return False  # That would import the compiler, which takes seconds.
 
+    @uncompiled
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         traits = _traits_of(operator)
@@ -121,6 +123,11 @@ def unfollowed() -> Any:
     """Under any mode PyTorch avoids some work in place, in autograd and in linear layers, and takes more memory."""
     is_on_top = dispatch._get_current_dispatch_mode() is _MODE
     return dispatch._pop_mode_temporarily() if is_on_top else contextlib.nullcontext()
+
+
+def followed_if_compiled() -> Any:
+    """An older compiler does not work under a mode, so there a compiled function reads zeros between its graphs."""
+    return contextlib.nullcontext() if hasattr(_Values, "ignore_compile_internals") else unfollowed()
 
 
 def stand_in(operator: Any, *args: Any, **kwargs: Any) -> Any:

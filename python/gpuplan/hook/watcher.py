@@ -9,15 +9,19 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
-from . import channel, options, places, trainers, unsimulated, values
+from . import channel, options, places, unsimulated, values
+from .changes import Changes
+from .compiled import CompiledCode, uncompiled
 from .course import LEAST_STEPS, Call, Course, Epoch
-from .layers import CONVOLUTION, Layers
+from .hurry import Hurry
+from .inputs import CONVOLUTION, Stem, batch_in, stem_of_module, stem_of_weights, tensors_in
+from .layers import Layers
 from .ledger import Ledger, Stretch
 from .loaders import Loaders
 from .patching import wrap
@@ -31,23 +35,6 @@ _WEIGHTED = (CONVOLUTION, torch.nn.Linear)
 _OUT_OF_MEMORY = ("out of memory", "_ALLOC_FAILED", "DEVICE_ALLOCATION_FAILED", "NVML_SUCCESS == r INTERNAL ASSERT")
 _NO_ENGINE = "unable to find an engine"
 _INDEX_LIMIT = ("32BitIndexMath", "32-bit index", "INT_MAX", "integer out of range")
-_MOST_SHAPES = 4
-
-
-def _tensors_in(value: Any, depth: int = 3) -> Iterator[Any]:
-    if isinstance(value, torch.Tensor):
-        yield value
-    elif depth > 0 and isinstance(value, (list, tuple, Mapping)):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _tensors_in(item, depth - 1)
-
-
-def _images_in(inputs: list[Any]) -> int:
-    """Detectors take a list of images, and other networks a batch."""
-    if inputs and isinstance(inputs[0], list) and all(getattr(item, "ndim", 0) == 3 for item in inputs[0]):
-        return len(inputs[0])
-    largest = max(_tensors_in(inputs), key=lambda tensor: tensor.numel(), default=None)
-    return len(largest) if largest is not None and largest.dim() > 0 else 0
 
 
 class Watcher:
@@ -56,9 +43,11 @@ class Watcher:
         self._is_simulated = channel.is_simulated()
         self._course = Course(request["batches"], request["awaits_validation"], request["patience_seconds"])
         self._unreached = UnreachedValidation(self._course)
+        self._hurry = Hurry(self._course, request["batches"], self._knows_of_validation)
+        self._changes = Changes()
         self._ledger = Ledger()
         self._layers = Layers(self._ledger)
-        self._loaders = Loaders(self._course, request["batches"], self._on_fetch)
+        self._loaders = Loaders(self._course, request["batches"], self._on_request)
         self._dependence = DataDependence(values.stand_in if self._is_simulated else None)
         self._process = 0  # The one that started CUDA. Its forked workers report nothing.
         self._lock = threading.RLock()
@@ -72,21 +61,27 @@ class Watcher:
         self._layer_name = ""
         self._options: dict[str, str] = {}
         self._parameters: dict[int, int] = {}
+        self._optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._stems: dict[int, Stem] = {}  # By module.
+        self._functions: set[str] = set()  # That have led to a call or a backward pass.
+        self._has_compiled = False
+        self._compiled_steps: list[Any] = []  # The optimizers that have stepped in the compiled call under way.
 
     def install(self) -> None:
+        compiled = CompiledCode(self._call_compiled, self._on_first_compiled_call)
         wrap(torch.nn.Module, "_call_impl", self._call_module)
-        wrap(torch.autograd, "backward", self._differentiate)
-        wrap(torch.autograd, "grad", self._differentiate)
+        compiled.install()
+        wrap(torch.autograd, "backward", uncompiled(self._differentiate))
+        wrap(torch.autograd, "grad", uncompiled(self._differentiate))
         wrap(torch.optim.Optimizer, "__init__", self._make_optimizer)
-        register_optimizer_step_pre_hook(self._before_step)
-        register_optimizer_step_post_hook(self._after_step)
+        register_optimizer_step_pre_hook(self._on_step_start)
+        register_optimizer_step_post_hook(self._on_step_end)
         # The allocator's own observers also hear of the refusals that cuDNN gets over, by taking another engine.
         torch.cuda.OutOfMemoryError.__init__ = lambda error, *args: self._end("out-of-memory", *args[:1])
         wrap(sys, "excepthook", self._on_uncaught)
         self._loaders.install()
         self._dependence.install()
         self._unreached.install()
-        trainers.install(channel.request()["batches"])
         if self._is_simulated:
             values.install()
             unsimulated.install()
@@ -107,12 +102,22 @@ class Watcher:
     def _begin(self, phase: str, call: Call | None = None) -> None:
         self._ledger.begin(Stretch(phase, self._course.now(), call))
 
-    def _on_fetch(self, epoch: Epoch) -> None:
+    def _knows_of_validation(self) -> bool:
+        return self._unreached.sign() is not None
+
+    def _on_request(self, epoch: Epoch) -> None:
+        """A batch begins with the first request for an item after something has happened on a card."""
         if not self._is_on():
             return
+        is_used = bool(epoch.fetches) and self._course.has_worked_since(epoch.fetches[-1])
         if not epoch.fetches:
             self._course.epochs.append(epoch)
+        elif not is_used and epoch.requests_on_cards == self._ledger.requests():
+            return
+        epoch.uses += is_used
+        epoch.requests_on_cards = self._ledger.requests()
         epoch.fetches.append(self._course.now())
+        epoch.items_before.append(epoch.items)
         epoch.held_bytes.append(self._ledger.held_bytes())
         self._ledger.mark_everywhere(["fetch", self._course.epochs.index(epoch)])
         if self._course.calls and self._root is None and self._backward_depth == 0:
@@ -131,44 +136,93 @@ class Watcher:
                 with values.followed() if self._is_simulated else contextlib.nullcontext():
                     return self._run_unmarked(module, forward)
             inputs = [*args, *kwargs.values()]
-            if self._root is None and any(each.is_cuda for each in _tensors_in([inputs, [*module.parameters()]], 4)):
-                return self._run_root(module, inputs, forward)
+            if self._is_root(module, inputs):
+                return self._run_root(module, inputs, lambda: self._run_part(module, inputs, forward))
             return self._run_part(module, inputs, forward)
         except RuntimeError as error:
             self._judge(error)
             raise
 
-    def _run_root(self, module: Any, inputs: list[Any], forward: Callable[[], Any]) -> Any:
+    def _on_first_compiled_call(self) -> None:
+        self._has_compiled = True
+        self._layers.mark_bare_convolutions()
+
+    def _call_compiled(self, owner: Any, inputs: list[Any], call: Callable[[], Any]) -> Any:
+        if not self._is_on():
+            return call()
+        if isinstance(owner, torch.optim.Optimizer):
+            self._before_step()
+        try:
+            with values.followed_if_compiled():
+                is_root = self._backward_depth == 0 and not self._is_in_optimizer and self._is_root(owner, inputs)
+                output = self._run_root(owner, inputs, call) if is_root else call()
+        except RuntimeError as error:
+            self._judge(error)
+            raise
+        while self._compiled_steps:
+            self._after_step(self._compiled_steps.pop(0))
+        return output
+
+    def _weights_of(self, root: Any) -> list[Any]:
+        """A compiled function is taken to run what the optimizers train."""
+        if isinstance(root, torch.nn.Module):
+            return list(root.parameters())
+        return [weight for optimizer in self._optimizers for weight in _trained_by(optimizer)]
+
+    def _is_root(self, root: Any, inputs: list[Any]) -> bool:
+        if self._root is not None:
+            return False
+        given = list(tensors_in(inputs))
+        if not given and not isinstance(root, torch.nn.Module):
+            return False
+        return any(each.is_cuda for each in given) or any(each.is_cuda for each in self._weights_of(root))
+
+    def _run_root(self, root: Any, inputs: list[Any], forward: Callable[[], Any]) -> Any:
+        self._hurry.on_work()
         if self._course.is_stuck_in_inference():
             self._calls_cut_off = self._course.bare_calls()
             self._end("stopped")
-        self._layers.name_all(module)
-        tensors = list(_tensors_in(inputs))
-        is_loss = isinstance(module, torch.nn.modules.loss._Loss) and bool(self._course.calls)
-        if not is_loss:
-            shapes = [list(tensor.shape) for tensor in sorted(tensors, key=lambda each: -each.numel())[:_MOST_SHAPES]]
-            is_eval, has_grad = not module.training, torch.is_grad_enabled()
-            images, held_bytes = _images_in(inputs), self._ledger.held_bytes()
-            call = Call(self._course.now(), id(module), is_eval, has_grad, shapes, images, places.here(), held_bytes)
-            self._course.calls.append(call)
-            while self._loading:
-                self._loading.pop().call = call
-            self._begin("forward", call)
-            self._note_root(module, tensors)
-        self._root = module
+        if isinstance(root, torch.nn.Module):
+            self._layers.name_all(root)
+        is_loss = isinstance(root, torch.nn.modules.loss._Loss) and bool(self._course.calls)
+        call = None if is_loss else self._note_call(root, inputs)
+        self._root = root
         try:
-            output = self._run_part(module, inputs, forward)
+            output = self._changes.run_network(root, forward) if call and call.is_network else forward()
         finally:
             self._root = None
-        if not is_loss:
+        if call:
             self._begin("loss", call)
+        if call and call.is_network:
+            self._ledger.mark_everywhere(["call", False])
         return output
 
-    def _note_root(self, module: Any, inputs: list[Any]) -> None:
-        self._ledger.mark_role("inputs", (tensor for tensor in inputs if not tensor.requires_grad))
+    def _note_call(self, root: Any, inputs: list[Any]) -> Call:
+        is_module, weights = isinstance(root, torch.nn.Module), self._weights_of(root)
+        if id(root) not in self._stems or not self._course.steps():
+            self._stems[id(root)] = stem_of_module(root) if is_module else stem_of_weights(filter(_is_made, weights))
+        call = Call(
+            self._course.now(),
+            id(root),
+            is_eval=not (root.training if is_module else torch.is_grad_enabled()),
+            has_grad=torch.is_grad_enabled(),
+            is_network=bool(weights) or not is_module,
+            batch=batch_in(inputs, self._stems[id(root)]),
+            place=places.here(),
+            held_bytes=self._ledger.held_bytes(),
+        )
+        self._course.calls.append(call)
+        self._functions |= places.functions()
+        while self._loading:
+            self._loading.pop().call = call
+        self._begin("forward", call)
+        self._ledger.mark_role("inputs", (tensor for tensor in tensors_in(inputs) if not tensor.requires_grad))
+        if call.is_network:
+            self._ledger.mark_everywhere(["call", True])
         if not self._course.steps():
-            self._options.update(options.of_root(module))
-            self._parameters.update((id(each), each.numel()) for each in module.parameters() if _is_made(each))
+            self._options.update(options.of_root(root))
+            self._parameters.update((id(each), each.numel()) for each in weights if _is_made(each))
+        return call
 
     def _run_part(self, module: Any, inputs: list[Any], forward: Callable[[], Any]) -> Any:
         first = inputs[0] if inputs else None
@@ -190,6 +244,7 @@ class Watcher:
     def _differentiate(self, original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if not self._is_on() or self._backward_depth > 0:
             return original(*args, **kwargs)
+        self._hurry.on_work()
         self._begin("backward")
         self._backward_depth += 1
         try:
@@ -202,16 +257,18 @@ class Watcher:
             self._backward_depth -= 1
         if not self._course.backwards:
             self._unreached.read_training_loop()
+            self._functions |= places.functions()
         self._course.backwards.append(self._course.now())
         self._course.held_after_backwards.append(self._ledger.held_bytes())
         if self._is_in_optimizer:  # The step was given a closure.
             self._begin("optimizer")
         elif not any(self._course.optimizer_steps.values()):
-            self._end_if_complete()
+            self._finish_step()
         return result
 
     def _make_optimizer(self, original: Callable[..., None], optimizer: Any, /, *args: Any, **kwargs: Any) -> None:
         original(optimizer, *args, **kwargs)
+        self._optimizers.add(optimizer)
         self._course.optimizer_steps[id(optimizer)] = []
         weakref.finalize(optimizer, self._forget_if_idle, id(optimizer)).atexit = False
 
@@ -219,14 +276,24 @@ class Watcher:
         if not self._course.optimizer_steps.get(optimizer_id):
             self._course.optimizer_steps.pop(optimizer_id, None)
 
-    def _before_step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
+    def _on_step_start(self, optimizer: Any, args: Any, kwargs: Any) -> None:
+        if not torch.compiler.is_compiling():
+            uncompiled(self._before_step)()
+
+    def _on_step_end(self, optimizer: Any, args: Any, kwargs: Any) -> None:
+        if torch.compiler.is_compiling():
+            self._compiled_steps.append(optimizer)  # The compiler repeats this after each run of its graph.
+        else:
+            uncompiled(self._after_step)(optimizer)
+
+    def _before_step(self) -> None:
         if self._is_on():
             self._is_in_optimizer = True
             self._begin("optimizer")
 
-    def _after_step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
+    def _after_step(self, optimizer: Any) -> None:
         self._is_in_optimizer = False
-        weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+        weights = _trained_by(optimizer)
         if not self._ledger.cards:
             self._steps_on_cpu += 1
             if self._steps_on_cpu > LEAST_STEPS:
@@ -234,14 +301,19 @@ class Watcher:
             return
         self._ledger.mark_role("weights", weights)
         self._ledger.mark_role("weight gradients", (weight.grad for weight in weights if weight.is_leaf))
-        self._ledger.mark_role("optimizer", _tensors_in(optimizer.state))
+        self._ledger.mark_role("optimizer", tensors_in(optimizer.state))
         self._options.update(options.of_optimizer(optimizer))
         self._course.optimizer_steps.setdefault(id(optimizer), []).append(self._course.now())
-        self._end_if_complete()
+        self._finish_step()
 
-    def _end_if_complete(self) -> None:
-        if self._course.is_complete(lambda: self._unreached.sign() is not None):
+    def _finish_step(self) -> None:
+        if self._course.is_complete(self._knows_of_validation):
             self._end("stopped")
+        had_begun = self._hurry.has_begun()
+        self._hurry.on_step()
+        if self._hurry.has_begun() and not had_begun:
+            self._course.note_hurry()
+            self._ledger.mark_everywhere(["hurry"])
         # A rank that leaves validation to the first may wait for that one for ever.
         if not self._has_reported and _rank_and_world()[0] > 0 and not self._course.owes_steps():
             self._has_reported = True
@@ -277,6 +349,8 @@ class Watcher:
 
     def _report(self, ending: str) -> dict[str, Any]:
         is_last = ending != "running"
+        if is_last:
+            self._hurry.on_work()
         if ending in ("stopped", "ended"):
             self._ledger.reveal_blas_workspaces()
         summary = Summary(self._course, self._loaders)
@@ -291,6 +365,10 @@ class Watcher:
             "cudnn": torch.backends.cudnn.version() or 0,
             "options": self._options,
             "parameters": sum(self._parameters.values()),
+            "compiled": self._has_compiled,
+            "pushed_on": self._hurry.may_have_ended_run(),
+            "functions": sorted(self._functions),
+            "recomputed": list(self._changes.recomputed_kinds),
             "layers": list(self._layers.numbers),
             "last_layer": self._layer_name,
             "data_dependent": list(self._dependence.places),
@@ -300,6 +378,10 @@ class Watcher:
             "cards": self._ledger.report(summary.phase_and_step),
             **summary.facts(is_last, ending == "ended"),
         }
+
+
+def _trained_by(optimizer: Any) -> list[Any]:
+    return [weight for group in optimizer.param_groups for weight in group["params"]]
 
 
 def _is_made(parameter: Any) -> bool:
