@@ -104,6 +104,12 @@ std::vector<std::pair<std::string, std::string>> assumptions(const PlanOutcome& 
       {"model", join(model, ", ")},
       {"launches", outcome.trial ? launches_premise(*outcome.trial) : ""},
       {"seen", outcome.trial ? seen_premise(*outcome.trial) : ""},
+      {"compiled",
+       outcome.trial && outcome.trial->is_compiled ? "by torch.compile, whose layers are not listed" : ""},
+      {"sharded", outcome.trial && outcome.trial->is_sharded
+                      ? "by FSDP, so weights, gradients and optimizer state are each GPU's shards, and what "
+                        "it gathers is communication"
+                      : ""},
       {"guard", premises.guard ? guard_in_words(*premises.guard) : ""},
       {"trainer", premises.trainer},
       {"input", join(shapes, " and ") +

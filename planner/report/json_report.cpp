@@ -118,6 +118,8 @@ Json trial_json(const TrialFacts& trial) {
           {"peaks", peaks},
           {"last_step_allocated_bytes", trial.last_step_allocated_bytes},
           {"steps", trial.steps},
+          {"compiled", trial.is_compiled},
+          {"sharded", trial.is_sharded},
           {"sample_shape", trial.sample_shape},
           {"setting", setting_json(trial.setting)},
           {"command", trial.command},

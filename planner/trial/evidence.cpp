@@ -136,6 +136,8 @@ TrialEvidence evidence_of(const TrialJob& job, const Goal& goal, const Attempt& 
                     .peaks = first.peaks,
                     .last_step_allocated_bytes = first.last_step_allocated_bytes,
                     .shows_whole_need = shows_whole_need(attempt),
+                    .is_compiled = attempt.lead.is_compiled,
+                    .is_sharded = attempt.lead.is_sharded,
                     .seen_options = attempt.lead.options,
                     .sample_shape = attempt.lead.sample_shape,
                     .input_shapes = attempt.lead.input_shapes}};

@@ -42,6 +42,8 @@ struct TrialFacts {
   std::vector<PhasePeak> peaks;
   Bytes last_step_allocated_bytes = 0;
   bool shows_whole_need = false;  // Not where it ended when it ran out, or memory was still rising.
+  bool is_compiled = false;
+  bool is_sharded = false;
   RunChoices seen_options;
   std::vector<int64_t> sample_shape;  // Of one item of the batch that the network got.
   std::vector<std::vector<int64_t>> input_shapes;

@@ -57,6 +57,7 @@ void read_run(const Json& json, HookReport& report) {
     report.rise = {rise.at("bytes"), place_from(rise.at("place"))};
   if (const Json& sign = json.at("unreached_validation"); !sign.is_null())
     report.unreached_validation = {sign.at("is_loader"), place_from(sign.at("place"))};
+  report.is_sharded = json.at("sharded");
   report.is_compiled = json.at("compiled");
   report.was_pushed_on = json.at("pushed_on");
   report.images_in_test = json.at("images_in_test");

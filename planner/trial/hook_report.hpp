@@ -102,6 +102,7 @@ struct HookReport {
   int64_t calls_cut_off = 0;  // Of a run with no backward pass in it, where the hook stopped.
   std::optional<SeenRise> rise;
   bool is_compiled = false;
+  bool is_sharded = false;     // By FSDP.
   bool was_pushed_on = false;  // In a way that it may have taken for the end of its training.
   Strings functions;           // That led to the network, each with its module.
   Strings recomputed_kinds;    // The classes of the blocks that the hook has checkpointed.

@@ -4,7 +4,7 @@
 PEAK_RANGE = (0.92, 1.05)
 # The margin of 5%, the low end of the peaks' range, and a search that stops one image short.
 MOST_BATCH_RATIO = 1.15
-# A trial's search may stop a tenth short on either side.
+# The real card's context and engines may move the edge by several percent either way.
 TRIAL_BATCH_RANGE = (0.9, 1.11)
 # The first engine is the one that runs. A few may differ where cuDNN's heuristics read the live clocks.
 LEAST_SHARE_OF_FIRST_ENGINES = 0.95

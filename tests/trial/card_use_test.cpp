@@ -12,7 +12,7 @@ LedgerRow free_at(int64_t address) { return {RowKind::free, {address}}; }
 LedgerRow begin_phase(Phase phase) { return {RowKind::phase, {static_cast<int64_t>(phase), 1, 0, 0}}; }
 
 bool passes_with_mib(const CardLedger& ledger, int64_t mib, WhenFull when_full = WhenFull::recovers) {
-  return reserved_at(ledger, Allocations(ledger, {{"conv", "Conv2d", true}}), mib * kMiB, when_full)
+  return replay_at(ledger, Allocations(ledger, {{"conv", "Conv2d", true}}), mib * kMiB, when_full)
       .has_value();
 }
 

@@ -1,5 +1,6 @@
 """Made-up data on disk, in the layouts that other people's trainers read."""
 
+import json
 import random
 from pathlib import Path
 
@@ -40,3 +41,37 @@ def write_boxes(folder, classes, images, most_boxes):
         (folder / f"labels/{number}.txt").write_text("".join(" ".join(map(str, box)) + "\n" for box in boxes))
     (folder / "data.yaml").write_text(f"path: {folder}\ntrain: images\nval: images\nnc: {classes}\n")
     return folder / "data.yaml"
+
+
+def write_coco(annotations, folder, images, names=range(80)):
+    """With three objects in each image, and COCO's 80 classes."""
+    folder.mkdir(parents=True)
+    annotations.parent.mkdir(parents=True, exist_ok=True)
+    unused = {12, 26, 29, 30, 45, 66, 68, 69, 71, 83}
+    numbers = [number for number in range(1, 91) if number not in unused]
+    classes = [{"id": number, "name": str(name)} for number, name in zip(numbers, names, strict=True)]
+    pictures, objects = [], []
+    for number in range(images):
+        Image.new("RGB", (640, 480), (number % 256, 99, 99)).save(folder / f"{number}.jpg")
+        pictures.append({"id": number, "file_name": f"{number}.jpg", "width": 640, "height": 480})
+        for kind in (1, 2, 3):
+            shape = {"bbox": [100 * kind, 60 * kind, 150, 120], "area": 150 * 120, "iscrowd": 0}
+            objects.append({"id": len(objects) + 1, "image_id": number, "category_id": kind, **shape})
+    annotations.write_text(json.dumps({"info": {}, "images": pictures, "annotations": objects, "categories": classes}))
+
+
+def write_volumes(folder, side, count):
+    """For nnU-Net: a bright cube in noise."""
+    import nibabel
+
+    labels = numpy.zeros((side,) * 3, "uint8")
+    labels[8:24, 8:24, 8:24] = 1
+    noise = numpy.random.default_rng(0)
+    for kind in ("imagesTr", "labelsTr"):
+        (folder / kind).mkdir(parents=True)
+    for number in range(count):
+        image = (1 + labels + noise.random(labels.shape)).astype("float32")
+        nibabel.save(nibabel.Nifti1Image(image, numpy.eye(4)), folder / f"imagesTr/case{number}_0000.nii.gz")
+        nibabel.save(nibabel.Nifti1Image(labels, numpy.eye(4)), folder / f"labelsTr/case{number}.nii.gz")
+    facts = {"channel_names": {"0": "MR"}, "labels": {"background": 0, "cube": 1}, "file_ending": ".nii.gz"}
+    (folder / "dataset.json").write_text(json.dumps({**facts, "numTraining": count}))

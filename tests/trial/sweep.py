@@ -73,6 +73,15 @@ def test_scripts(words):
     assert ("no-validation" in codes(report)) == (words[0] == "gan.py")
 
 
+@pytest.mark.parametrize("network", ["resnet50", "vgg16", "mobilenet_v3_large", "convnext_tiny", "vit_b_16"])
+def test_a_trial_and_an_import_agree(network):
+    tried, _ = assert_solved(("--gpu=t4",), job("plain_step.py", network, "{batch}"))
+    flags = ["--optimizer=sgd-momentum", "--autotune=off", "--python", sys.executable]
+    imported = result(f"--model=torchvision:{network}", "--input=224", "--gpu=t4", *flags)
+    print(f"the import gives {imported['batch_size']}")
+    assert tried["batch_size"] == pytest.approx(imported["batch_size"], rel=0.02)
+
+
 # An RTX 4090 after cuDNN's trials, from github.com/Ryszawy/mgr_segformer_playground.
 @pytest.mark.parametrize(("size", "published_mib"), [("b0", 953), ("b1", 1007)])
 def test_segformer_tests_as_published(size, published_mib, mmsegmentation):

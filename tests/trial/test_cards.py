@@ -86,3 +86,31 @@ def test_the_preloaded_libraries_keep_their_cxx_runtime_to_themselves():
     for library in ("simulated_card.so", "file_guard.so"):
         symbols = subprocess.check_output(["nm", "-D", BINARY.parent / library], text=True)
         assert " dlopen" in symbols and " _Z" not in symbols.replace(" _ZGTt", "")
+
+
+def test_nvml_and_nvidia_smi_answer_for_the_simulated_card(cold_start):
+    body = """
+        import ctypes, subprocess, torch
+        ask = lambda *flags: print(subprocess.check_output(["nvidia-smi", *flags], text=True), end="")
+        query = ("--query-gpu=index,name,memory.total,memory.used", "--format=csv,noheader,nounits")
+        ask(*query)
+        held = torch.nn.ReLU()(torch.empty(25 << 20, device="cuda:1"))
+        ask(*query, "-i", "1")
+        nvml, handle, memory = ctypes.CDLL("libnvidia-ml.so.1"), ctypes.c_void_p(), (ctypes.c_ulonglong * 3)()
+        uuid = f"GPU-{torch.cuda.get_device_properties(1).uuid}".encode()
+        assert nvml.nvmlDeviceGetHandleByUUID(uuid, ctypes.byref(handle)) == 0
+        assert nvml.nvmlDeviceGetMemoryInfo(handle, memory) == 0
+        assert (memory[1], memory[0]) == torch.cuda.mem_get_info(1)
+    """
+    output = output_of(result("try", "--gpu=2xt4", "--context=300MiB", *script(body, prelude="")))
+    # The context, an input of 100 MiB and its output.
+    assert "0, Tesla T4, 15110, 0\n1, Tesla T4, 15110, 0\n1, Tesla T4, 15110, 500\n" in output
+
+
+def test_under_fsdp_a_rank_holds_shards_and_what_it_gathers_is_communication():
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
+    report = result("try", "--gpu=2xt4", "--", *torchrun, JOBS / "sharded.py", 2)
+    parts = report["gpus"][0]["breakdown_bytes"]
+    assert (report["model"]["parameters"], report["trial"]["sharded"]) == (8 * 2048**2, True)
+    assert (parts["weights"], parts["optimizer"]) == pytest.approx((64 * MIB, 128 * MIB), rel=0.001)
+    assert parts["communication"] >= 32 * MIB and parts["activation_gradients"] < MIB

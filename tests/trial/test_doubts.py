@@ -103,7 +103,7 @@ LATE = """
     {before}
     for number in range(1, 100_000):
         step(images(1))
-        if number % {period} == 0:
+        if number in {{{period}}}:
             model.eval()
             with torch.no_grad():
                 model(images(20).cuda())

@@ -16,8 +16,8 @@ def test_an_error_that_the_script_catches_is_still_no_fit():
             except RuntimeError:
                 batch //= 2
     """)
-    report = result("try", *SMALL_CARD, "--batch=64", *command, "{batch}", status=1)
-    assert (report["obstacle"], report["trial"]["launches"]) == ("memory", 1)
+    report = result("try", *SMALL_CARD, "--batch=64", "--no-advice", *command, "{batch}", status=1)
+    assert (report["obstacle"], report["trial"]["launches"]) == ("memory", 2)
     assert "in the forward pass, at 'Sequential.0'" in message(report, "out-of-memory")
 
 
@@ -30,8 +30,8 @@ def test_a_first_tensor_that_is_too_large_is_no_fit():
 
 def test_a_setting_inside_the_margin_is_told_from_one_that_runs_out():
     # 50 images take 812.5 MiB. The card has 848 MiB beside its context, and 797 MiB with the margin held back.
-    report = result("try", *SMALL_CARD, *script("train()"), 50, status=1)
-    assert (report["obstacle"], report["batch_size"], report["trial"]["launches"]) == ("margin", 50, 2)
+    report = result("try", *SMALL_CARD, "--no-advice", *script("train()"), 50, status=1)
+    assert (report["obstacle"], report["batch_size"], report["trial"]["launches"]) == ("margin", 50, 3)
 
 
 def test_modules_phases_and_the_users_own_sitecustomize(cold_start):
@@ -166,12 +166,11 @@ def test_autotuning_takes_the_hungriest_engine_as_the_replay_does():
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        ("torch.compile(model)(images(2).cuda())", "does not have compiled kernels (torch.compile"),
         ("torch.fft.rfft(torch.zeros(8).cuda())", "does not have Fourier transforms"),
         ("raise ValueError('no such data')", "  | ValueError: no such data\nIts log is in"),
         ("model(images(2).cuda())", "ended without a training step"),
     ],
-    ids=["compiled", "unsimulated", "crash", "no step"],
+    ids=["unsimulated", "crash", "no step"],
 )
 def test_what_shows_nothing_about_the_job_is_an_error(body, words):
     done = run("try", *SMALL_CARD, *script(body), status=2)

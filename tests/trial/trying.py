@@ -42,15 +42,20 @@ def job(name, *arguments):
 
 
 def assert_solved(flags, command, **environment):
-    """Gives the reports of the search, and of a batch a tenth larger."""
+    """Gives the reports of the search, and of a batch 3% larger, or one more."""
     report = result("try", *flags, *command, **environment)
     trial, batch = report["trial"], report["trial"]["setting"]["batch"]
-    print(f"batch {batch} in {trial['launches']} launches")
-    assert report["verdict"] == "fits" and trial["launches"] <= 8
+    print(f"batch {batch} in {trial['launches']} launches:", *(each["batch"] for each in trial["tried"]))
+    assert report["verdict"] == "fits" and trial["launches"] <= 6
     assert {"batch": batch, "input_size": None, "fits": True} in trial["tried"]
-    larger = result("try", *flags, "--batch", math.ceil(batch * 11 / 10), *command, status=1, **environment)
+    more = ("--batch", math.ceil(batch * 103 / 100), "--no-advice")
+    larger = result("try", *flags, *more, *command, status=1, **environment)
     assert not larger["fits"] and larger["gpus"][0]["missing_bytes"] > 0
     return report, larger
+
+
+def advice_of(report):
+    return {remedy["code"]: remedy for remedy in report["advice"]}
 
 
 def visible_card(cards, folder="."):

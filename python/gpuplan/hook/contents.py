@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import itertools
 import threading
+import weakref
 from typing import Any, NamedTuple
 
 import torch
@@ -64,6 +65,7 @@ class Contents:
         self.recipe = recipe
         self._index = index
         self._storage = storage
+        self.views: weakref.WeakSet[View] = weakref.WeakSet()  # Through which it may yet be read.
 
     def storage(self, layout: Layout) -> Any:
         if self.recipe is not None:
@@ -80,6 +82,7 @@ class View:
     def __init__(self, tensor: Any) -> None:
         self.layout = layout_of(tensor)
         self.contents: Contents = vars(tensor.untyped_storage()).setdefault("plan_contents", Contents())
+        self.contents.views.add(self)
 
     def values(self) -> Any:
         with _lock:
@@ -132,8 +135,14 @@ class Recipe:
                 recipe._arguments, recipe._written = (), []
         return self._results
 
+    def _storage_to_change(self, view: View) -> Any:
+        """A copy only if something else may read the old values: a volume is written window by window."""
+        storage = view.contents.storage(view.layout)
+        own = {leaf for leaf in [*tree_leaves(self._arguments), *self._written] if isinstance(leaf, View)}
+        return storage if own.issuperset(view.contents.views) else storage.clone()
+
     def _compute(self) -> list[Any]:
-        copies = {view.contents: view.contents.storage(view.layout).clone() for view in self._written}
+        copies = {view.contents: self._storage_to_change(view) for view in self._written}
 
         def on_cpu(leaf: Any) -> Any:
             if not isinstance(leaf, View):

@@ -122,6 +122,14 @@ class Course:
             return True
         return len(self.steps()) < LEAST_STEPS and len(self.backwards) < PATIENCE_FOR_OPTIMIZER
 
+    def has_filled_short_epoch(self) -> bool:
+        """It is then in that epoch's last batch. A batch may have several backward passes."""
+        if len(self.backwards) < self._least_batches or self.owes_steps():
+            return False
+        batches = [epoch.uses + 1 for epoch in self.epochs if self.trains_on(epoch)]
+        is_overdue = len(self.backwards) >= max(PATIENCE_FOR_IDLE_OPTIMIZER, 2 * self._least_batches)
+        return not batches or sum(batches) >= self._least_batches or is_overdue
+
     def has_stepped_in(self, epoch: Epoch) -> bool:
         """An epoch that is shorter than the script's accumulation would never step."""
         has_step = _any_between(self.steps(), epoch.fetches[0], epoch.fetches[-1])

@@ -45,7 +45,7 @@ class Hurry:
         self._loops.stop()
         course = self._course
         # From the last step of the first short epoch, at whose end a trainer may expect to have validated.
-        self._steps += len(course.backwards) >= self._batches and not course.owes_steps()
+        self._steps += self.has_begun() or course.has_filled_short_epoch()
         self._is_over = self._steps > PATIENCE_FOR_VALIDATION
         is_awaited = self._steps > 1 and (course.validated_at() is None or self._knows_of_validation())
         OCCASIONS.is_on = self.has_begun() and not self._is_over

@@ -75,7 +75,7 @@ class Ledger:
         for name in ("_cuda_resetAccumulatedMemoryStats", "_accelerator_resetAccumulatedStats"):
             setattr(torch._C, name, lambda index: None)
         for name in ("_cuda_resetPeakMemoryStats", "_accelerator_resetPeakStats"):
-            setattr(torch._C, name, lambda index: self._take_peaks())
+            setattr(torch._C, name, lambda index: self.take_peaks())
         wrap(torch._C, "_cuda_setMemoryFraction", self._keep_own_fraction)
         torch._C._cuda_getMemoryFraction = lambda index: self._own_fractions.get(index) or self._get_fraction(index)
 
@@ -113,7 +113,7 @@ class Ledger:
             with torch.cuda.device(index):
                 self._set_fraction(min(card.limit_bytes / total_bytes, 1.0), index)
 
-    def _take_peaks(self) -> None:
+    def take_peaks(self) -> None:
         with self._lock:
             for index in range(torch._C._cuda_getDeviceCount()):
                 counters = _counters(index)
@@ -126,7 +126,7 @@ class Ledger:
 
     def begin(self, stretch: Stretch) -> None:
         with self._lock:
-            self._take_peaks()
+            self.take_peaks()
             self.stretch = stretch
             for index in self.cards:
                 self._limit(index)
@@ -171,7 +171,7 @@ class Ledger:
     def report(self, describe: Callable[[Stretch], list[Any]]) -> list[dict[str, Any]]:
         """`describe` gives the phase and the step of a stretch."""
         with self._lock:
-            self._take_peaks()
+            self.take_peaks()
             traces = torch.cuda.memory._snapshot()["device_traces"]
             for index, trace in enumerate(traces):
                 if any(event["action"] == "oom" for event in trace):  # It may have been its very first request.

@@ -8,14 +8,12 @@ import multiprocessing.util
 import os
 import sys
 import threading
-import weakref
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import torch
-from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
-from . import channel, options, places, unsimulated, values
+from . import channel, failures, options, places, unsimulated, values
 from .changes import Changes
 from .compiled import CompiledCode, uncompiled
 from .course import LEAST_STEPS, Call, Course, Epoch
@@ -24,17 +22,14 @@ from .inputs import CONVOLUTION, Stem, batch_in, stem_of_module, stem_of_weights
 from .layers import Layers
 from .ledger import Ledger, Stretch
 from .loaders import Loaders
+from .optimizers import Optimizers, trained_by
 from .patching import wrap
+from .shards import Shards, whole_count
 from .sizes import DataDependence
 from .summary import Summary
 from .unreached import UnreachedValidation
 
 _WEIGHTED = (CONVOLUTION, torch.nn.Linear)
-# How cuDNN, cuBLAS and the driver say that memory ran out. cuDNN says the same of a layer that it cannot run.
-# The assertion is what PyTorch raises instead on MIG and Jetson.
-_OUT_OF_MEMORY = ("out of memory", "_ALLOC_FAILED", "DEVICE_ALLOCATION_FAILED", "NVML_SUCCESS == r INTERNAL ASSERT")
-_NO_ENGINE = "unable to find an engine"
-_INDEX_LIMIT = ("32BitIndexMath", "32-bit index", "INT_MAX", "integer out of range")
 
 
 class Watcher:
@@ -46,8 +41,10 @@ class Watcher:
         self._hurry = Hurry(self._course, request["batches"], self._knows_of_validation)
         self._changes = Changes()
         self._ledger = Ledger()
+        self._shards = Shards(self._ledger)
         self._layers = Layers(self._ledger)
         self._loaders = Loaders(self._course, request["batches"], self._on_request)
+        self._optimizers = Optimizers(self._course, self._before_step, self._after_step)
         self._dependence = DataDependence(values.stand_in if self._is_simulated else None)
         self._process = 0  # The one that started CUDA. Its forked workers report nothing.
         self._lock = threading.RLock()
@@ -61,11 +58,9 @@ class Watcher:
         self._layer_name = ""
         self._options: dict[str, str] = {}
         self._parameters: dict[int, int] = {}
-        self._optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
         self._stems: dict[int, Stem] = {}  # By module.
         self._functions: set[str] = set()  # That have led to a call or a backward pass.
         self._has_compiled = False
-        self._compiled_steps: list[Any] = []  # The optimizers that have stepped in the compiled call under way.
 
     def install(self) -> None:
         compiled = CompiledCode(self._call_compiled, self._on_first_compiled_call)
@@ -73,9 +68,7 @@ class Watcher:
         compiled.install()
         wrap(torch.autograd, "backward", uncompiled(self._differentiate))
         wrap(torch.autograd, "grad", uncompiled(self._differentiate))
-        wrap(torch.optim.Optimizer, "__init__", self._make_optimizer)
-        register_optimizer_step_pre_hook(self._on_step_start)
-        register_optimizer_step_post_hook(self._on_step_end)
+        self._optimizers.install()
         # The allocator's own observers also hear of the refusals that cuDNN gets over, by taking another engine.
         torch.cuda.OutOfMemoryError.__init__ = lambda error, *args: self._end("out-of-memory", *args[:1])
         wrap(sys, "excepthook", self._on_uncaught)
@@ -112,6 +105,7 @@ class Watcher:
         is_used = bool(epoch.fetches) and self._course.has_worked_since(epoch.fetches[-1])
         if not epoch.fetches:
             self._course.epochs.append(epoch)
+            self._ledger.take_peaks()  # Which also finds the cards that are in use, for the mark below.
         elif not is_used and epoch.requests_on_cards == self._ledger.requests():
             return
         epoch.uses += is_used
@@ -159,15 +153,12 @@ class Watcher:
         except RuntimeError as error:
             self._judge(error)
             raise
-        while self._compiled_steps:
-            self._after_step(self._compiled_steps.pop(0))
+        self._optimizers.tell_of_compiled_steps()
         return output
 
     def _weights_of(self, root: Any) -> list[Any]:
         """A compiled function is taken to run what the optimizers train."""
-        if isinstance(root, torch.nn.Module):
-            return list(root.parameters())
-        return [weight for optimizer in self._optimizers for weight in _trained_by(optimizer)]
+        return list(root.parameters()) if isinstance(root, torch.nn.Module) else self._optimizers.weights()
 
     def _is_root(self, root: Any, inputs: list[Any]) -> bool:
         if self._root is not None:
@@ -220,8 +211,10 @@ class Watcher:
         if call.is_network:
             self._ledger.mark_everywhere(["call", True])
         if not self._course.steps():
+            if is_module:
+                self._shards.watch(root)
             self._options.update(options.of_root(root))
-            self._parameters.update((id(each), each.numel()) for each in weights if _is_made(each))
+            self._parameters.update((id(each), whole_count(each)) for each in weights if _is_made(each))
         return call
 
     def _run_part(self, module: Any, inputs: list[Any], forward: Callable[[], Any]) -> Any:
@@ -231,6 +224,8 @@ class Watcher:
         self._layer_name = self._layers.name_of(module)
         if isinstance(module, _WEIGHTED) and not self._course.steps() and _is_made(module.weight):
             self._options.update(options.of_layer(module.weight))
+        if isinstance(module, _WEIGHTED) and self._shards.is_seen:
+            self._shards.watch_gradient(module.weight)
         output = self._layers.run(module, first, lambda: self._run_unmarked(module, forward))
         self._layer_name = ""
         return output
@@ -266,26 +261,6 @@ class Watcher:
             self._finish_step()
         return result
 
-    def _make_optimizer(self, original: Callable[..., None], optimizer: Any, /, *args: Any, **kwargs: Any) -> None:
-        original(optimizer, *args, **kwargs)
-        self._optimizers.add(optimizer)
-        self._course.optimizer_steps[id(optimizer)] = []
-        weakref.finalize(optimizer, self._forget_if_idle, id(optimizer)).atexit = False
-
-    def _forget_if_idle(self, optimizer_id: int) -> None:
-        if not self._course.optimizer_steps.get(optimizer_id):
-            self._course.optimizer_steps.pop(optimizer_id, None)
-
-    def _on_step_start(self, optimizer: Any, args: Any, kwargs: Any) -> None:
-        if not torch.compiler.is_compiling():
-            uncompiled(self._before_step)()
-
-    def _on_step_end(self, optimizer: Any, args: Any, kwargs: Any) -> None:
-        if torch.compiler.is_compiling():
-            self._compiled_steps.append(optimizer)  # The compiler repeats this after each run of its graph.
-        else:
-            uncompiled(self._after_step)(optimizer)
-
     def _before_step(self) -> None:
         if self._is_on():
             self._is_in_optimizer = True
@@ -293,7 +268,7 @@ class Watcher:
 
     def _after_step(self, optimizer: Any) -> None:
         self._is_in_optimizer = False
-        weights = _trained_by(optimizer)
+        weights = trained_by(optimizer)
         if not self._ledger.cards:
             self._steps_on_cpu += 1
             if self._steps_on_cpu > LEAST_STEPS:
@@ -320,16 +295,10 @@ class Watcher:
             channel.send(self._report("running"))
 
     def _judge(self, error: BaseException) -> None:
-        message = str(error)
         if not self._is_on() or not isinstance(error, RuntimeError):
             return
-        is_on_card = "CUDA" in message or "CUBLAS" in message or "CUDNN" in message
-        if is_on_card and any(words in message for words in _OUT_OF_MEMORY):
-            self._end("out-of-memory", message)
-        if _NO_ENGINE in message and self._ledger.was_refused_memory():
-            self._end("out-of-memory", message)
-        if any(words in message for words in _INDEX_LIMIT):
-            self._end("index-limit", message)
+        if ending := failures.ending_for(str(error), self._ledger.was_refused_memory):
+            self._end(ending, str(error))
 
     def _on_uncaught(self, original: Callable[..., None], kind: Any, error: BaseException, traceback: Any) -> None:
         original(kind, error, traceback)
@@ -365,6 +334,7 @@ class Watcher:
             "cudnn": torch.backends.cudnn.version() or 0,
             "options": self._options,
             "parameters": sum(self._parameters.values()),
+            "sharded": self._shards.is_seen,
             "compiled": self._has_compiled,
             "pushed_on": self._hurry.may_have_ended_run(),
             "functions": sorted(self._functions),
@@ -378,10 +348,6 @@ class Watcher:
             "cards": self._ledger.report(summary.phase_and_step),
             **summary.facts(is_last, ending == "ended"),
         }
-
-
-def _trained_by(optimizer: Any) -> list[Any]:
-    return [weight for group in optimizer.param_groups for weight in group["params"]]
 
 
 def _is_made(parameter: Any) -> bool:

@@ -1,0 +1,6 @@
+defaults:
+  - data: pictures
+  - trainer: one_gpu
+  - _self_
+
+seed: 1
