@@ -105,13 +105,13 @@ class Page {
                  blocks.empty() ? "" : "  " + inked(Ink::blue, blocks));
   }
 
-  void memory(const GpuGroup& group, bool was_tried) {
+  void memory(const GpuGroup& group, bool was_cut_short) {
     const MemoryUse& use = group.gpu->memory;
     heading(group.heading());
     const Bytes whole = std::max(use.budget.bytes, use.needed_bytes());
     for (const MemoryPart& part : needed_parts(use)) bar(part.name, part.bytes, whole);
     text += strf("  {:<21}{:>10}  of {}\n",
-                 was_tried && use.missing_bytes > 0 ? "needed at least" : "needed in all",
+                 was_cut_short && use.missing_bytes > 0 ? "needed at least" : "needed in all",
                  format_bytes(use.needed_bytes()), format_bytes(group.gpu->gpu.free_bytes));
     if (const std::string cache = about_idle_cache(use); !cache.empty()) text += wrapped("  ", cache);
   }
@@ -226,7 +226,8 @@ std::string text_of(const PlanOutcome& outcome, const TextStyle& style) {
     for (const FrontierPoint& point : answer.frontier)
       page.text += strf("  {:>13}  {}\n", format_size(point.input), point.batch);
   }
-  for (const GpuGroup& group : gpu_groups(answer)) page.memory(group, outcome.trial.has_value());
+  for (const GpuGroup& group : gpu_groups(answer))
+    page.memory(group, outcome.trial && !outcome.trial->shows_whole_need);
   if (outcome.command == PlanCommand::estimate || style.all_layers) page.layers(answer.first_gpu.layers);
   page.heading("Assumed");
   page.pairs(assumptions(outcome));

@@ -88,9 +88,10 @@ Attempt Attempts::try_setting(const Setting& setting) {
 
 bool Attempts::runs_without_margin(const Attempt& attempt) {
   const UsedGpu& gpu = *attempt.short_gpu();
+  Bytes least_bytes = gpu.use.last_allocated_bytes + gpu.use.last_refused_bytes;
+  for (const auto& [phase, peak] : gpu.use.tensor_peaks) least_bytes = std::max(least_bytes, peak.bytes);
   if (gpu.budget.margin_bytes == 0 || attempt.lead.ending == HookEnding::index_limit ||
-      std::max(gpu.use.memory.peak_tensor_bytes, gpu.use.last_allocated_bytes + gpu.use.last_refused_bytes) >
-          gpu.budget.capacity(Budget::kSteps - 1))
+      least_bytes > gpu.budget.capacity(Budget::kSteps - 1))
     return false;
   LaunchOptions without = options_;
   without.keeps_margin = false;

@@ -84,10 +84,10 @@ std::optional<int64_t> next_value(const Ladder& ladder, const std::vector<Probe>
 
   int64_t next = expected_edge(ladder, low, ceiling, forecast);
   if (!failing.empty()) {
-    // If this fits, the failure above it ends the search.
-    const int64_t last_needed = last_passing(
-        ladder, low, highest, [&](int64_t value) { return ladder.beyond(value) <= *failing.begin(); });
-    next = std::min(next, last_needed);
+    // If the one after this fits, the failure above it ends the search, or else one more launch does.
+    const int64_t too_low = last_passing(
+        ladder, low, highest, [&](int64_t value) { return ladder.beyond(value) < *failing.begin(); });
+    if (ladder.beyond(too_low) < *failing.begin()) next = std::min(next, too_low + ladder.step);
     // The forecast has been wrong again and again, so the strides double.
     const auto misses = static_cast<int>(failing.size());
     const double stride = std::pow(1 + real(kEnoughPercent) / 100, std::exp2(misses - 2));

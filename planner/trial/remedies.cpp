@@ -19,9 +19,9 @@ class TrialAdviser {
   std::vector<Remedy> run(bool fits_without_margin, const RemedyLaunch& launch) {
     const bool peaks_in_training = attempt_.trains() && gpu_.use.memory.peak.phase != Phase::validation;
     if (!gpu_.piles.empty()) results_on_host();
-    if (!peaks_in_training && gpu_.piles.empty()) validation_calls();
+    const bool is_settled = !remedies_.empty() && remedies_[0].reaches_goal;
+    if (!peaks_in_training && !is_settled) validation_calls();
     expandable_segments();
-    const bool is_settled = !gpu_.piles.empty() && !remedies_.empty() && remedies_[0].reaches_goal;
     RunOptions seen;
     attempt_.lead.options.apply_to(seen);
     if (!is_settled && attempt_.lead.options.has(run_option("precision")) &&

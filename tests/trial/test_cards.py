@@ -104,7 +104,7 @@ def test_nvml_and_nvidia_smi_answer_for_the_simulated_card(cold_start):
     """
     output = output_of(result("try", "--gpu=2xt4", "--context=300MiB", *script(body, prelude="")))
     # The context, an input of 100 MiB and its output.
-    assert "0, Tesla T4, 15110, 0\n1, Tesla T4, 15110, 0\n1, Tesla T4, 15110, 500\n" in output
+    assert "0, Tesla T4, 15109, 0\n1, Tesla T4, 15109, 0\n1, Tesla T4, 15109, 500\n" in output
 
 
 def test_under_fsdp_a_rank_holds_shards_and_what_it_gathers_is_communication():

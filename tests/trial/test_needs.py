@@ -34,7 +34,7 @@ def test_the_need_is_that_of_the_whole_job_and_a_card_of_that_size_is_enough():
     needed_mib = -(-needed_bytes(report) // MIB)
     assert needed_mib > 32 * 12 * 8
     assert result("try", f"--gpu=t4:{needed_mib}MiB", *flags, *command)["fits"]
-    run("try", f"--gpu=t4:{needed_mib * 98 // 100}MiB", *flags, *command, status=1)
+    assert "at least" not in run("try", f"--gpu=t4:{needed_mib * 98 // 100}MiB", *flags, *command, status=1).stdout
 
 
 def test_each_remedy_that_is_said_to_fit_does():
@@ -69,6 +69,13 @@ def test_a_validation_is_given_a_smaller_batch():
     )
 
 
+def test_a_smaller_validation_batch_leaves_a_pile_as_large():
+    # Each of 1000 images leaves 1 MiB. With those on the CPU, a batch of 64 still takes 1040 MiB.
+    body = "[model[0](x.cuda())[:, :4].clone() for x in DataLoader(images(1000), 64)]"
+    advice = advice_of(result("try", *SMALL_CARD, *validating(body), status=1))
+    assert not advice["results-on-host"]["reaches_goal"] and not advice["validation-batch"]["reaches_goal"]
+
+
 def test_a_trainer_that_is_known_has_its_own_key_named(tmp_path):
     """The module only has the name of that trainer. scripts/try-trainers runs the real one."""
     (tmp_path / "transformers").mkdir()
@@ -97,7 +104,7 @@ def test_windows_are_stitched_on_the_host():
 
 def test_a_visible_card_cannot_be_given_more():
     done = run("try", *script(DEEP), 32, status=1, **visible_card("t4:1GiB"))
-    assert "needs at least" in done.stdout and "Launch 2" not in done.stderr
+    assert "needs at least" in done.stdout and "all the memory" not in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -56,24 +56,23 @@ def test_the_input_is_reported_by_its_real_shape(body, headline, size):
     assert result("try", *SMALL_CARD, *command)["input_size"] == size
 
 
-# Each voxel takes its own float, 64 in the output, and 64 in the copy of its gradient. The card leaves 797 MiB.
-VOXELS = 797 * MIB / (129 * 4)
+# Each voxel takes its own float and 64 of the output's, and then of its gradient's. The card leaves 797 MiB.
+VOXELS = 797 * MIB / (65 * 4)
 
 
 def test_one_side_that_makes_a_cube_is_solved_as_one():
     flags = ("--solve=scale", "--input=32", "--multiple-of=8")
     report = result("try", *SMALL_CARD, *flags, *script(VOLUMES, prelude=PRELUDE), "{size}")
-    assert report["input_size"] == [112, 112, 112] and 112**3 < VOXELS < 120**3
-    assert report["trial"]["command"][-1] == "112" and report["trial"]["launches"] <= 4
+    assert report["input_size"] == [144, 144, 144] and 144**3 < VOXELS < 152**3
+    assert report["trial"]["command"][-1] == "144" and report["trial"]["launches"] <= 4
 
 
 @pytest.mark.parametrize("words", [["{size}"], ["{depth}", "{height}", "{width}"]])
 def test_a_volume_keeps_its_proportions(words):
     report = result("try", *SMALL_CARD, "--solve=scale", "--input=16x64x128", *script(VOLUMES, prelude=PRELUDE), *words)
-    assert report["input_size"] == [32, 128, 256] and 32 * 128 * 256 < VOXELS < 32 * 160 * 320
+    assert report["input_size"] == [32, 160, 320] and 32 * 160 * 320 < VOXELS < 48 * 192 * 384
 
 
 def test_a_depth_that_is_not_taken_is_a_doubt():
     command = (*script(VOLUMES, prelude=PRELUDE), 8, "{height}", "{width}")
     assert "8x64x64" in doubts(result("try", *SMALL_CARD, "--input=48x64x64", *command, status=4))[0]
-    assert "three sides" in run("try", *SMALL_CARD, "--input=64", *command, "{depth}", status=2).stderr

@@ -31,13 +31,18 @@ class Shards:
         if self.is_seen or not any(kind.__module__.startswith(_PACKAGES) for kind in kinds):
             return
         self.is_seen = True
+        for module in root.modules():
+            module.register_forward_pre_hook(self._watch_gradient)  # After FSDP's own, which gathers the weight.
         wrap(torch.UntypedStorage, "resize_", self._make_room_for_gathered)
         wrap(torch.distributed, "all_gather_into_tensor", self._gather)
         wrap(torch.distributed, "reduce_scatter_tensor", self._scatter)
 
-    def watch_gradient(self, weight: Any) -> None:
+    def _watch_gradient(self, module: Any, _: Any) -> None:
         """A whole gradient lives until it has been scattered."""
-        if weight.requires_grad and id(weight) not in self._watched:
+        if torch.compiler.is_compiling():
+            return
+        weight = getattr(module, "weight", None)
+        if isinstance(weight, torch.Tensor) and weight.requires_grad and id(weight) not in self._watched:
             self._watched[id(weight)] = weight
             weight.register_hook(lambda gradient: self._ledger.mark_role("weight gradients", [gradient]))
 

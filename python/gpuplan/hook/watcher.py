@@ -224,8 +224,6 @@ class Watcher:
         self._layer_name = self._layers.name_of(module)
         if isinstance(module, _WEIGHTED) and not self._course.steps() and _is_made(module.weight):
             self._options.update(options.of_layer(module.weight))
-        if isinstance(module, _WEIGHTED) and self._shards.is_seen:
-            self._shards.watch_gradient(module.weight)
         output = self._layers.run(module, first, lambda: self._run_unmarked(module, forward))
         self._layer_name = ""
         return output
