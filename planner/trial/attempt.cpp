@@ -124,6 +124,12 @@ Mode intended_mode(const TrialJob& job, const HookReport& report) {
   return job.mode.value_or(report.optimizers > 0 ? Mode::train : Mode::infer);
 }
 
+bool Attempt::uses_half_precision() const {
+  RunOptions seen;
+  lead.options.apply_to(seen);
+  return seen.precision != Precision::fp32;
+}
+
 const UsedGpu* Attempt::short_gpu() const {
   const auto found = std::find_if(gpus.begin(), gpus.end(), [](const UsedGpu& gpu) { return gpu.is_short; });
   return found != gpus.end() ? &*found : lead.is_short_of_room() ? gpus.data() : nullptr;

@@ -56,6 +56,7 @@ struct Attempt {
   };
   std::optional<Failure> ran_out;  // Of this launch, or of an earlier one with the same setting.
 
+  bool uses_half_precision() const;
   const UsedGpu* short_gpu() const;  // Null where it fits.
   bool fits() const { return short_gpu() == nullptr; }
   bool is_short_by_a_pile() const { return !fits() && !short_gpu()->piles.empty(); }

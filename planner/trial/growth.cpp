@@ -48,32 +48,42 @@ double asked_bytes(const Requests& requests, size_t row) {
 
 }  // namespace
 
-Growth::Growth(Point base, bool validation_follows)
+Growth::Growth(Point base, Habits habits)
     : base_(std::move(base)),
       laws_(base_.requests->ledger.rows.size()),
       epochs_shorten_(base_.requests->epochs.size()) {
   const std::vector<LedgerRow>& rows = base_.requests->ledger.rows;
   const Allocations allocations = base_.requests->allocations();
-  std::set<Bytes> weight_sizes;  // Autocast's copies and the gradients have these too.
+  // Autocast's copy of a weight looks like an activation of that size, and so does a gradient that is about
+  // to be added to another. As many live blocks of each size are taken for those as there are such weights.
+  std::map<Bytes, int64_t> spare_copies;
+  std::set<size_t> copies;
   Phase phase = Phase::setup;
   for (size_t at = 0; at < rows.size(); ++at) {
     if (rows[at].kind == RowKind::phase) phase = static_cast<Phase>(rows[at].values[0]);
+    if (rows[at].kind == RowKind::free && copies.erase(allocations.index_at(at)) > 0)
+      ++spare_copies[allocations.at(at).bytes];
     if (rows[at].kind != RowKind::allocate) continue;
     const Allocation& block = allocations.at(at);
-    const Bytes bytes = rows[at].values[1];
-    if (block.category == Category::weights) weight_sizes.insert({bytes, bytes / 2});
+    if (block.category == Category::weights) {
+      ++spare_copies[block.bytes];
+      if (habits.casts_weights) ++spare_copies[block.bytes / 2];
+    }
     const bool is_state = block.category < Category::inputs || block.category == Category::communication ||
                           (block.category == Category::workspace && !block.is_workspace);
-    const bool is_in_step = phase != Phase::optimizer && (phase != Phase::validation || validation_follows);
-    // A weight's copy lasts no longer than an activation does, so only a large batch tells them apart.
-    const bool may_be_copy = weight_sizes.contains(bytes) && block.category != Category::inputs;
-    laws_[at].share = !is_state && !may_be_copy && (is_in_step || block.category == Category::inputs) ? 1 : 0;
-    if (phase == Phase::validation && !validation_follows) laws_[at].share = 0;
+    if (is_state || (phase == Phase::validation && !habits.validation_follows)) continue;
+    const bool is_input = block.category == Category::inputs;
+    const bool may_be_copy = !is_input && (habits.casts_weights || phase == Phase::backward);
+    if (may_be_copy && spare_copies[block.bytes] > 0) {
+      --spare_copies[block.bytes];
+      copies.insert(allocations.index_at(at));
+    } else if (is_input || phase != Phase::optimizer) {
+      laws_[at].share = 1;
+    }
   }
 }
 
-Growth::Growth(Point base, const Point& other, bool validation_follows)
-    : Growth(std::move(base), validation_follows) {
+Growth::Growth(Point base, const Point& other, Habits habits) : Growth(std::move(base), habits) {
   const Requests& own = *base_.requests;
   const std::map<RunKey, Run> other_runs = runs_of(*other.requests);
   std::map<double, Law> by_size;

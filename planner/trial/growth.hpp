@@ -14,10 +14,15 @@ class Growth {
     double work = 1;
   };
 
+  struct Habits {
+    bool validation_follows = false;  // The work of a step.
+    bool casts_weights = false;       // To half precision.
+  };
+
   // From one launch, it is a guess by what each block is for.
-  Growth(Point base, bool validation_follows);
+  Growth(Point base, Habits habits);
   // From two, each request is compared with the same one of the other launch.
-  Growth(Point base, const Point& other, bool validation_follows);
+  Growth(Point base, const Point& other, Habits habits);
 
   Requests at(double work) const;
 

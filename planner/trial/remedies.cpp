@@ -22,10 +22,7 @@ class TrialAdviser {
     const bool is_settled = !remedies_.empty() && remedies_[0].reaches_goal;
     if (!peaks_in_training && !is_settled) validation_calls();
     expandable_segments();
-    RunOptions seen;
-    attempt_.lead.options.apply_to(seen);
-    if (!is_settled && attempt_.lead.options.has(run_option("precision")) &&
-        seen.precision == Precision::fp32)
+    if (!is_settled && attempt_.lead.options.has(run_option("precision")) && !attempt_.uses_half_precision())
       launched(Kind::mixed_precision, launch);
     if (!is_settled && peaks_in_training && !attempt_.lead.is_compiled) launched(Kind::checkpointing, launch);
     if (peaks_in_training) accumulation();
@@ -95,7 +92,8 @@ class TrialAdviser {
 
   void accumulation() {
     const int64_t batch = attempt_.setting.batch.value_or(attempt_.lead.images);
-    const Growth growth({gpu_.requests, static_cast<double>(batch)}, attempt_.validates_at_own_batch());
+    const Growth growth({gpu_.requests, static_cast<double>(batch)},
+                        {attempt_.validates_at_own_batch(), attempt_.uses_half_precision()});
     // The weights' gradients then stay through each forward pass.
     const CategoryBytes& peak = gpu_.use.memory.peak.allocated;
     Budget budget = gpu_.budget;

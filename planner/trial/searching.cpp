@@ -102,10 +102,11 @@ class LaunchSearch {
     std::vector<Growth> growths;
     for (size_t i = 0; i < base.gpus.size(); ++i) {
       const Growth::Point point{base.gpus[i].requests, work};
-      const bool follows = ladder_.power > 1 || base.validates_at_own_batch();
+      const Growth::Habits habits{ladder_.power > 1 || base.validates_at_own_batch(),
+                                  base.uses_half_precision()};
       growths.push_back(other == &base || other->gpus.size() != base.gpus.size()
-                            ? Growth(point, follows)
-                            : Growth(point, {other->gpus[i].requests, work_of(other->setting)}, follows));
+                            ? Growth(point, habits)
+                            : Growth(point, {other->gpus[i].requests, work_of(other->setting)}, habits));
     }
     return growths;
   }

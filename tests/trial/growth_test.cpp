@@ -12,7 +12,7 @@ Growth::Point launch_of(int64_t batch, const Sizes& tensors, Bytes workspace_byt
   using Kind = LedgerRow::Kind;
   Requests requests{.layers = {{"conv", "Conv2d", true}}};
   std::vector<LedgerRow>& rows = requests.ledger.rows;
-  rows = {{Kind::allocate, {1, 7000, 0}},
+  rows = {{Kind::allocate, {1, 7168, 0}},
           {Kind::phase, {static_cast<int64_t>(Phase::forward), 0, 0, 0}},
           {Kind::enter, {0}}};
   for (const Bytes bytes : tensors) rows.push_back({Kind::allocate, {std::ssize(rows), bytes, 0}});
@@ -37,13 +37,14 @@ TEST_CASE("two launches tell a fixed request from a straight line and a square")
     return Sizes{900, 1000 * batch, 500 + 40 * batch, 8 * batch * batch};
   };
   // With two images cuDNN took an engine that has no workspace.
-  const Growth growth(launch_of(10, tensors(10), 3000), launch_of(2, tensors(2), 0), false);
-  CHECK(sizes_in(growth.at(100)) == Sizes{7000, 900, 100'000, 4500, 80'000, 30'000});
+  const Growth growth(launch_of(10, tensors(10), 3000), launch_of(2, tensors(2), 0), {});
+  CHECK(sizes_in(growth.at(100)) == Sizes{7168, 900, 100'000, 4500, 80'000, 30'000});
 }
 
 TEST_CASE("one launch takes all to grow but the weights and their copies") {
-  const Growth growth(launch_of(2, {3500, 2000}, 0), false);
-  CHECK(sizes_in(growth.at(20)) == Sizes{7000, 3500, 20'000});
+  const Growth::Point launch = launch_of(2, {3584, 3584, 2000}, 0);
+  CHECK(sizes_in(Growth(launch, {.casts_weights = true}).at(20)) == Sizes{7168, 3584, 35'840, 20'000});
+  CHECK(sizes_in(Growth(launch, {}).at(20)) == Sizes{7168, 35'840, 35'840, 20'000});
 }
 
 }  // namespace plan::test

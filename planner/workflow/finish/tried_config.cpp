@@ -57,7 +57,8 @@ std::string TriedConfig::bytes_with(const Setting& setting) const {
   const ConfigUpdate update = correct_for(in_place, setting, gpus_.size(), Mode::train);
   if (const std::optional<std::string> bytes = update.bytes()) return *bytes;
   throw InputError(
-      strf("{}. plan cannot put {} into this config, so give it to the command with a placeholder",
+      strf("{}. plan cannot put {} into this config, so give it to the command with a placeholder, or give "
+           "--config the file that states it",
            first_of<UneditableValue>(update.changes.findings)->error, describe(setting)));
 }
 
