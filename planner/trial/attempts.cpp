@@ -88,7 +88,8 @@ Attempt Attempts::try_setting(const Setting& setting) {
 
 bool Attempts::runs_without_margin(const Attempt& attempt) {
   const UsedGpu& gpu = *attempt.short_gpu();
-  Bytes least_bytes = gpu.use.last_allocated_bytes + gpu.use.last_refused_bytes;
+  Bytes least_bytes =
+      attempt.has_run_through() ? 0 : gpu.use.last_allocated_bytes + gpu.use.last_refused_bytes;
   for (const auto& [phase, peak] : gpu.use.tensor_peaks) least_bytes = std::max(least_bytes, peak.bytes);
   if (gpu.budget.margin_bytes == 0 || attempt.lead.ending == HookEnding::index_limit ||
       least_bytes > gpu.budget.capacity(Budget::kSteps - 1))

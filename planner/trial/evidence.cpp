@@ -8,11 +8,16 @@
 namespace plan {
 namespace {
 
+// A run that got through may also have been refused a workspace.
+bool was_stopped_by_refusal(const UsedGpu& gpu) {
+  return gpu.needed_capacity_bytes == 0 && gpu.use.last_refused_bytes > 0;
+}
+
 // Where the run ended when it ran out, more may be missing later on.
 Bytes missing_bytes_of(const UsedGpu& gpu) {
-  const Bytes wanted_bytes = gpu.needed_capacity_bytes > 0 || gpu.use.last_refused_bytes == 0
-                                 ? gpu.needed_capacity_bytes
-                                 : gpu.use.last_reserved_bytes + gpu.use.last_refused_bytes;
+  const Bytes wanted_bytes = was_stopped_by_refusal(gpu)
+                                 ? gpu.use.last_reserved_bytes + gpu.use.last_refused_bytes
+                                 : gpu.needed_capacity_bytes;
   return std::max<Bytes>(wanted_bytes - gpu.budget.capacity(0), kMiB);
 }
 
@@ -91,8 +96,7 @@ Placement placement_of(const Attempt& attempt) {
 }
 
 Phase short_phase_of(const UsedGpu& gpu) {
-  return !gpu.piles.empty() || gpu.use.last_refused_bytes == 0 ? gpu.use.memory.peak.phase
-                                                               : gpu.use.last_phase;
+  return was_stopped_by_refusal(gpu) ? gpu.use.last_phase : gpu.use.memory.peak.phase;
 }
 
 void require_enough_data(const Attempt& attempt) {

@@ -59,9 +59,11 @@ bool WholeRun::has_room_for_tensors() const { return most_tensor_bytes() <= budg
 Bytes WholeRun::least_capacity_bytes() const {
   Bytes low = std::max(most_tensor_bytes(), kMiB);
   if (!passes()) low = std::max(low, budget_.capacity(0));
-  Bytes high = low + low / 64;
-  while (high < limits::kTensorBytes && !passes_from(high))
-    low = std::exchange(high, high + 2 * (high - low));
+  // A run may pass on less memory than one on which it fails, so the first strides are even.
+  constexpr int kEvenStrides = 24;
+  Bytes high = low + low / 100;
+  for (int strides = 1; high < limits::kTensorBytes && !passes_from(high); ++strides)
+    low = std::exchange(high, high + (strides < kEvenStrides ? 1 : 2) * (high - low));
   while (high - low > high / 200) (passes_from((low + high) / 2) ? high : low) = (low + high) / 2;
   return passes() ? std::min(high, budget_.capacity(0)) : high;
 }

@@ -50,8 +50,14 @@ Attempt with_whole_need(const TrialJob& job, Attempts& attempts, Attempt attempt
 }
 
 TrialEvidence evidence_of_shortage(const TrialJob& job, Attempts& attempts, const Goal& goal,
-                                   const Attempt& attempt) {
+                                   Attempt attempt) {
   const bool fits_without_margin = attempts.runs_without_margin(attempt);
+  // That launch has shown the whole card to be enough, whatever a replay finds.
+  for (UsedGpu& gpu : attempt.gpus) {
+    if (fits_without_margin)
+      gpu.needed_capacity_bytes =
+          std::min(gpu.needed_capacity_bytes, gpu.budget.capacity(Budget::kSteps - 1));
+  }
   TrialEvidence result = evidence_of(job, goal, attempt, fits_without_margin);
   if (job.wants_advice && attempt.has_run_through()) {
     result.evidence.advice = remedies_for(job, attempt, fits_without_margin, [&](Remedy::Kind remedy) {

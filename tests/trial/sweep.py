@@ -73,13 +73,17 @@ def test_scripts(words):
     assert ("no-validation" in codes(report)) == (words[0] == "gan.py")
 
 
-@pytest.mark.parametrize("network", ["resnet50", "vgg16", "mobilenet_v3_large", "convnext_tiny", "vit_b_16"])
-def test_a_trial_and_an_import_agree(network):
+AGREEING = ["resnet50", "densenet121", "mobilenet_v3_large", "efficientnet_b0", "convnext_tiny", "vit_b_16"]
+
+
+# VGG-16 falls back from workspaces of gigabytes, and near its edge batches fit and fail by turns.
+@pytest.mark.parametrize(("network", "tolerance"), [*((name, 0.02) for name in AGREEING), ("vgg16", 0.05)])
+def test_a_trial_and_an_import_agree(network, tolerance):
     tried, _ = assert_solved(("--gpu=t4",), job("plain_step.py", network, "{batch}"))
     flags = ["--optimizer=sgd-momentum", "--autotune=off", "--python", sys.executable]
     imported = result(f"--model=torchvision:{network}", "--input=224", "--gpu=t4", *flags)
     print(f"the import gives {imported['batch_size']}")
-    assert tried["batch_size"] == pytest.approx(imported["batch_size"], rel=0.02)
+    assert tried["batch_size"] == pytest.approx(imported["batch_size"], rel=tolerance)
 
 
 # An RTX 4090 after cuDNN's trials, from github.com/Ryszawy/mgr_segformer_playground.
