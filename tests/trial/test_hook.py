@@ -1,9 +1,10 @@
 """What one launch sees, and what it says of what it could not."""
 
+import ast
 from pathlib import Path
 
 import pytest
-from harness import MIB, codes, message, result, run, saved
+from harness import MIB, ROOT, codes, message, result, run, saved
 from trying import SMALL_CARD, job, line_of, output_of, script
 from warming import warm_python
 
@@ -196,3 +197,14 @@ def test_a_pytorch_without_cuda_is_named(cold_start):
     saved("torch/__init__.py", "__version__ = '2.9.0+cpu'\nclass version: cuda = None\n")
     assert "2.9.0+cpu" in (said := run("try", *SMALL_CARD, *script("import torch", prelude=""), status=2).stderr)
     assert "is CPU-only" in said
+
+
+def test_the_hook_has_no_generic_type_that_python_3_8_would_evaluate():
+    """PyTorch 2.4 has builds for it, and ruff checks only the syntax."""
+    generics = {"Callable", "Iterable", "Iterator", "Mapping", "defaultdict", "deque", "dict", "list", "set", "tuple"}
+    for file in (ROOT / "python/gpuplan/hook").glob("*.py"):
+        tree = ast.parse(file.read_text())
+        for node in ast.walk(tree):
+            node.annotation = node.returns = None
+        used = {getattr(node.value, "id", "") for node in ast.walk(tree) if isinstance(node, ast.Subscript)}
+        assert not used & generics, file

@@ -11,22 +11,22 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch._C._dynamo.eval_frame import set_eval_frame
 
 from .patching import on_import, wrap
 
 _OWN_FOLDER = os.path.dirname(__file__) + os.sep
+_set_eval_frame = torch._C._dynamo.eval_frame.set_eval_frame  # PyTorch 2.4 cannot import it.
 
 
 def uncompiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """For what a compiled function may call between two of its graphs."""
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        compiler = set_eval_frame(None)
+        compiler = _set_eval_frame(None)
         try:
             return function(*args, **kwargs)
         finally:
-            set_eval_frame(compiler)
+            _set_eval_frame(compiler)
 
     return run
 

@@ -17,9 +17,6 @@ import torch
 
 from . import places
 
-Path = tuple  # A frame's code, and then each name or index on the way. It holds none of the script's objects.
-Change = Callable[[Any, Any], Any]
-
 # Lightning keeps its count of epochs four steps from the loop's own variables.
 _MOST_DEPTH = 5
 _MOST_OBJECTS = 3000
@@ -73,10 +70,13 @@ def _holders_in(value: Any, is_running: bool) -> Iterator[Any]:
                 yield attributes
 
 
-def change_numbers(change: Change) -> None:
-    """`change` gets the path and value of each, and gives the value that it is to have."""
+def change_numbers(change: Callable[[tuple[Any, ...], Any], Any]) -> None:
+    """`change` gets the path and value of each, and gives the value that it is to have.
+
+    A path is a frame's code, and then each name or index on the way. It holds none of the script's objects.
+    """
     with contextlib.ExitStack() as stack:
-        waiting: deque[tuple[Path, Any]] = deque()
+        waiting: deque[tuple[tuple[Any, ...], Any]] = deque()
         for frame in scripts_frames():
             waiting.append(((frame.f_code,), stack.enter_context(writable(frame))))
             if places.is_users_own(frame.f_code.co_filename):
