@@ -60,7 +60,7 @@ def _is_scripts_class(kind: type) -> bool:
 
 def _holders_in(value: Any, is_running: bool) -> Iterator[Any]:
     """None of the script's code runs for this. `is_running` is for the `self` of a frame."""
-    kind = type(value)
+    kind: Any = type(value)
     if issubclass(kind, (dict, list)):
         yield value
     if _is_scripts_class(kind) and (is_running or not issubclass(kind, _PASSED_OVER)):
@@ -81,7 +81,7 @@ def change_numbers(change: Callable[[tuple[Any, ...], Any], Any]) -> None:
             waiting.append(((frame.f_code,), stack.enter_context(writable(frame))))
             if places.is_users_own(frame.f_code.co_filename):
                 waiting.append(((frame.f_code.co_filename,), frame.f_globals))
-        seen = set()
+        seen: set[int] = set()
         while waiting and len(seen) < _MOST_OBJECTS:
             path, holder = waiting.popleft()
             if id(holder) in seen:
