@@ -83,6 +83,11 @@ std::optional<int64_t> next_value(const Ladder& ladder, const std::vector<Probe>
   if (fitting == 1 && halfway > beyond && ceiling < ladder.at_most(HUGE_VAL)) return halfway;
 
   int64_t next = expected_edge(ladder, low, ceiling, forecast);
+  // More has fitted than the forecast expects, again and again, so the strides double.
+  constexpr int kUsualFitting = 4;
+  if (failing.empty() && fitting > kUsualFitting)
+    next =
+        std::max(next, ladder.at_most(real(low) + std::ldexp(real(beyond - low), fitting - kUsualFitting)));
   if (!failing.empty()) {
     // If the one after this fits, the failure above it ends the search, or else one more launch does.
     const int64_t too_low = last_passing(

@@ -208,3 +208,25 @@ def test_the_hook_has_no_generic_type_that_python_3_8_would_evaluate():
             node.annotation = node.returns = None
         used = {getattr(node.value, "id", "") for node in ast.walk(tree) if isinstance(node, ast.Subscript)}
         assert not used & generics, file
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        "nn.Conv2d(256, 256, 3); model.norm = nn.Identity()",
+        "nn.Module(); model.weight = nn.Parameter(torch.zeros(256, 256, 3, 3)); model.forward = convolve",
+    ],
+    ids=["with a child", "functional"],
+)
+def test_a_convolution_that_is_no_plain_layer_has_the_same_workspace(layer):
+    def workspace_bytes(made):
+        command = script(f"""
+            convolve = lambda inputs: nn.functional.conv2d(inputs, model.weight)
+            model = {made}
+            optimizer = torch.optim.SGD(model.cuda().parameters())
+            for _ in range(3):
+                step(torch.zeros(16, 256, 32, 32))
+        """)
+        return result("try", "--gpu=t4", *command)["gpus"][0]["breakdown_bytes"]["workspace"]
+
+    assert workspace_bytes(layer) == workspace_bytes("nn.Conv2d(256, 256, 3)") > MIB

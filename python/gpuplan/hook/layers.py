@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+from torch.nn.parameter import is_lazy
+
 from .inputs import CONVOLUTION
 from .kernels import intercept
 from .ledger import Ledger
@@ -14,10 +16,18 @@ from .ledger import Ledger
 _NAME = "_plan_name"
 
 
+def _hides_convolution(module: Any) -> bool:
+    """Only a module without children is marked as a layer, and only one of PyTorch's own classes as a convolution."""
+    if isinstance(module, CONVOLUTION):
+        return bool(module._modules)
+    return any(not is_lazy(weight) and weight.dim() > 3 for weight in module.parameters(recurse=False))
+
+
 class Layers:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._roots: Counter[str] = Counter()
+        self._marks_bare_convolutions = False
         self.numbers: dict[tuple[str, str, bool], int] = {}  # By name, class and whether it is a convolution.
 
     def name_all(self, root: Any) -> None:
@@ -27,13 +37,18 @@ class Layers:
         self._roots[kind] += 1
         for name, module in root.named_modules(prefix=kind + (f"#{self._roots[kind]}" * (self._roots[kind] > 1))):
             vars(module).setdefault(_NAME, name)
+            if _hides_convolution(module):
+                self.mark_bare_convolutions()
 
     @staticmethod
     def name_of(module: Any) -> str:
         return str(vars(module).get(_NAME, type(module).__name__))
 
     def mark_bare_convolutions(self) -> None:
-        """Compiled code has no modules, and cuDNN's workspace has to be told from its tensors all the same."""
+        """For those that are no layer, as in compiled code. cuDNN's workspace has to be told from tensors there too."""
+        if self._marks_bare_convolutions:
+            return
+        self._marks_bare_convolutions = True
 
         def convolve(operator: Any, run: Callable[[], Any], args: Any, kwargs: Any) -> Any:
             self._ledger.mark(args[0].device.index, ["convolve", True])
