@@ -190,7 +190,7 @@ void add_try_flags(CLI::App& command, TryQuestion& question, Printing& printing)
   flags.heading("The output");
   flags.toggle("--json", "Print the result as JSON", printing.json);
   add_writing_flags(flags, plan, printing);
-  flags.toggle("--no-advice", "Skip the remedies, and their launches, if the run does not fit",
+  flags.toggle("--no-advice", "Skip the remedies and their launches",
                [&plan] { plan.advice = AdviceWanted::never; });
   flags.heading("This machine");
   flags.text("--cudnn", "PATH", "The cuDNN that a simulated card asks", plan.cudnn);

@@ -84,7 +84,7 @@ std::optional<int64_t> next_value(const Ladder& ladder, const std::vector<Probe>
 
   int64_t next = expected_edge(ladder, low, ceiling, forecast);
   // More has fitted than the forecast expects, again and again, so the strides double.
-  constexpr int kUsualFitting = 4;
+  constexpr int kUsualFitting = 5;
   if (failing.empty() && fitting > kUsualFitting)
     next =
         std::max(next, ladder.at_most(real(low) + std::ldexp(real(beyond - low), fitting - kUsualFitting)));

@@ -39,7 +39,7 @@ int64_t largest_fitting(const std::vector<Probe>& probes) {
 
 TEST_CASE("a search ends within 3% of the edge, and the better the forecast, the sooner") {
   const auto [error, most_launches] =
-      GENERATE(std::pair(0.0, 4U), std::pair(0.025, 5U), std::pair(0.05, 6U), std::pair(0.3, 16U));
+      GENERATE(std::pair(0.0, 4U), std::pair(0.025, 5U), std::pair(0.05, 6U), std::pair(0.3, 14U));
   std::mt19937 chance(7);
   const auto between = [&](double low, double high) {
     return std::uniform_real_distribution(low, high)(chance);

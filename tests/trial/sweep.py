@@ -1,5 +1,6 @@
 """The jobs and published runs that are too slow for every test run. scripts/try-trainers runs this."""
 
+import math
 import re
 import sys
 from importlib.util import find_spec
@@ -113,7 +114,8 @@ def test_segformer_tests_as_published(size, published_mib, mmsegmentation):
 def test_yolo_trains_as_published(model, classes, batch, published_gib):
     data = write_boxes("boxes", classes, images=300, most_boxes=7)
     flags = [f"model={model}.yaml", f"data={data}", f"batch={batch}", "optimizer=AdamW"]
-    report = result("try", "--gpu=t4", *YOLO, *flags)
+    # The whole of that epoch, since it starts to accumulate gradients as it warms up.
+    report = result("try", "--gpu=t4", "--steps", math.ceil(300 / batch), *YOLO, *flags)
     first_epoch_gib = max(map(float, re.findall(r" 1/100 +([\d.]+)G", output_of(report))))
     print(f"GiB in the first epoch: {first_epoch_gib}; in all: {report['gpus'][0]['peak_reserved_bytes'] / GIB:.2f}")
     assert first_epoch_gib == pytest.approx(published_gib, rel=0.12)

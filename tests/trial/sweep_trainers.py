@@ -11,7 +11,7 @@ import pytest
 import yaml
 from data_sets import write_coco, write_volumes
 from harness import GIB, case, codes, result, saved
-from trying import JOBS, advice_of, assert_solved, job
+from trying import JOBS, advice_of, assert_solved, job, segformer
 
 pytestmark = pytest.mark.usefixtures("cold_start")
 
@@ -33,21 +33,6 @@ def checkout(variable):
 def test_accelerate():
     report = assert_validated(CARD, ("--", sys.executable, case("accelerate_loop.py"), "{batch}"))
     assert report["trial"]["peaks"]["validation"]["allocated_bytes"] > 2 * GIB  # 256 floats a pixel, twice.
-
-
-def segformer(*flags):
-    evaluation = ["--eval_strategy=steps", "--eval_steps=500", *flags]
-    return "--", sys.executable, case("hf_segformer.py"), "--per_device_train_batch_size={batch}", *evaluation
-
-
-def test_transformers_keeps_every_logit():
-    report = result("try", "--gpu=t4", *segformer(), status=1, HF_HUB_OFFLINE="1")
-    # The logits and the int64 labels of 2000 images. Joining the next batch holds the logits twice.
-    assert report["gpus"][0]["peak_allocated_bytes"] == pytest.approx(
-        2000 * (2 * 150 * 128**2 * 4 + 512**2 * 8), rel=0.03
-    )
-    assert report["obstacle"] == "validation" and "eval_accumulation_steps" in report["advice"][0]["line"]
-    assert report["advice"][0]["reaches_goal"]
 
 
 def test_transformers():

@@ -2,7 +2,7 @@
 
 import pytest
 from harness import MIB, message, result, run
-from trying import SMALL_CARD, advice_of, script, visible_card
+from trying import SMALL_CARD, advice_of, script, segformer, visible_card
 
 # Twelve blocks, each of which keeps two outputs of 4 MiB for an image.
 DEEP = """
@@ -76,15 +76,13 @@ def test_a_smaller_validation_batch_leaves_a_pile_as_large():
     assert not advice["results-on-host"]["reaches_goal"] and not advice["validation-batch"]["reaches_goal"]
 
 
-def test_a_trainer_that_is_known_has_its_own_key_named(tmp_path):
-    """The module only has the name of that trainer. scripts/try-trainers runs the real one."""
-    (tmp_path / "transformers").mkdir()
-    (tmp_path / "transformers/trainer.py").write_text(
-        "def predict(model, loader): return [model(x.cuda()) for x in loader]"
-    )
-    body = "from transformers.trainer import predict; predict(model[0], DataLoader(images(500)))"
-    first = result("try", *SMALL_CARD, *validating(body), status=1)["advice"][0]
-    assert (first["code"], first["reaches_goal"]) == ("results-on-host", True)
+def test_transformers_keeps_every_logit_and_is_told_its_own_key():
+    report = result("try", "--gpu=t4", "--batch=2", *segformer(), status=1, HF_HUB_OFFLINE="1")
+    # The logits and the int64 labels of 2000 images. Joining the next batch holds the logits twice.
+    kept_bytes = 2000 * (2 * 150 * 128**2 * 4 + 512**2 * 8)
+    assert report["gpus"][0]["peak_allocated_bytes"] == pytest.approx(kept_bytes, rel=0.03)
+    first = report["advice"][0]
+    assert (report["obstacle"], first["code"], first["reaches_goal"]) == ("validation", "results-on-host", True)
     assert "eval_accumulation_steps" in first["line"]
 
 

@@ -105,8 +105,9 @@ def test_a_validation_is_brought_forward(name):
     assert is_validated(SCHEDULES[name])
 
 
-def test_a_loader_that_looks_ahead():
-    report = result("try", "--gpu=t4", "--batch=2", "--", python(), case("lookahead_loader.py"), "{batch}")
+@pytest.mark.parametrize("name", ["lookahead_loader.py", "accelerate_loop.py"])
+def test_a_loader_that_looks_ahead(name):
+    report = result("try", "--gpu=t4", "--batch=2", "--", python(), case(name), "{batch}")
     # 256 floats for each pixel of 1024x1024, before and after the ReLU.
     assert report["trial"]["peaks"]["validation"]["allocated_bytes"] == pytest.approx(2 * GIB, rel=0.02)
     assert report["findings"] == []

@@ -5,7 +5,7 @@ import textwrap
 import time
 from pathlib import Path
 
-from harness import ROOT, result, run, saved
+from harness import ROOT, case, result, run, saved
 from warming import python, simulated_driver
 
 JOBS = ROOT / "tests/trial/jobs"
@@ -39,6 +39,12 @@ def script(body, name="train.py", prelude=PRELUDE):
 
 def job(name, *arguments):
     return "--", python(), JOBS / name, *arguments
+
+
+def segformer(*flags):
+    """Under transformers' Trainer."""
+    evaluation = ["--eval_strategy=steps", "--eval_steps=500", *flags]
+    return "--", python(), case("hf_segformer.py"), "--per_device_train_batch_size={batch}", *evaluation
 
 
 def assert_solved(flags, command, **environment):
