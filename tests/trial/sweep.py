@@ -74,11 +74,13 @@ def test_scripts(words):
     assert ("no-validation" in codes(report)) == (words[0] == "gan.py")
 
 
-AGREEING = ["resnet50", "densenet121", "mobilenet_v3_large", "efficientnet_b0", "convnext_tiny", "vit_b_16"]
+AGREEING = ["resnet50", "mobilenet_v3_large", "efficientnet_b0", "convnext_tiny", "vit_b_16"]
 
 
-# VGG-16 falls back from workspaces of gigabytes, and near its edge batches fit and fail by turns.
-@pytest.mark.parametrize(("network", "tolerance"), [*((name, 0.02) for name in AGREEING), ("vgg16", 0.05)])
+# DenseNet's search ends a whole stride of 3% below a failure. Near VGG-16's edge, batches fit and fail by turns.
+@pytest.mark.parametrize(
+    ("network", "tolerance"), [*((name, 0.02) for name in AGREEING), ("densenet121", 0.03), ("vgg16", 0.05)]
+)
 def test_a_trial_and_an_import_agree(network, tolerance):
     tried, _ = assert_solved(("--gpu=t4",), job("plain_step.py", network, "{batch}"))
     flags = ["--optimizer=sgd-momentum", "--autotune=off", "--python", sys.executable]
