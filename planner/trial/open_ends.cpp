@@ -25,31 +25,52 @@ bool size_differs(const Attempt& attempt) {
 }
 
 // A script that splits or repeats its batch, or crops its images, gives its network a fixed share of the
-// value. One that resizes them inside the network shows it only by running out of memory at a larger one.
+// value.
 template <class Asked, class Got>
 bool follows_value(const TriedSetting& own, const std::vector<TriedSetting>& others, Asked asked, Got got) {
   constexpr double kRoundingShare = 0.02;
   return std::ranges::any_of(others, [&](const TriedSetting& other) {
-    if (!other.fits) return asked(other) > asked(own);
     const double expected = static_cast<double>(got(own) * asked(other)) / static_cast<double>(asked(own));
-    return got(other) != got(own) &&
+    return other.fits && got(other) != got(own) &&
            std::abs(static_cast<double>(got(other)) - expected) <= kRoundingShare * expected;
   });
+}
+
+// One that applies the value inside its network shows it only in this way.
+template <class Asked>
+bool runs_out_at_larger(const TriedSetting& own, const std::vector<TriedSetting>& others, Asked asked) {
+  return std::ranges::any_of(
+      others, [&](const TriedSetting& other) { return !other.fits && asked(other) > asked(own); });
+}
+
+bool takes_batch(const TriedSetting& own, const std::vector<TriedSetting>& others) {
+  const auto asked = [](const TriedSetting& tried) { return tried.setting.batch.value_or(0); };
+  return follows_value(own, others, asked, std::mem_fn(&TriedSetting::images)) ||
+         runs_out_at_larger(own, others, asked);
+}
+
+// Where one side reaches the network, running out at a larger size says nothing of the others.
+bool takes_size(const TriedSetting& own, const std::vector<TriedSetting>& others) {
+  const auto asked_side = [](int64_t Size::*side) {
+    return [side](const TriedSetting& tried) { return tried.setting.input.value_or(Size()).*side; };
+  };
+  const auto is_taken = [&](int64_t Size::*side) {
+    const auto asked = asked_side(side);
+    const auto got = [&](const TriedSetting& tried) { return tried.input.*side; };
+    return asked(own) == got(own) || follows_value(own, others, asked, got);
+  };
+  std::vector<int64_t Size::*> sides = {&Size::height, &Size::width};
+  if (own.setting.input.value_or(Size()).is_volume()) sides.push_back(&Size::depth);
+  return std::ranges::any_of(sides, is_taken) ? std::ranges::all_of(sides, is_taken)
+                                              : runs_out_at_larger(own, others, asked_side(&Size::height));
 }
 
 void add_values_not_taken(const Attempt& attempt, const std::vector<TriedSetting>& others,
                           Findings& findings) {
   const TriedSetting own{attempt.setting, true, attempt.images_in_step(), attempt.lead.input};
-  const auto asked_batch = [](const TriedSetting& tried) { return tried.setting.batch.value_or(0); };
-  if (batch_differs(attempt) && !follows_value(own, others, asked_batch, std::mem_fn(&TriedSetting::images)))
+  if (batch_differs(attempt) && !takes_batch(own, others))
     findings.emplace_back(BatchNotTaken{own.setting, own.images});
-  const auto side_follows = [&](int64_t Size::*side) {
-    const auto asked = [&](const TriedSetting& tried) { return tried.setting.input.value_or(Size()).*side; };
-    return asked(own) == 0 || asked(own) == own.input.*side ||
-           follows_value(own, others, asked, [&](const TriedSetting& tried) { return tried.input.*side; });
-  };
-  if (size_differs(attempt) &&
-      !std::ranges::all_of(std::array{&Size::height, &Size::width, &Size::depth}, side_follows))
+  if (size_differs(attempt) && !takes_size(own, others))
     findings.emplace_back(SizeNotTaken{own.setting, own.input});
 }
 

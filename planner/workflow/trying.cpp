@@ -57,7 +57,8 @@ void require_places_for_flags(const PlanQuestion& question, const Openings& has)
   require(has.size || has.config || !(sizes.input || solves_scale),
           "the command has no place for the size. Write {size} where it goes, or use --config and {config}");
   require(!has.size || sizes.input || solves_scale,
-          "the command has {size}. Give its value with --input, or solve for it with --solve scale");
+          "the command has a placeholder for the size. Give its value with --input, or solve for it with "
+          "--solve scale");
   require(!has.batch || sizes.batch || !solves_scale,
           "the command has {batch}. Give its value with --batch while solving for the size");
   require(!has.depth || (sizes.input && sizes.input->is_volume()),

@@ -76,3 +76,9 @@ def test_a_volume_keeps_its_proportions(words):
 def test_a_depth_that_is_not_taken_is_a_doubt():
     command = (*script(VOLUMES, prelude=PRELUDE), 8, "{height}", "{width}")
     assert "8x64x64" in doubts(result("try", *SMALL_CARD, "--input=48x64x64", *command, status=4))[0]
+
+
+def test_a_search_in_which_one_side_stays_is_a_doubt():
+    command = (*script(VOLUMES, prelude=PRELUDE), 64, "{height}", "{width}")
+    report = result("try", *SMALL_CARD, "--solve=scale", "--input=64x64x64", *command, status=4)
+    assert "size 192x192x192, but its network got images of 64x192x192" in doubts(report)[0]
