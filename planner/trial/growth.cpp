@@ -29,9 +29,7 @@ std::map<RunKey, Run> runs_of(const Requests& requests) {
     if (kind == RowKind::allocate && !allocations.at(at).is_trial) {
       Run& run = runs[key];
       (allocations.at(at).is_workspace ? run.workspaces : run.tensors).push_back(at);
-    } else if (has_item(std::array{RowKind::phase, RowKind::enter, RowKind::differentiate, RowKind::leave,
-                                   RowKind::convolve},
-                        kind)) {
+    } else if (requests.ledger.rows[at].marks_part()) {
       if (kind == RowKind::phase) std::tie(phase, step) = std::pair(values[0], values[1]);
       mark = kind;
       value = values.empty() ? 0 : values[0];

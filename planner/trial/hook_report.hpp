@@ -34,12 +34,18 @@ struct LedgerRow {
     role,      // A Category, and the addresses that are of it.
     blas,      // What is freed from here on was cuBLAS's workspace.
     fetch,     // The number of a pass over a loader, which is asked for a batch.
-    convolve,  // 1 where cuDNN's work starts in compiled code, and 0 where it ends.
+    convolve,  // 1 where a convolution starts that may be no layer, and 0 where it ends.
     call,      // 1 where a call of a network starts, and 0 where it ends.
     hurry,     // From here on, the script's periodic work is brought forward.
   };
   Kind kind = Kind::leave;
   std::vector<int64_t> values;
+
+  // Whether it says which part of a step the rows after it belong to.
+  bool marks_part() const {
+    return has_item(std::array{Kind::phase, Kind::enter, Kind::differentiate, Kind::leave, Kind::convolve},
+                    kind);
+  }
 };
 PLAN_ENUM_NAMES(LedgerRow::Kind, "allocate", "free", "reserve", "release", "refusal", "phase", "enter",
                 "differentiate", "leave", "role", "blas", "fetch", "convolve", "call", "hurry")

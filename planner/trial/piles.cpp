@@ -157,9 +157,7 @@ class Projector {
         free(heirs_.at(address_at(batch.replacements.at(at))).front());
       } else if (row.kind == RowKind::free && addresses.contains(allocations_.at(at).allocated_at)) {
         free(addresses.at(allocations_.at(at).allocated_at));
-      } else if (has_item(std::array{RowKind::phase, RowKind::enter, RowKind::differentiate, RowKind::leave,
-                                     RowKind::convolve},
-                          row.kind)) {
+      } else if (row.marks_part()) {
         rows_.push_back(row);
       }
     }

@@ -73,10 +73,9 @@ std::optional<Stated<T>> as_stated(const std::optional<T>& value) {
 Goal goal_of(const SizeQuestion& sizes, const Openings& has, const TriedConfig& config) {
   if (sizes.solve_for == SolveFor::scale) {
     const Size like = sizes.input ? *sizes.input : config.input().value_or(kFirstInput);
+    const Size equal_sides{like.height, like.height, like.is_volume() ? like.height : 0};
     return LargestInput{.batch = as_stated(sizes.batch),
-                        .proportions = has.size && !sizes.input ? Size{like.height, like.height,
-                                                                       like.is_volume() ? like.height : 0}
-                                                                : like};
+                        .proportions = has.size && !sizes.input ? equal_sides : like};
   }
   if (sizes.batch || !(has.batch || has.config))
     return Estimate{.claims = {.batch = as_stated(sizes.batch), .input = as_stated(sizes.input)}};

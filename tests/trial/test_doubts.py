@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from harness import GIB, MIB, case, codes, doubts, message, result, run
-from trying import SMALL_CARD, line_of, script
+from trying import SMALL_CARD, line_of, script, validating
 from warming import python
 
 
@@ -28,18 +28,9 @@ def test_a_pile_without_a_loader_is_followed_past_512_calls():
     assert report["obstacle"] == "validation"
 
 
-def validating(body, count=40):
+def validating_outputs(body, count=40):
     """Each output of `model[0]` is 16 MiB."""
-    return script(f"""
-        for _ in range(1000):
-            model.train()
-            for inputs in DataLoader(images(8), batch):
-                step(inputs)
-            model.eval()
-            with torch.no_grad():
-                outputs = (model[0](inputs.cuda()) for inputs in DataLoader(images({count})))
-                {body}
-    """)
+    return validating(body, first=f"outputs = (model[0](inputs.cuda()) for inputs in DataLoader(images({count})))")
 
 
 @pytest.mark.parametrize(
@@ -54,8 +45,8 @@ def validating(body, count=40):
     ids=["list", "list that stays", "joined afterwards", "joined and converted", "joined each time"],
 )
 def test_a_projected_pass_has_the_peak_of_the_whole_one(body, peak_mib):
-    report = result("try", "--gpu=t4", *validating(body))
-    whole = result("try", "--gpu=t4", "--steps=40", *validating(body))
+    report = result("try", "--gpu=t4", *validating_outputs(body))
+    whole = result("try", "--gpu=t4", "--steps=40", *validating_outputs(body))
     assert ("piles-up" in codes(report), "piles-up" in codes(whole)) == (True, False)
     assert report["gpus"][0]["peak_allocated_bytes"] == pytest.approx(
         whole["gpus"][0]["peak_allocated_bytes"], rel=0.02
@@ -73,12 +64,12 @@ def test_a_projected_pass_has_the_peak_of_the_whole_one(body, peak_mib):
     ids=["queue", "loop that is left", "scalars"],
 )
 def test_what_only_looks_like_a_pile_fits(body):
-    assert "piles-up" not in codes(result("try", *SMALL_CARD, *validating(body, count=5000)))
+    assert "piles-up" not in codes(result("try", *SMALL_CARD, *validating_outputs(body, count=5000)))
 
 
 def test_a_pile_that_is_never_let_go_is_a_doubt():
     body = "globals().setdefault('every_epoch', []).extend(outputs)"
-    report = result("try", "--gpu=t4", *validating(body, count=8), status=4)
+    report = result("try", "--gpu=t4", *validating_outputs(body, count=8), status=4)
     assert report["findings"][0]["code"] == "still-rising" and report["findings"][0]["line"] == line_of("outputs = ")
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 from harness import MIB, message, result, run
-from trying import SMALL_CARD, advice_of, script, segformer, visible_card
+from trying import SMALL_CARD, advice_of, script, segformer, validating, visible_card
 
 # Twelve blocks, each of which keeps two outputs of 4 MiB for an image.
 DEEP = """
@@ -46,18 +46,6 @@ def test_each_remedy_that_is_said_to_fit_does():
     for words in ([10, "amp"], [10, "recompute"], [5]):
         run("try", *SMALL_CARD, "--", *command, *words)
     run("try", *advice["larger-card"]["plan_flag"].split(), "--", *command, 10)
-
-
-def validating(body):
-    return script(f"""
-        for _ in range(1000):
-            model.train()
-            for inputs in DataLoader(images(8), batch):
-                step(inputs)
-            model.eval()
-            with torch.no_grad():
-                {body}
-    """)
 
 
 def test_a_validation_is_given_a_smaller_batch():

@@ -37,6 +37,20 @@ def script(body, name="train.py", prelude=PRELUDE):
     return "--", python(), saved(name, prelude + textwrap.dedent(body))
 
 
+def validating(body, first=""):
+    """A script that runs `first` and `body` after each short epoch, in eval mode."""
+    return script(f"""
+        for _ in range(1000):
+            model.train()
+            for inputs in DataLoader(images(8), batch):
+                step(inputs)
+            model.eval()
+            with torch.no_grad():
+                {first}
+                {body}
+    """)
+
+
 def job(name, *arguments):
     return "--", python(), JOBS / name, *arguments
 

@@ -20,7 +20,7 @@ def _blocks_of(module: Any) -> Iterator[Any]:
     for child in module.children():
         inner = list(_blocks_of(child))
         is_block = isinstance(module, _CONTAINERS) and not isinstance(child, torch.nn.ModuleList)
-        has_layers = sum(weight.dim() > 1 for weight in child.parameters()) > 0 and bool(child._modules)
+        has_layers = bool(child._modules) and any(weight.dim() > 1 for weight in child.parameters())
         yield from [child] if is_block and has_layers and len(inner) < 2 else inner
 
 
