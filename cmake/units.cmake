@@ -1,6 +1,6 @@
 # With -DCMAKE_UNITY_BUILD=ON each folder is compiled as one file, which makes a build from nothing much quicker.
 # Larger units spend still less on headers, but they make every edit slow, so they are for the checks.
-set(large_units "trial|workflow|report|cli" "engines|device|schedule|memory|rehearse|answer|solve" "config|explain"
+set(large_units "trial|workflow|report|cli" "engines|device|schedule|memory|timing|rehearse|answer|solve" "config|explain"
                 "os|model|card")
 
 function(group_into_units target)

@@ -7,7 +7,7 @@ import pytest
 from harness import ROOT
 
 PLANNER = ROOT / "planner"
-FOLDERS = "base os model card engines device schedule memory rehearse answer solve trial config explain workflow report cli carried".split()
+FOLDERS = "base os model card engines device schedule memory timing rehearse answer solve trial config explain workflow report cli carried".split()
 # Within a folder too, a part uses only those before it.
 PARTS = {"config": ["syntax", "bind", "correct"], "workflow": ["resolve", "finish"]}
 VALUES = "answer/answer.hpp answer/goal.hpp config/bind/bound_config.hpp config/correct/correction.hpp explain/diagnosis.hpp workflow/question.hpp workflow/outcome.hpp workflow/workflow.hpp report/report.hpp".split()

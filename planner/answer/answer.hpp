@@ -52,11 +52,18 @@ struct MemoryUse {
   bool operator==(const MemoryUse&) const = default;
 };
 
+// For one batch, with what the GPUs exchange, but without waiting for a slower one.
+struct StepTime {
+  double seconds = 0;
+  Source source = Source::estimated;
+};
+
 struct GpuAnswer {
   Gpu gpu;
   int64_t chunk = 0;
   MemoryUse memory;
   std::string cudnn_version;
+  std::optional<StepTime> time;  // Nothing where a trial saw no steady step.
 
   Source workspace_source() const { return memory.workspace_source.value_or(Source::estimated); }
 };
@@ -98,6 +105,12 @@ struct ScalesAnswer {
   std::optional<LargestScale> largest_without_autotune;
 };
 
+struct ScaleTime {
+  double scale = 0;
+  double seconds_per_image = 0;  // With all its passes.
+  bool runs = false;             // It is among the placement's scales.
+};
+
 struct CheckpointAnswer {
   Strings blocks;               // All that are recomputed, in the order they run.
   Strings added_blocks;         // Those that the network does not recompute by itself.
@@ -124,6 +137,7 @@ struct Remedy {
     results_on_host,
     output_on_host,  // Of a sliding window.
     validation_batch,
+    sliding_window,
   };
   // In the batch, the scale or the input, as they are printed.
   struct Gain {
@@ -135,11 +149,19 @@ struct Remedy {
     Bytes needed_bytes = 0;
     Bytes needed_before_bytes = 0;
   };
+  // By estimate, at the batch that the gain names or else at the answer's own sizes. Each is 0 where it is
+  // not known.
+  struct Speed {
+    double images_per_second = 0;
+    double before = 0;
+    bool is_of_test_scales = false;
+  };
 
   Kind kind = Kind::no_margin;
   std::string plan_flag;  // What to add to plan's own command.
   bool reaches_goal = false;
   Gain gain;
+  Speed speed;
   std::string trainers_line;  // What to set in the trainer that a trial has seen, where that is known.
 
   // Each is for the remedy of its name.
@@ -150,11 +172,12 @@ struct Remedy {
   } accumulation;  // Its batch is also that of validation_batch.
   Size smaller_input;
   Card larger_card;
+  int64_t window_side = 0;
 };
 PLAN_ENUM_NAMES(Remedy::Kind, "validation-no-grad", "skip-validation", "expandable-segments",
                 "fused-optimizer", "autotune-off", "channels-last", "mixed-precision", "checkpointing",
                 "accumulation", "smaller-input", "no-margin", "larger-card", "results-on-host",
-                "output-on-host", "validation-batch")
+                "output-on-host", "validation-batch", "sliding-window")
 
 // What keeps the largest batch from being larger.
 struct NextBatch {
@@ -198,12 +221,27 @@ struct Evidence {
 
   CheckpointAnswer checkpoint;
   std::optional<ScalesAnswer> scales;
+  std::vector<ScaleTime> scale_times;  // Of all the candidates.
   std::optional<CostLine> cost;
   std::optional<NextBatch> next_batch;
   std::optional<int64_t> batch_without_fallback;  // 0 when there is none.
   std::optional<FrontierPoint> largest_input;     // For the least batch, on one GPU.
   std::vector<FrontierPoint> frontier;
   std::optional<std::vector<Remedy>> advice;
+
+  // A step waits for its slowest GPU.
+  std::optional<double> step_seconds() const {
+    std::optional<double> slowest;
+    for (const GpuAnswer& gpu : gpus) {
+      if (gpu.time) slowest = std::max(slowest.value_or(0), gpu.time->seconds);
+    }
+    return slowest;
+  }
+  std::optional<double> images_per_second() const {
+    const double seconds = step_seconds().value_or(0);
+    if (seconds == 0 || placement.total() == 0) return std::nullopt;
+    return to_double(placement.total()) / seconds;
+  }
 
   template <class Kind>
   bool answers() const {

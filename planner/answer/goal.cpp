@@ -19,6 +19,15 @@ const Estimate* stated_run(const Goal& goal) {
   return check != nullptr ? &check->run : std::get_if<Estimate>(&goal);
 }
 
+Preference preference_of(const Goal& goal) {
+  return std::visit(
+      [](const auto& kind) {
+        if constexpr (requires { kind.prefers; }) return kind.prefers;
+        return Preference::batch;
+      },
+      goal);
+}
+
 Claims claims_of(const Goal& goal) { return std::visit(GoalClaims(), goal); }
 
 }  // namespace plan

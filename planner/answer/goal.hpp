@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/limits.hpp"
 #include "base/numbers.hpp"
+#include "base/text.hpp"
 
 namespace plan {
 
@@ -26,22 +27,30 @@ struct BatchLimits {
   int64_t multiple_of = 1;
 };
 
+// What a search makes the most of.
+enum class Preference { batch, speed };
+PLAN_ENUM_NAMES(Preference, "batch", "speed")
+
 struct LargestBatch {
   std::optional<Stated<Size>> input;
   BatchLimits limits;
   std::optional<int64_t> usual_batch;  // The config's or the trainer's, which advice aims for.
+  Preference prefers = Preference::batch;
 };
 
-// How to divide this total among the GPUs.
+// How to divide this total among the GPUs. Unlike cards always get the fastest split. Cards of one model all
+// take part, unless speed is preferred.
 struct SplitBatch {
   Stated<int64_t> batch;
   std::optional<Stated<Size>> input;
+  Preference prefers = Preference::batch;
 };
 
 struct LargestInput {
   std::optional<Stated<int64_t>> batch;                // The least legal one where none is stated.
   std::optional<Stated<std::vector<int64_t>>> chunks;  // Searched for where none are stated.
   Size proportions;
+  Preference prefers = Preference::batch;  // As for a SplitBatch.
 };
 
 // Which of these scales fit when run in turn, and the largest that would.
@@ -66,6 +75,7 @@ using Goal = std::variant<LargestBatch, SplitBatch, LargestInput, TestScales, Es
 
 // The goal's own Estimate or that of its Check; null for a search.
 const Estimate* stated_run(const Goal& goal);
+Preference preference_of(const Goal& goal);
 // What the goal takes as given.
 Claims claims_of(const Goal& goal);
 

@@ -27,6 +27,8 @@ inline int64_t checked_mul(int64_t a, int64_t b) {
   return product;
 }
 
+inline double to_double(int64_t number) { return static_cast<double>(number); }
+
 // For a >= 0 and b > 0.
 inline int64_t ceil_div(int64_t a, int64_t b) { return a / b + (a % b != 0 ? 1 : 0); }
 inline int64_t round_up(int64_t a, int64_t step) { return checked_mul(ceil_div(a, step), step); }

@@ -8,14 +8,6 @@
 namespace plan {
 namespace {
 
-std::vector<Strings> rows_of(std::string_view file) {
-  std::vector<Strings> rows;
-  for (const std::string& line : split(embedded_files().at(file), '\n')) {
-    if (!line.empty() && line[0] != '#') rows.push_back(split(line, ','));
-  }
-  return rows;
-}
-
 KnownCard card_in(const Strings& row) {
   enum Column {
     name,
@@ -26,6 +18,9 @@ KnownCard card_in(const Strings& row) {
     l2,
     clock,
     memory_clock,
+    base_clock,
+    bus,
+    pcie,
     traits,
     source,
     others
@@ -50,7 +45,16 @@ KnownCard card_in(const Strings& row) {
                   .has_ecc = is("ecc"),
                   .mig_parts = is("mig8")   ? 8
                                : is("mig4") ? 4
-                                            : 0};
+                                            : 0,
+                  .base_clock_mhz = number(base_clock),
+                  .bus_bits = number(bus),
+                  .pcie_generation = number(pcie),
+                  .pcie_lanes = std::stoi(row[pcie].substr(2)),
+                  .has_nvlink = is("nvlink"),
+                  .tensor_share = is("no-tensor")        ? 0
+                                  : is("quarter-tensor") ? 0.25
+                                  : is("half-tensor")    ? 0.5
+                                                         : 1};
   known.card.total_bytes = known.is_derived ? derived_usable_bytes(known) : std::stoll(row[usable]);
   return known;
 }
@@ -77,6 +81,14 @@ std::optional<double> memory_share(const KnownCard& whole, MigProfile profile) {
 double usable_part_of_slice(double share) { return share < 0.25 ? 0.85 : share < 0.5 ? 0.9 : 0.97; }
 
 }  // namespace
+
+std::vector<Strings> rows_of(std::string_view file) {
+  std::vector<Strings> rows;
+  for (const std::string& line : split(embedded_files().at(file), '\n')) {
+    if (!line.empty() && line[0] != '#') rows.push_back(split(line, ','));
+  }
+  return rows;
+}
 
 const std::vector<KnownCard>& catalogue() {
   static const std::vector<KnownCard> cards = [] {

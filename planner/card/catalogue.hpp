@@ -13,7 +13,18 @@ struct KnownCard {
   bool is_advised = false;  // It is common enough for advice to name it.
   bool has_ecc = false;     // As it is often run, error correction takes a part of its memory.
   int mig_parts = 0;        // Into how many parts MIG cuts its memory; 0 without MIG.
+
+  // For its speed.
+  int base_clock_mhz = 0;
+  int bus_bits = 0;
+  int pcie_generation = 0;
+  int pcie_lanes = 0;
+  bool has_nvlink = false;
+  double tensor_share = 1;  // Of the rate of its architecture's tensor cores.
 };
+
+// The fields of each line of a table in data/, without its comments.
+std::vector<Strings> rows_of(std::string_view file);
 
 // Of the cards that go by one name, the first is the one that is meant.
 const std::vector<KnownCard>& catalogue();

@@ -65,6 +65,7 @@ void add_size_flags(Flags& flags, SizeQuestion& sizes, bool searches) {
               [&sizes](const std::string& text) { sizes.scales = parse_scales(text); });
   if (!searches) return;
   flags.choice("--solve", "What to search for (the default is batch)", sizes.solve_for);
+  flags.choice("--prefer", "The most images in a batch, or in a second", sizes.prefers);
   flags.count("--max-batch", "Search no higher than this batch", sizes.max_batch);
   flags.count("--multiple-of", "Find a batch that is a multiple of this", sizes.multiple_of);
 }

@@ -106,6 +106,14 @@ void Workspaces::choose_build() {
   if (build_ == nullptr) why_passed_over_.clear();  // It is among the reasons for estimating.
 }
 
+std::vector<Engine> Workspaces::timed_engines(const CudnnOperation& operation) {
+  const auto recorded = recording_.layers.find(operation.key());
+  std::vector<Engine> timed =
+      recorded == recording_.layers.end() ? std::vector<Engine>() : recorded->second.list;
+  std::erase_if(timed, [](const Engine& engine) { return engine.nanoseconds == 0; });
+  return timed;
+}
+
 std::string Workspaces::identity() {
   if (api_ != CudnnApi::engines) return card_.name;
   if (measured_cache_ || recording_.cudnn_version != 0) return "";

@@ -17,6 +17,8 @@ class Workspaces : public EngineSource {
   const Engines& engines(const CudnnOperation& operation, Engines::Depth depth) override;
   void expect_questions(Engines::Depth depth) override;
   void expect(std::span<const CudnnOperation> operations, Engines::Depth depth) override;
+  bool has_timings() const override { return api_ == CudnnApi::engines && !recording_.layers.empty(); }
+  std::vector<Engine> timed_engines(const CudnnOperation& operation) override;
   std::string identity() override;
 
   // Starts measuring on a visible GPU. Gives the reason if no cuDNN runs on it.

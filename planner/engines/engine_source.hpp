@@ -17,6 +17,9 @@ class EngineSource {
   virtual void expect_questions(Engines::Depth /*depth*/) {}
   // A hint that these very questions will follow.
   virtual void expect(std::span<const CudnnOperation> /*operations*/, Engines::Depth /*depth*/) {}
+  virtual bool has_timings() const { return false; }
+  // Those that a card has timed, in cuDNN's order. Nothing is asked of cuDNN for it.
+  virtual std::vector<Engine> timed_engines(const CudnnOperation& /*operation*/) { return {}; }
   // Equal in two runs only if the answers are. Empty where that cannot be promised.
   virtual std::string identity() { return ""; }
   // Of the answers so far; empty when none came from cuDNN.

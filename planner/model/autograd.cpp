@@ -51,6 +51,9 @@ GradNode::~GradNode() {
 
 void Tape::record(TensorList<Tensor*> outputs, TensorList<const Tensor*> inputs,
                   TensorList<const Tensor*> saved, BackwardRule rule) {
+  if (settings.counts_work) {
+    for (const Tensor* output : outputs) sweep_if_unwritten(inputs, *output);
+  }
   const auto needs_grad = [](const Tensor* tensor) { return tensor->needs_grad(); };
   if (!grad_enabled || outputs.empty() || !is_float(outputs[0]->dtype) ||
       std::none_of(inputs.begin(), inputs.end(), needs_grad)) {
@@ -92,9 +95,13 @@ Tensor Tape::adopt_gradient(const Layout& leaf, Tensor grad, Category category) 
   const Layout wanted = laid_out_like(leaf.shape, leaf.dtype, {&leaf});
   for (int axis = 0; axis < leaf.rank(); ++axis)
     taken = taken && (leaf.shape[axis] == 1 || wanted.strides[axis] == grad.strides[axis]);
-  if (!taken) return allocate(wanted, category);
-  relabel(grad, category);
-  return grad;
+  if (taken) {
+    relabel(grad, category);
+    return grad;
+  }
+  Tensor copy = allocate(wanted, category);
+  sweep({&grad}, {&copy});
+  return copy;
 }
 
 void Tape::make_leaf(Tensor& weight, std::function<void(Tensor)> receive) {
@@ -112,10 +119,14 @@ void Tape::deliver(const Edge& edge, Tensor grad) {
   Tensor& sum = edge.node->grads[edge.slot];
   if (!sum.defined()) {
     sum = std::move(grad);
-  } else if (!behaviours.sums_gradients_in_place || sum.storage.use_count() > 1 || sum.is_whole_view ||
-             !sum.is_dense()) {
+    return;
+  }
+  sweep({&sum, &grad}, {&sum});
+  if (!behaviours.sums_gradients_in_place || sum.storage.use_count() > 1 || sum.is_whole_view ||
+      !sum.is_dense()) {
     // A view keeps its base alive, so its storage too has a second user (can_accumulate_inplace).
     sum = allocate(laid_out_like(sum.shape, sum.dtype, {&sum, &grad}));
+    sum.storage->is_written = true;
   }
 }
 
@@ -126,6 +137,7 @@ void Tape::run_node(GradNode& node, std::vector<NodePointer>& ready) {
   if (std::any_of(node.grads.begin(), node.grads.end(), std::mem_fn(&Tensor::defined))) {
     node.restore_saved();
     node.rule(pass);
+    if (settings.counts_work) sweep_unwritten_gradients(pass);
     if (node.recompute) node.saved.clear();  // The rule alone had what was recomputed.
   }
   for (size_t i = 0; i < node.inputs.size(); ++i) {
@@ -135,7 +147,8 @@ void Tape::run_node(GradNode& node, std::vector<NodePointer>& ready) {
     const Layout& wanted = pass.input(i);
     if (result.elements() != wanted.elements()) result = sum_to(result, wanted.shape);
     if (result.shape != wanted.shape) static_cast<Layout&>(result) = packed(wanted.shape, result.dtype);
-    if (result.dtype != wanted.dtype) result = allocate(laid_out_like(result.shape, wanted.dtype, {&result}));
+    if (result.dtype != wanted.dtype)
+      result = copy_of(result, laid_out_like(result.shape, wanted.dtype, {&result}));
     if (node.inputs[i].edge.node->is_weight && result.storage.use_count() == 1) {
       relabel(result, Category::weight_gradients);
     }

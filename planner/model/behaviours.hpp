@@ -81,6 +81,7 @@ struct Behaviours {
   bool has_expandable_segments = true;
   bool reads_alloc_conf = true;  // PYTORCH_ALLOC_CONF, beside PYTORCH_CUDA_ALLOC_CONF.
   bool has_tf32 = true;
+  bool products_follow_tf32 = false;  // They use it by default, as convolutions do.
   bool has_bfloat16 = true;
   bool autocasts_to_bfloat16 = true;
 };

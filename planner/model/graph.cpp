@@ -25,7 +25,7 @@ class GraphRecorder : public LayerSink {
     Call call{tape_, op, arguments, tensors_, source};
     results_.clear();
     const size_t storages_before = tape_.trace.storages.size();
-    tape_.multiply_adds = 0;
+    tape_.operations = 0;
     op.run(call, results_);
     note_effects(call, storages_before, node);
     node.arguments.reserve(arguments.size());
@@ -73,7 +73,7 @@ class GraphRecorder : public LayerSink {
     const std::vector<Parameter>& parameters = call.op.signature.parameters;
     const auto is_switch = [](const Parameter& parameter) { return parameter.name == "inplace"; };
     node.overwrites = std::any_of(parameters.begin(), parameters.end(), is_switch) && call.flag("inplace");
-    node.arithmetic = 2 * tape_.multiply_adds;
+    node.arithmetic = tape_.operations;
     if (node.arithmetic > 0 || results_.empty()) return;
     const auto storage = static_cast<size_t>(results_[0].storage->id);
     const bool is_new =

@@ -25,6 +25,7 @@ Tensor Tape::allocate(const Layout& layout, Category category, uint8_t stream) {
   const std::pmr::polymorphic_allocator<> in_arena(&arena);
   Tensor tensor{layout, std::allocate_shared<Storage>(in_arena, *this, trace.storages.size()), {}};
   trace.storages.push_back({bytes, category, stream});
+  tensor.storage->is_written = category == Category::weights || category == Category::inputs;
   note(Event::Kind::allocate, tensor.storage->id);
   if (outlives_operator(category)) {
     live_bytes += bytes;
@@ -55,7 +56,9 @@ void Tape::release(const Storage& storage) {
 
 Tensor Tape::packed_scratch(const Tensor& tensor, bool channels_last) {
   if (tensor.is_packed(channels_last)) return tensor.detached();
-  return allocate(packed(tensor.shape, tensor.dtype, channels_last), Category::scratch);
+  Tensor copy = allocate(packed(tensor.shape, tensor.dtype, channels_last), Category::scratch);
+  sweep({&tensor}, {&copy});
+  return copy;
 }
 
 void Tape::relabel(const Tensor& tensor, Category category) {
@@ -76,6 +79,9 @@ void Tape::call_library(const CudnnOperation& operation, std::array<const Tensor
                          {operands[0]->storage->id, operands[1]->storage->id, operands[2]->storage->id},
                          reserve != nullptr ? reserve->storage->id : kNone,
                          recomputing});
+  Kernel kernel = kernel_of(operation);
+  kernel.cudnn_operation = entry->second;
+  launch(kernel, {operands[0], operands[1], operands[2]});
 }
 
 // Sizes from PyTorch's CublasHandlePool.cpp and CUDABlas.cpp.
@@ -107,6 +113,7 @@ void Tape::reduction_scratch(const Layout& tensor, const Dims& shape, Bytes accu
 Tensor Tape::sum_to(const Tensor& tensor, const Dims& shape) {
   Tensor sum = allocate(packed(shape, tensor.dtype));
   reduction_scratch(tensor, shape, std::max<Bytes>(element_bytes(tensor.dtype), 4));
+  sweep({&tensor}, {&sum}, Kernel::Kind::reduction);
   return sum;
 }
 
@@ -119,6 +126,7 @@ void Tape::break_limit(BrokenLimit::Kind kind) {
 
 void Tape::begin_phase(Phase phase) {
   layer = kNone;
+  phase_ = phase;
   note(Event::Kind::phase, static_cast<int>(phase));
 }
 

@@ -8,7 +8,7 @@
 #include <unordered_map>
 
 #include "model/behaviours.hpp"
-#include "model/trace.hpp"
+#include "model/work.hpp"
 
 namespace plan {
 
@@ -25,8 +25,9 @@ struct Storage {
 
   Tape& tape;
   int id;
-  bool counted = false;  // In Tape::tensor_bytes.
-  bool saved = false;    // In Tape::saved_bytes.
+  bool counted = false;     // In Tape::tensor_bytes.
+  bool saved = false;       // In Tape::saved_bytes.
+  bool is_written = false;  // By a kernel that the tape knows of, or before the step.
 };
 
 struct Edge {
@@ -98,11 +99,13 @@ struct TapeSettings {
   DType float_type = DType::float32;  // Of weights and inputs.
   std::optional<DType> autocast;
   bool tf32 = true;
+  bool tf32_products = false;
   bool deterministic = false;
-  int norm_replicas = 1;  // Over how many GPUs batch norm is synchronised.
+  int norm_replicas = 1;     // Over how many GPUs batch norm is synchronised.
+  bool counts_work = false;  // Searches of memory have no use for it.
 };
 
-// Runs operators on tensors without numbers and writes down what they do to memory.
+// Runs operators on tensors without numbers and writes down what they do to memory, and what they launch.
 class Tape {
  public:
   explicit Tape(const TapeSettings& chosen)
@@ -123,6 +126,19 @@ class Tape {
   // Takes a tensor that outlives its step out of tensor_bytes.
   void stop_counting(const Tensor& tensor);
 
+  // An operator states its arithmetic and its traffic through these. A result for which it states nothing is
+  // taken to come from one element-wise kernel, which reads the inputs that `record` is given; or, in a
+  // backward rule, the gradients and what was saved.
+  void launch(Kernel kernel, TensorList<const Tensor*> written);
+  static void note_written(TensorList<const Tensor*> tensors);
+  // A kernel that only moves data. A tensor that it reads twice is listed twice.
+  void sweep(TensorList<const Tensor*> read, TensorList<const Tensor*> written,
+             Kernel::Kind kind = Kernel::Kind::elementwise) {
+    if (settings.counts_work) add_sweep(kind, read, written);
+  }
+  Tensor copy_of(const Tensor& tensor, const Layout& layout);
+
+  // It launches the operation's kernel too.
   void call_library(const CudnnOperation& operation, std::array<const Tensor*, 3> operands,
                     const Tensor* reserve = nullptr);
   void use_blas(bool lt);
@@ -161,7 +177,9 @@ class Tape {
   std::function<void(const std::shared_ptr<GradNode>&, const Tensor* output)> on_save;
   // Where a layer is cut short, the activations that it still makes. After those it takes no memory.
   std::optional<int> activations_before_stop;
-  double multiply_adds = 0;  // Of convolutions and matrix products.
+  double operations = 0;  // Of all the kernels so far.
+  StepWork work;
+  double times = 1;  // How often in a step the kernels run that are launched now.
 
   Bytes tensor_bytes = 0;  // Live, without scratch, workspace and communication buffers.
   Bytes peak_tensor_bytes = 0;
@@ -175,6 +193,9 @@ class Tape {
  private:
   friend struct Storage;
   void release(const Storage& storage);
+  void add_sweep(Kernel::Kind kind, TensorList<const Tensor*> read, TensorList<const Tensor*> written);
+  void sweep_if_unwritten(TensorList<const Tensor*> read, const Tensor& result);
+  void sweep_unwritten_gradients(const Backward& pass);
   void finish_saving(const std::shared_ptr<GradNode>& node, const Tensor* output);
   bool is_stopped() const { return activations_before_stop.value_or(0) < 0; }
   void run_node(GradNode& node, std::vector<std::shared_ptr<GradNode>>& ready);
@@ -182,6 +203,7 @@ class Tape {
 
   std::pmr::unordered_map<CudnnOperation, int, CudnnOperationHash> operation_numbers_{&arena};
   int64_t next_sequence_ = 0;
+  Phase phase_ = Phase::setup;
   bool in_backward_ = false;
   // The forward and the autograd thread each have their own cuBLAS handle.
   std::array<Tensor, 2> blas_workspaces_;

@@ -1,5 +1,7 @@
 #include "report/assumptions.hpp"
 
+#include "report/speed_words.hpp"
+
 namespace plan {
 namespace {
 
@@ -123,6 +125,7 @@ std::vector<std::pair<std::string, std::string>> assumptions(const PlanOutcome& 
       {"run", options_in_effect(outcome)},
       {"checkpoint", checkpoint_premise(outcome)},
       {"workspace", workspace_assumption(answer)},
+      {"time", speed_premise(outcome)},
       {"margin", strf("{}{} of the {} {}", format_bytes(budget.margin_bytes),
                       margin.bytes ? "" : strf(", {:g}%", 100 * margin.fraction), format_bytes(budget.bytes),
                       budget.includes_context ? "that is free" : "that the allocator may take")}};

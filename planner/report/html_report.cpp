@@ -99,8 +99,8 @@ std::string html_report(const PlanOutcome& outcome) {
   std::string remedies;
   for (const Remedy& remedy : answer.advice.value_or(std::vector<Remedy>())) {
     const RemedyWords r = words_for(remedy, answer.assumed);
-    remedies += strf("<li><b>{}</b>: {}. Cost: {}.<pre>{}</pre></li>\n", r.title, escaped(r.gain),
-                     escaped(r.cost), escaped(r.line));
+    remedies +=
+        strf("<li><b>{}</b>: {}<pre>{}</pre></li>\n", r.title, escaped(r.sentences()), escaped(r.line));
   }
   std::string assumed;
   for (const auto& [name, value] : assumptions(outcome))

@@ -68,6 +68,8 @@ Json gpu_json(const GpuAnswer& gpu) {
           {"peak_phase", name_of(memory.peak.phase)},
           {"workspace_source", name_of(gpu.workspace_source())},
           {"cudnn_version", text_or_null(gpu.cudnn_version)},
+          {"step_seconds", gpu.time ? Json(gpu.time->seconds) : Json()},
+          {"step_source", gpu.time ? Json(name_of(gpu.time->source)) : Json()},
           {"breakdown_bytes", breakdown},
           {"rehearsal", nullptr}};
 }
@@ -142,7 +144,9 @@ Json advice_json(const Answer& answer) {
             {"cost", words.cost},
             {"line", words.line},
             {"plan_flag", remedy.plan_flag},
-            {"reaches_goal", remedy.reaches_goal}};
+            {"reaches_goal", remedy.reaches_goal},
+            {"images_per_second",
+             remedy.speed.images_per_second > 0 ? Json(remedy.speed.images_per_second) : Json()}};
   });
 }
 
@@ -186,7 +190,11 @@ Json json_of(const PlanOutcome& outcome) {
                {"batch_size", placement.total()},
                {"chunk_sizes", placement.chunks},
                {"batch_per_gpu", placement.is_level() ? Json(placement.chunks[0]) : Json()},
-               {"input_size", size_json(placement.largest_input())}};
+               {"input_size", size_json(placement.largest_input())},
+               {"images_per_second", or_null(answer.images_per_second())}};
+  for (const ScaleTime& time : answer.scale_times)
+    json["scale_times"].push_back(
+        {{"scale", scale_json(time.scale)}, {"seconds_per_image", time.seconds_per_image}});
   if (answer.scales) {
     json["scales"] = array_of(answer.scales->kept, scale_json);
     json["largest_scale"] = scale_json(answer.scales->largest.scale);

@@ -1,6 +1,7 @@
 #include "report/remedy_words.hpp"
 
 #include "report/findings/phrases.hpp"
+#include "report/speed_words.hpp"
 #include "schedule/framework.hpp"
 
 namespace plan {
@@ -76,6 +77,11 @@ RemedyWords usual_words(const Remedy& remedy, const Assumptions& assumed) {
       return {"A smaller input",
               strf("batch {} at {}", remedy.gain.wanted, format_size(remedy.smaller_input)),
               "accuracy usually drops", remedy.plan_flag};
+    case sliding_window:
+      return {"A sliding window",
+              strf("scale {0} fits, with a window of {1}x{1} and a stride of {2}", remedy.gain.wanted,
+                   remedy.window_side, ceil_div(2 * remedy.window_side, 3)),
+              "each window sees less of the scene", remedy.plan_flag};
     case no_margin:
       return {"No safety margin", gain, "a prediction this close can be wrong, and the run may fail",
               remedy.plan_flag};
@@ -94,6 +100,7 @@ RemedyWords words_for(const Remedy& remedy, const Assumptions& assumed) {
   RemedyWords words = usual_words(remedy, assumed);
   if (!remedy.trainers_line.empty()) words.line = remedy.trainers_line;
   if (remedy.gain.needed_bytes > 0 && remedy.reaches_goal) words.gain += ", which fits";
+  words.speed = speed_in_words(remedy.speed);
   return words;
 }
 

@@ -157,7 +157,7 @@ class Page {
     if (all.empty()) text += "  None of the usual remedies gains anything here.\n";
     for (size_t i = 0; i < all.size(); ++i) {
       const RemedyWords words = words_for(all[i], assumed);
-      text += wrapped(strf("  {}. ", i + 1), strf("{}: {}. Cost: {}.", words.title, words.gain, words.cost));
+      text += wrapped(strf("  {}. ", i + 1), strf("{}: {}", words.title, words.sentences()));
       code("       ", words.line);
       if (!all[i].plan_flag.empty() && all[i].plan_flag != words.line)
         text += strf("       To plan for this, add {}\n", all[i].plan_flag);

@@ -3,6 +3,7 @@
 #include "answer/findings/machine.hpp"
 #include "answer/findings/memory.hpp"
 #include "report/memory_words.hpp"
+#include "report/speed_words.hpp"
 #include "schedule/framework.hpp"
 
 namespace plan {
@@ -183,7 +184,10 @@ std::string headline(const PlanOutcome& outcome) {
     return strf("Failed on the card: batch {}.", run);
   if (answer.answers<Check>() && !answer.fits()) return check_headline(outcome);
   if (answer.scales) return scales_headline(answer, answer.scales->kept);
-  if (answer.answers<LargestBatch>() && answer.fits()) return strf("Largest batch: {}.", run);
+  if (answer.answers<LargestBatch>() && answer.fits())
+    return strf(
+        "{}: {}.",
+        preference_of(answer.goal) == Preference::speed ? "Batch for the most speed" : "Largest batch", run);
   const bool is_largest_input =
       answer.fits() && answer.answers<LargestInput>() && !outcome.premises.input_is_fixed;
   return strf("{}: batch {}.", is_largest_input ? "Largest input" : verdict_on(answer), run);
@@ -198,7 +202,6 @@ Strings further_answers(const PlanOutcome& outcome) {
   }
   sentences.push_back(need_against_card(outcome));
   if (answer.next_batch) sentences.push_back(about_next_batch(outcome, *answer.next_batch));
-  std::erase(sentences, "");
   if (outcome.trial &&
       outcome.trial->setting.batch.value_or(answer.placement.total()) != answer.placement.total()) {
     sentences.push_back(
@@ -215,6 +218,8 @@ Strings further_answers(const PlanOutcome& outcome) {
     sentences.push_back(strf("With a batch of only {} on one GPU, the input could be as large as {}.",
                              answer.largest_input->batch, format_size(answer.largest_input->input)));
   }
+  sentences.push_back(about_speed(outcome));
+  std::erase(sentences, "");
   for (const GpuGroup& group : outcome.rehearsals.empty() ? std::vector<GpuGroup>() : gpu_groups(answer)) {
     const Rehearsal& rehearsal = outcome.rehearsals.at(group.gpu - answer.gpus.data());
     sentences.push_back(strf(

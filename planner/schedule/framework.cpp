@@ -50,7 +50,11 @@ constexpr auto kPytorchChanges = std::to_array<Change>({
        b.fused_attention = false;
      }},
     {1, 13, [](Behaviours& b) { b.eager_kernel_bytes = 1200 * kMiB; }},  // CUDA 11 builds.
-    {1, 12, [](Behaviours& b) { b.lt_workspace = Behaviours::LtWorkspace::none; }},
+    {1, 12,
+     [](Behaviours& b) {
+       b.lt_workspace = Behaviours::LtWorkspace::none;
+       b.products_follow_tf32 = true;
+     }},
     {1, 11,
      [](Behaviours& b) {
        b.batch_counter_in_place = false;

@@ -9,19 +9,33 @@ struct OptimizerCost {
   int foreach_temporaries = 0;    // For all parameters at once.
   int loop_temporaries = 0;       // For one parameter at a time.
   bool decay_copy_lasts = false;  // Weight decay's copy of the gradients lives through the update.
+  int kernels = 1;
+  int sweeps = 3;  // How many such tensors those read and write.
 };
 
 OptimizerCost cost_of(Optimizer optimizer) {
   switch (optimizer) {
     case Optimizer::sgd: return {.state = 0, .decay_copy_lasts = true};
-    case Optimizer::sgd_momentum: return {.state = 1, .decay_copy_lasts = true};
+    case Optimizer::sgd_momentum: return {.state = 1, .decay_copy_lasts = true, .kernels = 3, .sweeps = 8};
     case Optimizer::adam:
-    case Optimizer::adamw: return {.state = 2, .foreach_temporaries = 1, .loop_temporaries = 2};
-    case Optimizer::amsgrad: return {.state = 3, .foreach_temporaries = 1, .loop_temporaries = 2};
+    case Optimizer::adamw:
+      return {.state = 2, .foreach_temporaries = 1, .loop_temporaries = 2, .kernels = 7, .sweeps = 18};
+    case Optimizer::amsgrad:
+      return {.state = 3, .foreach_temporaries = 1, .loop_temporaries = 2, .kernels = 8, .sweeps = 21};
     case Optimizer::rmsprop:
-      return {.state = 1, .foreach_temporaries = 1, .loop_temporaries = 1, .decay_copy_lasts = true};
+      return {.state = 1,
+              .foreach_temporaries = 1,
+              .loop_temporaries = 1,
+              .decay_copy_lasts = true,
+              .kernels = 5,
+              .sweeps = 13};
     case Optimizer::adagrad:
-      return {.state = 1, .foreach_temporaries = 2, .loop_temporaries = 1, .decay_copy_lasts = true};
+      return {.state = 1,
+              .foreach_temporaries = 2,
+              .loop_temporaries = 1,
+              .decay_copy_lasts = true,
+              .kernels = 5,
+              .sweeps = 13};
   }
   return {};
 }
@@ -114,6 +128,37 @@ void Parameters::step() {
     for (Tensors& temporary : temporaries) temporary = like_each(group);
     if (!temporaries.empty()) denominator = std::move(temporaries.back());
   }
+}
+
+void Parameters::launch_update(int64_t passes) {
+  double bytes = 0;
+  double count = 0;
+  for (const Entry& entry : entries) {
+    bytes += entry.grad.defined() ? to_double(entry.value.bytes()) : 0;
+    count += entry.grad.defined() ? 1 : 0;
+  }
+  if (count == 0) return;
+  const auto launch = [&](double kernels, double sweeps, double share_of_steps) {
+    tape_.times = kernels * share_of_steps;
+    tape_.launch({.traffic_bytes = sweeps * bytes / kernels}, {});
+  };
+  const double share = 1 / to_double(passes);
+  // A gradient that is there already is added to, and one that is never freed is filled with zeros.
+  launch(count, 3, tape_.behaviours.zero_grad_frees ? 1 - share : 1);
+  if (!tape_.behaviours.zero_grad_frees) launch(count, 1, share);
+
+  const OptimizerCost cost = cost_of(workload_.options.optimizer);
+  const OptimizerStep how = optimizer_step_of(workload_.options, tape_.behaviours);
+  const double groups = how == OptimizerStep::loop ? count : 1;
+  if (how == OptimizerStep::fused) {
+    launch(1, 3 + 2 * cost.state, share);
+  } else {
+    launch(groups * cost.kernels, cost.sweeps, share);
+    if (workload_.training().weight_decay || workload_.options.optimizer == Optimizer::adamw)
+      launch(groups, 3, share);
+  }
+  if (workload_.options.ema) launch(groups, 3, share);
+  tape_.times = 1;
 }
 
 }  // namespace plan

@@ -33,6 +33,8 @@ class Parameters {
   void create_optimizer();  // And the averaged copy of the weights, if one is kept.
   void zero_grad();
   void step();
+  // The kernels of a steady step, which comes after so many passes.
+  void launch_update(int64_t passes);
 
   std::pmr::deque<Entry> entries;
 

@@ -51,6 +51,9 @@ class DataParallel : public Replicas {
       }
     }
     parameters.intercept = [this](Entry& /*entry*/, Tensor grad) { own_grads_.push_back(std::move(grad)); };
+    for (const std::vector<Group>* groups : {&copied_, &reduced_}) {
+      for (const Group& group : *groups) tape.work.link.shared_bytes += group.bytes;
+    }
     if (!first_) after_pass();  // Only the first GPU has the model between steps.
   }
 
@@ -114,6 +117,7 @@ class Distributed : public Replicas {
     in_flight = {};
     trained_ = entries_where(parameters, &Entry::trained);
     buckets_.push_back(tape_.allocate_bytes(bytes_of(trained_), Category::communication));
+    tape.work.link.all_reduced_bytes = bytes_of(trained_);
   }
 
   // After the first step the one bucket is rebuilt in the order gradients arrive, which is last layer first.
@@ -140,9 +144,9 @@ class Distributed : public Replicas {
 class Permanent : public Replicas {
  public:
   Permanent(Tape& tape, Parameters& parameters, bool reduces) : reduces_(reduces) {
-    if (reduces)
-      sums_ =
-          tape.allocate_bytes(bytes_of(entries_where(parameters, &Entry::trained)), Category::communication);
+    const Bytes trained_bytes = bytes_of(entries_where(parameters, &Entry::trained));
+    if (reduces) sums_ = tape.allocate_bytes(trained_bytes, Category::communication);
+    tape.work.link.shared_bytes = 2 * trained_bytes;  // Gradients go one way, and weights the other.
   }
   bool runs_optimizer() const override { return reduces_; }
 

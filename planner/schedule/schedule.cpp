@@ -9,13 +9,25 @@
 namespace plan {
 namespace {
 
-TapeSettings tape_settings(const Workload& workload, const Hardware& hardware, const GpuShare& share) {
-  TapeSettings settings{workload.framework.behaviours, hardware};
+// How much of the trainer's loop is played.
+enum class Extent {
+  whole,
+  floor,  // The first step, and what else can raise the floor.
+  work,   // One batch, for its kernels.
+};
+
+TapeSettings tape_settings(const Workload& workload, const Hardware& hardware, const GpuShare& share,
+                           Extent extent) {
+  TapeSettings settings{.behaviours = workload.framework.behaviours,
+                        .hardware = hardware,
+                        .counts_work = extent == Extent::work};
   if (workload.options.precision == Precision::fp16) settings.float_type = DType::float16;
   if (workload.options.precision == Precision::bf16) settings.float_type = DType::bfloat16;
   if (workload.options.precision == Precision::amp_fp16) settings.autocast = DType::float16;
   if (workload.options.precision == Precision::amp_bf16) settings.autocast = DType::bfloat16;
   settings.tf32 = workload.options.tf32 && settings.behaviours.has_tf32;
+  settings.tf32_products = (workload.options.tf32_products && settings.behaviours.has_tf32) ||
+                           (settings.tf32 && settings.behaviours.products_follow_tf32);
   settings.deterministic =
       workload.options.deterministic && settings.behaviours.cudnn_api == CudnnApi::engines;
   if (workload.training().sync_norm && is_distributed(workload, share.gpus))
@@ -31,28 +43,38 @@ bool frees_at_last_use(const Workload& workload) {
 // Plays the trainer's loop on a tape.
 class Scheduler {
  public:
-  Scheduler(const Workload& workload, const Hardware& hardware, const GpuShare& share, bool floor_only)
-      : floor_only_(floor_only),
+  Scheduler(const Workload& workload, const Hardware& hardware, const GpuShare& share, Extent extent)
+      : extent_(extent),
         workload_(workload),
         training_(workload.training()),
         options_(workload.options),
         share_(share),
         gathers_(workload.mode == Mode::train && share.gpus > 1 && !is_distributed(workload, share.gpus)),
-        tape_(tape_settings(workload, hardware, share)),
+        tape_(tape_settings(workload, hardware, share, extent)),
         parameters_(tape_, workload),
         runner_(tape_, schedule_.layers) {}
 
   Schedule build() {
-    tape_.begin_phase(Phase::setup);
-    if (workload_.mode == Mode::train) train();
-    if (workload_.mode == Mode::infer) test_scales();
+    play();
     schedule_.floor_bytes = std::max(schedule_.floor_bytes, tape_.peak_live_bytes);
     schedule_.trace = tape_.finish();
     if (tape_.behaviours.has_static_memory()) make_memory_static(schedule_, workload_);
     return std::move(schedule_);
   }
 
+  StepWork work() {
+    play();
+    tape_.work.cudnn_operations = tape_.finish().operations;
+    return std::move(tape_.work);
+  }
+
  private:
+  void play() {
+    tape_.begin_phase(Phase::setup);
+    if (workload_.mode == Mode::train) train();
+    if (workload_.mode == Mode::infer) test_scales();
+  }
+
   // The loop's variables, each of which lives until the next step assigns it again.
   struct Held {
     Tensors feeds;
@@ -138,6 +160,7 @@ class Scheduler {
     const Graph& graph = *program.graph;
     const bool is_training_graph = workload_.mode == Mode::train && program.first_layer == 0;
     tape_.begin_phase(phase);
+    tape_.times = 1;
     runner_.live.resize(std::max(runner_.live.size(), graph.storages.size()));
     const bool prefetches = options_.prefetch && workload_.mode == Mode::train && !gathers_ &&
                             !tape_.behaviours.has_static_memory();
@@ -155,7 +178,16 @@ class Scheduler {
     if (graph.losses.empty() || training_.holds != Holding::loss_only) held.outputs = live(graph.outputs);
     tape_.cast_weights.clear();
     for (Tensor& tensor : runner_.live) let_go(tensor);
+    if (gathers_ && !share_.first) count_own_transfers(held);
     gather_on_first(held.losses);
+  }
+
+  // Where the loss is on the first GPU, the outputs' gradients come back from there too.
+  void count_own_transfers(const Held& held) {
+    Bytes& bytes = tape_.work.link.own_bytes;
+    for (const Tensor& feed : held.feeds) bytes += feed.bytes();
+    for (const Tensor& returned : training_.loss_on_first ? held.outputs : held.losses)
+      bytes += returned.bytes() * (training_.loss_on_first ? 2 : 1);
   }
 
   // What each replica returns beside its loss is collected on the first GPU.
@@ -198,12 +230,14 @@ class Scheduler {
     tape_.peak_tensor_bytes = tape_.tensor_bytes;
     tape_.training = true;
     run_pass(program, held, true);
-    if (training_.passes_for(share_.total, options_) > 1 && !tape_.behaviours.has_static_memory()) {
+    const int64_t passes = training_.passes_for(share_.total, options_);
+    if (passes > 1 && !tape_.behaviours.has_static_memory() && extent_ != Extent::work) {
       end_iteration(held);
       run_pass(program, held, false);
     }
     tape_.begin_phase(Phase::optimizer);
     if (replicas_->runs_optimizer()) parameters_.step();
+    if (replicas_->runs_optimizer() && extent_ == Extent::work) parameters_.launch_update(passes);
     if (options_.zero_grad == ZeroGrad::after_step) parameters_.zero_grad();
     schedule_.peak_tensor_bytes = tape_.peak_tensor_bytes;
     end_iteration(held);
@@ -289,7 +323,8 @@ class Scheduler {
     // The optimizer's state appears in step 1, so step 2 has the steady peak; step 3 meets the holes left
     // before it.
     training_step(program, held);
-    if (floor_only_) {
+    if (extent_ == Extent::work) return;
+    if (extent_ == Extent::floor) {
       raise_floor_to_steady_step();
       if (gathers_in_validation_only()) validate(program);
       return;
@@ -338,12 +373,13 @@ class Scheduler {
       if (input == *std::max_element(share_.inputs.begin(), share_.inputs.end())) report(programs.back());
     }
     // The second image meets the holes that the first left.
-    for (int image = 0; image < (floor_only_ || tape_.behaviours.has_static_memory() ? 1 : 2); ++image)
+    for (int image = 0; image < (extent_ != Extent::whole || tape_.behaviours.has_static_memory() ? 1 : 2);
+         ++image)
       test_image(programs);
     schedule_.peak_tensor_bytes = tape_.peak_tensor_bytes;
   }
 
-  const bool floor_only_;
+  const Extent extent_;
   const Workload& workload_;
   const Training& training_;
   const RunOptions& options_;
@@ -375,11 +411,15 @@ bool first_gpu_holds_total(const Workload& workload) {
 }
 
 Schedule build_schedule(const Workload& workload, const Hardware& hardware, const GpuShare& share) {
-  return Scheduler(workload, hardware, share, false).build();
+  return Scheduler(workload, hardware, share, Extent::whole).build();
+}
+
+StepWork step_work(const Workload& workload, const Hardware& hardware, const GpuShare& share) {
+  return Scheduler(workload, hardware, share, Extent::work).work();
 }
 
 Schedule first_step(const Workload& workload, const GpuShare& share) {
-  return Scheduler(workload, {}, share, true).build();
+  return Scheduler(workload, {}, share, Extent::floor).build();
 }
 
 std::optional<Bytes> tensor_floor(const Workload& workload, const GpuShare& share) {

@@ -39,7 +39,10 @@ bool first_gpu_holds_total(const Workload& workload);
 // Throws ShapeError where the network rejects the size, and SizeError past what can be counted.
 Schedule build_schedule(const Workload& workload, const Hardware& hardware, const GpuShare& share);
 
-// The same as far as the end of the first step, and for no card in particular.
+// What the same steps launch for one batch. With accumulation, that has its share of the optimizer's step.
+StepWork step_work(const Workload& workload, const Hardware& hardware, const GpuShare& share);
+
+// The schedule as far as the end of the first step, and for no card in particular.
 Schedule first_step(const Workload& workload, const GpuShare& share);
 
 // A floor under the schedule's needs, from its first step alone. Nothing when a tensor is too large to count

@@ -9,6 +9,10 @@ Split Job::split() const {
                                                                      : workload.training().split;
 }
 
+bool Job::has_unlike_cards() const {
+  return std::ranges::any_of(gpus, [&](const Gpu& gpu) { return gpu.card.name != gpus[0].card.name; });
+}
+
 int Job::roomiest_gpu() const {
   const auto has_less = [](const Gpu& a, const Gpu& b) { return a.free_bytes < b.free_bytes; };
   return static_cast<int>(std::max_element(gpus.begin(), gpus.end(), has_less) - gpus.begin());

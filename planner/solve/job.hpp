@@ -20,6 +20,7 @@ struct Job {
 
   int64_t least_chunk() const { return workload.mode == Mode::train ? workload.training().least_chunk : 1; }
   Split split() const;
+  bool has_unlike_cards() const;
   int roomiest_gpu() const;
   EngineSource& engines(const Gpu& gpu) const {
     return engine_sources->of(gpu.card, workload.framework.behaviours.cudnn_api);

@@ -7,6 +7,8 @@ std::string cache_key(const Workload& workload) {
       strf("{} {} {}", workload.framework.name(),
            workload.framework.behaviours.blas_workspace_bytes.value_or(-1), name_of(workload.mode));
   for (const RunOption& option : run_option_table()) key += " " + option.print(workload.options);
+  for (const auto& [name, value] : workload.model.parameters)
+    key += strf(" {}={}", name, parameter_text(value));
   return digest_of(key);  // A list of blocks can be long.
 }
 

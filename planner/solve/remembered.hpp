@@ -4,7 +4,7 @@
 
 namespace plan {
 
-// Everything about a workload but its model, for which the cache of searches is kept.
+// Everything about a workload but its description, for which the cache of searches is kept.
 std::string cache_key(const Workload& workload);
 
 // What was worked out about a job's shares before, in this run or an earlier one.

@@ -7,9 +7,10 @@
 #include "solve/comparisons.hpp"
 #include "solve/next_batch.hpp"
 #include "solve/rules.hpp"
-#include "solve/search/batch_search.hpp"
 #include "solve/search/frontier.hpp"
 #include "solve/search/scale_search.hpp"
+#include "solve/search/speed_search.hpp"
+#include "solve/speed.hpp"
 
 namespace plan {
 namespace {
@@ -113,13 +114,16 @@ void Solver::settle() {
 
 std::optional<Placement> Solver::search() {
   Fitter fitter(job_, schedules_, {.is_for_the_answer = true});
+  const Preference prefers = preference_of(goal_);
   if (const auto* goal = std::get_if<LargestBatch>(&goal_))
-    return BatchSearch(fitter, input_).largest(goal->limits);
+    return best_batch(fitter, input_, goal->limits, prefers);
   if (const auto* goal = std::get_if<SplitBatch>(&goal_))
-    return BatchSearch(fitter, input_).split(goal->batch.value);
-  if (const auto* goal = std::get_if<LargestInput>(&goal_))
-    return largest_input(fitter, input_, batch_or_least(),
-                         goal->chunks ? goal->chunks->value : std::vector<int64_t>());
+    return best_split(fitter, input_, goal->batch.value, prefers);
+  if (const auto* goal = std::get_if<LargestInput>(&goal_)) {
+    if (goal->chunks) return largest_input(fitter, input_, batch_or_least(), goal->chunks->value);
+    const std::optional<Placement> found = largest_input(fitter, input_, batch_or_least());
+    return found ? best_split(fitter, found->inputs[0], found->total(), prefers) : found;
+  }
   if (const auto* goal = std::get_if<TestScales>(&goal_)) {
     kept_scales_ = fitting_scales(fitter, *goal);
     if (!kept_scales_.empty()) return test_placement(job_, goal->image, kept_scales_, goal->batch);
@@ -258,6 +262,8 @@ void Solver::add_comparisons(const MemoryCheck& check, const Extras& extras, Evi
     add(EngineFallback{*check.layer_falling_back, evidence.batch_without_fallback});
   }
   if (largest == nullptr) return;
+  // What is left out or left empty for the sake of speed needs no other reason.
+  if (largest->prefers == Preference::speed && job_.gpus.size() > 1) return;
   evidence.next_batch = next_batch_of(job_, schedules_, evidence, limits);
   add(compare_with_all_gpus(job_, schedules_, placement_, limits));
   if (extras.pinned_framework) add(compare_with_pinned(job_, placement_, limits.multiple_of));
@@ -283,6 +289,7 @@ Evidence Solver::checked_evidence(const Extras& extras) {
   if (seeks_size && job_.workload.model.trainer.sizes.fixed)
     evidence.findings.emplace_back(FixedInput{job_.workload.training().input});
   if (const auto* goal = std::get_if<TestScales>(&goal_)) evidence.scales = scales_answer(*goal);
+  add_times(job_, schedules_, evidence);
   if (extras.side_answers) evidence.cost = fit_cost_line(job_, schedules_, placement_);
   if (extras.side_answers && !has_fault(evidence.findings)) add_comparisons(check, extras, evidence);
   if (extras.engines) evidence.first_gpu.engines = engines_of(job_, schedules_, placement_);

@@ -8,6 +8,7 @@
 #include "solve/checkpoint/checkpoint_search.hpp"
 #include "solve/rules.hpp"
 #include "solve/solver.hpp"
+#include "solve/speed.hpp"
 #include "workflow/finish/config_scales.hpp"
 #include "workflow/finish/described_config.hpp"
 #include "workflow/finish/premises.hpp"
@@ -38,8 +39,9 @@ PlanOutcome judged(PlanningContext& context, const PreparedJob& prepared, Gather
   const bool is_listed = lists_gpus(loaded.model.trainer, loaded.config_or_null());
   if (!evidence.visible_devices.empty()) {
     const int64_t gpus = std::ssize(prepared.job.gpus);
-    evidence.findings.emplace_back(
-        GpusLeftOut{gpus - std::ssize(evidence.gpus), gpus, evidence.visible_devices, is_listed});
+    evidence.findings.emplace_back(GpusLeftOut{gpus - std::ssize(evidence.gpus), gpus,
+                                               evidence.visible_devices, is_listed,
+                                               goes_by_speed(prepared.job, prepared.goal)});
   }
   const std::vector<int64_t>& chunks = evidence.placement.chunks;
   if (loaded.model.trainer.training.averages_gpu_losses && !chunks.empty()) {

@@ -46,6 +46,7 @@ struct SizeQuestion {
   std::vector<double> scales;
   std::optional<int64_t> max_batch;
   std::optional<int64_t> multiple_of;
+  std::optional<Preference> prefers;
 };
 
 struct BudgetQuestion {

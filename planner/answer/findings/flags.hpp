@@ -10,6 +10,8 @@ struct UnusedFlag {
   enum class Reason {
     batch_not_sought,
     nothing_sought,
+    no_split_sought,
+    comparison_is_brief,
     read_by_command,
     command_has_cudnn,
     command_trains,

@@ -85,6 +85,7 @@ struct GpusLeftOut {
   int64_t gpus = 0;
   std::string devices;
   bool trainer_lists_gpus = false;
+  bool is_by_speed = false;
   static Bearing bearing() { return Bearing::risk("gpu-left-out"); }
 };
 

@@ -74,11 +74,22 @@ Tensor cropped_to(Tape& tape, const Tensor& x, int64_t width) {
   return y;
 }
 
+void launch_fused(Tape& tape, const Operands& given, const Tensor& y) {
+  tape.launch(attention_kernel(given.q.shape, given.v.shape, y.dtype, false), {&y});
+}
+
+void launch_fused_backward(Backward& pass) {
+  const Layout& query = pass.input(0);
+  pass.tape.launch(attention_kernel(query.shape, pass.input(2).shape, query.dtype, true),
+                   pointers_to(pass.results));
+}
+
 void flash_backward(Backward& pass) {
   Tape& tape = pass.tape;
   const Tensor grad = packed_by_position(tape, pass.grad());
   const Tensor output = packed_by_position(tape, pass.saved(3));
   for (const size_t i : {0, 1, 2}) pass.results[i] = tape.allocate_like(pass.input(i));
+  launch_fused_backward(pass);
   const Dims& q = pass.input(0).shape;
   const Bytes row_bytes = checked_mul(4 * q[0] * q[1], round_up(q[2], 128));
   const Tensor row_sums = tape.allocate_bytes(row_bytes, Category::scratch);
@@ -96,6 +107,7 @@ Tensor flash_attention(Tape& tape, const Operands& given) {
   Tensor y = tape.allocate_like(q);
   const Tensor log_sums = tape.allocate(packed({given.heads(), given.length()}, DType::float32));
   const Tensor output = y.detached();
+  launch_fused(tape, given, y);
   tape.record({&y}, {&q, &k, &v}, {&q, &k, &v, &output, &log_sums}, flash_backward);
   return cropped_to(tape, y, given.v.shape[3]);
 }
@@ -113,6 +125,7 @@ void efficient_backward(Backward& pass) {
     pass.results[3] = tape.allocate(packed({q[0], q[1], q[2], round_up(keys, 16)}, grad.dtype));
     pass.results[3].shape.back() = keys;
   }
+  launch_fused_backward(pass);
   // Only the half-precision kernels sum each row of the gradient times the output themselves.
   Tensor products = tape.allocate_bytes(is_half(grad.dtype) ? 0 : grad.bytes(), Category::scratch);
   const Tensor row_sums = tape.allocate_bytes(4 * q[0] * q[1] * q[2], Category::scratch);
@@ -136,6 +149,7 @@ Tensor efficient_attention(Tape& tape, const Operands& given) {
   if (is_half(q.dtype) && v.shape[3] > kWidestInRegisters)
     tape.allocate_bytes(4 * y.elements(), Category::scratch);
   const Tensor output = y.detached();
+  launch_fused(tape, given, y);
   tape.record({&y}, {&q, &k, &v, &bias}, {&q, &k, &v, &bias, &output, &log_sums}, efficient_backward);
   return y;
 }
@@ -148,9 +162,11 @@ Tensor cudnn_attention(Tape& tape, const Operands& given) {
   const int64_t kept_rows = tape.grad_enabled && given.need_grad() ? given.length() : 0;
   const Tensor log_sums = tape.allocate(packed({given.heads(), kept_rows}, DType::float32));
   const Tensor output = y.detached();
+  launch_fused(tape, given, y);
   tape.record({&y}, {&q, &k, &v}, {&q, &k, &v, &mask, &output, &log_sums}, [](Backward& pass) {
     const Tensor grad = pass.grad().strides.back() == 1 ? Tensor() : pass.tape.packed_scratch(pass.grad());
     for (const size_t i : {0, 1, 2}) pass.results[i] = pass.tape.allocate_like(pass.input(i));
+    launch_fused_backward(pass);
     pass.tape.allocate_bytes(4 * (pass.input(0).elements() + pass.saved(5).elements()), Category::scratch);
   });
   return y;
@@ -208,9 +224,6 @@ Tensor by_best_kernel(Tape& tape, const Operands& given, bool drops) {
                       : suits_efficient(tape, given)    ? efficient_attention
                                                         : nullptr;
   if (kernel == nullptr) return plain_attention(tape, given, drops);
-  tape.multiply_adds += static_cast<double>(given.heads() * given.length()) *
-                        static_cast<double>(given.k.shape[2]) *
-                        static_cast<double>(given.q.shape[3] + given.v.shape[3]);
   return kernel(tape, given);
 }
 

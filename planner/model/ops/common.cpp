@@ -62,8 +62,11 @@ void packed_gradient(Backward& pass) {
 
 Tensors temporaries(Tape& tape, const Layout& like, int count, int masks) {
   Tensors all;
-  for (int i = 0; i < count + masks; ++i)
-    all.push_back(tape.allocate(laid_out_like(like.shape, i < count ? like.dtype : DType::boolean, {&like})));
+  for (int i = 0; i < count + masks; ++i) {
+    const Tensor& step = all.emplace_back(
+        tape.allocate(laid_out_like(like.shape, i < count ? like.dtype : DType::boolean, {&like})));
+    tape.sweep({&step}, {&step});  // It is made from one of its own size.
+  }
   return all;
 }
 

@@ -66,7 +66,8 @@ void launch(Tape& tape, const Convolution& conv, CudnnOperation::Kind kind, cons
     const Tensor unfolded = tape.allocate(packed(columns, near.dtype), Category::scratch);
     tape.use_blas(false);
   }
-  if (!conv.uses_cudnn || far.elements() == 0) return;
+  if (far.elements() == 0) return;
+  if (!conv.uses_cudnn) return tape.launch(kernel_of(conv.operation), {&near, &filter, &far});
   CudnnOperation operation = conv.operation;
   operation.kind = kind;
   if (conv.transposed && kind != CudnnOperation::Kind::wgrad) {
@@ -173,9 +174,8 @@ Tensor convolution(Call& call) {
   const bool is_limited = limit != Behaviours::ConvolutionLimit::none || depthwise || conv.unfolds;
   if (is_limited && largest / (whole_batch ? 1 : std::max<int64_t>(x.shape[0], 1)) > kMostIndexed)
     tape.break_limit(BrokenLimit::Kind::too_many_elements);
-  tape.multiply_adds += static_cast<double>(p.output.product()) *
-                        static_cast<double>(p.filter.range(1, p.filter.size()).product());
   launch(tape, conv, CudnnOperation::Kind::forward, input, filter, y);
+  if (bias.defined()) tape.sweep({&y, &bias}, {&y});
   if (tape.grad_enabled) {
     tape.record({&y}, {&x, &weight, &bias}, {&x, &weight},
                 [conv](Backward& pass) { convolution_backward(pass, conv); });

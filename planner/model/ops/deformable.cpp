@@ -25,11 +25,18 @@ Tensor deformable_convolution(Call& call) {
   const Tensor ones = tape.allocate(packed({given[2], given[3]}, x.dtype));
   const Tensor columns = tape.allocate(packed({given[1], kernel, kernel, given[2], given[3]}, x.dtype));
   tape.use_blas(false);
-  tape.multiply_adds += static_cast<double>(y.elements()) * static_cast<double>(given[1] * kernel * kernel);
+  const Kernel product = product_kernel({given[0], channels, given[1] * kernel * kernel, given[2] * given[3]},
+                                        x.dtype, tape.settings.tf32_products);
+  const Kernel unfolding{.kind = Kernel::Kind::resampling, .traffic_bytes = product.traffic_bytes};
+  for (const Kernel& each : {unfolding, product}) tape.launch(each, {&y});
   tape.record({&y}, {&x, &offsets, &mask, &weight, &bias}, {&x, &offsets, &mask, &weight, &ones, &columns},
-              [](Backward& pass) {
+              [product, unfolding](Backward& pass) {
                 pass.tape.use_blas(false);
                 fresh_gradients(pass);
+                // The columns' gradient goes to the offsets and to the input, and they are unfolded again for
+                // the weights'.
+                for (const Kernel& each : {product, unfolding, unfolding, unfolding, product})
+                  pass.tape.launch(each, pointers_to(pass.results));
               });
   return y;
 }

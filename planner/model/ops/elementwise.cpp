@@ -65,7 +65,9 @@ Tensor unary(Tape& tape, const Tensor& given, const Unary& op, bool in_place) {
   Tensor kept;
   if ((keeps == Keeps::input || keeps == Keeps::both) && recording)
     kept = in_place ? tape.allocate_like(x) : x;
+  if (in_place && kept.defined()) tape.sweep({&x}, {&kept});
   Tensor y = in_place ? x.detached() : tape.allocate_like(x);
+  tape.sweep({&x}, {&y});
   if (keeps == Keeps::output) kept = y.detached();
   const bool follows_kept = has_item(kFollowingKept, op.name);
   const Tensor result = keeps == Keeps::both ? y.detached() : Tensor();
@@ -101,7 +103,9 @@ Tensor subtracted(Tape& tape, const Tensor& a, const Tensor& b, bool in_place) {
 
 // An in-place operator whose backward needs the overwritten operand copies it first.
 Tensor before_overwriting(Tape& tape, const Tensor& a, const Tensor& b, bool in_place) {
-  return in_place && tape.grad_enabled && b.needs_grad() ? tape.allocate_like(a) : a.detached();
+  return in_place && tape.grad_enabled && b.needs_grad()
+             ? tape.copy_of(a, laid_out_like(a.shape, a.dtype, {&a}))
+             : a.detached();
 }
 
 Tensor divided(Tape& tape, const Tensor& a, const Tensor& b, bool in_place) {
@@ -211,6 +215,7 @@ using NumberRule = Tensor (*)(Tape&, const Tensor&, bool number_first, bool in_p
 
 Tensor shifted(Tape& tape, const Tensor& x, bool /*number_first*/, bool in_place) {
   Tensor y = in_place ? x.detached() : tape.allocate_like(x);
+  tape.sweep({&x}, {&y});
   tape.record({&y}, {&x}, {}, pass_gradient);
   return y;
 }
@@ -243,6 +248,7 @@ Tensor where(Call& call) {
   const Dims shape = broadcast(condition.shape, broadcast(a.shape, b.shape));
   Tensor y = call.flag("inplace") ? call.tensor("b").detached()
                                   : call.tape.allocate(laid_out_like(shape, dtype, {&condition, &a, &b}));
+  call.tape.sweep({&condition, &a, &b}, {&y});
   call.tape.record({&y}, {&a, &b}, {&condition}, [](Backward& pass) {
     for (const size_t side : {1, 0}) {
       if (pass.needs(side)) pass.results[side] = gradient_under(pass, pass.saved(0));
@@ -256,6 +262,7 @@ Tensor masked_fill(Call& call) {
   const Tensor& mask = call.tensor("mask");
   Tensor y = call.flag("inplace") ? x.detached()
                                   : call.tape.allocate(packed(broadcast(x.shape, mask.shape), x.dtype));
+  call.tape.sweep({&x, &mask}, {&y});
   call.tape.record({&y}, {&x}, {&mask}, packed_gradient);
   return y;
 }
@@ -298,13 +305,15 @@ Tensor combined(Tape& tape, const Tensor& a, const Tensor& b, bool in_place, std
     throw ShapeError(strf("shape mismatch: {} does not fit in place into {}", format_shape(b.shape),
                           format_shape(a.shape)));
   }
-  if (in_place) return a.detached();
   // A tensor without axes does not widen its partner.
   const bool alike = is_float(a.dtype) == is_float(b.dtype);
   const DType promoted = alike && b.rank() == 0   ? a.dtype
                          : alike && a.rank() == 0 ? b.dtype
                                                   : promote(a.dtype, b.dtype);
-  return tape.allocate(laid_out_like(shape, dtype.value_or(promoted), {&a, &b}));
+  Tensor y =
+      in_place ? a.detached() : tape.allocate(laid_out_like(shape, dtype.value_or(promoted), {&a, &b}));
+  tape.sweep({&a, &b}, {&y});
+  return y;
 }
 
 Tensor multiplied(Tape& tape, const Tensor& a, const Tensor& b, bool in_place) {

@@ -84,6 +84,8 @@ Tensor assign(Call& call) {
   Tensor y = call.flag("inplace") ? x.detached()
              : scatters           ? call.tape.allocate(packed(x.shape, x.dtype))
                                   : call.tape.allocate_like(x);
+  if (call.flag("inplace"))
+    call.tape.sweep({&source}, {source.defined() ? &source : &y}, Kernel::Kind::strided);
   const bool packs = scatters && !call.flag("keeps_source");
   const bool is_indexed = !kept.empty();
   const bool adds = call.flag("adds");

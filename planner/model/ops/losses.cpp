@@ -13,7 +13,11 @@ Tensor negative_log_likelihood(Tape& tape, const Tensor& given, const Tensor& ta
   const Tensor scores = autocast_up(tape, given);
   Tensor loss = tape.allocate(packed(reduced ? Dims() : positions, scores.dtype));
   const Tensor total_weight = tape.allocate(packed({}, scores.dtype));
-  tape.record({&loss}, {&scores}, {&scores, &target, &total_weight}, fresh_gradients);
+  tape.sweep({&target, &target}, {&loss}, Kernel::Kind::strided);  // It reads one score for each label.
+  tape.record({&loss}, {&scores}, {&scores, &target, &total_weight}, [](Backward& pass) {
+    fresh_gradients(pass);
+    pass.tape.sweep({&pass.saved(1)}, {pass.results.data()});
+  });
   return loss;
 }
 

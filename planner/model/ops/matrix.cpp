@@ -20,10 +20,14 @@ Tensor product(Tape& tape, const Tensor& a, const Tensor& b, const Tensor& bias)
   const Tensor left = readable_by_blas(tape, a);
   const Tensor right = readable_by_blas(tape, b);
   tape.use_blas(bias.defined());
-  tape.multiply_adds += static_cast<double>(y.elements()) * static_cast<double>(a.shape.back());
+  // Each gradient takes the same multiplications, and has matrices of the same three sizes.
+  const Kernel kernel =
+      product_kernel({a.rank() == 3 ? a.shape[0] : 1, a.shape[a.rank() - 2], a.shape.back(), b.shape.back()},
+                     a.dtype, tape.settings.tf32_products);
+  tape.launch(kernel, {&y});
   // Gradients are worked out in the alphabetical order of PyTorch's names for the operands.
   const size_t first = bias.defined() ? 0 : 1;
-  tape.record({&y}, {&a, &b, &bias}, {kept_for(b, a), kept_for(a, b)}, [first](Backward& pass) {
+  tape.record({&y}, {&a, &b, &bias}, {kept_for(b, a), kept_for(a, b)}, [first, kernel](Backward& pass) {
     for (const size_t side : {first, 1 - first}) {
       if (!pass.needs(side)) continue;
       const Layout& operand = pass.input(side);
@@ -32,6 +36,7 @@ Tensor product(Tape& tape, const Tensor& a, const Tensor& b, const Tensor& bias)
       pass.results[side] = pass.tape.allocate(layout);
       const Tensor grad = readable_by_blas(pass.tape, pass.grad());
       pass.tape.use_blas(false);
+      pass.tape.launch(kernel, {&pass.results[side]});
     }
     pass.results[2] = pass.grad();
   });
@@ -57,7 +62,7 @@ Tensor dot(Tape& tape, const Tensor& a, const Tensor& b) {
   Tensor y = tape.allocate(packed({}, a.dtype));
   limit_elements(tape, a);
   tape.use_blas(false);
-  tape.multiply_adds += static_cast<double>(a.elements());
+  tape.launch(product_kernel({1, 1, a.elements(), 1}, a.dtype, false), {&y});
   tape.record({&y}, {&a, &b}, {kept_for(b, a), kept_for(a, b)}, fresh_gradients);
   return y;
 }

@@ -7,6 +7,12 @@ constexpr int64_t kLargestCudnnNormBatch = 880'801;  // PyTorch's Normalization.
 
 Tensor statistics(Tape& tape, int64_t count) { return tape.allocate(packed({count}, DType::float32)); }
 
+// For PyTorch's own kernels, which do as cuDNN's.
+Kernel norm_kernel(CudnnOperation::Kind kind, const Layout& x) {
+  return kernel_of(
+      {.kind = kind, .dtype = x.dtype, .channels_last = x.suggests_channels_last(), .input = x.shape});
+}
+
 void batch_norm_backward(Backward& pass, const std::optional<CudnnOperation>& cudnn) {
   Tape& tape = pass.tape;
   // With frozen statistics the gradient is always packed channels first.
@@ -17,10 +23,12 @@ void batch_norm_backward(Backward& pass, const std::optional<CudnnOperation>& cu
   for (const size_t i : {1, 2}) {
     if (pass.needs(i)) pass.results[i] = tape.allocate_like(pass.input(i));
   }
-  if (!cudnn) return;
+  if (!cudnn)
+    return tape.launch(norm_kernel(CudnnOperation::Kind::norm_backward, input), pointers_to(pass.results));
   CudnnOperation operation = *cudnn;
   operation.kind = CudnnOperation::Kind::norm_backward;
   tape.call_library(operation, {&input, &pass.results[0], &grad}, &pass.saved(3));
+  Tape::note_written(pointers_to(pass.results));  // The weights' gradients come from that call too.
 }
 
 // Synchronised batch norm gathers every GPU's mean, inverse deviation and count.
@@ -29,6 +37,7 @@ void exchange_statistics(Tape& tape, int64_t channels) {
   const Tensor own = tape.allocate_bytes(one_gpu, Category::scratch);
   const Tensor all =
       tape.allocate_bytes(checked_mul(one_gpu, tape.settings.norm_replicas), Category::scratch);
+  tape.work.link.rendezvous += tape.grad_enabled ? 2 : 1;  // Backward sums its own statistics too.
 }
 
 Tensor normalize_channels(Tape& tape, const Tensor& x, const Tensor& weight, const Tensor& bias,
@@ -60,6 +69,10 @@ Tensor normalize_channels(Tape& tape, const Tensor& x, const Tensor& weight, con
                                .input = x.shape};
     reserve = tape.allocate_bytes(0, Category::activations);
     tape.call_library(*operation, {&input, &input, &y}, &reserve);
+  } else if (own_statistics) {
+    tape.launch(norm_kernel(CudnnOperation::Kind::norm_forward, x), {&y});
+  } else {
+    tape.sweep({&input}, {&y}, channels_last ? Kernel::Kind::batch_norm_last : Kernel::Kind::batch_norm);
   }
   if (tape.grad_enabled) {
     tape.record({&y}, {&input, &weight, &bias}, {&input, &mean, &inverse_deviation, &reserve, &weight},
@@ -133,17 +146,22 @@ Tensor normalize_rows(Tape& tape, const Tensor& x, const Tensor& weight, const T
   const Tensor mean = statistics(tape, rows);
   const Tensor inverse_deviation = statistics(tape, rows);
   const Tensor coefficients = tape.allocate_bytes(scratch_bytes, Category::scratch);
-  tape.record({&y}, {&x, &weight, &bias}, {&x, &mean, &inverse_deviation, &weight, &bias},
-              [scratch_bytes](Backward& pass) {
-                const Tensor kept = pass.tape.packed_scratch(pass.saved(0));
-                for (size_t i = 0; i < pass.results.size(); ++i) {
-                  if (pass.needs(i))
-                    pass.results[i] = pass.tape.allocate(packed(pass.input(i).shape, pass.input(i).dtype));
-                }
-                const Tensor grad = pass.tape.packed_scratch(pass.grad());
-                const Tensor sums = pass.tape.allocate_bytes(scratch_bytes, Category::scratch);
-                if (scratch_bytes == 0) partial_weight_gradients(pass);
-              });
+  tape.sweep({&input}, {&y}, Kernel::Kind::row_norm);
+  tape.record(
+      {&y}, {&x, &weight, &bias}, {&x, &mean, &inverse_deviation, &weight, &bias},
+      [scratch_bytes](Backward& pass) {
+        const Tensor kept = pass.tape.packed_scratch(pass.saved(0));
+        for (size_t i = 0; i < pass.results.size(); ++i) {
+          if (pass.needs(i))
+            pass.results[i] = pass.tape.allocate(packed(pass.input(i).shape, pass.input(i).dtype));
+        }
+        const Tensor grad = pass.tape.packed_scratch(pass.grad());
+        const Tensor sums = pass.tape.allocate_bytes(scratch_bytes, Category::scratch);
+        pass.tape.sweep({&kept, &grad}, {pass.results.data()}, Kernel::Kind::row_norm);
+        if (pass.needs(1))
+          pass.tape.sweep({&kept, &grad}, {&pass.results[1], &pass.results[2]}, Kernel::Kind::row_norm);
+        if (scratch_bytes == 0) partial_weight_gradients(pass);
+      });
   return y;
 }
 

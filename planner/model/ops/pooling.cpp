@@ -1,5 +1,6 @@
 // Operators that change a map's size without weights.
 #include <cmath>
+#include <utility>
 
 #include "model/ops/common.hpp"
 
@@ -46,6 +47,13 @@ void spread_gradient(Backward& pass) {
   pass.tape.packed_scratch(pass.grad(), pass.input(0).suggests_channels_last());
 }
 
+// The gradient is filled with zeros, and then added to.
+void launch_spreading(Backward& pass, const Tensor& positions = {}) {
+  const Tensor* result = pass.results.data();
+  pass.tape.sweep({}, {result});
+  pass.tape.sweep({&pass.grad(), &positions, result}, {result}, Kernel::Kind::resampling);
+}
+
 enum class Pooling { average, maximum, adaptive_maximum };
 
 // The result, and for a maximum what says where it was.
@@ -66,8 +74,10 @@ Tensors pool(Tape& tape, const Tensor& x, const Dims& sides, Pooling kind) {
   const bool needs_packed = kind == Pooling::adaptive_maximum;
   tape.packed_scratch(x, !needs_packed && layout.suggests_channels_last());
   const Tensor where = results.size() > 1 ? results[1] : Tensor();
+  tape.sweep({&x}, pointers_to(results), Kernel::Kind::resampling);
   tape.record({results.data()}, {&x}, {&x, &where}, [needs_packed](Backward& pass) {
     spread_gradient(pass);
+    launch_spreading(pass, pass.saved(1));
     if (needs_packed) pass.tape.packed_scratch(pass.results[0]);
   });
   return results;
@@ -165,12 +175,23 @@ Tensor upsample(Call& call) {
   const Tensor result = antialiases ? tape.packed_scratch(y) : Tensor();
   if (mode == Mode::nearest || antialiases)
     tape.packed_scratch(x, !antialiases && x.rank() == 4 && y.suggests_channels_last());
+  tape.sweep({&x}, {&y}, Kernel::Kind::resampling);
   tape.record({&y}, {&x}, {}, [mode](Backward& pass) {
     const bool channels_last = mode != Mode::cubic && pass.grad().suggests_channels_last();
     pass.results[0] = pass.tape.allocate(packed(pass.input(0).shape, pass.input(0).dtype, channels_last));
     pass.tape.packed_scratch(pass.grad(), channels_last);
+    launch_spreading(pass);
   });
   return y;
+}
+
+// The extension loops over the rows on the host, and each of its kernels reads two and writes one.
+void launch_for_each_row(Tape& tape, const Tensor& result, int64_t rows, int kernels) {
+  const double outer_times = std::exchange(tape.times, tape.times * to_double(rows) * kernels);
+  tape.launch(
+      {.kind = Kernel::Kind::strided, .traffic_bytes = 3 * to_double(result.bytes()) / to_double(rows)},
+      {&result});
+  tape.times = outer_times;
 }
 
 // The running maximum of keypoint detectors. Backward walks the map with one row each of gradients, values,
@@ -180,8 +201,10 @@ Tensor running_max(Call& call) {
   const Tensor& x = call.tensor("x");
   const int64_t length = std::max<int64_t>(x.shape[x.axis(call.value("axis").integer())], 1);
   Tensor y = call.tape.allocate_like(x);
-  call.tape.record({&y}, {&x}, {&x}, [row = x.elements() / length](Backward& pass) {
+  launch_for_each_row(call.tape, y, length, 1);
+  call.tape.record({&y}, {&x}, {&x}, [length, row = x.elements() / length](Backward& pass) {
     fresh_gradients(pass);
+    launch_for_each_row(pass.tape, pass.results[0], length, 5);  // Compare, select, scatter, fill and add.
     pass.tape.allocate_bytes(kRowBytesPerElement * row, Category::scratch);
   });
   return y;
@@ -196,9 +219,11 @@ Tensor grid_sample(Call& call) {
   require_rank(grid, x.rank(), x.rank());
   Tensor y =
       call.tape.allocate(packed(x.shape.range(0, 2).followed_by(grid.shape.range(1, x.rank() - 1)), x.dtype));
+  call.tape.sweep({&x, &grid}, {&y}, Kernel::Kind::resampling);
   call.tape.record({&y}, {&x, &grid}, {&x, &grid}, [packs_grid](Backward& pass) {
     const Tensor places = packs_grid ? pass.tape.packed_scratch(pass.saved(1)) : Tensor();
     packed_gradient(pass);
+    launch_spreading(pass, pass.saved(1));
     pass.results[1] = pass.tape.allocate(packed(pass.input(1).shape, pass.input(1).dtype));
   });
   return y;

@@ -26,6 +26,7 @@ Reduced reduced_shapes(const Call& call) {
 Tensor reduce_in(DType dtype, Tape& tape, const Tensor& x, const Dims& kept_shape, bool mean) {
   Tensor y = tape.allocate(packed(kept_shape, dtype));
   tape.reduction_scratch(x, kept_shape, std::max<Bytes>(element_bytes(dtype), 4));
+  tape.sweep({&x}, {&y}, Kernel::Kind::reduction);
   tape.record({&y}, {&x}, {}, [mean](Backward& pass) {
     const bool divides_first = mean && pass.tape.behaviours.mean_divides_before_spreading;
     const Tensor grad = divides_first ? pass.tape.allocate_like(pass.grad()) : pass.grad();
@@ -55,6 +56,7 @@ Tensor keeping_input(Call& call, const Tensor& x, Tensor y, bool keeps_result, B
 Tensor reduced(Call& call, const Tensor& x, DType dtype, Bytes accumulator_bytes) {
   Tensor y = call.tape.allocate(packed(reduced_shapes(call).kept, dtype));
   call.tape.reduction_scratch(x, y.shape, accumulator_bytes);
+  call.tape.sweep({&x}, {&y}, Kernel::Kind::reduction);
   return y;
 }
 
@@ -225,6 +227,7 @@ Tensor reduce(Tape& tape, const Tensor& x, const Dims& kept_shape, bool mean) {
 Tensor softmax(Tape& tape, const Tensor& x, DType dtype, bool logarithm) {
   Tensor y = tape.allocate(packed(x.shape, dtype));
   tape.packed_scratch(x);
+  tape.sweep({&x}, {&y}, Kernel::Kind::row_norm);
   const Tensor output = y.detached();
   tape.record({&y}, {&x}, {&output, tape.behaviours.softmax_keeps_input ? &x : &output},
               [logarithm](Backward& pass) {
@@ -233,6 +236,7 @@ Tensor softmax(Tape& tape, const Tensor& x, DType dtype, bool logarithm) {
                 // CUDA's softmax multiplies the gradient by the output first (SoftMax.cu).
                 const Tensor grad = logarithm ? pass.grad() : combined(pass.tape, pass.grad(), pass.saved(0));
                 pass.tape.packed_scratch(grad);
+                pass.tape.sweep({&grad, &pass.saved(0)}, {pass.results.data()}, Kernel::Kind::row_norm);
               });
   return y;
 }

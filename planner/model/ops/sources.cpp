@@ -10,8 +10,18 @@ Tensor new_tensor(Call& call) {
   const DType dtype = call.has("dtype") ? call.dtype("dtype")
                       : like.defined()  ? like.dtype
                                         : call.tape.settings.float_type;
-  return call.tape.allocate(call.has("shape") ? packed(call.value("shape").dims(), dtype)
-                                              : laid_out_like(like.shape, dtype, {&like}));
+  Tensor y = call.tape.allocate(call.has("shape") ? packed(call.value("shape").dims(), dtype)
+                                                  : laid_out_like(like.shape, dtype, {&like}));
+  call.tape.sweep({}, {&y});
+  return y;
+}
+
+// For a loop that is described by its first few rounds. It decides no memory.
+Tensor counted(Call& call) {
+  const double times = call.value("times").number();
+  if (times < 0) throw InputError("'times' cannot be negative");
+  call.tape.times = times;
+  return call.tensor("x");
 }
 
 Tensor declared(const Call& call, WeightRole role) {
@@ -76,6 +86,7 @@ void add_sources(Table& table) {
   });
   table.add("buffer(shape, dtype='float')", [](Call& call) { return declared(call, WeightRole::buffer); });
   table.add_list("function(results, inputs, saves=[], backward_extra=0)", custom_function);
+  table.add("counted(x, times)", counted);
   table.add("gather_replicas(x, chunk, total)", gather_replicas);
 }
 

@@ -17,6 +17,13 @@ const char* why_no_tf32(const RunSituation& run) {
   return run.options.tf32 && !run.behaviours.has_tf32 ? "this framework has no TF32" : nullptr;
 }
 
+const char* why_no_tf32_products(const RunSituation& run) {
+  if (!run.behaviours.has_tf32) return "this framework has no TF32";
+  return run.behaviours.products_follow_tf32 && !run.options.tf32_products
+             ? "before PyTorch 1.12 they follow --tf32"
+             : nullptr;
+}
+
 const char* why_not_deterministic(const RunSituation& run) {
   return run.behaviours.cudnn_api != CudnnApi::engines
              ? "it is only modelled for cuDNN's engines, which PyTorch has from 2.0"
@@ -146,6 +153,7 @@ const std::vector<RunOption>& run_option_table() {
       row("deterministic", &O::deterministic, "Whether only deterministic algorithms run",
           why_not_deterministic),
       row("tf32", &O::tf32, "Whether convolutions may use TF32", why_no_tf32),
+      row("tf32_products", &O::tf32_products, "Whether matrix products may too", why_no_tf32_products),
       row("allocator", &O::allocator, "Whether PyTorch uses expandable segments", always_used),
       row("optimizer", &O::optimizer, "The optimizer, whose state takes memory", training_only),
       row("optimizer_step", &O::optimizer_step, "loop is foreach=False; fused is fused=True", why_other_step),

@@ -53,6 +53,7 @@ struct RunOptions {
   bool autotune = false;
   bool deterministic = false;
   bool tf32 = true;
+  bool tf32_products = false;
   AllocatorKind allocator = AllocatorKind::standard;
   Optimizer optimizer = Optimizer::sgd_momentum;
   OptimizerStep optimizer_step = OptimizerStep::foreach;

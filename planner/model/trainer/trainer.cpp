@@ -148,6 +148,7 @@ void read_testing(const Yaml* section, Trainer& trainer) {
                        {"passes", read_passes},
                        {"any_size", flag(t.any_size)},
                        {"keeps_passes", flag(t.keeps_passes)},
+                       {"window_parameter", text(t.window_parameter)},
                        {"autocast", flag(t.autocast)},
                        {"validates_whole_chunk", flag(t.validates_whole_chunk)},
                        {"validation_multiple", count(t.validation_multiple)},

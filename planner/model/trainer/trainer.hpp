@@ -86,6 +86,8 @@ struct Testing {
   int64_t passes = 1;                // At each scale; 2 where the mirror runs after the image.
   bool any_size = false;      // The network sees only windows, so its rule on sizes does not bind the image.
   bool keeps_passes = false;  // What each pass returns lives until all are merged.
+  std::string
+      window_parameter;  // The description's, for the side of a window that slides by two thirds of it.
   std::optional<TestResize> resize;
   bool autocast = true;  // Whether mixed precision in training extends to validation and testing.
   bool validates_whole_chunk = false;  // Validation takes as many test images as a training step takes crops.

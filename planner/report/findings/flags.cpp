@@ -9,6 +9,9 @@ const char* why_unused(UnusedFlag::Reason reason) {
   switch (reason) {
     case batch_not_sought: return "the batch is not searched for";
     case nothing_sought: return "nothing is searched for";
+    case no_split_sought: return "no split is searched for";
+    case comparison_is_brief:
+      return "a comparison has only each card's answer; plan for one of them with --gpu";
     case read_by_command: return "the command reads that setting itself, and plan try does not change it";
     case command_has_cudnn: return "on a visible card the command uses its own";
     case command_trains: return "the command trains";

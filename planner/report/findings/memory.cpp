@@ -93,10 +93,14 @@ void add_memory_words(Phrasebook& book) {
   });
   book.add<GpusLeftOut>([](const auto& f) {
     const std::string what =
-        f.left_out == 0 ? "the GPUs have to change places, since the first does extra work for the others "
-                          "and has too little room for it"
-                        : strf("{} of the {} GPUs {} left out, having too little memory or no images to take",
-                               f.left_out, f.gpus, f.left_out == 1 ? "is" : "are");
+        f.left_out > 0 && f.is_by_speed
+            ? strf("{} of the {} GPUs {} left out, since the fastest split that fits does without {}",
+                   f.left_out, f.gpus, f.left_out == 1 ? "is" : "are", f.left_out == 1 ? "it" : "them")
+        : f.left_out == 0
+            ? "the GPUs have to change places, since the first does extra work for the others "
+              "and has too little room for it"
+            : strf("{} of the {} GPUs {} left out, having too little memory or no images to take", f.left_out,
+                   f.gpus, f.left_out == 1 ? "is" : "are");
     if (!f.trainer_lists_gpus)
       return strf("{}. Start the trainer with CUDA_VISIBLE_DEVICES={}", what, shell_word(f.devices));
     return strf(

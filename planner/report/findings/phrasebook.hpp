@@ -33,6 +33,7 @@ void add_machine_words(Phrasebook& book);
 void add_memory_words(Phrasebook& book);
 void add_reading_words(Phrasebook& book);
 void add_rule_words(Phrasebook& book);
+void add_speed_words(Phrasebook& book);
 void add_trial_words(Phrasebook& book);
 void add_writing_words(Phrasebook& book);
 

@@ -29,6 +29,7 @@ std::string as_in_pytorch(const FlagNotInConfig& fact) {
       {"--autotune on", "torch.backends.cudnn.benchmark = True"},
       {"--autotune off", "torch.backends.cudnn.benchmark = False"},
       {"--tf32 off", "torch.backends.cudnn.allow_tf32 = False"},
+      {"--tf32-products on", "torch.backends.cuda.matmul.allow_tf32 = True"},
       {"--allocator expandable", "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"},
       {"--optimizer-step fused", "fused=True for the optimizer"},
       {"--optimizer-step loop", "foreach=False for the optimizer"}};

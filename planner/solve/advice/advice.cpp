@@ -6,7 +6,9 @@
 #include "solve/checkpoint/checkpoint_search.hpp"
 #include "solve/search/batch_search.hpp"
 #include "solve/search/scale_search.hpp"
+#include "solve/search/window_search.hpp"
 #include "solve/side_by_side.hpp"
+#include "solve/step_timer.hpp"
 
 namespace plan {
 namespace {
@@ -35,6 +37,7 @@ class Adviser {
       trials_.emplace_back([this] { return accumulation(); });
       trials_.emplace_back([this] { return smaller_input(); });
     }
+    if (!now_.meets_goal && target_.scales()) trials_.emplace_back([this] { return sliding_window(); });
     if (!now_.meets_goal && any_shortage(&Shortage::only_in_margin)) no_margin();
     if (!now_.meets_goal) trials_.emplace_back([this] { return larger_card(); });
     std::vector<Ranked> ranked = run_trials(slowest);
@@ -85,11 +88,16 @@ class Adviser {
             .before = now_.amount > 0 ? now_.figure : ""};
   }
 
+  Remedy::Speed speed_of(double images_per_second) const {
+    return {images_per_second, now_.amount > 0 ? now_.images_per_second : 0, target_.scales().has_value()};
+  }
+
   std::optional<Ranked> outcome_of(Remedy remedy, const Job& changed) const {
     const Reach reach = target_.reach_of(changed);
     remedy.reaches_goal = !now_.meets_goal && reach.meets_goal;
     if (reach.amount <= now_.amount && !remedy.reaches_goal) return std::nullopt;
     remedy.gain = gain_of_goal();
+    remedy.speed = speed_of(reach.images_per_second);
     if (reach.amount > now_.amount) remedy.gain.reached = reach.figure;
     return Ranked{.remedy = std::move(remedy), .amount = reach.amount};
   }
@@ -106,7 +114,10 @@ class Adviser {
     attempt({.kind = kind, .plan_flag = strf("{} {}", option.flag(), value)}, changed);
   }
 
-  Ranked reaching(Remedy remedy) const {
+  Ranked reaching(Remedy remedy, const Job& changed, const Placement& placement) const {
+    remedy.speed = speed_of(StepTimer(changed).estimated_images_per_second(placement));
+    // More scales run then, so the time before is of another test.
+    if (target_.scales()) remedy.speed.before = 0;
     remedy.reaches_goal = true;
     remedy.gain = gain_of_goal();
     return {.remedy = std::move(remedy)};
@@ -157,21 +168,27 @@ class Adviser {
     Schedules schedules(changed.workload);
     Fitter fitter(changed, schedules);
     BatchSearch search(fitter, target_.input());
-    const int64_t largest = search.largest().value_or(Placement()).total();
+    const Placement fullest = search.largest().value_or(Placement());
+    const int64_t largest = fullest.total();
     if (largest == 0 || largest >= target_.batch()) return std::nullopt;
     constexpr int64_t kMostTried = 1024;
     // A part that divides the batch keeps it exact, but among thousands any will do.
     for (int64_t part = largest; part >= job_.least_chunk() && largest <= kMostTried; --part) {
-      if (target_.batch() % part == 0 && search.split(part)) return accumulation_of(part);
+      if (const auto split = target_.batch() % part == 0 ? search.split(part) : std::nullopt)
+        return accumulation_of(*split);
     }
-    return accumulation_of(largest);
+    return accumulation_of(fullest);
   }
 
-  Ranked accumulation_of(int64_t part) const {
+  Ranked accumulation_of(const Placement& placement) const {
+    const int64_t part = placement.total();
     const int64_t passes = ceil_div(target_.batch(), part) * options_.accumulate;
+    Job changed = job_;
+    changed.workload.options.accumulate = passes;
     return reaching({.kind = RemedyKind::accumulation,
                      .plan_flag = strf("--batch {} --accumulate {}", part, passes),
-                     .accumulation = {passes, part}});
+                     .accumulation = {passes, part}},
+                    changed, placement);
   }
 
   std::optional<Ranked> smaller_input() const {
@@ -183,7 +200,19 @@ class Adviser {
     const Size size = found->inputs[0];
     return reaching({.kind = RemedyKind::smaller_input,
                      .plan_flag = "--input " + format_size(size),
-                     .smaller_input = size});
+                     .smaller_input = size},
+                    job_, *found);
+  }
+
+  std::optional<Ranked> sliding_window() const {
+    const TestScales& goal = target_.scales().value();
+    const std::optional<int64_t> side = largest_window(job_, goal);
+    if (!side) return std::nullopt;
+    return reaching({.kind = RemedyKind::sliding_window,
+                     .plan_flag = strf("--set {}={}", job_.workload.testing().window_parameter, *side),
+                     .window_side = *side},
+                    with_window(job_, *side),
+                    test_placement(job_, goal.image, goal.candidates.value, goal.batch));
   }
 
   void no_margin() {
@@ -218,10 +247,12 @@ class Adviser {
       if (card.total_bytes <= job_.gpus[0].free_bytes || !framework_.supports(card.capability)) continue;
       for (Gpu& gpu : changed.gpus) gpu = {.card = card, .free_bytes = card.total_bytes, .entry = gpu.entry};
       Fitter fitter(changed, schedules);
-      if (!may_suffice(fitter) || !target_.runs_on(fitter)) continue;
+      const auto running = may_suffice(fitter) ? target_.running_on(fitter) : std::nullopt;
+      if (!running) continue;
       const std::string flag =
           strf("--gpu {}{}", job_.gpus.size() > 1 ? strf("{}x", job_.gpus.size()) : "", short_name(card));
-      return reaching({.kind = RemedyKind::larger_card, .plan_flag = flag, .larger_card = card});
+      return reaching({.kind = RemedyKind::larger_card, .plan_flag = flag, .larger_card = card}, changed,
+                      *running);
     }
     return std::nullopt;
   }

@@ -1,12 +1,14 @@
 #include "solve/advice/advice_target.hpp"
 
-#include "solve/search/batch_search.hpp"
 #include "solve/search/scale_search.hpp"
+#include "solve/search/speed_search.hpp"
 
 namespace plan {
 
 AdviceTarget::AdviceTarget(const Evidence& evidence)
-    : placement_(evidence.placement), batch_(evidence.placement.total()) {
+    : placement_(evidence.placement),
+      batch_(evidence.placement.total()),
+      prefers_(preference_of(evidence.goal)) {
   if (const auto* largest = std::get_if<LargestBatch>(&evidence.goal)) {
     limits_ = largest->limits;
     if (!has_fault(evidence.findings))
@@ -35,23 +37,27 @@ double AdviceTarget::top_scale() const {
   return *std::max_element(candidates.begin(), candidates.end());
 }
 
-bool AdviceTarget::runs_on(Fitter& fitter) const {
+std::optional<Placement> AdviceTarget::running_on(Fitter& fitter) const {
   const Job& job = fitter.job;
+  const auto if_it_fits = [&](const Placement& given) {
+    return fitter.fits(given) ? std::optional(given) : std::nullopt;
+  };
   if (scales_) {
     const std::vector<double> all =
         job.workload.testing().one_scale ? std::vector{top_scale()} : scales_->candidates.value;
-    return fitter.fits(test_placement(job, scales_->image, all, batch_));
+    return if_it_fits(test_placement(job, scales_->image, all, batch_));
   }
-  return placement_is_given_ ? fitter.fits(placement_)
-                             : BatchSearch(fitter, input()).split(batch_).has_value();
+  return placement_is_given_ ? if_it_fits(placement_) : best_split(fitter, input(), batch_, prefers_);
 }
 
 Reach AdviceTarget::scale_reach(const Job& job, Schedules& schedules, Fitter& fitter,
                                 const TestScales& goal) const {
   const LargestScale largest = largest_scale(job, schedules, goal, fitting_scales(fitter, goal));
   const double scale = largest.unbounded ? top_scale() : largest.scale.value_or(0);
-  return {
-      .amount = scale, .figure = format_number(scale), .meets_goal = scale >= top_scale() && runs_on(fitter)};
+  return {.amount = scale,
+          .figure = format_number(scale),
+          .meets_goal = scale >= top_scale() && running_on(fitter),
+          .images_per_second = StepTimer(job).estimated_images_per_second(placement_)};
 }
 
 Reach AdviceTarget::reach_of(const Job& job) const {
@@ -64,13 +70,16 @@ Reach AdviceTarget::reach_of(const Job& job) const {
     const Size size = found ? found->inputs[0] : Size();
     return {.amount = static_cast<double>(size.height * size.width * std::max<int64_t>(size.depth, 1)),
             .figure = format_size(size),
-            .meets_goal = found.has_value()};
+            .meets_goal = found.has_value(),
+            .images_per_second = StepTimer(job).estimated_images_per_second(placement_)};
   }
-  const int64_t largest =
-      BatchSearch(fitter, input()).largest(limits_.value_or(BatchLimits())).value_or(Placement()).total();
+  const std::optional<Placement> best =
+      best_batch(fitter, input(), limits_.value_or(BatchLimits()), limits_ ? prefers_ : Preference::batch);
+  const int64_t largest = best ? best->total() : 0;
   return {.amount = static_cast<double>(largest),
           .figure = std::to_string(largest),
-          .meets_goal = limits_ ? largest >= batch_ : runs_on(fitter)};
+          .meets_goal = limits_ ? largest >= batch_ : running_on(fitter).has_value(),
+          .images_per_second = best ? StepTimer(job).estimated_images_per_second(*best) : 0};
 }
 
 }  // namespace plan

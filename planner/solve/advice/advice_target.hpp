@@ -10,6 +10,7 @@ struct Reach {
   double amount = 0;   // To compare by; 0 when nothing fits.
   std::string figure;  // The batch, scale or input, as it is printed.
   bool meets_goal = false;
+  double images_per_second = 0;  // As Remedy::Speed.
 };
 
 // The goal of an answer, to be asked again of changed jobs.
@@ -18,12 +19,13 @@ class AdviceTarget {
   explicit AdviceTarget(const Evidence& evidence);
 
   Reach reach_of(const Job& job) const;
-  // Whether the batch or the scales that are wanted run. It is quicker than reach_of.
-  bool runs_on(Fitter& fitter) const;
+  // How the batch or the scales that are wanted run, if they do. It is quicker than reach_of.
+  std::optional<Placement> running_on(Fitter& fitter) const;
 
   const char* quantity() const;  // "batch", "scale" or "input".
   std::string wanted() const;
   bool is_about_batch() const { return !scales_ && !input_goal_; }
+  const std::optional<TestScales>& scales() const { return scales_; }
   int64_t batch() const { return batch_; }
   Size input() const { return placement_.inputs[0]; }
   // Empty where the split is free to change.
@@ -38,6 +40,7 @@ class AdviceTarget {
   Placement placement_;
   bool placement_is_given_ = false;
   int64_t batch_ = 0;
+  Preference prefers_;
   std::optional<BatchLimits> limits_;  // Set when the largest batch was asked for.
   std::optional<TestScales> scales_;
   std::optional<LargestInput> input_goal_;

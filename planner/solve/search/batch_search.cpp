@@ -62,6 +62,16 @@ void BatchSearch::try_teams(int64_t most_total, const std::function<int64_t()>& 
   }
 }
 
+void BatchSearch::visit_teams(int64_t least_total, int64_t most_total,
+                              const std::function<void(TeamSearch&)>& visit) {
+  try_teams(
+      most_total, [&] { return least_total; },
+      [&] {
+        visit(team_);
+        return false;
+      });
+}
+
 BatchSearch::Makeup BatchSearch::makeup_of(const std::vector<int>& gpus) const {
   std::set<int> followers;
   for (size_t position = 1; position < gpus.size(); ++position)

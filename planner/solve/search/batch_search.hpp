@@ -21,6 +21,8 @@ class BatchSearch {
   std::optional<Placement> largest_on_all(const BatchLimits& limits);
   // Exactly this total, as evenly as memory and the trainer allow.
   std::optional<Placement> split(int64_t total);
+  // Each team, and then each kind of GPU alone, that may take a total in this range.
+  void visit_teams(int64_t least_total, int64_t most_total, const std::function<void(TeamSearch&)>& visit);
 
  private:
   // The largest chunk whose tensors are known to have room, and the smallest known to have none.

@@ -35,11 +35,11 @@ class TeamSearch {
   int64_t cap(int position, int64_t least, int64_t most,
               int64_t total);  // The largest chunk that fits, or 0.
   int64_t follower_cap(int position);
+  int64_t tensor_bound(int position, int64_t least, int64_t most, int64_t total);
 
  private:
   int count() const { return static_cast<int>(team_.gpus.size()); }
   bool all_fit(const Chunks& chunks) { return fitter_.fits(placed(chunks)); }
-  int64_t tensor_bound(int position, int64_t least, int64_t most, int64_t total);
   int64_t followers_bound();
   bool is_too_much_to_lead(int64_t chunk, int64_t total);
 

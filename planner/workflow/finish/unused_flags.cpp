@@ -75,6 +75,9 @@ Findings unused_flags(const PlanQuestion& question, const Trainer& trainer, cons
   add_batch_limits(findings, question.sizes, evidence);
   add_sizes(findings, question.sizes, trainer, evidence, tests_config_scales);
   add_checkpoint(findings, question.run, evidence);
+  if (question.sizes.prefers == Preference::speed &&
+      (!question.sizes.chunks.empty() || evidence.placement.image))
+    add_unused(findings, "--prefer speed", Unused::no_split_sought);
   if (evidence.assumed.run.mode == Mode::train) return findings;
   if (question.writes.rescale) add_unused(findings, "--rescale", Unused::no_rate_in_inference);
   if (gpus_named(question.gpus) > 1 && question.sizes.chunks.empty() &&

@@ -45,18 +45,23 @@ class GoalChooser {
                         .batch = stated_batch().batch.value().value};
     }
     const Claims flags = batch_from_flags();
+    const Preference prefers = sizes_.prefers.value_or(Preference::batch);
     if (outline_.solves_scale) {
       const Stated<Size> like = input().value_or(Stated<Size>{trainer_.training.input});
-      return LargestInput{.batch = stated_batch().batch, .chunks = flags.chunks, .proportions = like.value};
+      return LargestInput{.batch = stated_batch().batch,
+                          .chunks = flags.chunks,
+                          .proportions = like.value,
+                          .prefers = prefers};
     }
     if (flags.chunks)
       return Estimate{.claims = {.batch = flags.batch, .chunks = flags.chunks, .input = input()}};
-    if (flags.batch) return SplitBatch{.batch = *flags.batch, .input = input()};
+    if (flags.batch) return SplitBatch{.batch = *flags.batch, .input = input(), .prefers = prefers};
     return LargestBatch{.input = input(),
                         .limits = limits,
                         .usual_batch = outline_.mode == Mode::train
                                            ? usual_batch(trainer_, config_, gpu_count())
-                                           : std::nullopt};
+                                           : std::nullopt,
+                        .prefers = prefers};
   }
 
  private:

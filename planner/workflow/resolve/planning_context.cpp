@@ -16,7 +16,6 @@ namespace {
 // Searches are remembered for one model, and for one build of plan.
 std::string search_identity(const Model& model) {
   std::string identity = strf("searches {} {}", file_identity("/proc/self/exe"), model.description->digest);
-  for (const auto& [name, value] : model.parameters) identity += strf(" {}={}", name, parameter_text(value));
   const Testing& testing = model.trainer.testing;
   identity += strf(" {} {}", format_size(testing.image.value_or(Size())), testing.passes);
   identity += strf(" {} {} {}", testing.validation_batch, testing.validation_multiple,

@@ -87,11 +87,12 @@ def _forward(model: Any, image: torch.Tensor) -> torch.Tensor:
 def _description_lines(model: Any) -> list[str]:
     test = model.test_cfg or {}
     window = list(test["crop_size"]) if test.get("mode") == "slide" else []
+    stride = list(test.get("stride", [])) if window else []
     padding = getattr(model.data_preprocessor, "test_cfg", None) or {}
     least = padding.get("size") or (1, 1)
     lines = [
         "include: parts/mmsegmentation-test.yaml",
-        f"parameters: {{classes: {model.num_classes}, window_size: {window}}}",
+        f"parameters: {{classes: {model.num_classes}, window_size: {window}, window_stride: {stride}}}",
     ]
     if window or padding:
         lines += ["testing:", f"  any_size: {str(bool(window)).lower()}"]
