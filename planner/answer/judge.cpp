@@ -86,6 +86,11 @@ Answer judge(Evidence evidence, const Strings& ignored) {
   return {std::move(evidence), std::move(ruling)};
 }
 
+Verdict worst_of(const std::vector<Verdict>& verdicts) {
+  if (has_item(verdicts, Verdict::does_not_fit)) return Verdict::does_not_fit;
+  return has_item(verdicts, Verdict::not_established) ? Verdict::not_established : Verdict::fits;
+}
+
 Ruling judge_without_gpus(Findings findings, bool seeks_verdict, const Strings& ignored) {
   if (seeks_verdict && !has_fault(findings)) findings.emplace_back(NoCard{});
   Ruling ruling = weigh(findings, {}, ignored);

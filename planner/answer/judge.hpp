@@ -16,4 +16,6 @@ Ruling judge_without_gpus(Findings findings, bool seeks_verdict, const Strings& 
 // case, dashes for underscores and the signs of flags and variables make no difference.
 bool names_key(const std::string& typed, const std::string& key);
 
+Verdict worst_of(const std::vector<Verdict>& verdicts);
+
 }  // namespace plan

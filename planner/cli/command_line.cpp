@@ -54,9 +54,10 @@ class Parser {
       refuse_leftovers(*command.app);
       throw InputError(strf("{}; see {} --help", error.what(), as_typed(*command.app)));
     }
-    if (trial != nullptr) require_complete(*trial);
+    if (trial != nullptr) require_complete(*trial, printing_);
     refuse_leftovers(*command.app);
-    if (const auto* planning = std::get_if<PlanQuestion>(&command.question)) require_complete(*planning);
+    if (const auto* planning = std::get_if<PlanQuestion>(&command.question))
+      require_complete(*planning, printing_);
     return CommandLine{.question = command.question, .printing = printing_};
   }
 

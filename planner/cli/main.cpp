@@ -27,7 +27,8 @@ Outcome respond_showing_status(const Question& question) {
                  {.stage = [&](const std::string& doing) { status.stage(doing); },
                   .progress = [&](const std::string& doing, double part) { status.progress(doing, part); },
                   .remark = [&](const std::string& line) { status.remark(line); },
-                  .page = html_report});
+                  .page = html_report,
+                  .comparison_page = html_comparison});
 }
 
 Ending run(const Strings& arguments) {

@@ -31,10 +31,13 @@ CLI::Option* add_device_flag(Flags& flags, GpuQuestion& gpus) {
 }
 
 void add_card_flags(Flags& flags, const char* help, GpuQuestion& gpus, CLI::Option* device) {
-  const auto add_cards = [&gpus](const std::string& list) {
-    for (const std::string& text : split(list, ',')) gpus.cards.push_back(parse_card_request(text));
+  const auto add_to = [](std::vector<CardRequest>& cards) {
+    return [&cards](const std::string& list) {
+      for (const std::string& text : split(list, ',')) cards.push_back(parse_card_request(text));
+    };
   };
-  flags.repeated("--gpu", "CARD", help, add_cards)->excludes(device);
+  flags.repeated("--gpu", "CARD", help, add_to(gpus.cards))->excludes(device);
+  flags.repeated("--compare", "CARD,CARD", "Answer for each of these, in one table", add_to(gpus.compared));
   flags.toggle("--wsl", "The named cards run under WSL or Windows", gpus.under_wsl);
 }
 
@@ -147,6 +150,24 @@ void refuse_flags_for_a_config(const PlanQuestion& question) {
   if (!question.network.bindings.empty()) throw InputError("--bind needs --config");
 }
 
+void refuse_what_a_comparison_lacks(const PlanQuestion& question, const Printing& printing) {
+  constexpr size_t kMostCompared = 32;
+  const GpuQuestion& gpus = question.gpus;
+  if (gpus.compared.empty()) return;
+  if (gpus.compared.size() > kMostCompared)
+    throw InputError(strf("--compare takes at most {} cards", kMostCompared));
+  if (!gpus.cards.empty() || !gpus.devices.empty() || !gpus.profiles.empty())
+    throw InputError(
+        "--compare names its own cards, so leave out --gpu, --device and --profile. Several GPUs are written "
+        "as 4xt4");
+  if (question.writes.writes_config() || printing.all_layers) {
+    throw InputError(strf("{} is for one card. Choose that with --gpu, in place of --compare",
+                          printing.all_layers        ? "--all-layers"
+                          : question.writes.in_place ? "--in-place"
+                                                     : "--output"));
+  }
+}
+
 }  // namespace
 
 void add_plan_flags(CLI::App& command, PlanQuestion& question, Printing& printing) {
@@ -199,7 +220,8 @@ void add_try_flags(CLI::App& command, TryQuestion& question, Printing& printing)
   flags.toggle("--allow-network", "Let the command reach other machines", plan.allows_network);
 }
 
-void require_complete(const TryQuestion& question) {
+void require_complete(const TryQuestion& question, const Printing& printing) {
+  refuse_what_a_comparison_lacks(question.plan, printing);
   if (question.command.empty())
     throw InputError(
         "give the command after --, as in: plan try --gpu 4090 -- python train.py --batch {batch}");
@@ -208,7 +230,8 @@ void require_complete(const TryQuestion& question) {
   if (!question.plan.network.trainer.empty()) throw InputError("--trainer needs --config");
 }
 
-void require_complete(const PlanQuestion& question) {
+void require_complete(const PlanQuestion& question, const Printing& printing) {
+  refuse_what_a_comparison_lacks(question, printing);
   if (with_implied_config(question).network.config.empty()) {
     refuse_flags_for_a_config(question);
     if (question.command == PlanCommand::check) throw InputError("name the file to check with --config");

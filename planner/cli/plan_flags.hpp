@@ -11,7 +11,7 @@ void add_plan_flags(CLI::App& command, PlanQuestion& question, Printing& printin
 void add_try_flags(CLI::App& command, TryQuestion& question, Printing& printing);
 
 // Throws InputError for what is missing from a question whose flags have all been read.
-void require_complete(const PlanQuestion& question);
-void require_complete(const TryQuestion& question);
+void require_complete(const PlanQuestion& question, const Printing& printing);
+void require_complete(const TryQuestion& question, const Printing& printing);
 
 }  // namespace plan

@@ -232,8 +232,9 @@ Engines LiveDevice::measure(const CudnnOperation& operation, bool timed, Bytes s
       if (!workspace.failed() && !reserve.failed()) {
         if (!run(operation, engine, buffers)) continue;
         if (ran++ == 0) result.taken_bytes = std::max<Bytes>(free_before - context_.free_bytes(), 0);
-        if (timed)
-          engine.nanoseconds = context_.time_nanoseconds([&] { launch(operation, engine, buffers); });
+        // The first launch keeps the card busy while the host prepares the one that is timed.
+        launch(operation, engine, buffers);
+        engine.nanoseconds = context_.time_nanoseconds([&] { launch(operation, engine, buffers); });
       }
     }
     kept.push_back(engine);

@@ -22,7 +22,7 @@ class LiveDevice {
 
   Engines list(const CudnnOperation& operation, Engines::Depth depth);
   // Runs the layer in tensors of its own, leaving at least `spare_bytes` free, and drops the engines that do
-  // not work.
+  // not work. The first that does is timed, or with `timed` the first ten.
   Engines measure(const CudnnOperation& operation, bool timed, Bytes spare_bytes);
   // False when cuDNN does not support the engine.
   bool run(const CudnnOperation& operation, const Engine& engine, const LayerBuffers& buffers);

@@ -139,10 +139,9 @@ std::string Workspaces::attach(int ordinal, int driver_version) {
       [&](CudnnBuild& candidate) { measurer_ = std::make_unique<Measurer>(ordinal, candidate.path); },
       why_not);
   if (build == nullptr) return why_not;
-  measured_cache_.emplace(
-      strf("measured {} {} driver {} cudnn {} for {}", card_.name, device_description(card_), driver_version,
-           build->version, build->cuda_version),
-      use_cache_);
+  measured_cache_.emplace(strf("timed {} {} driver {} cudnn {} for {}", card_.name, device_description(card_),
+                               driver_version, build->version, build->cuda_version),
+                          use_cache_);
   const Bytes remembered = to_integer(measured_cache_->find(kOverheadKey).value_or("")).value_or(0);
   recording_ = {.driver_version = driver_version,
                 .cudnn_version = build->version,

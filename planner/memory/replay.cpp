@@ -195,8 +195,8 @@ class Replayer {
   }
 
   // Timed engines go fastest first. Untimed, any of the top ones may win, so the hungriest is assumed to.
-  static void order_as_search_would(std::vector<Engine>& order) {
-    const auto is_timed = [](const Engine& engine) { return engine.nanoseconds > 0; };
+  static void order_as_search_would(std::vector<Engine>& order, bool were_raced) {
+    const auto is_timed = [&](const Engine& engine) { return were_raced && engine.nanoseconds > 0; };
     const auto timed_end = std::stable_partition(order.begin(), order.end(), is_timed);
     std::stable_sort(order.begin(), timed_end,
                      [](const Engine& a, const Engine& b) { return a.nanoseconds < b.nanoseconds; });
@@ -210,7 +210,7 @@ class Replayer {
     for (const Engine& engine : engines.list) {
       if (!engine.rarely_wins && engine.workspace_bytes <= bound) order.push_back(engine);
     }
-    if (searched) order_as_search_would(order);
+    if (searched) order_as_search_would(order, engines.depth == Engines::Depth::timed);
     return order;
   }
 

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <functional>
 
+#include "report/speed_words.hpp"
+
 namespace plan {
 namespace {
 
@@ -14,8 +16,9 @@ constexpr double kBottom = 262;
 
 constexpr std::string_view kValidationPeak = "validation peak";
 
-std::string chart(const char* label, const std::string& body) {
-  return strf("<svg viewBox=\"0 0 900 300\" role=\"img\" aria-label=\"{}\">\n{}</svg>\n", label, body);
+std::string chart(const char* label, const std::string& body, double height = 300) {
+  return strf("<svg viewBox=\"0 0 900 {:g}\" role=\"img\" aria-label=\"{}\">\n{}</svg>\n", height, label,
+              body);
 }
 
 std::string chart_text(double x, double y, const char* anchor, const std::string& words) {
@@ -154,6 +157,32 @@ std::string frontier_chart(const Answer& answer) {
     svg += chart_text(middle, kBottom + (i % 2 == 0 ? 16 : 32), "middle", format_size(points[i].input));
   }
   return chart("Largest batch at each input size, on a log scale", svg);
+}
+
+std::string speed_chart(const Comparison& comparison) {
+  constexpr double kNamesWidth = 200;
+  constexpr double kLongestBar = 560;
+  constexpr double kRowHeight = 30;
+  const auto rate_of = [](const ComparedCard& card) {
+    const Answer& answer = card.outcome.answer;
+    return answer.fits_as_judged() ? answer.images_per_second().value_or(0) : 0;
+  };
+  const double fastest = rate_of(*std::ranges::max_element(comparison.cards, {}, rate_of));
+  if (fastest == 0) return "";
+  std::string svg;
+  double top = 0;
+  for (const ComparedCard& card : comparison.cards) {
+    const double rate = rate_of(card);
+    if (rate == 0) continue;
+    const double width = kLongestBar * rate / fastest;
+    svg += strf("<rect class=\"{}\" x=\"{}\" y=\"{}\" width=\"{:.1f}\" height=\"22\"/>\n",
+                card.outcome.answer.fits() ? "c4" : "c5", kNamesWidth, top + 4, width);
+    svg += chart_text(kNamesWidth - 8, top + 19, "end", card.name);
+    svg += chart_text(kNamesWidth + width + 6, top + 19, "start",
+                      strf("{} at batch {}", roughly(rate), card.outcome.answer.placement.total()));
+    top += kRowHeight;
+  }
+  return chart("Images a second on each card", svg, top);
 }
 
 }  // namespace plan

@@ -11,5 +11,7 @@ std::string timeline_chart(const MemoryUse& memory, const std::vector<MemorySamp
 std::string memory_bar(const GpuAnswer& gpu);
 // One column for each input size, as high as its largest batch on a logarithmic scale.
 std::string frontier_chart(const Answer& answer);
+// One bar for each card on which the job fits, as long as its images a second.
+std::string speed_chart(const Comparison& comparison);
 
 }  // namespace plan

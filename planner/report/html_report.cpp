@@ -3,6 +3,7 @@
 #include "base/embedded.hpp"
 #include "report/assumptions.hpp"
 #include "report/charts.hpp"
+#include "report/comparison_table.hpp"
 #include "report/findings/phrasebook.hpp"
 #include "report/module_totals.hpp"
 #include "report/remedy_words.hpp"
@@ -85,6 +86,25 @@ std::string config_changes(const ConfigChanges& config) {
   return html.empty() ? "" : strf("<pre>{}</pre>\n", html);
 }
 
+std::string finding_paragraph(const Finding& finding, const std::string& remark = "") {
+  return strf("<p class=\"finding {}\"><b>{}</b> {}</p>\n", name_of(finding.severity()), finding.code(),
+              escaped(finding.where().prefix() + as_sentence(message_of(finding)) + remark));
+}
+
+std::string assumed_section(const std::vector<std::pair<std::string, std::string>>& rows) {
+  std::string terms;
+  for (const auto& [name, value] : rows) terms += strf("<dt>{}</dt><dd>{}</dd>\n", name, escaped(value));
+  return section("assumed", "Assumed", strf("<dl>{}</dl>", terms));
+}
+
+std::string whole_page(const std::string& title, const std::string& body) {
+  return strf(
+      "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><meta name=\"viewport\" "
+      "content=\"width=device-width\">\n"
+      "<title>plan: {}</title>\n<style>\n{}</style></head>\n<body>\n{}<script>\n{}</script></body></html>\n",
+      escaped(title), embedded_files().at("data/report.css"), body, embedded_files().at("data/report.js"));
+}
+
 }  // namespace
 
 std::string html_report(const PlanOutcome& outcome) {
@@ -92,19 +112,13 @@ std::string html_report(const PlanOutcome& outcome) {
   std::string body =
       strf("<h1 class=\"{}\">{}</h1>\n", name_of(answer.ruling.verdict), escaped(headline(outcome)));
   body += strf("<p>{}</p>\n", escaped(join(further_answers(outcome), " ")));
-  for (const Finding& f : outcome.findings()) {
-    body += strf("<p class=\"finding {}\"><b>{}</b> {}</p>\n", name_of(f.severity()), f.code(),
-                 escaped(f.where().prefix() + as_sentence(message_of(f))));
-  }
+  for (const Finding& finding : outcome.findings()) body += finding_paragraph(finding);
   std::string remedies;
   for (const Remedy& remedy : answer.advice.value_or(std::vector<Remedy>())) {
     const RemedyWords r = words_for(remedy, answer.assumed);
     remedies +=
         strf("<li><b>{}</b>: {}<pre>{}</pre></li>\n", r.title, escaped(r.sentences()), escaped(r.line));
   }
-  std::string assumed;
-  for (const auto& [name, value] : assumptions(outcome))
-    assumed += strf("<dt>{}</dt><dd>{}</dd>\n", name, escaped(value));
   body += section("timeline", "Memory on the first GPU, step by step",
                   timeline_chart(answer.gpus[0].memory, answer.first_gpu.timeline));
   body += section("gpus", "Where the memory goes", breakdowns(answer));
@@ -119,14 +133,28 @@ std::string html_report(const PlanOutcome& outcome) {
       section("checkpoint", kCheckpointHeading, lines.empty() ? "" : strf("<pre>{}</pre>\n", escaped(lines)));
   body += section("advice", kAdviceHeading, remedies.empty() ? "" : strf("<ol>{}</ol>", remedies));
   body += section("map", "Largest batch at each input size, on a log scale", frontier_chart(answer));
-  body += section("assumed", "Assumed", strf("<dl>{}</dl>", assumed));
+  body += assumed_section(assumptions(outcome));
   body += section("layers", "Layers", layer_table(answer));
-  return strf(
-      "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><meta name=\"viewport\" "
-      "content=\"width=device-width\">\n"
-      "<title>plan: {}</title>\n<style>\n{}</style></head>\n<body>\n{}<script>\n{}</script></body></html>\n",
-      escaped(answer.assumed.model), embedded_files().at("data/report.css"), body,
-      embedded_files().at("data/report.js"));
+  return whole_page(answer.assumed.model, body);
+}
+
+std::string html_comparison(const Comparison& comparison) {
+  std::string body = strf("<h1 class=\"{}\">{}</h1>\n", name_of(comparison.verdict()),
+                          escaped(comparison_headline(comparison)));
+  std::string table;
+  for (const Strings& row : comparison_table(comparison)) {
+    const char* tag = table.empty() ? "th" : "td";
+    table += "<tr>";
+    for (const std::string& cell : row) table += strf("<{0}>{1}</{0}>", tag, escaped(cell));
+    table += "</tr>\n";
+  }
+  body += section("cards", "The answer on each card",
+                  strf("<table>{}</table>\n<p>{}</p>\n", table, kComparisonColumnsInWords));
+  body += section("speed", "Images a second, by estimate", speed_chart(comparison));
+  for (const auto& [finding, cards] : comparison_findings(comparison))
+    body += finding_paragraph(finding, cards.empty() ? "" : strf(" This is on {}.", join(cards, " and ")));
+  body += assumed_section(comparison_assumptions(comparison));
+  return whole_page(comparison.cards.at(0).outcome.answer.assumed.model, body);
 }
 
 }  // namespace plan

@@ -1,5 +1,6 @@
 #include "card/card_names.hpp"
 #include "engines/wire.hpp"
+#include "report/comparison_table.hpp"
 #include "report/findings/phrasebook.hpp"
 #include "report/remedy_words.hpp"
 #include "report/report.hpp"
@@ -164,9 +165,9 @@ Json change_json(const Change& c) {
           {"line", c.where.line}};
 }
 
-Json written_json(const PlanOutcome& outcome) {
+Json written_json(std::initializer_list<std::optional<WrittenFile>> written) {
   Json files = Json::array();
-  for (const std::optional<WrittenFile>& file : {outcome.output, outcome.page}) {
+  for (const std::optional<WrittenFile>& file : written) {
     if (file) files.push_back({{"path", file->path}, {"backup", text_or_null(file->backup)}});
   }
   return files;
@@ -220,7 +221,7 @@ Json json_of(const PlanOutcome& outcome) {
   json["changes"] = array_of(outcome.config.changes, change_json);
   json["flags"] = text_or_null(outcome.config.flags);
   json["written"] = outcome.output ? Json(outcome.output->path) : Json();
-  json["files"] = written_json(outcome);
+  json["files"] = written_json({outcome.output, outcome.page});
   json["gpus"] = array_of(answer.gpus, gpu_json);
   for (size_t i = 0; i < outcome.rehearsals.size(); ++i) {
     const Rehearsal& rehearsal = outcome.rehearsals[i];
@@ -244,6 +245,17 @@ Json json_of(const Survey& survey) {
           {"no_gpu", survey.why_no_gpu},
           {"findings", array_of(survey.ruling.findings, finding_json)},
           {"cards", array_of(survey.cards, [](const PlanOutcome& card) { return json_of(card); })}};
+}
+
+Json json_of(const Comparison& comparison) {
+  return {
+      {"format", kReportFormat},
+      {"verdict", name_of(comparison.verdict())},
+      {"fits", comparison.verdict() == Verdict::fits},
+      {"findings", array_of(comparison_findings(comparison),
+                            [](const SharedFinding& each) { return finding_json(each.finding); })},
+      {"files", written_json({comparison.page})},
+      {"cards", array_of(comparison.cards, [](const ComparedCard& card) { return json_of(card.outcome); })}};
 }
 
 Json json_of(const Refusal& refusal) {

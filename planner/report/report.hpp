@@ -15,6 +15,7 @@ std::string text_report(const Outcome& outcome, const TextStyle& style);
 std::string json_report(const Outcome& outcome);
 // One page that needs no other file.
 std::string html_report(const PlanOutcome& outcome);
+std::string html_comparison(const Comparison& comparison);
 
 // The outcome's errors and warnings, for standard error.
 std::string text_messages(const Outcome& outcome);

@@ -47,6 +47,8 @@ std::string speed_premise(const PlanOutcome& outcome) {
   if (!answer.step_seconds()) return outcome.trial ? "not known, since no steady step was seen" : "";
   if (outcome.trial && is_measured(answer))
     return "the median of the steps on the card, which watching them can slow";
+  if (outcome.trial && outcome.trial->is_compiled)
+    return "a rough estimate, which is too short by the kernels that torch.compile generates";
   const char* source = is_measured(answer)
                            ? "cuDNN's layers were timed on the card, and the rest is estimated"
                        : outcome.trial ? "a rough estimate from the operators of one step"

@@ -4,6 +4,7 @@
 #include "answer/findings/memory.hpp"
 #include "card/card_names.hpp"
 #include "report/assumptions.hpp"
+#include "report/comparison_table.hpp"
 #include "report/findings/phrasebook.hpp"
 #include "report/memory_words.hpp"
 #include "report/remedy_words.hpp"
@@ -184,6 +185,20 @@ class Page {
     for (const auto& [name, value] : rows) text += wrapped(strf("  {:<{}}  ", name, width), value);
   }
 
+  // The first and the last column are words, and the others figures.
+  void table(const std::vector<Strings>& rows) {
+    std::vector<size_t> widths(rows.at(0).size());
+    for (const Strings& row : rows) {
+      for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+    }
+    for (const Strings& row : rows) {
+      std::string line = strf("  {:<{}}", row[0], widths[0]);
+      for (size_t i = 1; i + 1 < row.size(); ++i) line += strf("  {:>{}}", row[i], widths[i]);
+      line += strf("  {}\n", row.back());
+      text += &row == rows.data() ? "\n" + inked(Ink::bold, line) : line;
+    }
+  }
+
   std::string text;
 
  private:
@@ -288,6 +303,22 @@ std::string text_of(const Survey& survey, const TextStyle& style) {
   return page.text;
 }
 
+std::string text_of(const Comparison& comparison, const TextStyle& style) {
+  Page page(style);
+  page.text = wrapped("", comparison_headline(comparison));
+  page.table(comparison_table(comparison));
+  page.text += "\n" + wrapped("", kComparisonColumnsInWords);
+  for (const auto& [finding, cards] : comparison_findings(comparison)) {
+    page.findings({finding});
+    if (!cards.empty() && !finding.bearing().is_warning)
+      page.text += wrapped("  ", strf("This is on {}.", join(cards, " and ")));
+  }
+  if (comparison.page) page.text += "\n" + wrote(comparison.page);
+  page.heading("Assumed");
+  page.pairs(comparison_assumptions(comparison));
+  return page.text;
+}
+
 std::string text_of(const Refusal& /*refusal*/, const TextStyle& /*style*/) { return ""; }
 
 std::string text_of(const ImportOutcome& outcome, const TextStyle& /*style*/) {
@@ -385,6 +416,9 @@ std::string text_messages(const Outcome& outcome) {
       text += finding.bearing().is_warning ? text_warning(message_of(finding)) : "";
   };
   if (const auto* survey = std::get_if<Survey>(&outcome)) warn_of(risks_of(*survey));
+  if (const auto* comparison = std::get_if<Comparison>(&outcome)) {
+    for (const SharedFinding& each : comparison_findings(*comparison)) warn_of({each.finding});
+  }
   if (const auto* imported = std::get_if<ImportOutcome>(&outcome)) {
     warn_of(imported->findings);
     // Standard output then holds only the description.

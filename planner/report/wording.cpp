@@ -2,6 +2,7 @@
 
 #include "answer/findings/machine.hpp"
 #include "answer/findings/memory.hpp"
+#include "report/findings/phrases.hpp"
 #include "report/memory_words.hpp"
 #include "report/speed_words.hpp"
 #include "schedule/framework.hpp"
@@ -11,17 +12,8 @@ namespace {
 
 // "8 on each GPU", or "split as 4 + 9 x 5".
 std::string split_in_words(const Placement& placement) {
-  const std::vector<int64_t>& chunks = placement.chunks;
-  if (placement.is_level()) return strf("{} on each GPU", chunks[0]);
-  constexpr ptrdiff_t kLongestSpeltOut = 3;
-  Strings runs;
-  for (auto run = chunks.begin(); run != chunks.end();) {
-    auto end = std::find_if(run, chunks.end(), [&](int64_t chunk) { return chunk != *run; });
-    if (end - run <= kLongestSpeltOut) end = run + 1;
-    runs.push_back(end - run > 1 ? strf("{} x {}", end - run, *run) : std::to_string(*run));
-    run = end;
-  }
-  return "split as " + join(runs, " + ");
+  return placement.is_level() ? strf("{} on each GPU", placement.chunks[0])
+                              : "split as " + chunks_in_words(placement.chunks);
 }
 
 std::string format_scales(const std::vector<double>& scales) {
@@ -30,15 +22,10 @@ std::string format_scales(const std::vector<double>& scales) {
   return join(texts, ", ");
 }
 
-// "8 x Tesla V100 SXM2 32GB"
 std::string describe_gpus(const std::vector<GpuAnswer>& gpus) {
   Strings names;
-  std::map<std::string, int> counts;
-  for (const GpuAnswer& gpu : gpus) {
-    if (counts[gpu.gpu.card.name]++ == 0) names.push_back(gpu.gpu.card.name);
-  }
-  for (std::string& name : names) name = strf("{} x {}", counts[name], name);
-  return join(names, " + ");
+  for (const GpuAnswer& gpu : gpus) names.push_back(gpu.gpu.card.name);
+  return cards_in_words(names);
 }
 
 // A clip or a sequence is more than its sides and channels, or has none.
@@ -228,6 +215,18 @@ Strings further_answers(const PlanOutcome& outcome) {
         group.label, format_bytes(rehearsal.spare_bytes), rehearsal.ran_layers ? "" : " (allocations only)"));
   }
   return sentences;
+}
+
+std::string chunks_in_words(const std::vector<int64_t>& chunks) {
+  constexpr ptrdiff_t kLongestSpeltOut = 3;
+  Strings runs;
+  for (auto run = chunks.begin(); run != chunks.end();) {
+    auto end = std::find_if(run, chunks.end(), [&](int64_t chunk) { return chunk != *run; });
+    if (end - run <= kLongestSpeltOut) end = run + 1;
+    runs.push_back(end - run > 1 ? strf("{} x {}", end - run, *run) : std::to_string(*run));
+    run = end;
+  }
+  return join(runs, " + ");
 }
 
 std::string as_sentence(const std::string& message) {

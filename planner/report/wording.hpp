@@ -14,6 +14,8 @@ inline constexpr const char* kLayerColumnsInWords =
     "for the gradient of the input (dgrad) and for that of the weights (wgrad).";
 inline constexpr const char* kCheckpointHeading = "Lines that recompute these blocks";
 
+std::string chunks_in_words(const std::vector<int64_t>& chunks);  // "4 + 9 x 5"
+
 // A message with its full stop, and a capital unless it starts with a name.
 std::string as_sentence(const std::string& message);
 

@@ -1,6 +1,7 @@
 #include "solve/speed.hpp"
 
 #include "answer/findings/speed.hpp"
+#include "solve/search/scan.hpp"
 #include "solve/search/speed_search.hpp"
 
 namespace plan {
@@ -40,6 +41,16 @@ std::optional<Placement> whole_batch_on_one(StepTimer& timer, Schedules& schedul
   return is_faster && fitter.fits(alone) ? std::optional(alone) : std::nullopt;
 }
 
+// A GPU that only followed has the optimizer to carry once it is the first.
+std::optional<Placement> with_room_to_lead(const Job& job, Schedules& schedules, Placement placement) {
+  Fitter fitter(job, schedules);
+  placement.chunks[0] = last_with_headroom(job.least_chunk(), placement.chunks[0], [&](int64_t chunk) {
+    return fitter.headroom(placement.gpus[0], gpu_share(job, placement, 0, chunk,
+                                                        placement.total() - placement.chunks[0] + chunk));
+  });
+  return placement.chunks[0] >= job.least_chunk() ? std::optional(placement) : std::nullopt;
+}
+
 std::optional<SlowSplit> slow_split(StepTimer& timer, Schedules& schedules, const Evidence& evidence) {
   const Job& job = timer.job;
   const Placement& placement = evidence.placement;
@@ -54,16 +65,21 @@ std::optional<SlowSplit> slow_split(StepTimer& timer, Schedules& schedules, cons
   // A search for the input has the batch that it was given, or the least.
   if (!faster && !evidence.answers<LargestInput>())
     faster = fastest_within(timer, placement, largest != nullptr ? largest->limits : BatchLimits());
-  if (!faster) return std::nullopt;
-  SlowSplit slow{.chunks = faster->chunks,
+  const double rate_now = timer.estimated_images_per_second(placement);
+  const auto is_worth_it = [&] {
+    return faster && timer.estimated_images_per_second(*faster) >= SlowSplit::kLeastGain * rate_now;
+  };
+  if (is_worth_it()) faster = with_room_to_lead(job, schedules, *faster);
+  if (!faster || !is_worth_it()) return std::nullopt;
+  const bool keeps_batch = largest == nullptr && faster->total() == placement.total();
+  SlowSplit slow{.takes_all_gpus = faster->gpus == placement.gpus,
                  .images_per_second = timer.estimated_images_per_second(*faster),
-                 .images_per_second_now = timer.estimated_images_per_second(placement),
-                 .keeps_batch = largest == nullptr && faster->total() == placement.total(),
+                 .images_per_second_now = rate_now,
+                 .kept_batch = keeps_batch ? std::optional(placement.total()) : std::nullopt,
                  .batch_is_given = largest == nullptr,
                  .is_from_a_search = stated_run(evidence.goal) == nullptr};
   for (const int gpu : faster->gpus) slow.cards.push_back(job.gpus[gpu].card.name);
-  const bool is_worth_it = slow.images_per_second >= SlowSplit::kLeastGain * slow.images_per_second_now;
-  return is_worth_it ? std::optional(slow) : std::nullopt;
+  return slow;
 }
 
 }  // namespace

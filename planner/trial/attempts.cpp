@@ -16,10 +16,11 @@ bool has_missed_validation(const Attempt& attempt) {
 
 }  // namespace
 
-Attempts::Attempts(const TrialJob& job)
+Attempts::Attempts(const TrialJob& job, const std::optional<LaunchOptions>& settled)
     : job_(job),
       launcher_(job),
-      options_{.uses_nccl = job.gpus.size() > 1, .epoch_batches = job.epoch_batches} {}
+      options_(settled.value_or(
+          LaunchOptions{.uses_nccl = job.gpus.size() > 1, .epoch_batches = job.epoch_batches})) {}
 
 Attempt Attempts::launch_with(const Setting& setting, const LaunchOptions& options) {
   Attempt attempt = attempt_from(job_, setting, launcher_.launch(setting, options), options);

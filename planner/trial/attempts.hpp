@@ -8,7 +8,8 @@ namespace plan {
 // that, for all later settings too. Each method throws what Launcher::launch does.
 class Attempts {
  public:
-  explicit Attempts(const TrialJob& job);
+  // `settled` is how an earlier trial of the command, on as many GPUs, came to launch it.
+  Attempts(const TrialJob& job, const std::optional<LaunchOptions>& settled);
 
   Attempt try_setting(const Setting& setting);
   void forget_last() { tried_.pop_back(); }
@@ -20,6 +21,7 @@ class Attempts {
                                        std::optional<Remedy::Kind> remedy = std::nullopt);
 
   const std::vector<TriedSetting>& tried() const { return tried_; }
+  const LaunchOptions& options() const { return options_; }
   const Launcher& launcher() const { return launcher_; }
 
  private:

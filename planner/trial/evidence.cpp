@@ -4,6 +4,7 @@
 #include "base/secrets.hpp"
 #include "schedule/framework.hpp"
 #include "trial/command.hpp"
+#include "trial/step_times.hpp"
 
 namespace plan {
 namespace {
@@ -120,6 +121,8 @@ TrialEvidence evidence_of(const TrialJob& job, const Goal& goal, const Attempt& 
                     .first_gpu = {attempt.lead.parameter_count, first.layers, first.timeline}};
   for (size_t i = 0; i < attempt.gpus.size(); ++i)
     evidence.gpus.push_back(gpu_answer(attempt, attempt.gpus[i], placement.chunks[i]));
+  const std::vector<StepTime> times = step_times_of(attempt);
+  for (size_t i = 0; i < times.size(); ++i) evidence.gpus[i].time = times[i];
   for (LayerMemory& layer : evidence.first_gpu.layers) {
     if (layer.cudnn.workspace_bytes != LayerWorkspace().workspace_bytes)
       layer.cudnn.source = evidence.gpus[0].memory.workspace_source;

@@ -2,7 +2,7 @@
 
 #include <fstream>
 
-#include "engines/wire.hpp"
+#include "trial/seen_work.hpp"
 
 namespace plan {
 namespace {
@@ -81,6 +81,9 @@ void read_run(const Json& json, HookReport& report) {
   for (const Json& layer : json.at("layers"))
     report.layers.push_back({layer.at(0), layer.at(1), layer.at(2)});
   for (const Json& card : json.at("cards")) report.cards.push_back(ledger_from(card));
+  const Json& pace = json.at("pace");
+  report.batch_seconds = pace.value("seconds", std::vector<double>());
+  if (pace.contains("operators")) report.kernels = kernels_seen(pace);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/work.hpp"
 #include "trial/facts.hpp"
 
 // What the hook in one of the command's processes has seen. python/gpuplan/hook writes it.
@@ -124,6 +125,8 @@ struct HookReport {
   std::vector<SeenLayer> layers;
   std::string last_layer;
   std::vector<CardLedger> cards;
+  std::vector<double> batch_seconds;  // Of steady batches on a visible card.
+  std::vector<Kernel> kernels;        // Of one such batch on a simulated card.
 
   bool is_short_of_room() const {
     return ending == HookEnding::out_of_memory || ending == HookEnding::index_limit;

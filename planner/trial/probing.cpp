@@ -50,6 +50,14 @@ int64_t Ladder::beyond(int64_t value) const {
   return at_least(real(ceil_div(value * (100 + kEnoughPercent), 100)));
 }
 
+int64_t Ladder::short_of(int64_t value) const { return at_most(real(value * 100) / (100 + kEnoughPercent)); }
+
+int64_t expected_value(const Ladder& ladder, const Forecast& forecast) {
+  const int64_t ceiling = last_passing(ladder, ladder.least, ladder.at_most(HUGE_VAL),
+                                       [&](int64_t value) { return forecast(value) != Outlook::too_large; });
+  return expected_edge(ladder, ladder.least, ceiling, forecast);
+}
+
 std::optional<int64_t> next_value(const Ladder& ladder, const std::vector<Probe>& probes,
                                   const Forecast& forecast) {
   int64_t low = 0;

@@ -20,6 +20,7 @@ struct Ladder {
   int64_t at_least(double value) const;
   // 3% more, or one step more. A search has ended when this does not fit.
   int64_t beyond(int64_t value) const;
+  int64_t short_of(int64_t value) const;  // The same downwards.
 };
 
 struct Probe {
@@ -34,6 +35,9 @@ enum class Outlook {
   too_large,
 };
 using Forecast = std::function<Outlook(int64_t)>;
+
+// The largest value that a forecast expects to fit.
+int64_t expected_value(const Ladder& ladder, const Forecast& forecast);
 
 // Nothing once the search has ended. `forecast` is asked only when some probe fits.
 std::optional<int64_t> next_value(const Ladder& ladder, const std::vector<Probe>& probes,

@@ -3,6 +3,7 @@
 #include "card/card_names.hpp"
 #include "trial/growth.hpp"
 #include "trial/remedy_keys.hpp"
+#include "trial/step_times.hpp"
 #include "trial/validation_changes.hpp"
 
 namespace plan {
@@ -85,8 +86,11 @@ class TrialAdviser {
     if (!changed || !changed->has_run_through()) return;
     for (const UsedGpu& used : changed->gpus) {
       if (used.gpu.entry != gpu_.gpu.entry) continue;
-      add_if_it_saves({.kind = kind, .checkpointing = {.added_blocks = changed->lead.recomputed_kinds}},
-                      *used.requests);
+      add_if_it_saves(
+          {.kind = kind,
+           .speed = {estimated_images_per_second(*changed), estimated_images_per_second(attempt_)},
+           .checkpointing = {.added_blocks = changed->lead.recomputed_kinds}},
+          *used.requests);
     }
   }
 
@@ -126,6 +130,7 @@ class TrialAdviser {
       return add({.kind = Kind::larger_card,
                   .plan_flag = strf("--gpu {}{}", count, short_name(card)),
                   .reaches_goal = true,
+                  .speed = {estimated_images_per_second(attempt_, &card)},
                   .larger_card = card});
     }
   }

@@ -2,10 +2,10 @@
 
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "trial/evidence.hpp"
 #include "trial/growth.hpp"
-#include "trial/probing.hpp"
 
 namespace plan {
 namespace {
@@ -33,7 +33,8 @@ bool has_grown(const Attempt& before, const Attempt& after) {
 
 class LaunchSearch {
  public:
-  LaunchSearch(const TrialJob& job, Attempts& attempts) : job_(job), attempts_(attempts) {}
+  LaunchSearch(const TrialJob& job, Attempts& attempts, SearchLessons& lessons)
+      : job_(job), attempts_(attempts), lessons_(lessons) {}
 
   SearchResult batch(const Setting& given, const BatchLimits& limits) {
     ladder_ = {.least = limits.multiple_of, .step = limits.multiple_of, .most = limits.most};
@@ -54,6 +55,7 @@ class LaunchSearch {
                .step = sizes.side_at(2) - sizes.side_at(1),
                .most = limits::kSide,
                .power = static_cast<int>(like.sides().size())};
+    if (!lessons_.fitting.empty() && lessons_.ladder.power > ladder_.power) like.depth = like.height;
     setting_for_ = [&](int64_t height) { return Setting{given.batch, in_proportion(like, height)}; };
     search(ladder_.at_most(static_cast<double>(like.height)), [&](const Attempt& attempt) {
       if (like.is_volume() || !attempt.setting.input.value_or(like).is_volume()) return true;
@@ -80,24 +82,47 @@ class LaunchSearch {
   // `learn` may narrow the ladder after a launch that fits, and says whether that launch counts.
   void search(int64_t first, const std::function<bool(const Attempt&)>& learn) {
     std::vector<Probe> probes;
-    for (std::optional<int64_t> value = first; value; value = next_value(ladder_, probes, forecast())) {
+    if (!lessons_.fitting.empty()) {
+      ladder_ = lessons_.ladder;
+      first = expected_value(ladder_, forecast());
+    }
+    for (std::optional<int64_t> value = first; value; value = value_after(probes)) {
       std::optional<Attempt> attempt = launch(setting_for_(*value));
-      if (!attempt) return;
+      if (!attempt) break;
       if (attempt->fits() && !learn(*attempt)) continue;
       probes.push_back({*value, attempt->fits()});
       if (attempt->fits()) fitting_.push_back(*attempt);
       if (attempt->fits() || !best_ || !best_->fits()) best_ = std::move(attempt);
     }
+    if (lessons_.fitting.size() < 2) lessons_ = {fitting_, ladder_};
+  }
+
+  std::optional<int64_t> value_after(const std::vector<Probe>& probes) const {
+    // A forecast from another card is seldom far off.
+    const bool has_just_missed = !lessons_.fitting.empty() && probes.size() == 1 && !probes[0].fits;
+    if (has_just_missed && probes[0].value > ladder_.least) return ladder_.short_of(probes[0].value);
+    return next_value(ladder_, probes, forecast());
+  }
+
+  const Attempt& largest_fitting() const {
+    return fitting_.empty() ? lessons_.fitting.back() : fitting_.back();
+  }
+
+  Budget budget_at(size_t position) const {
+    if (!fitting_.empty()) return fitting_.back().gpus[position].budget;
+    return trial_budget(job_, job_.gpus.at(position), largest_fitting().gpus.size() > 1);
   }
 
   // From the largest launch that fits, and the nearest that differs from it by more than chance does.
   std::vector<Growth> growths() const {
     constexpr double kLeastWorkRatio = 1.5;
-    const Attempt& base = fitting_.back();
+    const Attempt& base = largest_fitting();
     const double work = work_of(base.setting);
-    const Attempt* other = fitting_.data();
-    for (const Attempt& each : fitting_) {
-      if (work_of(each.setting) * kLeastWorkRatio <= work) other = &each;
+    const Attempt* other = fitting_.empty() ? lessons_.fitting.data() : fitting_.data();
+    for (const std::vector<Attempt>* launches : {&std::as_const(lessons_.fitting), &fitting_}) {
+      for (const Attempt& each : *launches) {
+        if (work_of(each.setting) * kLeastWorkRatio <= work) other = &each;
+      }
     }
     std::vector<Growth> growths;
     for (size_t i = 0; i < base.gpus.size(); ++i) {
@@ -112,11 +137,11 @@ class LaunchSearch {
   }
 
   Forecast forecast() const {
-    if (fitting_.empty()) return {};
+    if (fitting_.empty() && lessons_.fitting.empty()) return {};
     return [this, growths = growths()](int64_t value) {
       Outlook outlook = Outlook::fits;
       for (size_t i = 0; i < growths.size(); ++i) {
-        const WholeRun run(growths[i].at(work_of(setting_for_(value))), fitting_.back().gpus[i].budget);
+        const WholeRun run(growths[i].at(work_of(setting_for_(value))), budget_at(i));
         if (!run.has_room_for_tensors()) return Outlook::too_large;
         if (!run.passes()) outlook = Outlook::lost_in_gaps;
       }
@@ -197,6 +222,7 @@ class LaunchSearch {
 
   const TrialJob& job_;
   Attempts& attempts_;
+  SearchLessons& lessons_;
   Ladder ladder_;
   std::function<Setting(int64_t)> setting_for_;
   std::optional<Size> cubed_;     // The given size, as the network has taken it.
@@ -210,13 +236,13 @@ class LaunchSearch {
 }  // namespace
 
 SearchResult search_batch(const TrialJob& job, Attempts& attempts, const Setting& given,
-                          const BatchLimits& limits) {
-  return LaunchSearch(job, attempts).batch(given, limits);
+                          const BatchLimits& limits, SearchLessons& lessons) {
+  return LaunchSearch(job, attempts, lessons).batch(given, limits);
 }
 
 SearchResult search_side(const TrialJob& job, Attempts& attempts, const Setting& given, Size like,
-                         const SizeRule& sizes) {
-  return LaunchSearch(job, attempts).side(given, like, sizes);
+                         const SizeRule& sizes, SearchLessons& lessons) {
+  return LaunchSearch(job, attempts, lessons).side(given, like, sizes);
 }
 
 }  // namespace plan

@@ -5,7 +5,6 @@
 #include "trial/evidence.hpp"
 #include "trial/open_ends.hpp"
 #include "trial/remedies.hpp"
-#include "trial/searching.hpp"
 
 namespace plan {
 namespace {
@@ -15,13 +14,14 @@ std::optional<T> value_of(const std::optional<Stated<T>>& stated) {
   return stated ? std::optional(stated->value) : std::nullopt;
 }
 
-SearchResult pursue(const TrialJob& job, Attempts& attempts, const Goal& goal, const SizeRule& sizes) {
+SearchResult pursue(const TrialJob& job, Attempts& attempts, const Goal& goal, const SizeRule& sizes,
+                    SearchLessons& lessons) {
   const Claims claims = claims_of(goal);
   const Setting given{.batch = value_of(claims.batch), .input = value_of(claims.input)};
   if (const auto* batch = std::get_if<LargestBatch>(&goal))
-    return search_batch(job, attempts, given, batch->limits);
+    return search_batch(job, attempts, given, batch->limits, lessons);
   if (const auto* input = std::get_if<LargestInput>(&goal))
-    return search_side(job, attempts, given, input->proportions, sizes);
+    return search_side(job, attempts, given, input->proportions, sizes, lessons);
   return {attempts.try_setting(given)};
 }
 
@@ -69,10 +69,11 @@ TrialEvidence evidence_of_shortage(const TrialJob& job, Attempts& attempts, cons
 
 }  // namespace
 
-TrialEvidence run_trial(const TrialJob& job, const Goal& goal, const SizeRule& sizes) {
+TrialEvidence run_trial(const TrialJob& job, const Goal& goal, const SizeRule& sizes, TrialLessons& lessons) {
   require_triable(job.command);
-  Attempts attempts(job);
-  const SearchResult found = pursue(job, attempts, goal, sizes);
+  Attempts attempts(job, lessons.options);
+  const SearchResult found = pursue(job, attempts, goal, sizes, lessons.search);
+  lessons.options = attempts.options();
   const Attempt attempt = with_whole_need(job, attempts, found.best);
   TrialEvidence result = attempt.fits() ? evidence_of(job, goal, attempt, false)
                                         : evidence_of_shortage(job, attempts, goal, attempt);

@@ -1,6 +1,7 @@
 #include "workflow/outcome.hpp"
 
 #include "answer/findings/machine.hpp"
+#include "answer/judge.hpp"
 
 namespace plan {
 namespace {
@@ -25,9 +26,16 @@ Findings PlanOutcome::findings() const {
   return all;
 }
 
+Verdict Comparison::verdict() const {
+  std::vector<Verdict> verdicts;
+  for (const ComparedCard& card : cards) verdicts.push_back(card.outcome.answer.ruling.verdict);
+  return worst_of(verdicts);
+}
+
 Ending ending_of(const Outcome& outcome) {
   if (const auto* planned = std::get_if<PlanOutcome>(&outcome)) return ending_for(*planned);
   if (const auto* survey = std::get_if<Survey>(&outcome)) return ending_for(survey->ruling.verdict);
+  if (const auto* comparison = std::get_if<Comparison>(&outcome)) return ending_for(comparison->verdict());
   return std::holds_alternative<Refusal>(outcome) ? Ending::bad_input : Ending::done;
 }
 

@@ -94,6 +94,20 @@ struct Survey {
   }
 };
 
+struct ComparedCard {
+  std::string name;  // With its count, or its free memory, where one was given.
+  PlanOutcome outcome;
+};
+
+// One question, answered for each of the cards that the user has named.
+struct Comparison {
+  std::vector<ComparedCard> cards;
+  std::optional<WrittenFile> page;
+
+  // The least good of the cards', so that exit 0 never stands beside a card on which the job fails.
+  Verdict verdict() const;
+};
+
 // The config builds another network, so it gets no verdict.
 struct Refusal {
   Finding finding;
@@ -112,7 +126,8 @@ struct ModelList {
   std::vector<TrainerFile> trainers;
 };
 
-using Outcome = std::variant<PlanOutcome, Survey, Refusal, Diagnosis, ImportOutcome, VisibleGpus, ModelList>;
+using Outcome =
+    std::variant<PlanOutcome, Survey, Comparison, Refusal, Diagnosis, ImportOutcome, VisibleGpus, ModelList>;
 
 Ending ending_of(const Outcome& outcome);
 

@@ -31,7 +31,8 @@ struct Gathered {
 };
 
 // Adds what reading the question and looking at the machine have found, and has it all judged.
-PlanOutcome judged(PlanningContext& context, const PreparedJob& prepared, Gathered gathered) {
+PlanOutcome judged(PlanningContext& context, const GpuQuestion& named, const PreparedJob& prepared,
+                   Gathered gathered) {
   Evidence& evidence = gathered.evidence;
   const ModelAndConfig& loaded = context.loaded;
   // A trainer's own list of GPUs counts from the visible ones, so it and CUDA_VISIBLE_DEVICES must not both
@@ -50,7 +51,7 @@ PlanOutcome judged(PlanningContext& context, const PreparedJob& prepared, Gather
   }
   append(evidence.findings, prepared.findings);
   if (loaded.config) append(evidence.findings, sharing_findings(context.question, *loaded.config, evidence));
-  append(evidence.findings, gpu_findings(context.question.gpus, context.machine, evidence.gpus));
+  append(evidence.findings, gpu_findings(named, context.machine, evidence.gpus));
   append(evidence.findings, context.cudnn_findings(prepared.job, evidence.gpus));
   append(evidence.findings, gathered.afterthoughts);
   const Answer answer = judge(std::move(evidence), context.question.ignored);
@@ -106,18 +107,57 @@ Gathered predict_after(const DeviceFault& fault, PlanningContext& context, const
   return gathered;
 }
 
-Gathered gather(PlanningContext& context, PreparedJob& prepared, bool measures) {
+void add_afterthoughts(const PlanningContext& context, const PreparedJob& prepared, Gathered& gathered) {
   const PlanQuestion& question = context.question;
-  context.calibrate_to_observations(prepared);
-  choose_checkpoints(context, prepared);
-  Gathered gathered = measures ? try_on_device(context, prepared) : predict(prepared, extras_of(context));
   Findings& findings = gathered.afterthoughts;
   const ConfigScalesCheck scales = check_config_scales(question, context.loaded, prepared.job);
   append(findings, scales.findings);
   append(findings, unused_flags(question, context.loaded.model.trainer, gathered.evidence, scales.was_run));
   if (question.rehearses_anywhere && gathered.rehearsals.empty())
     findings.emplace_back(UnusedFlag{"--rehearse", UnusedFlag::Reason::nothing_to_rehearse});
+}
+
+Gathered gather(PlanningContext& context, PreparedJob& prepared, bool measures) {
+  context.calibrate_to_observations(prepared);
+  choose_checkpoints(context, prepared);
+  Gathered gathered = measures ? try_on_device(context, prepared) : predict(prepared, extras_of(context));
+  add_afterthoughts(context, prepared, gathered);
   return gathered;
+}
+
+// Each job's own answer, with none of the further searches.
+std::vector<Gathered> predict_each(const PlanningContext& context, std::vector<PreparedJob>& jobs) {
+  std::vector<Gathered> gathered(jobs.size());
+  std::vector<Search> searches;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    searches.emplace_back([&, i] {
+      context.calibrate_to_observations(jobs[i]);
+      jobs[i].job = with_chosen_checkpoints(jobs[i].job, jobs[i].goal);
+      gathered[i] = predict(jobs[i], {.engines = context.question.lists_engines});
+    });
+  }
+  run_side_by_side(jobs[0].job, searches);
+  return gathered;
+}
+
+Comparison compare_cards(PlanningContext& context) {
+  const PlanQuestion& question = context.question;
+  const std::vector<CardRequest>& cards = question.gpus.compared;
+  std::vector<PreparedJob> jobs;
+  for (const CardRequest& card : cards)
+    jobs.push_back(context.prepare(find_gpus(for_compared_card(question.gpus, card), context.machine)));
+  context.presenters.stage("planning for each card");
+  std::vector<Gathered> gathered = predict_each(context, jobs);
+  Comparison comparison;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    add_afterthoughts(context, jobs[i], gathered[i]);
+    append(gathered[i].afterthoughts, flags_unused_in_comparison(question));
+    comparison.cards.push_back(
+        {compared_name(cards[i]),
+         judged(context, for_compared_card(question.gpus, cards[i]), jobs[i], std::move(gathered[i]))});
+  }
+  write_page(question, context.files, context.presenters, comparison);
+  return comparison;
 }
 
 PlanOutcome plan_on(PlanningContext& context, const std::vector<Gpu>& gpus) {
@@ -133,7 +173,7 @@ PlanOutcome plan_on(PlanningContext& context, const std::vector<Gpu>& gpus) {
   } catch (const DeviceFault& fault) {
     gathered = predict_after(fault, context, prepared);
   }
-  PlanOutcome outcome = judged(context, prepared, std::move(gathered));
+  PlanOutcome outcome = judged(context, context.question.gpus, prepared, std::move(gathered));
   ConfigUpdate update;
   if (outcome.answer.fits_as_judged() && context.question.command == PlanCommand::solve)
     update = update_described_config(context, prepared.job, gpus, outcome.answer);
@@ -168,16 +208,7 @@ Survey survey_common_cards(PlanningContext& context) {
                                             : 1;
   std::vector<PreparedJob> jobs = jobs_on_common_cards(context, count);
   context.presenters.stage("planning for common cards");
-  std::vector<Gathered> gathered(jobs.size());
-  std::vector<Search> searches;
-  for (size_t i = 0; i < jobs.size(); ++i) {
-    searches.emplace_back([&, i] {
-      context.calibrate_to_observations(jobs[i]);
-      jobs[i].job = with_chosen_checkpoints(jobs[i].job, jobs[i].goal);
-      gathered[i] = predict(jobs[i], {.engines = question.lists_engines});
-    });
-  }
-  run_side_by_side(jobs[0].job, searches);
+  std::vector<Gathered> gathered = predict_each(context, jobs);
 
   append(findings, unused_flags(question, context.loaded.model.trainer, gathered.back().evidence, false));
   append(findings, flags_unused_without_gpu(question));
@@ -186,7 +217,7 @@ Survey survey_common_cards(PlanningContext& context) {
   Survey survey{context.machine.why_none_visible(),
                 judge_without_gpus(findings, seeks_verdict, question.ignored)};
   for (size_t i = 0; i < jobs.size(); ++i)
-    survey.cards.push_back(judged(context, jobs[i], std::move(gathered[i])));
+    survey.cards.push_back(judged(context, question.gpus, jobs[i], std::move(gathered[i])));
   return survey;
 }
 
@@ -217,7 +248,7 @@ PlanOutcome record_profile(PlanningContext& context, const std::vector<Gpu>& gpu
     Gathered gathered = try_on_device(context, prepared);
     gathered.afterthoughts =
         unused_flags(context.question, context.loaded.model.trainer, gathered.evidence, false);
-    PlanOutcome outcome = judged(context, prepared, std::move(gathered));
+    PlanOutcome outcome = judged(context, context.question.gpus, prepared, std::move(gathered));
     write_files(context.question, context.files, context.presenters,
                 profile_of(context.machine, gpus, prepared.job), outcome);
     return outcome;
@@ -233,6 +264,7 @@ Outcome respond_with_plan(const PlanQuestion& asked, const Presenters& presenter
   presenters.stage("reading the network");
   try {
     PlanningContext context(question, presenters);
+    if (!question.gpus.compared.empty()) return compare_cards(context);
     presenters.stage("looking at the GPUs");
     const std::vector<Gpu> gpus = find_gpus(question.gpus, context.machine);
     if (question.command == PlanCommand::measure) return record_profile(context, gpus);

@@ -31,8 +31,9 @@ struct ModelQuestion {
 struct GpuQuestion {
   Strings profiles;
   std::vector<CardRequest> cards;
-  std::vector<int> devices;  // All of them when it is empty.
-  bool under_wsl = false;    // For the named cards.
+  std::vector<CardRequest> compared;  // The question is asked of each of these by itself.
+  std::vector<int> devices;           // All of them when it is empty.
+  bool under_wsl = false;             // For the named cards.
 };
 
 // What is given about the run, and what is to be found.

@@ -110,12 +110,8 @@ Findings unused_flags_of(const PlanQuestion& question, const TrialJob& job, cons
   return findings;
 }
 
-}  // namespace
-
-PlanOutcome respond_with_trial(const TryQuestion& asked, const Presenters& presenters) {
+RunFiles files_of(const TryQuestion& asked) {
   const PlanQuestion& question = asked.plan;
-  const Openings has(asked);
-  require_places_for_flags(question, has);
   RunFiles files = files_named_by(question);
   const auto protect = [&](const std::string& path) {
     if (!same_file(path, question.network.config))
@@ -126,6 +122,15 @@ PlanOutcome respond_with_trial(const TryQuestion& asked, const Presenters& prese
     // As in data=coco.yaml.
     if (const size_t equals = word.find('='); equals != std::string::npos) protect(word.substr(equals + 1));
   }
+  return files;
+}
+
+// With the config's corrected bytes, if there are any.
+std::pair<PlanOutcome, std::optional<std::string>> try_on_gpus(const TryQuestion& asked,
+                                                               const Presenters& presenters, RunFiles& files,
+                                                               TrialLessons& lessons) {
+  const PlanQuestion& question = asked.plan;
+  const Openings has(asked);
   PythonEnvironment python("");
   Machine machine("", python, !question.no_cache);
   CudnnBuilds spare_cudnns(question.cudnn, python, !question.no_cache);
@@ -149,7 +154,7 @@ PlanOutcome respond_with_trial(const TryQuestion& asked, const Presenters& prese
   const SizeRule sizes =
       question.sizes.multiple_of ? SizeRule{.step = *question.sizes.multiple_of} : config.sizes();
 
-  auto [evidence, facts] = run_trial(job, goal, sizes);
+  auto [evidence, facts] = run_trial(job, goal, sizes, lessons);
   append(evidence.findings, gpu_findings(question.gpus, machine, evidence.gpus));
   append(evidence.findings, unused_flags_of(question, job, goal));
 
@@ -162,7 +167,33 @@ PlanOutcome respond_with_trial(const TryQuestion& asked, const Presenters& prese
   const ConfigUpdate update =
       outcome.answer.fits() ? config.update(facts.setting, outcome.answer) : ConfigUpdate();
   outcome.config = update.changes;
-  write_files(question, files, presenters, update.bytes(), outcome);
+  return {outcome, update.bytes()};
+}
+
+Comparison try_on_each_card(const TryQuestion& asked, const Presenters& presenters, RunFiles& files) {
+  Comparison comparison;
+  std::map<int64_t, TrialLessons> lessons;  // By the number of GPUs.
+  for (const CardRequest& card : asked.plan.gpus.compared) {
+    TryQuestion on_one = asked;
+    on_one.plan.gpus = for_compared_card(asked.plan.gpus, card);
+    on_one.plan.advice = AdviceWanted::never;
+    presenters.remark(strf("On {}:", compared_name(card)));
+    comparison.cards.push_back(
+        {compared_name(card), try_on_gpus(on_one, presenters, files, lessons[card.count]).first});
+  }
+  write_page(asked.plan, files, presenters, comparison);
+  return comparison;
+}
+
+}  // namespace
+
+Outcome respond_with_trial(const TryQuestion& asked, const Presenters& presenters) {
+  require_places_for_flags(asked.plan, Openings(asked));
+  RunFiles files = files_of(asked);
+  if (!asked.plan.gpus.compared.empty()) return try_on_each_card(asked, presenters, files);
+  TrialLessons lessons;
+  auto [outcome, bytes] = try_on_gpus(asked, presenters, files, lessons);
+  write_files(asked.plan, files, presenters, bytes, outcome);
   return outcome;
 }
 

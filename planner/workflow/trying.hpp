@@ -4,6 +4,6 @@
 
 namespace plan {
 
-PlanOutcome respond_with_trial(const TryQuestion& question, const Presenters& presenters);
+Outcome respond_with_trial(const TryQuestion& question, const Presenters& presenters);
 
 }  // namespace plan

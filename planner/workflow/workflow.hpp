@@ -16,6 +16,7 @@ struct Presenters {
   std::function<void(const std::string&)> remark;  // A line of progress that stays.
   // The page is written together with the other files, so it is made before the outcome is handed over.
   std::function<std::string(const PlanOutcome&)> page;
+  std::function<std::string(const Comparison&)> comparison_page;
 };
 
 // Reads, measures, solves and writes. Throws InputError and MachineError.

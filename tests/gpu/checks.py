@@ -19,6 +19,7 @@ network:
       - total = total + (x -> conv(a) -> conv(b, k, s, d) -> mean)
   - return total
 """
+TIMED_RUNS = [("plain", "fp32", "off"), ("deep", "amp-fp16", "off"), ("residual", "fp32", "on")]
 
 
 def training(options, name, precision, autotune, whole_card=False):
@@ -39,6 +40,26 @@ def training(options, name, precision, autotune, whole_card=False):
     figures = ("peak_allocated_bytes", "peak_reserved_bytes", "context_bytes")
     lines += [f"{name}: predicted {gpu[name]}, real {seen[name]}" for name in figures if name in seen]
     return {**seen, "failures": judging.training(planned, seen, autotune == "on"), "summary": lines}
+
+
+def step_times(options, batch=128):
+    """A step as plan adds it up from the layers that it has timed, against the same step in PyTorch."""
+    rows = []
+    for name, precision, autotune in TIMED_RUNS:
+        flags = ["--model", f"{HERE / 'networks.py'}:{name}", "--batch", batch, "--input", SIDE, "--no-advice"]
+        flags += ["--precision", precision, "--autotune", autotune, "--validation", "none"]
+        timed, untimed = (plan_on_card(options, "estimate", *flags, *how)["gpus"][0] for how in ([], ["--no-measure"]))
+        rows.append(
+            {
+                "run": f"{name} in {precision}, autotuning {autotune}",
+                "source": timed["step_source"],
+                "from_layers_seconds": timed["step_seconds"],
+                "estimated_seconds": untimed["step_seconds"],
+                "real_seconds": pytorch(options, name, f"timed={batch}", precision, autotune, 0)["step_seconds"],
+            }
+        )
+    line = "{run}: {real_seconds:.3g} s a step, {from_layers_seconds:.3g} from its layers, {estimated_seconds:.3g} by estimate"
+    return {"runs": rows, "failures": judging.step_times(rows), "summary": [line.format(**row) for row in rows]}
 
 
 def engines(options):

@@ -8,6 +8,8 @@ MOST_BATCH_RATIO = 1.15
 TRIAL_BATCH_RANGE = (0.9, 1.11)
 # The first engine is the one that runs. A few may differ where cuDNN's heuristics read the live clocks.
 LEAST_SHARE_OF_FIRST_ENGINES = 0.95
+# Real over predicted. What lies between cuDNN's layers is still estimated, and is up to half of a step.
+STEP_TIME_RANGE = (0.8, 1.25)
 
 
 def outside(name, real, predicted, allowed):
@@ -44,6 +46,14 @@ def training(planned, seen, autotunes):
     return failures + unless(
         largest <= batch * MOST_BATCH_RATIO + 1, f"a batch of {largest} trains, and {batch} was planned"
     )
+
+
+def step_times(rows):
+    failures = []
+    for row in rows:
+        failures += unless(row["source"] == "measured", f"the layers of {row['run']} were not timed")
+        failures += outside(f"a step of {row['run']}", row["real_seconds"], row["from_layers_seconds"], STEP_TIME_RANGE)
+    return failures
 
 
 def engines(rows):

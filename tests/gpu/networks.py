@@ -1,11 +1,14 @@
 """Small real networks, and PyTorch training them.  Usage: python networks.py NAME BATCH PRECISION AUTOTUNE LIMIT_BYTES
 
-Prints one line of JSON. With BATCH as LOW:HIGH it looks for the largest batch that trains in that range. With
+Prints one line of JSON. With BATCH as LOW:HIGH it looks for the largest batch that trains in that range, and with timed=BATCH it times a step. With
 LIMIT_BYTES as 0 it has the whole card.
 """
 
+import itertools
 import json
+import statistics
 import sys
+import timeit
 
 import torch
 from tools import SIDE
@@ -51,25 +54,30 @@ def separable():
     return classifier(64, block(3, 32), block(32, 192, 1), block(192, 192, groups=192), block(192, 64, 1))
 
 
+def losses(name, device, batch, precision):
+    """The loop that imported descriptions assume, one step at a time."""
+    model = globals()[name]().to(device)
+    optimizer = torch.optim.Adam(model.parameters())
+    while True:
+        images, labels = torch.randn(batch, 3, SIDE, SIDE, device=device), torch.randint(10, (batch,), device=device)
+        optimizer.zero_grad()
+        with torch.autocast(device, torch.float16 if device == "cuda" else torch.bfloat16, enabled=precision != "fp32"):
+            outputs = model(images)
+            loss = nn.functional.cross_entropy(outputs, labels)
+        loss.backward()
+        optimizer.step()
+        yield loss.item()
+
+
+def step_seconds(steps):
+    """By the wall clock. The median leaves the first step out, which loads kernels and autotunes."""
+    return statistics.median(timeit.repeat(lambda: next(steps), number=1, repeat=9))
+
+
 def train(name, device, batch, precision, steps=4):
-    """The loop that imported descriptions assume. Gives the last loss, or None when memory ran out."""
+    """Gives the last loss, or None when memory ran out."""
     try:
-        model = globals()[name]().to(device)
-        optimizer = torch.optim.Adam(model.parameters())
-        for _ in range(steps):
-            images, labels = (
-                torch.randn(batch, 3, SIDE, SIDE, device=device),
-                torch.randint(10, (batch,), device=device),
-            )
-            optimizer.zero_grad()
-            with torch.autocast(
-                device, torch.float16 if device == "cuda" else torch.bfloat16, enabled=precision != "fp32"
-            ):
-                outputs = model(images)
-                loss = nn.functional.cross_entropy(outputs, labels)
-            loss.backward()
-            optimizer.step()
-        return loss.item()
+        return list(itertools.islice(losses(name, device, batch, precision), steps))[-1]
     except RuntimeError as error:
         if any(words in str(error) for words in ("out of memory", "unable to find an engine", "ALLOC_FAILED")):
             return None
@@ -93,6 +101,8 @@ def main(name, batch, precision, autotune, limit_bytes):
         torch.cuda.empty_cache()
         return train(name, "cuda", size, precision) is not None
 
+    if batch.startswith("timed="):
+        return {"step_seconds": step_seconds(losses(name, "cuda", int(batch.removeprefix("timed=")), precision))}
     if ":" in batch:
         return {"largest_batch": largest_that_trains(*map(int, batch.split(":")), trains)}
     return {

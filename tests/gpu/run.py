@@ -20,6 +20,7 @@ from tools import HERE, Broken, plan
 CHECKS = {
     "whole-card": partial(checks.training, name="deep", precision="fp32", autotune="on", whole_card=True),
     "engines": checks.engines,
+    "step-times": checks.step_times,
     "plain": partial(checks.training, name="plain", precision="fp32", autotune="off"),
     "residual": partial(checks.training, name="residual", precision="fp32", autotune="on"),
     "separable": partial(checks.training, name="separable", precision="fp32", autotune="off"),

@@ -10,10 +10,10 @@ struct SlowSplit {
   static constexpr double kLeastGain = 1.1;
 
   Strings cards;  // Of that choice, one for each GPU.
-  std::vector<int64_t> chunks;
+  bool takes_all_gpus = false;
   double images_per_second = 0;
   double images_per_second_now = 0;
-  bool keeps_batch = false;
+  std::optional<int64_t> kept_batch;  // Set where that choice has the batch that was given.
   bool batch_is_given = false;
   bool is_from_a_search = true;  // Otherwise the run was stated whole.
   static Bearing bearing() { return Bearing::risk("slow-split"); }

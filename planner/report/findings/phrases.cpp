@@ -15,6 +15,15 @@ std::string card_in_words(const Shortage& shortage) {
                                     : strf("GPU {} ({})", shortage.gpu_entry, shortage.card);
 }
 
+std::string cards_in_words(const Strings& cards) {
+  Strings parts;
+  for (auto card = cards.begin(); card != cards.end(); ++card) {
+    if (std::ranges::find(cards, *card) == card)
+      parts.push_back(strf("{} x {}", std::ranges::count(cards, *card), *card));
+  }
+  return join(parts, " + ");
+}
+
 std::string ignore_flag(const std::string& key) {
   const std::string bare = key.substr(std::min(key.find_first_not_of('-'), key.size()));
   return "--ignore " + printable(shell_word(bare));

@@ -86,6 +86,15 @@ Findings unused_flags(const PlanQuestion& question, const Trainer& trainer, cons
   return findings;
 }
 
+Findings flags_unused_in_comparison(const PlanQuestion& question) {
+  Findings findings;
+  if (question.writes.rescale) add_unused(findings, "--rescale", Unused::comparison_is_brief);
+  if (question.advice == AdviceWanted::always) add_unused(findings, "--advise", Unused::comparison_is_brief);
+  if (question.sizes.solve_for == SolveFor::both)
+    add_unused(findings, "--solve both", Unused::comparison_is_brief);
+  return findings;
+}
+
 Findings flags_unused_without_gpu(const PlanQuestion& question) {
   Findings findings;
   const Unused reason = Unused::no_gpu_to_plan_for;

@@ -14,4 +14,6 @@ Findings unused_flags(const PlanQuestion& question, const Trainer& trainer, cons
 // Those that only have an effect when there is a GPU to plan for.
 Findings flags_unused_without_gpu(const PlanQuestion& question);
 
+Findings flags_unused_in_comparison(const PlanQuestion& question);
+
 }  // namespace plan

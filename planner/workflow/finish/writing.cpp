@@ -16,4 +16,11 @@ void write_files(const PlanQuestion& question, const RunFiles& files, const Pres
   if (!html.empty()) outcome.page = written.back();
 }
 
+void write_page(const PlanQuestion& question, const RunFiles& files, const Presenters& presenters,
+                Comparison& comparison) {
+  const std::string& html = question.writes.html;
+  if (!html.empty())
+    comparison.page = files.write({{.path = html, .bytes = presenters.comparison_page(comparison)}}).at(0);
+}
+
 }  // namespace plan

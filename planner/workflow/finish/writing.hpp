@@ -10,4 +10,7 @@ namespace plan {
 void write_files(const PlanQuestion& question, const RunFiles& files, const Presenters& presenters,
                  const std::optional<std::string>& bytes, PlanOutcome& outcome);
 
+void write_page(const PlanQuestion& question, const RunFiles& files, const Presenters& presenters,
+                Comparison& comparison);
+
 }  // namespace plan

@@ -43,6 +43,18 @@ void add_named_gpus(std::vector<Gpu>& gpus, const GpuQuestion& question, CardReq
   add_absent_gpus(gpus, request);
 }
 
+GpuQuestion for_compared_card(GpuQuestion question, const CardRequest& card) {
+  question.cards = {card};
+  question.compared.clear();
+  return question;
+}
+
+std::string compared_name(const CardRequest& card) {
+  const bool is_whole = !card.typed_name.empty();
+  return strf("{}{}{}", card.count > 1 ? strf("{} x ", card.count) : "", card.card.name,
+              is_whole ? "" : ", " + format_bytes(card.free_bytes));
+}
+
 bool may_rehearse(const PlanQuestion& question, const std::vector<Gpu>& gpus) {
   const auto is_shared = [](const Gpu& gpu) { return gpu.card.platform == Platform::shared_memory; };
   return question.rehearses_anywhere || std::ranges::none_of(gpus, is_shared);

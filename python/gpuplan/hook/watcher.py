@@ -22,10 +22,13 @@ from .inputs import CONVOLUTION, Stem, batch_in, stem_of_module, stem_of_weights
 from .layers import Layers
 from .ledger import Ledger, Stretch
 from .loaders import Loaders
+from .operators import OperatorList
 from .optimizers import Optimizers, trained_by
 from .patching import wrap
 from .shards import Shards, whole_count
 from .sizes import DataDependence
+from .steady import SteadyBatches
+from .stopwatch import Stopwatch
 from .summary import Summary
 from .unreached import UnreachedValidation
 
@@ -39,6 +42,7 @@ class Watcher:
         self._course = Course(request["batches"], request["awaits_validation"], request["patience_seconds"])
         self._unreached = UnreachedValidation(self._course)
         self._hurry = Hurry(self._course, request["batches"], self._knows_of_validation)
+        self._steady = SteadyBatches(self._course, OperatorList() if self._is_simulated else Stopwatch())
         self._changes = Changes()
         self._ledger = Ledger()
         self._shards = Shards(self._ledger)
@@ -114,6 +118,8 @@ class Watcher:
         epoch.items_before.append(epoch.items)
         epoch.held_bytes.append(self._ledger.held_bytes())
         self._ledger.mark_everywhere(["fetch", self._course.epochs.index(epoch)])
+        if self._ledger.cards:
+            self._steady.on_fetch(epoch)
         if self._course.calls and self._root is None and self._backward_depth == 0:
             self._begin("forward")
             self._loading.append(self._ledger.stretch)
@@ -202,6 +208,7 @@ class Watcher:
             place=places.here(),
             held_bytes=self._ledger.held_bytes(),
         )
+        self._steady.on_call(call.module)
         self._course.calls.append(call)
         self._functions |= places.functions()
         while self._loading:
@@ -280,6 +287,8 @@ class Watcher:
         self._finish_step()
 
     def _finish_step(self) -> None:
+        if self._course.steps():
+            self._steady.on_step()
         if self._course.is_complete(self._knows_of_validation):
             self._end("stopped")
         had_begun = self._hurry.has_begun()
@@ -343,6 +352,7 @@ class Watcher:
             "calls_cut_off": self._calls_cut_off,
             "rise": summary.rise(self._calls_cut_off > 0) if ending == "stopped" else None,
             "unreached_validation": self._unreached.sign(),
+            "pace": self._steady.report() if ending in ("stopped", "ended") else {},
             "cards": self._ledger.report(summary.phase_and_step),
             **summary.facts(is_last, ending == "ended"),
         }
