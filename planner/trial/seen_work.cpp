@@ -154,7 +154,7 @@ std::string first_device(const Json& operators) {
 
 }  // namespace
 
-std::vector<Kernel> kernels_seen(const Json& listing) {
+std::vector<Kernel> kernels_seen(const Json& listing) try {
   const Json& operators = listing.at("operators");
   const std::string device = first_device(operators);
   std::vector<Kernel> all;
@@ -167,6 +167,8 @@ std::vector<Kernel> kernels_seen(const Json& listing) {
     }
   }
   return all;
+} catch (const std::exception&) {
+  return {};
 }
 
 }  // namespace plan

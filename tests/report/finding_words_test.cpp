@@ -2,6 +2,7 @@
 #include "answer/findings/flags.hpp"
 #include "answer/findings/machine.hpp"
 #include "answer/findings/rules.hpp"
+#include "answer/findings/speed.hpp"
 #include "answer/findings/trial.hpp"
 #include "answer/findings/writing.hpp"
 #include "base/pattern.hpp"
@@ -165,6 +166,8 @@ std::vector<Sample> samples() {
       {CommandUsesFewerGpus{1, 2}, "note fewer-gpus", "used 1 of the 2"},
       {SpareCudnn{"9.10.2", "9.19.0", "V100"}, "risk other-cudnn",
        "9.10.2, since the command's own cuDNN 9.19.0"},
+      {SlowSplit{.cards = {"RTX 3090"}, .images_per_second = 524, .images_per_second_now = 198},
+       "risk slow-split", "One RTX 3090 alone would train an estimated 520 images a second instead of 200"},
       {KeptFromNetwork{{"example.org"}}, "risk no-network", "reaching example.org"},
   };
 }

@@ -3,6 +3,7 @@
 #include "solve/search/batch_search.hpp"
 #include "solve/search/scale_search.hpp"
 #include "solve/search/scan.hpp"
+#include "solve/search/speed_search.hpp"
 #include "support/support.hpp"
 
 namespace plan::test {
@@ -80,6 +81,23 @@ struct RandomCase {
 constexpr Size kSide{128, 128};
 constexpr std::array kSplits = {"free", "even", "first-plus-even"};
 
+// The digits of `code` are the chunks of three GPUs, and a GPU with none is left out.
+Placement placement_numbered(int64_t code, int64_t base, Size input) {
+  Placement placement{.inputs = {input}};
+  for (int gpu = 0; gpu < 3; ++gpu, code /= base) {
+    if (code % base == 0) continue;
+    placement.gpus.push_back(gpu);
+    placement.chunks.push_back(code % base);
+  }
+  return placement;
+}
+
+bool is_expressible(const Placement& placement, size_t split_number) {
+  const std::vector<int64_t>& c = placement.chunks;
+  const bool rest_is_even = c.size() < 3 || c[1] == c[2] || c[1] == c[2] + 1;
+  return split_number == 0 || (split_number == 1 ? placement.is_level() : rest_is_even);
+}
+
 }  // namespace
 
 TEST_CASE("the largest batch equals trying every batch") {
@@ -115,16 +133,9 @@ TEST_CASE("the split over three unlike GPUs equals trying every split on every s
     std::map<int64_t, int64_t> least_largest_chunk;  // By total, on all three.
     constexpr int64_t kMost = 37;
     for (int64_t code = 1; code < kMost * kMost * kMost; ++code) {
-      Placement tried{.inputs = {input}};
-      for (int64_t gpu = 0, rest = code; gpu < 3; ++gpu, rest /= kMost) {
-        if (rest % kMost == 0) continue;
-        tried.gpus.push_back(static_cast<int>(gpu));
-        tried.chunks.push_back(rest % kMost);
-      }
+      const Placement tried = placement_numbered(code, kMost, input);
       const std::vector<int64_t>& c = tried.chunks;
-      const bool rest_is_even = c.size() < 3 || c[1] == c[2] || c[1] == c[2] + 1;
-      const bool expressible = seed % 3 == 0 || (seed % 3 == 1 ? tried.is_level() : rest_is_even);
-      if (!expressible || !random.passes(tried)) continue;
+      if (!is_expressible(tried, seed % 3) || !random.passes(tried)) continue;
       largest = std::max(largest, tried.total());
       if (c.size() < 3) continue;
       int64_t& best = least_largest_chunk.try_emplace(tried.total(), kMost).first->second;
@@ -145,6 +156,39 @@ TEST_CASE("the split over three unlike GPUs equals trying every split on every s
         CHECK(*std::max_element(given.chunks.begin(), given.chunks.end()) <= largest_chunk + 1);
     }
   }
+}
+
+TEST_CASE("the fastest split over three models of card equals timing every split on every subset") {
+  int left_out = 0;
+  int uneven = 0;
+  for (uint64_t seed = 0; seed < 12; ++seed) {
+    RandomCase random(seed, 3, kSplits[seed % 3], 500);
+    Strings models = {"t4", "3090", "4090"};
+    std::swap(models[0], models[random.dice.roll(0, 2)]);
+    for (int gpu = 0; gpu < 3; ++gpu) random.job.gpus[gpu].card = find_card(models[gpu]);
+    const Size input{384, 384};
+    StepTimer timer(random.job);
+    std::map<int64_t, double> least_seconds;  // By total.
+    constexpr int64_t kMost = 25;
+    for (int64_t code = 1; code < kMost * kMost * kMost; ++code) {
+      const Placement tried = placement_numbered(code, kMost, input);
+      if (!is_expressible(tried, seed % 3) || !random.passes(tried)) continue;
+      double& least = least_seconds.try_emplace(tried.total(), HUGE_VAL).first->second;
+      least = std::min(least, timer.estimated_seconds(tried));
+    }
+    Schedules schedules(random.job.workload);
+    Fitter fitter(random.job, schedules);
+    for (const auto& [total, seconds] : least_seconds) {
+      INFO("seed " << seed << ", " << kSplits[seed % 3] << ", batch " << total);
+      const Placement found = best_split(fitter, input, total, Preference::batch).value_or(Placement());
+      REQUIRE(found.total() == total);
+      CHECK(random.passes(found));
+      CHECK(timer.estimated_seconds(found) <= seconds);
+      left_out += found.gpus.size() < 3 && total > 6 ? 1 : 0;
+      uneven += found.is_level() ? 0 : 1;
+    }
+  }
+  CHECK((left_out > 20 && uneven > 20));
 }
 
 TEST_CASE("adding a GPU never lowers the largest total") {

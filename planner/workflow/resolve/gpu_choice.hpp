@@ -13,11 +13,11 @@ std::vector<Gpu> find_gpus(const GpuQuestion& question, Machine& machine);
 // Adds cards that are not present, on the platform that the question gives them.
 void add_named_gpus(std::vector<Gpu>& gpus, const GpuQuestion& question, CardRequest request);
 
-// A rehearsal fills the card, which is the host's memory on some boards. There it has to be asked for.
 // The same question of one of the cards that are compared, as if --gpu had named it.
 GpuQuestion for_compared_card(GpuQuestion question, const CardRequest& card);
 std::string compared_name(const CardRequest& card);  // "2 x RTX 3090, 20.00 GiB"
 
+// A rehearsal fills the card, which is the host's memory on some boards. There it has to be asked for.
 bool may_rehearse(const PlanQuestion& question, const std::vector<Gpu>& gpus);
 
 // What was assumed about the GPUs, and how their platform bears on the answer.

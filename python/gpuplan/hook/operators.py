@@ -93,6 +93,15 @@ def kernels_in(nodes: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [row for _, row in rows if any(row["inputs"] + row["outputs"])]
 
 
+def _tf32_choices() -> dict[str, bool]:
+    """From PyTorch 2.9, reading the older switches is an error in a script that has set the newer ones."""
+    cudnn: Any = torch.backends.cudnn
+    products: Any = torch.backends.cuda.matmul
+    if hasattr(cudnn, "conv"):
+        return {"tf32": cudnn.conv.fp32_precision == "tf32", "tf32_products": products.fp32_precision == "tf32"}
+    return {"tf32": cudnn.allow_tf32, "tf32_products": products.allow_tf32}
+
+
 class OperatorList:
     def __init__(self) -> None:
         self._is_tracing = False
@@ -114,11 +123,7 @@ class OperatorList:
 
     def finish(self, batches: int) -> bool:
         self._stop()
-        self._seen = {
-            "batches": batches,
-            "tf32": torch.backends.cudnn.allow_tf32,
-            "tf32_products": torch.backends.cuda.matmul.allow_tf32,
-        }
+        self._seen = {"batches": batches, **_tf32_choices()}
         return True
 
     def reset(self) -> None:
