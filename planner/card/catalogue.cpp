@@ -51,6 +51,7 @@ KnownCard card_in(const Strings& row) {
                   .pcie_generation = number(pcie),
                   .pcie_lanes = std::stoi(row[pcie].substr(2)),
                   .has_nvlink = is("nvlink"),
+                  .holds_boost = is("holds-boost"),
                   .tensor_share = is("no-tensor")        ? 0
                                   : is("quarter-tensor") ? 0.25
                                   : is("half-tensor")    ? 0.5

@@ -20,6 +20,7 @@ struct KnownCard {
   int pcie_generation = 0;
   int pcie_lanes = 0;
   bool has_nvlink = false;
+  bool holds_boost = false;
   double tensor_share = 1;  // Of the rate of its architecture's tensor cores.
 };
 

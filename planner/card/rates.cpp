@@ -78,7 +78,7 @@ CardRates rates_of(const Card& card) {
           .bfloat16_rate = is_ampere_or_later ? tensor_rate : 0,
           .memory_bytes_per_second = 2e3 * pattern.memory_clock_khz * known.bus_bits / 8 * channel_share,
           .clock_hertz = clock_hertz,
-          .base_clock_share = 1e6 * known.base_clock_mhz / clock_hertz,
+          .base_clock_share = known.holds_boost ? 1 : 1e6 * known.base_clock_mhz / clock_hertz,
           .pcie_bytes_per_second =
               std::ldexp(kThirdGenerationLaneBytesPerSecond * known.pcie_lanes, known.pcie_generation - 3),
           .nvlink_bytes_per_second = known.has_nvlink ? nvlink_bytes_per_second(pattern.capability) : 0};

@@ -11,11 +11,13 @@ struct Kernel {
     convolution,
     winograd,  // A 3x3 convolution of stride 1, which can be done with fewer multiplications.
     grouped,
-    depthwise,
     product,
     attention,
+    depthwise,
+    depthwise_last,  // In float32 with the channels last, where PyTorch leaves its own kernels for cuDNN's.
     batch_norm,
     batch_norm_last,  // With the channels last.
+    frozen_norm,      // Batch norm with given statistics.
     row_norm,         // And softmax.
     resampling,       // Pooling and interpolation.
     reduction,
@@ -26,20 +28,21 @@ struct Kernel {
   Kind kind = Kind::elementwise;
   DType dtype = DType::float32;
   bool may_use_tf32 = false;
-  bool is_channels_first = false;  // Of a convolution. For tensor cores, cuDNN turns its operands round.
-  double operations = 0;           // Two for each multiply-add. Kinds from batch_norm on only move data.
-  double traffic_bytes = 0;        // Read and written.
-  double width = 1;                // The shortest side of its matrices. Short ones leave tiles part empty.
+  bool needs_turning = false;  // Tensor cores would need its operands with the channels last.
+  double operations = 0;       // Two for each multiply-add. Kinds from batch_norm on only move data.
+  double traffic_bytes = 0;    // Read and written.
+  double width = 1;            // The shortest side of its matrices. Short ones leave tiles part empty.
+  double results = 1;  // The sums that can be worked out side by side. Few leave multiprocessors idle.
 
   // The tape fills these in.
   Phase phase = Phase::forward;
   int cudnn_operation = kNone;
   double times = 1;  // In one step.
 };
-PLAN_ENUM_NAMES(Kernel::Kind, "convolution", "winograd", "grouped", "depthwise", "product", "attention",
-                "batch_norm", "batch_norm_last", "row_norm", "resampling", "reduction", "strided",
-                "elementwise")
-inline constexpr size_t kKernelKinds = 13;
+PLAN_ENUM_NAMES(Kernel::Kind, "convolution", "winograd", "grouped", "product", "attention", "depthwise",
+                "depthwise_last", "batch_norm", "batch_norm_last", "frozen_norm", "row_norm", "resampling",
+                "reduction", "strided", "elementwise")
+inline constexpr size_t kKernelKinds = 15;
 
 // What one GPU exchanges with the others in a step.
 struct LinkTraffic {

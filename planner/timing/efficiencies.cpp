@@ -14,6 +14,7 @@ std::vector<std::pair<std::string, double*>> Efficiencies::by_name() {
                                                       {"host_seconds_in_library", &host_seconds_in_library},
                                                       {"plain_tile_width", &plain_tile_width},
                                                       {"tensor_tile_width", &tensor_tile_width},
+                                                      {"filling_results", &filling_results},
                                                       {"turning_sweeps", &turning_sweeps}};
   for (size_t family = 0; family < fed_operations_per_cycle.size(); ++family)
     all.emplace_back("fed_operations_per_cycle." + names_of(TensorFamily{})[family],
@@ -25,7 +26,7 @@ std::vector<std::pair<std::string, double*>> Efficiencies::by_name() {
       continue;
     }
     all.emplace_back("plain_share." + name, &plain_share[kind]);
-    all.emplace_back("tensor_share." + name, &tensor_share[kind]);
+    if (kind < kTensorKinds) all.emplace_back("tensor_share." + name, &tensor_share[kind]);
   }
   return all;
 }

@@ -84,24 +84,25 @@ class SeenOperator {
     const SeenTensor& filter = inputs_.at(first + 1);
     const SeenTensor& far = is_backward() ? inputs_[0] : outputs_.at(0);
     const bool is_transposed = json_.at("flags").at(0);
-    const Json& lists =
-        json_.at("lists");  // They end with the stride, the padding, the dilation and the output's padding.
-    const Kernel kernel = kernel_of({.dtype = filter.layout.dtype,
-                                     .channels_last = near.is_channels_last() || filter.is_channels_last(),
-                                     .tf32 = tf32,
-                                     .input = (is_transposed ? far : near).layout.shape,
-                                     .filter = filter.layout.shape,
-                                     .output = (is_transposed ? near : far).layout.shape,
-                                     .stride = dims_from(lists.at(lists.size() - 4)),
-                                     .dilation = dims_from(lists.at(lists.size() - 2))});
+    // They end with the stride, the padding, the dilation and the output's padding.
+    const Json& lists = json_.at("lists");
+    CudnnOperation operation{.dtype = filter.layout.dtype,
+                             .channels_last = near.is_channels_last() || filter.is_channels_last(),
+                             .tf32 = tf32,
+                             .input = (is_transposed ? far : near).layout.shape,
+                             .filter = filter.layout.shape,
+                             .output = (is_transposed ? near : far).layout.shape,
+                             .stride = dims_from(lists.at(lists.size() - 4)),
+                             .dilation = dims_from(lists.at(lists.size() - 2))};
     const Json& results = json_.at("outputs");
     std::vector<Kernel> all;
     for (size_t side = 0; side < (is_backward() ? 2 : 1); ++side) {
-      if (!results.at(side).is_null()) all.push_back(kernel);
+      if (side == 1) operation.kind = CudnnOperation::Kind::wgrad;
+      if (!results.at(side).is_null()) all.push_back(kernel_of(operation));
     }
     if (is_backward() ? !results.at(2).is_null() : inputs_.size() > 2) {
       all.push_back({.kind = is_backward() ? KernelKind::reduction : KernelKind::strided,
-                     .dtype = kernel.dtype,
+                     .dtype = operation.dtype,
                      .traffic_bytes = (is_backward() ? 1 : 2) * far.bytes});
     }
     return all;
@@ -124,9 +125,10 @@ class SeenOperator {
         kernel.kind = KernelKind::strided;
     }
     if (name_ == "copy_" || name_ == "fill_" || name_ == "zero_") read_bytes -= main.bytes;
+    if (kernel.kind == KernelKind::batch_norm && !is_backward() && json_.at("flags") != Json::array({true}))
+      kernel.kind = KernelKind::frozen_norm;
     // It reads once for its statistics, and once more for its result.
-    if (kernel.kind == KernelKind::batch_norm && (is_backward() || json_.at("flags") == Json::array({true})))
-      read_bytes *= 2;
+    if (kernel.kind == KernelKind::batch_norm) read_bytes *= 2;
     if (kernel.kind == KernelKind::batch_norm && main.is_channels_last())
       kernel.kind = KernelKind::batch_norm_last;
     // One that returns nothing changes its first list, which is taken to be one of two.

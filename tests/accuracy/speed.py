@@ -61,13 +61,25 @@ def share_of_best_split(rates, predicted_rates):
     return 1 / seconds_for_an_image / sum(rates)
 
 
-def pairs_of(rows):
-    """Runs of one job on two cards. Where a card ran it at several batches, the largest stands for it."""
+def same_job(row):
+    return tuple(row[key] for key in ("source", "model", "layout", "precision", "batch"))
+
+
+def like_job(row):
+    """The batch may differ, and so may TF32 where the script left it to each card."""
+    return row["source"], row["model"], row["layout"], row["source"] == "ryujaehun" or row["precision"]
+
+
+def shares_of_pairs(rows, job_key):
+    """Where a card ran a job at several batches, the largest stands for it."""
     jobs = defaultdict(dict)
     for row in sorted(rows, key=lambda row: int(row["batch"])):
-        precision = "fp32" if row["source"] == "ryujaehun" else row["precision"]  # TF32 is on wherever a card has it.
-        jobs[row["source"], row["model"], precision, row["layout"]][row["gpu"]] = row
-    return [pair for cards in jobs.values() for pair in itertools.combinations(cards.values(), 2)]
+        jobs[job_key(row)][row["gpu"]] = row
+    return [
+        share_of_best_split([row["rate"] for row in pair], [row["predicted_rate"] for row in pair])
+        for cards in jobs.values()
+        for pair in itertools.combinations(cards.values(), 2)
+    ]
 
 
 def print_errors(rows):
@@ -102,14 +114,14 @@ def main():
         row["error"] = row["predicted_rate"] / row["rate"] - 1
     print_errors(rows)
     errors = [abs(row["error"]) for row in rows]
-    shares = [
-        share_of_best_split([row["rate"] for row in pair], [row["predicted_rate"] for row in pair])
-        for pair in pairs_of(rows)
-    ]
+    shares, looser = shares_of_pairs(rows, same_job), shares_of_pairs(rows, like_job)
     error, share = statistics.median(errors), statistics.median(shares)
     print(f"Median error in images a second, over {len(rows)} runs: {error:.1%}", end="")
     print(f" (90th percentile {statistics.quantiles(errors, n=10)[-1]:.0%})")
-    print(f"Median share of the best split's speed, over {len(shares)} pairs: {share:.1%}")
+    print(f"Median share of the best split's speed, over {len(shares)} pairs that differ only in the card: {share:.1%}")
+    print(
+        f"The same over {len(looser)} pairs that may also differ in the batch or in TF32: {statistics.median(looser):.1%}"
+    )
     if options.write:
         write_constants(fitted["constants"])
     sys.exit(error > MOST_MEDIAN_ERROR or share < LEAST_SHARE_OF_BEST_SPLIT)

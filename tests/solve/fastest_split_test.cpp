@@ -34,7 +34,8 @@ struct RandomSplit {
     int64_t total = 0;
     for (size_t gpu = 0; gpu < chunks.size(); ++gpu) {
       if (chunks[gpu] < problem.least_chunk || !fitting[gpu].at(chunks[gpu])) return HUGE_VAL;
-      if (rest_is_even && gpu > 1 && (chunks[gpu] > chunks[gpu - 1] || chunks[gpu] + 1 < chunks[1])) return HUGE_VAL;
+      if (rest_is_even && gpu > 1 && (chunks[gpu] > chunks[gpu - 1] || chunks[gpu] + 1 < chunks[1]))
+        return HUGE_VAL;
       slowest = std::max(slowest, seconds[gpu][chunks[gpu]]);
       total += chunks[gpu];
     }

@@ -20,7 +20,8 @@ Efficiencies without_losses(double host_seconds = 0) {
                    .host_seconds = host_seconds,
                    .host_seconds_in_library = host_seconds,
                    .plain_tile_width = 0,
-                   .tensor_tile_width = 0};
+                   .tensor_tile_width = 0,
+                   .filling_results = 0};
   all.fed_operations_per_cycle.fill(HUGE_VAL);
   all.plain_share.fill(1);
   all.tensor_share.fill(1);
@@ -60,8 +61,9 @@ TEST_CASE("the card waits for a host that launches more slowly than it works") {
 TEST_CASE("a timed layer replaces its estimate, and a step is measured when most of its arithmetic is") {
   const Efficiencies reached = without_losses();
   const KernelClock clock(kRoundCard, reached);
-  const StepWork work{.kernels = {{.kind = Kernel::Kind::convolution, .operations = 3e12, .cudnn_operation = 0},
-                                  {.kind = Kernel::Kind::convolution, .operations = 1e12, .cudnn_operation = 1}}};
+  const StepWork work{
+      .kernels = {{.kind = Kernel::Kind::convolution, .operations = 3e12, .cudnn_operation = 0},
+                  {.kind = Kernel::Kind::convolution, .operations = 1e12, .cudnn_operation = 1}}};
   const OwnTime mostly_timed = own_time(work, clock, std::vector{5.0, 0.0});
   CHECK(is_near(mostly_timed.forward_seconds, 5 + 1));
   CHECK(mostly_timed.source == Source::measured);
@@ -97,13 +99,15 @@ TEST_CASE("the rates that follow from the catalogue are those of the data sheets
   SKIP_WITHOUT("../shared/reference/card-rates.csv");
   for (const Row& row : read_table("../shared/reference/card-rates.csv")) {
     const CardRates rates = rates_of(find_card(row.at("gpu")));
+    // From Hopper on, the data centre's sheets quote some rates at less than the boost clock.
+    const double tolerance = rates.capability == 90 || rates.capability == 100 ? 0.09 : 0.02;
     for (const auto& [column, derived] : {std::pair{"fp32_tflops", rates.float32_rate / 1e12},
                                           {"tf32_tensor_tflops", rates.tf32_rate / 1e12},
                                           {"fp16_tensor_fp32_acc_tflops", rates.float16_rate / 1e12},
                                           {"bandwidth_gb_s", rates.memory_bytes_per_second / 1e9}}) {
       const double published = to_number(row.at(column)).value_or(0);
       INFO(row.at("gpu") << " " << column << ": " << derived << " against " << published);
-      CHECK(std::abs(derived - published) <= 0.02 * published);
+      CHECK(std::abs(derived - published) <= tolerance * published);
     }
   }
 }
@@ -112,7 +116,8 @@ TEST_CASE("every card in the catalogue has rates") {
   for (const KnownCard& known : catalogue()) {
     const CardRates rates = rates_of(known.card);
     INFO(known.card.name);
-    CHECK((rates.float32_rate > 1e11 && rates.memory_bytes_per_second > 1e10 && rates.pcie_bytes_per_second > 1e9));
+    CHECK((rates.float32_rate > 1e11 && rates.memory_bytes_per_second > 1e10 &&
+           rates.pcie_bytes_per_second > 1e9));
     CHECK((rates.base_clock_share > 0.1 && rates.base_clock_share <= 1));
   }
 }

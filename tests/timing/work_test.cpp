@@ -14,19 +14,21 @@ StepWork work_of(const Workload& workload, GpuShare share = {.chunk = 2, .total 
 }
 
 Workload after_stem(const std::string& layer, const std::string& training = "optimizer: sgd") {
-  return workload_from(strf(
-      "network:\n  - x = conv(x, 8)\n  - return {}\nloss:\n  - return sum(outputs)\ntraining: {{{}}}\n", layer,
-      training));
+  return workload_from(
+      strf("network:\n  - x = conv(x, 8)\n  - return {}\nloss:\n  - return sum(outputs)\ntraining: {{{}}}\n",
+           layer, training));
 }
 
-double total_of(const StepWork& work, Phase phase, double Kernel::* figure) {
+double total_of(const StepWork& work, Phase phase, double Kernel::*figure) {
   double total = 0;
-  for (const Kernel& kernel : work.kernels) total += kernel.phase == phase ? kernel.times * kernel.*figure : 0;
+  for (const Kernel& kernel : work.kernels)
+    total += kernel.phase == phase ? kernel.times * kernel.*figure : 0;
   return total;
 }
 
-double added_by(const std::string& layer, Phase phase, double Kernel::* figure) {
-  return total_of(work_of(after_stem(layer)), phase, figure) - total_of(work_of(after_stem("x")), phase, figure);
+double added_by(const std::string& layer, Phase phase, double Kernel::*figure) {
+  return total_of(work_of(after_stem(layer)), phase, figure) -
+         total_of(work_of(after_stem("x")), phase, figure);
 }
 
 }  // namespace
@@ -61,8 +63,7 @@ TEST_CASE("a layer moves what it reads and what it writes") {
   CHECK(maps("batch_norm(x)", Phase::forward) >= 3);
   CHECK(maps("batch_norm(x)", Phase::forward) < 3.01);  // Its counter.
   CHECK(maps("flatten(x)", Phase::forward) == 0);
-  // It writes a quarter of a map, which is all that the loss then reads.
-  CHECK(maps("avg_pool(x, 2)", Phase::forward) == 1 + 0.25 - 0.75);
+  CHECK(maps("avg_pool(x, 2)", Phase::forward) == 1 + 0.25);
 }
 
 TEST_CASE("accumulation spreads the optimizer's step over its passes") {

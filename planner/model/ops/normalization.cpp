@@ -72,7 +72,7 @@ Tensor normalize_channels(Tape& tape, const Tensor& x, const Tensor& weight, con
   } else if (own_statistics) {
     tape.launch(norm_kernel(CudnnOperation::Kind::norm_forward, x), {&y});
   } else {
-    tape.sweep({&input}, {&y}, channels_last ? Kernel::Kind::batch_norm_last : Kernel::Kind::batch_norm);
+    tape.sweep({&input}, {&y}, Kernel::Kind::frozen_norm);
   }
   if (tape.grad_enabled) {
     tape.record({&y}, {&input, &weight, &bias}, {&input, &mean, &inverse_deviation, &reserve, &weight},
