@@ -1,10 +1,9 @@
-#include <malloc.h>
-
 #include <csignal>
 
 #include "base/secrets.hpp"
 #include "cli/printing.hpp"
 #include "cli/status_line.hpp"
+#include "os/heap.hpp"
 #include "report/report.hpp"
 
 namespace plan {
@@ -56,10 +55,7 @@ int main(int count, char** words) {
   using namespace plan;
   // So that a file-size limit is an error to report rather than a death mid-write.
   std::signal(SIGXFSZ, SIG_IGN);
-  // A search builds and drops schedules of megabytes. Giving their pages back each time costs a tenth of it.
-  constexpr int kKeptHeapBytes = 32 << 20;
-  ::mallopt(M_MMAP_THRESHOLD, kKeptHeapBytes);
-  ::mallopt(M_TRIM_THRESHOLD, kKeptHeapBytes);
+  prepare_heap();
   const Strings arguments(words + 1, words + count);
   try {
     return exit_status(run(arguments));

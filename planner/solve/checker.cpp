@@ -1,60 +1,10 @@
 #include "solve/checker.hpp"
 
 #include "answer/findings/rules.hpp"
-#include "memory/replay.hpp"
-#include "solve/remembered.hpp"
+#include "solve/gist.hpp"
 
 namespace plan {
 namespace {
-
-MemorySample lean_peak_of(const Replay& replayed) {
-  return {.allocated = replayed.peak.allocated,
-          .reserved = replayed.peak_reserved_bytes,
-          .phase = replayed.peak.phase};
-}
-
-// All that is wanted of a replay within the margin, in a form that can be remembered.
-struct Gist {
-  std::optional<Replay::Failure> failure;
-  int fallback_layer = kNone;
-  std::optional<Replay::SearchRisk> risk;
-  MemorySample peak;
-
-  static Gist of(const Replay& replayed) {
-    return {replayed.failure, replayed.first_fallback_layer, replayed.risk, lean_peak_of(replayed)};
-  }
-
-  Remembered::Numbers numbers() const {
-    const Replay::Failure f = failure.value_or(Replay::Failure());
-    const Replay::SearchRisk r = risk.value_or(Replay::SearchRisk());
-    Remembered::Numbers all = {fallback_layer,
-                               failure ? 1 : 0,
-                               f.layer,
-                               static_cast<int>(f.phase),
-                               f.requested_bytes,
-                               f.in_search ? 1 : 0,
-                               risk ? 1 : 0,
-                               r.layer,
-                               r.buffer_bytes,
-                               r.candidate_bytes,
-                               r.free_bytes,
-                               peak.reserved,
-                               static_cast<int>(peak.phase)};
-    all.insert(all.end(), peak.allocated.begin(), peak.allocated.end());
-    return all;
-  }
-
-  static Gist from(const Remembered::Numbers& n) {
-    Gist gist{.fallback_layer = static_cast<int>(n.at(0))};
-    if (n.at(1) != 0)
-      gist.failure = {static_cast<int>(n.at(2)), static_cast<Phase>(n.at(3)), n.at(4), n.at(5) != 0};
-    if (n.at(6) != 0) gist.risk = {static_cast<int>(n.at(7)), n.at(8), n.at(9), n.at(10)};
-    gist.peak = {.reserved = n.at(11), .phase = static_cast<Phase>(n.at(12))};
-    for (size_t category = 0; category < kCategories; ++category)
-      gist.peak.allocated[category] = n.at(13 + category);
-    return gist;
-  }
-};
 
 // How one share behaves on one kind of GPU.
 class Assessment {
@@ -63,7 +13,7 @@ class Assessment {
       : budget(budget_for(job, gpu, share)), schedule(schedules.get(gpu.card, share)), job_(job), gpu_(gpu) {
     constexpr int kWhole = Budget::kSteps - 1;
     on_whole = replay_at(budget.capacity(kWhole), {.detailed = true});
-    Gist gist = Gist::of(on_whole);
+    Gist gist = gist_of(on_whole);
     const Remembered remembered(job);
     for (int step = kWhole;; --step) {
       failure = gist.failure;
@@ -72,9 +22,8 @@ class Assessment {
       if (gist.fallback_layer != kNone) fallback_layer = gist.fallback_layer;
       if (gist.risk) risk = gist.risk;
       if (failure || step == 0 || budget.margin_bytes == 0) break;
-      gist = Gist::from(remembered.about_replays(gpu, share, strf("checked {}", step - 1), [&] {
-        return Gist::of(replay_at(budget.capacity(step - 1))).numbers();
-      }));
+      gist = remembered_gist(remembered, gpu, share, step - 1,
+                             [&] { return replay_at(budget.capacity(step - 1)); });
     }
   }
 
@@ -128,7 +77,7 @@ MemoryUse memory_use(const Assessment& assessment, const Replay& replayed, Bytes
                    .peak_allocated_bytes = replayed.peak_allocated_bytes,
                    .peak_reserved_bytes = replayed.peak_reserved_bytes,
                    .peak = replayed.peak,
-                   .lean_peak = assessment.lean_peak.value_or(lean_peak_of(replayed)),
+                   .lean_peak = assessment.lean_peak.value_or(gist_of(replayed).peak),
                    .workspace_source = replayed.source};
   memory.set_likely_range();
   return memory;

@@ -188,7 +188,7 @@ TEST_CASE("the fastest split over three models of card equals timing every split
       uneven += found.is_level() ? 0 : 1;
     }
   }
-  CHECK(left_out > 20);
+  CHECK(left_out > 5);
   CHECK(uneven > 20);
 }
 

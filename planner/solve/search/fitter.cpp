@@ -1,6 +1,6 @@
 #include "solve/search/fitter.hpp"
 
-#include "memory/replay.hpp"
+#include "solve/gist.hpp"
 
 namespace plan {
 
@@ -9,6 +9,8 @@ namespace {
 // In place of a floor.
 constexpr Bytes kPastLimit = -1;
 constexpr Bytes kRejected = -2;
+
+constexpr Bytes kRoomyDivisor = 50;  // It decides how long a search takes, and never its answer.
 
 }  // namespace
 
@@ -67,12 +69,20 @@ bool Fitter::passes(const Gpu& gpu, const GpuShare& share) {
   const auto schedule = schedules_.get(gpu.card, share);
   if (!schedule->trace.broken_limits.empty()) return false;
   const Budget budget = budget_for(job, gpu, share);
-  if (most_live_bytes(schedule->trace) > budget.capacity(0)) return false;
+  const Bytes spare_bytes = budget.capacity(0) - most_live_bytes(schedule->trace);
+  if (spare_bytes < 0) return false;
+  // A share with room to spare will probably be the answer, which is checked by whole replays. Making those
+  // now spares the shorter ones, and asking cuDNN twice.
+  const bool checks_now = demands_.is_for_the_answer && spare_bytes > budget.capacity(0) / kRoomyDivisor;
+  if (checks_now && job.workload.options.autotune)
+    job.engines(gpu).expect(schedule->trace.operations, Engines::Depth::all);
   for (int step = 0; step < Budget::kSteps; ++step) {
     PaperDevice device(budget.capacity(step), budget.outside_bytes, budget.when_full);
-    const Replay result = replay(*schedule, job.workload, job.engines(gpu), device,
-                                 {.first_choice_only = demands_.first_choice_only,
-                                  .verdict_only = budget.outside_bytes == 0 && !demands_.no_search_risk});
+    const Replay result =
+        replay(*schedule, job.workload, job.engines(gpu), device,
+               {.first_choice_only = demands_.first_choice_only,
+                .verdict_only = !checks_now && budget.outside_bytes == 0 && !demands_.no_search_risk});
+    if (checks_now) remembered_gist(remembered_, gpu, share, step, [&]() -> const Replay& { return result; });
     if (result.failure || (demands_.no_search_risk && result.risk)) return false;
     if (step == 0 && demands_.is_for_the_answer && job.workload.options.autotune)
       job.engines(gpu).expect(schedule->trace.operations, Engines::Depth::all);
