@@ -36,6 +36,23 @@ Strings row_of(const ComparedCard& card) {
           answer.fits() ? "fits" : "not established"};
 }
 
+using AssumedRows = std::vector<std::pair<std::string, std::string>>;
+
+// An option that one card's framework lacks is left out.
+std::string options_in_common(const std::string& options, const std::vector<AssumedRows>& of_each) {
+  Strings common;
+  for (const std::string& part : split(options, ',')) {
+    const std::string option(trim(part));
+    const auto states_it = [&](const auto& row) {
+      return row.first == "run" && has_text(", " + row.second + ",", ", " + option + ",");
+    };
+    if (std::ranges::all_of(of_each,
+                            [&](const AssumedRows& rows) { return std::ranges::any_of(rows, states_it); }))
+      common.push_back(option);
+  }
+  return join(common, ", ");
+}
+
 }  // namespace
 
 std::vector<Strings> comparison_table(const Comparison& comparison) {
@@ -80,13 +97,15 @@ std::vector<SharedFinding> comparison_findings(const Comparison& comparison) {
   return all;
 }
 
-std::vector<std::pair<std::string, std::string>> comparison_assumptions(const Comparison& comparison) {
-  std::vector<std::vector<std::pair<std::string, std::string>>> of_each;
+AssumedRows comparison_assumptions(const Comparison& comparison) {
+  std::vector<AssumedRows> of_each;
   for (const ComparedCard& card : comparison.cards) of_each.push_back(assumptions(card.outcome));
-  std::vector<std::pair<std::string, std::string>> rows;
+  AssumedRows rows;
   for (const auto& row : of_each.at(0)) {
     if (std::ranges::all_of(of_each, [&](const auto& others) { return has_item(others, row); })) {
       rows.push_back(row);
+    } else if (row.first == "run") {
+      rows.emplace_back(row.first, options_in_common(row.second, of_each));
     } else if (row.first == "framework") {
       Strings each;
       for (const ComparedCard& card : comparison.cards)

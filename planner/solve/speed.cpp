@@ -28,8 +28,7 @@ std::vector<ScaleTime> scale_times(StepTimer& timer, const Evidence& evidence) {
 
 // Where the GPUs spend much of a step on their exchange, one of them may be faster with the whole batch.
 std::optional<Placement> whole_batch_on_one(StepTimer& timer, Schedules& schedules,
-                                            const Placement& placement) {
-  const double wanted_rate = SlowSplit::kLeastGain * timer.estimated_images_per_second(placement);
+                                            const Placement& placement, double wanted_rate) {
   const OwnTime& own = timer.estimate(placement, 0, placement.chunks[0], placement.total());
   if (to_double(placement.total()) < wanted_rate * (own.forward_seconds + own.backward_seconds))
     return std::nullopt;
@@ -59,18 +58,17 @@ std::optional<SlowSplit> slow_split(StepTimer& timer, Schedules& schedules, cons
   if (is_settled || placement.gpus.size() == 1 || job.workload.mode != Mode::train ||
       has_fault(evidence.findings))
     return std::nullopt;
+  const double rate_now = timer.estimated_images_per_second(placement);
+  const double wanted_rate = SlowSplit::kLeastGain * rate_now;
   std::optional<Placement> faster;
   if (largest == nullptr && !goes_by_speed(job, evidence.goal))
-    faster = whole_batch_on_one(timer, schedules, placement);
+    faster = whole_batch_on_one(timer, schedules, placement, wanted_rate);
   // A search for the input has the batch that it was given, or the least.
   if (!faster && !evidence.answers<LargestInput>())
-    faster = fastest_within(timer, placement, largest != nullptr ? largest->limits : BatchLimits());
-  const double rate_now = timer.estimated_images_per_second(placement);
-  const auto is_worth_it = [&] {
-    return faster && timer.estimated_images_per_second(*faster) >= SlowSplit::kLeastGain * rate_now;
-  };
-  if (is_worth_it()) faster = with_room_to_lead(job, schedules, *faster);
-  if (!faster || !is_worth_it()) return std::nullopt;
+    faster =
+        faster_within(timer, placement, largest != nullptr ? largest->limits : BatchLimits(), wanted_rate);
+  if (faster) faster = with_room_to_lead(job, schedules, *faster);
+  if (!faster || timer.estimated_images_per_second(*faster) < wanted_rate) return std::nullopt;
   const bool keeps_batch = largest == nullptr && faster->total() == placement.total();
   SlowSplit slow{.takes_all_gpus = faster->gpus == placement.gpus,
                  .images_per_second = timer.estimated_images_per_second(*faster),

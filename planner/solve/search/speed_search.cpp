@@ -11,31 +11,46 @@ namespace {
 // What a team's GPUs can hold of a total. The functions are those of a SplitProblem.
 struct TeamRoom {
   std::function<int64_t(int position, int64_t total)> bound;
+  std::function<bool(int position, int64_t chunk, int64_t total)> may_fit;  // It is within the bound.
   std::function<bool(int position, int64_t chunk, int64_t total)> fits;
   std::function<int64_t(int position, int64_t total)> largest_chunk;
 };
 
+// By the tensors alone, which is quick and too hopeful.
+TeamRoom tensors_room(const Job& job, TeamSearch& team) {
+  const auto bound = [&team, least = job.least_chunk()](int position, int64_t total) {
+    return team.tensor_bound(position, least, total, total);
+  };
+  const auto may_fit = [&team](int position, int64_t chunk, int64_t total) {
+    return team.headroom(position, chunk, total).value_or(-1) >= 0;
+  };
+  return {.bound = bound, .may_fit = may_fit, .fits = may_fit, .largest_chunk = bound};
+}
+
 TeamRoom replayed_room(const Job& job, TeamSearch& team) {
-  const int64_t least = job.least_chunk();
-  return {.bound = [&team, least](int position,
-                                  int64_t total) { return team.tensor_bound(position, least, total, total); },
-          .fits = [&team](int position, int64_t chunk,
-                          int64_t total) { return team.fits(position, chunk, total); },
-          .largest_chunk = [&team, least](int position,
-                                          int64_t total) { return team.cap(position, least, total, total); }};
+  TeamRoom room = tensors_room(job, team);
+  room.fits = [&team](int position, int64_t chunk, int64_t total) {
+    return team.fits(position, chunk, total);
+  };
+  room.largest_chunk = [&team, least = job.least_chunk()](int position, int64_t total) {
+    return team.cap(position, least, total, total);
+  };
+  return room;
 }
 
 TeamRoom room_up_to(const std::vector<int64_t>& caps) {
   const auto cap = [caps](int position, int64_t /*total*/) { return caps[position]; };
-  return {.bound = cap,
-          .fits = [caps](int position, int64_t chunk, int64_t /*total*/) { return chunk <= caps[position]; },
-          .largest_chunk = cap};
+  const auto fits = [caps](int position, int64_t chunk, int64_t /*total*/) {
+    return chunk <= caps[position];
+  };
+  return {.bound = cap, .may_fit = fits, .fits = fits, .largest_chunk = cap};
 }
 
 // Keeps the placement with the most images a second of those that it is asked to try.
 class SpeedRecord {
  public:
-  explicit SpeedRecord(StepTimer& timer) : timer_(timer), job_(timer.job) {}
+  explicit SpeedRecord(StepTimer& timer, double beaten_rate = 0)
+      : timer_(timer), job_(timer.job), best_rate_(beaten_rate) {}
 
   void offer(const Placement& placement) {
     if (const double rate = timer_.estimated_images_per_second(placement); rate > best_rate_) {
@@ -100,7 +115,7 @@ class SpeedRecord {
     team.gpus.resize(team.chunks.size());
     for (int position = 0; position < std::ssize(team.chunks); ++position) {
       const int64_t chunk = team.chunks[position];
-      if (chunk < job_.least_chunk() || chunk > room.bound(position, total)) return std::nullopt;
+      if (chunk < job_.least_chunk() || !room.may_fit(position, chunk, total)) return std::nullopt;
     }
     if (timer_.estimated_images_per_second(team) <= best_rate_) return std::nullopt;
     for (int position = 0; position < std::ssize(team.chunks); ++position) {
@@ -123,7 +138,7 @@ class SpeedRecord {
     for (int position = 0; position < link.gpus; ++position)
       problem.bounds.push_back(room.bound(position, total));
     if (problem.bounds[0] < problem.least_chunk) return std::nullopt;
-    if (best)
+    if (best_rate_ > 0)
       problem.beaten_seconds = to_double(total) / best_rate_ -
                                serial_seconds(timer_.estimate(team, 0, problem.least_chunk, total), link);
     return job_.split() == Split::free ? fastest_free_split(problem) : fastest_first_plus_even_split(problem);
@@ -131,7 +146,7 @@ class SpeedRecord {
 
   StepTimer& timer_;
   const Job& job_;
-  double best_rate_ = 0;
+  double best_rate_;
 };
 
 // A GPU holds what one with no more memory does. That does not go for a first GPU, which has more to carry.
@@ -160,11 +175,17 @@ std::optional<Placement> best_split(Fitter& fitter, Size input, int64_t total, P
   if (prefers == Preference::batch && !fitter.job.has_unlike_cards())
     return BatchSearch(fitter, input).split(total);
   StepTimer timer(fitter.job);
-  SpeedRecord record(timer);
-  BatchSearch(fitter, input).visit_teams(total, total, [&](TeamSearch& team) {
-    record.try_total({.gpus = team.gpus(), .inputs = {input}}, replayed_room(fitter.job, team), total);
-  });
-  return record.best;
+  BatchSearch search(fitter, input);
+  const auto fastest_in = [&](const auto& room_of) {
+    SpeedRecord record(timer);
+    search.visit_teams(total, total, [&](TeamSearch& team) {
+      record.try_total({.gpus = team.gpus(), .inputs = {input}}, room_of(fitter.job, team), total);
+    });
+    return record.best;
+  };
+  // The fastest that has room for its tensors mostly fits, and then no slower one has to be replayed.
+  const std::optional<Placement> hoped = fastest_in(tensors_room);
+  return !hoped || fitter.fits(*hoped) ? hoped : fastest_in(replayed_room);
 }
 
 std::optional<Placement> best_batch(Fitter& fitter, Size input, const BatchLimits& limits,
@@ -184,9 +205,10 @@ std::optional<Placement> best_batch(Fitter& fitter, Size input, const BatchLimit
   return record.best;
 }
 
-// Tries all the GPUs, then those that are left as one model after another drops out, the slowest first, and
-// at last the fastest alone. Of one model, more than two are always faster than two.
-Placement fastest_within(StepTimer& timer, const Placement& fitting, const BatchLimits& limits) {
+// Tries the GPUs that are left as one model after another drops out, the slowest first, then the fastest
+// alone, and at last another split over all of them. Of one model, more than two are always faster than two.
+std::optional<Placement> faster_within(StepTimer& timer, const Placement& fitting, const BatchLimits& limits,
+                                       double wanted_rate) {
   constexpr double kEvenEnough = 1.05;
   const Job& job = timer.job;
   const Link link = timer.link_of(fitting);
@@ -201,25 +223,24 @@ Placement fastest_within(StepTimer& timer, const Placement& fitting, const Batch
   }
   const auto is_slower = [&](int a, int b) { return rates[a] < rates[b]; };
 
-  SpeedRecord record(timer);
-  record.offer(fitting);
+  SpeedRecord record(timer, wanted_rate);
   const auto try_team = [&](const std::vector<int>& gpus) {
     const Placement full = filled(job, fitting, gpus);
     if (std::ranges::min(full.chunks) == 0) return;
     const TeamRoom room = room_up_to(full.chunks);
     const int64_t total = std::min(full.total(), limits.most) / limits.multiple_of * limits.multiple_of;
     if (total > 0) record.try_total(full, room, total);
-    record.try_balanced_totals(full, room, limits);
+    if (job.on_gpus(gpus).has_unlike_cards()) record.try_balanced_totals(full, room, limits);
   };
-  if (*seconds.rbegin() > kEvenEnough * *seconds.begin()) try_team(fitting.gpus);
-  for (std::vector<int> gpus = fitting.gpus; gpus.size() > 1;) {
+  for (std::vector<int> gpus = fitting.gpus; gpus.size() > 1 && !record.best;) {
     const int fastest = std::ranges::max(gpus, is_slower);
     const std::string slowest_model = job.gpus[std::ranges::min(gpus, is_slower)].card.name;
     std::erase_if(gpus, [&](int gpu) { return job.gpus[gpu].card.name == slowest_model; });
     if (gpus.empty()) gpus = {fastest};
     try_team(gpus);
   }
-  return record.best.value_or(fitting);
+  if (!record.best && *seconds.rbegin() > kEvenEnough * *seconds.begin()) try_team(fitting.gpus);
+  return record.best;
 }
 
 }  // namespace plan

@@ -15,8 +15,9 @@ std::optional<Placement> best_split(Fitter& fitter, Size input, int64_t total, P
 std::optional<Placement> best_batch(Fitter& fitter, Size input, const BatchLimits& limits,
                                     Preference prefers);
 
-// The fastest of those that need no more memory than `fitting` shows each GPU to have. It replays nothing, so
-// `best_batch` may find a still faster one.
-Placement fastest_within(StepTimer& timer, const Placement& fitting, const BatchLimits& limits);
+// One with more images a second than `wanted_rate` that needs no more memory than `fitting` shows each GPU to
+// have. It replays nothing and takes the first that it finds, so `best_batch` may find a still faster one.
+std::optional<Placement> faster_within(StepTimer& timer, const Placement& fitting, const BatchLimits& limits,
+                                       double wanted_rate);
 
 }  // namespace plan

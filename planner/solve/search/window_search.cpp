@@ -1,5 +1,7 @@
 #include "solve/search/window_search.hpp"
 
+#include <bit>
+
 #include "solve/search/scan.hpp"
 
 namespace plan {
@@ -31,9 +33,16 @@ std::optional<int64_t> largest_window(const Job& job, const TestScales& goal) {
   const Size largest = all.largest_input();
   const int64_t bound = last_with_headroom(1, rule.index_at_most(std::max(largest.height, largest.width)),
                                            [&](int64_t index) { return ask(index, headroom); });
-  constexpr int64_t kExactIndex = 512;
-  const auto index = largest_fitting(1, bound, kExactIndex, [&](int64_t each) { return ask(each, fits); });
-  return index ? std::optional(rule.side_at(*index)) : std::nullopt;
+  // Round sides, eight to each doubling. Whether one between them fits is the luck of the allocator's gaps.
+  constexpr uint64_t kStepsInDoubling = 8;
+  const auto step_at = [](int64_t index) {
+    return std::max<int64_t>(
+        static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(index)) / kStepsInDoubling), 1);
+  };
+  for (int64_t index = bound - bound % step_at(bound); index > 0; index -= step_at(index - 1)) {
+    if (ask(index, fits)) return rule.side_at(index);
+  }
+  return std::nullopt;
 }
 
 }  // namespace plan
