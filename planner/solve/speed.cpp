@@ -61,7 +61,12 @@ std::optional<SlowSplit> slow_split(StepTimer& timer, Schedules& schedules, cons
   const double rate_now = timer.estimated_images_per_second(placement);
   const double wanted_rate = SlowSplit::kLeastGain * rate_now;
   std::optional<Placement> faster;
-  if (largest == nullptr && !goes_by_speed(job, evidence.goal))
+  // Another batch would change the training, so keeping a given one is the better advice.
+  if (stated_run(evidence.goal) != nullptr && job.has_unlike_cards()) {
+    Fitter fitter(job, schedules);
+    faster = faster_chunks(fitter, timer, placement, wanted_rate);
+  }
+  if (!faster && largest == nullptr && !goes_by_speed(job, evidence.goal))
     faster = whole_batch_on_one(timer, schedules, placement, wanted_rate);
   // A search for the input has the batch that it was given, or the least.
   if (!faster && !evidence.answers<LargestInput>())

@@ -1,7 +1,7 @@
 """Small real networks, and PyTorch training them.  Usage: python networks.py NAME BATCH PRECISION AUTOTUNE LIMIT_BYTES
 
-Prints one line of JSON. With BATCH as LOW:HIGH it looks for the largest batch that trains in that range, and with timed=BATCH it times a step. With
-LIMIT_BYTES as 0 it has the whole card.
+Prints one line of JSON. With BATCH as LOW:HIGH it looks for the largest batch that trains in that range, and with
+timed=BATCH it times a step. With LIMIT_BYTES as 0 it has the whole card.
 """
 
 import itertools

@@ -85,6 +85,23 @@ def test_training_fails_on_a_wrong_card(card, expected):
     assert bool(failures) == bool(expected) and all(any(words in each for each in failures) for words in expected)
 
 
+@pytest.mark.parametrize(("real_seconds", "passes"), [(0.7, False), (1.1, True), (1.3, False)])
+def test_a_step_that_is_far_from_the_sum_of_its_layers_fails(real_seconds, passes):
+    from judging import step_times
+
+    row = {"run": "plain", "source": "measured", "from_layers_seconds": 1, "real_seconds": real_seconds}
+    assert (step_times([row]) == []) == passes
+    assert "were not timed" in step_times([{**row, "source": "estimated"}])[0]
+
+
+def test_timed_layers_are_held_against_a_step_in_pytorch(on_stand_in):
+    """The stand-in's layers take 4 ms each, and the simulated card's none at all."""
+    flags = ("step-times", *on_stand_in, pytorch_on("3090"))
+    report = report_of(*flags, status=1, STAND_IN_GPUS="Alpha:86:4000:0")["step-times"]
+    assert len(report["runs"]) == 3 and all(run["source"] == "measured" for run in report["runs"])
+    assert any("a step of plain" in failure for failure in report["failures"])
+
+
 @pytest.mark.parametrize(("gpus", "minutes"), [("", 9), ("Alpha:86:1000:0", 0)], ids=["no GPU", "no time"])
 def test_a_check_that_is_not_run_fails(on_stand_in, gpus, minutes):
     report = report_of("plain", f"--minutes={minutes}", *on_stand_in, status=1, STAND_IN_GPUS=gpus)

@@ -71,9 +71,10 @@ bool Fitter::passes(const Gpu& gpu, const GpuShare& share) {
   const Budget budget = budget_for(job, gpu, share);
   const Bytes spare_bytes = budget.capacity(0) - most_live_bytes(schedule->trace);
   if (spare_bytes < 0) return false;
-  // A share with room to spare will probably be the answer, which is checked by whole replays. Making those
-  // now spares the shorter ones, and asking cuDNN twice.
-  const bool checks_now = demands_.is_for_the_answer && spare_bytes > budget.capacity(0) / kRoomyDivisor;
+  // Until one has failed, a share with room to spare will probably be the answer, which is checked by whole
+  // replays. Making those now spares the shorter ones, and asking cuDNN twice.
+  const bool checks_now =
+      demands_.is_for_the_answer && !has_seen_failure_ && spare_bytes > budget.capacity(0) / kRoomyDivisor;
   if (checks_now && job.workload.options.autotune)
     job.engines(gpu).expect(schedule->trace.operations, Engines::Depth::all);
   for (int step = 0; step < Budget::kSteps; ++step) {
@@ -83,6 +84,7 @@ bool Fitter::passes(const Gpu& gpu, const GpuShare& share) {
                {.first_choice_only = demands_.first_choice_only,
                 .verdict_only = !checks_now && budget.outside_bytes == 0 && !demands_.no_search_risk});
     if (checks_now) remembered_gist(remembered_, gpu, share, step, [&]() -> const Replay& { return result; });
+    has_seen_failure_ = has_seen_failure_ || result.failure;
     if (result.failure || (demands_.no_search_risk && result.risk)) return false;
     if (step == 0 && demands_.is_for_the_answer && job.workload.options.autotune)
       job.engines(gpu).expect(schedule->trace.operations, Engines::Depth::all);

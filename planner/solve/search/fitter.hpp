@@ -43,6 +43,7 @@ class Fitter {
   Demands demands_;
   Remembered remembered_;
   std::vector<int> kinds_;
+  bool has_seen_failure_ = false;  // In a replay.
   bool all_alike_ = true;
   std::map<std::pair<int, GpuShare>, bool> verdicts_;
 };

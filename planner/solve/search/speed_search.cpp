@@ -169,23 +169,34 @@ Placement filled(const Job& job, const Placement& fitting, const std::vector<int
   return team;
 }
 
+std::optional<Placement> fastest_split_in(TeamRoom (*room_of)(const Job&, TeamSearch&), Fitter& fitter,
+                                          StepTimer& timer, Size input, int64_t total) {
+  SpeedRecord record(timer);
+  BatchSearch(fitter, input).visit_teams(total, total, [&](TeamSearch& team) {
+    record.try_total({.gpus = team.gpus(), .inputs = {input}}, room_of(fitter.job, team), total);
+  });
+  return record.best;
+}
+
 }  // namespace
+
+std::optional<Placement> faster_chunks(Fitter& fitter, StepTimer& timer, const Placement& placement,
+                                       double wanted_rate) {
+  TeamSearch team(fitter, placement.inputs[0]);
+  team.choose(placement.gpus);
+  SpeedRecord record(timer, wanted_rate);
+  record.try_total(placement, tensors_room(fitter.job, team), placement.total());
+  return record.best;
+}
 
 std::optional<Placement> best_split(Fitter& fitter, Size input, int64_t total, Preference prefers) {
   if (prefers == Preference::batch && !fitter.job.has_unlike_cards())
     return BatchSearch(fitter, input).split(total);
   StepTimer timer(fitter.job);
-  BatchSearch search(fitter, input);
-  const auto fastest_in = [&](const auto& room_of) {
-    SpeedRecord record(timer);
-    search.visit_teams(total, total, [&](TeamSearch& team) {
-      record.try_total({.gpus = team.gpus(), .inputs = {input}}, room_of(fitter.job, team), total);
-    });
-    return record.best;
-  };
   // The fastest that has room for its tensors mostly fits, and then no slower one has to be replayed.
-  const std::optional<Placement> hoped = fastest_in(tensors_room);
-  return !hoped || fitter.fits(*hoped) ? hoped : fastest_in(replayed_room);
+  std::optional<Placement> hoped = fastest_split_in(tensors_room, fitter, timer, input, total);
+  if (!hoped || fitter.fits(*hoped)) return hoped;
+  return fastest_split_in(replayed_room, fitter, timer, input, total);
 }
 
 std::optional<Placement> best_batch(Fitter& fitter, Size input, const BatchLimits& limits,

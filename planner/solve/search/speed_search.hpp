@@ -7,6 +7,10 @@
 // answers, the one on the most GPUs is taken.
 namespace plan {
 
+// The same batch on the same GPUs with more images a second than `wanted_rate`, by the room for its tensors.
+std::optional<Placement> faster_chunks(Fitter& fitter, StepTimer& timer, const Placement& placement,
+                                       double wanted_rate);
+
 // As a SplitBatch asks.
 std::optional<Placement> best_split(Fitter& fitter, Size input, int64_t total, Preference prefers);
 

@@ -1,6 +1,7 @@
 #include "solve/search/window_search.hpp"
 
 #include <bit>
+#include <cmath>
 
 #include "solve/search/scan.hpp"
 
@@ -25,14 +26,22 @@ std::optional<int64_t> largest_window(const Job& job, const TestScales& goal) {
     Fitter fitter(windowed, schedules);
     return question(fitter);
   };
-  const GpuShare share = gpu_share(job, all, 0);
+  const GpuShare share = gpu_share(
+      job, test_placement(job, goal.image, {std::ranges::max(goal.candidates.value)}, goal.batch), 0);
   const auto headroom = [&](Fitter& fitter) {
     return fitter.is_rejected(share) ? std::optional<Bytes>(0) : fitter.headroom(0, share);
   };
   const auto fits = [&](Fitter& fitter) { return fitter.fits(all); };
   const Size largest = all.largest_input();
-  const int64_t bound = last_with_headroom(1, rule.index_at_most(std::max(largest.height, largest.width)),
-                                           [&](int64_t index) { return ask(index, headroom); });
+  const int64_t whole = std::max<int64_t>(rule.index_at_most(std::max(largest.height, largest.width)), 1);
+  // Memory goes with the window's area, so the search for a bound counts parts of that.
+  constexpr int64_t kParts = 256;
+  const auto index_of = [&](int64_t parts) {
+    return std::clamp<int64_t>(std::llround(to_double(whole) * std::sqrt(to_double(parts) / kParts)), 1,
+                               whole);
+  };
+  const int64_t bound = index_of(
+      1 + last_with_headroom(1, kParts, [&](int64_t parts) { return ask(index_of(parts), headroom); }));
   // Round sides, eight to each doubling. Whether one between them fits is the luck of the allocator's gaps.
   constexpr uint64_t kStepsInDoubling = 8;
   const auto step_at = [](int64_t index) {
