@@ -26,12 +26,13 @@ std::optional<int64_t> largest_window(const Job& job, const TestScales& goal) {
     Fitter fitter(windowed, schedules);
     return question(fitter);
   };
+  // The largest scale alone is quicker to ask about, and rules most windows out.
   const GpuShare share = gpu_share(
       job, test_placement(job, goal.image, {std::ranges::max(goal.candidates.value)}, goal.batch), 0);
   const auto headroom = [&](Fitter& fitter) {
     return fitter.is_rejected(share) ? std::optional<Bytes>(0) : fitter.headroom(0, share);
   };
-  const auto fits = [&](Fitter& fitter) { return fitter.fits(all); };
+  const auto fits = [&](Fitter& fitter) { return fitter.fits(0, share) && fitter.fits(all); };
   const Size largest = all.largest_input();
   const int64_t whole = std::max<int64_t>(rule.index_at_most(std::max(largest.height, largest.width)), 1);
   // Memory goes with the window's area, so the search for a bound counts parts of that.
