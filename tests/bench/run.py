@@ -28,6 +28,8 @@ LOG_LINE = "Epoch 3 [1200/5005] loss 2.3141 lr 0.01 memory 10241 MiB time 0.213 
 
 CENTERNET = "--model centernet-104 --gpu 8x3090"
 PSPNET = "--model pspnet --set depth=101 --gpu 8xh100-sxm --precision amp-fp16"
+COMPARISON = "hourglass compared on three cards, cold"
+COMPARED = ("t4", "l4", "a100-40gb")
 # Each with the least by which it has to beat MemTracker.
 SOLVES = {
     "centernet-104 on 8 RTX 3090s, cold": (f"{CENTERNET} --no-cache", 20),
@@ -37,6 +39,7 @@ SOLVES = {
     "The same with --advise, cold": (f"{PSPNET} --advise --no-cache", None),
     "A ResNet-50 in the user's own file, first run": ("--model net.py:build --gpu 3090 --no-cache", None),
     "The same, second run": ("--model net.py:build --gpu 3090", 20),
+    COMPARISON: ("--model hourglass --compare t4,l4,a100-40gb --no-cache", None),
     "hourglass on six common cards, cold": ("--model hourglass --no-cache", None),
 }
 # Each is run with the size and with ten times that.
@@ -91,6 +94,12 @@ def print_speeds(results):
     return missed
 
 
+def print_comparison(results):
+    apart_seconds = sum(results[card][0] for card in COMPARED)
+    print(f"\nThe comparison's three solves take {apart_seconds:.2f} seconds one after another.")
+    return [COMPARISON] * (results[COMPARISON][0] > apart_seconds)
+
+
 def print_growth(results):
     missed = []
     print("\n| Ten times the | Seconds | Factor | MiB | Factor |\n|---|---|---|---|---|")
@@ -108,6 +117,7 @@ def print_growth(results):
 def main(runs=5):
     peers.install()
     commands = {**peers.COMMANDS, **{name: [BINARY, *flags.split()] for name, (flags, _) in SOLVES.items()}}
+    commands.update({card: [BINARY, "--model=hourglass", f"--gpu={card}", "--no-cache"] for card in COMPARED})
     for name, (flags, size) in GROWTH.items():
         commands.update({(name, each): [BINARY, *flags.format(each).split()] for each in (size, 10 * size)})
     with tempfile.TemporaryDirectory() as folder:
@@ -119,7 +129,7 @@ def main(runs=5):
         )
         write_inputs()
         results = measure(commands, runs)
-        missed = print_speeds(results) + print_growth(results)
+        missed = print_speeds(results) + print_comparison(results) + print_growth(results)
         preflight_error.print_table()
     if missed:
         sys.exit("Missed: " + "; ".join(missed))

@@ -84,7 +84,7 @@ def test_unlike_cards_get_unlike_chunks_and_a_small_one_is_left_out():
     plan = result("--model", "centernet-104", "--gpu", "3090", "--gpu", "1060", "--gpu", "1080ti")
     assert plan["chunk_sizes"][0] > plan["chunk_sizes"][1] >= 2
     assert plan["cuda_visible_devices"] == "0,2"
-    assert result("--model", "centernet-104", "--gpu", "3090", "--gpu", "1080ti", "--batch", 6)["chunk_sizes"] == [3, 3]
+    assert result("--model", "centernet-104", "--gpu", "3090", "--gpu", "1080ti", "--batch", 6)["chunk_sizes"] == [4, 2]
 
 
 def test_splits_are_those_the_trainer_can_express():

@@ -22,6 +22,7 @@ CASES = {
     "autotune": ("", "on"),
     "deterministic": ("", "on"),
     "tf32": ("", "off"),
+    "tf32_products": ("", "on"),  # It changes only the time.
     "allocator": ("", "expandable"),
     "optimizer": ("", "adam"),
     "optimizer_step": ("--optimizer adam", "fused"),

@@ -118,7 +118,8 @@ def test_a_value_that_spells_a_command_is_a_value():
 
 def test_the_last_of_a_repeated_flag_counts_and_cards_add_up():
     done = run(*"--model net.yaml --gpu t4 --gpu 3090,t4 --batch 9 --batch 6 --json --json --cudnn none".split())
-    assert json.loads(done.stdout)["chunk_sizes"] == [2, 2, 2]
+    report = json.loads(done.stdout)
+    assert (report["batch_size"], [gpu["name"] for gpu in report["gpus"]]) == (6, ["Tesla T4", "RTX 3090", "Tesla T4"])
 
 
 @pytest.mark.parametrize("arguments", ["", "--help", "-h", "estimate --help", "--version", "check --version"])

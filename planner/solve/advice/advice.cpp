@@ -31,13 +31,16 @@ class Adviser {
     if (any_shortage(&Shortage::only_in_validation)) validation();
     free_remedies();
     number_formats();
-    const size_t slowest = trials_.size();
+    size_t slowest = trials_.size();
     trials_.emplace_back([this] { return checkpointing(); });
     if (!now_.meets_goal && target_.is_about_batch()) {
       trials_.emplace_back([this] { return accumulation(); });
       trials_.emplace_back([this] { return smaller_input(); });
     }
-    if (!now_.meets_goal && target_.scales()) trials_.emplace_back([this] { return sliding_window(); });
+    if (!now_.meets_goal && target_.scales()) {
+      slowest = trials_.size();
+      trials_.emplace_back([this] { return sliding_window(); });
+    }
     if (!now_.meets_goal && any_shortage(&Shortage::only_in_margin)) no_margin();
     if (!now_.meets_goal) trials_.emplace_back([this] { return larger_card(); });
     std::vector<Ranked> ranked = run_trials(slowest);

@@ -5,6 +5,7 @@ It reads PyTorch's execution trace, since under a dispatch mode the backward pas
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import os
@@ -102,6 +103,19 @@ def _tf32_choices() -> dict[str, bool]:
     return {"tf32": cudnn.allow_tf32, "tf32_products": products.allow_tf32}
 
 
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """PyTorch announces each start and end of a trace on standard error, which is the command's own log."""
+    kept = os.dup(2)
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+
+
 class OperatorList:
     def __init__(self) -> None:
         self._is_tracing = False
@@ -113,13 +127,15 @@ class OperatorList:
 
     def _stop(self) -> None:
         if self._is_tracing:
-            _profiler._remove_execution_trace_observer()
+            with _quietly():
+                _profiler._remove_execution_trace_observer()
         self._is_tracing = False
 
     def start(self) -> None:
         self._stop()
-        self._is_tracing = _profiler._add_execution_trace_observer(self._path())
-        _profiler._enable_execution_trace_observer()
+        with _quietly():
+            self._is_tracing = _profiler._add_execution_trace_observer(self._path())
+            _profiler._enable_execution_trace_observer()
 
     def finish(self, batches: int) -> bool:
         self._stop()

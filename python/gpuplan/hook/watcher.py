@@ -352,9 +352,10 @@ class Watcher:
             "calls_cut_off": self._calls_cut_off,
             "rise": summary.rise(self._calls_cut_off > 0) if ending == "stopped" else None,
             "unreached_validation": self._unreached.sign(),
-            "pace": self._steady.report() if ending in ("stopped", "ended") else {},
             "cards": self._ledger.report(summary.phase_and_step),
             **summary.facts(is_last, ending == "ended"),
+            # After the ledger, which would take garbage that this has collected for cuBLAS's workspaces.
+            "pace": self._steady.report() if ending in ("stopped", "ended") else {},
         }
 
 
