@@ -58,6 +58,17 @@ def test_a_script_that_spoils_the_list_of_operators_keeps_its_verdict():
     assert (report["verdict"], report["images_per_second"]) == ("fits", None)
 
 
+def test_a_script_that_traces_itself_keeps_its_trace_and_its_verdict():
+    tracing = """
+        observer = torch.profiler.ExecutionTraceObserver().register_callback("own.json")
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], execution_trace_observer=observer):
+            for _ in range(4):
+                step(images(2))
+    """
+    report = result("try", *SMALL_CARD, *script(tracing))
+    assert (report["verdict"], report["images_per_second"]) == ("fits", None)
+
+
 def test_a_real_card_s_time_is_the_median_of_its_steady_steps():
     """The simulated card is given the meter of a real one, and a clock on which the first step takes a minute."""
     command = script("""

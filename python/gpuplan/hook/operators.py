@@ -11,11 +11,13 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch._C import _profiler
+
+from .patching import wrap
 
 _ARITHMETIC = re.compile(
     r"aten::(convolution(_backward)?|mm|addmm|bmm|baddbmm|_addmm_activation|_scaled_dot_product_\w+_attention(_backward)?)$"
@@ -119,7 +121,15 @@ def _quietly() -> Iterator[None]:
 class OperatorList:
     def __init__(self) -> None:
         self._is_tracing = False
+        self._is_scripts_own = False
         self._seen: dict[str, Any] = {}
+        wrap(torch.profiler.ExecutionTraceObserver, "register_callback", self._give_way)
+
+    def _give_way(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """A process has only one trace, and PyTorch crashes if a script's own is taken from it."""
+        self.reset()
+        self._is_scripts_own = True
+        return original(*args, **kwargs)
 
     @staticmethod
     def _path() -> str:
@@ -133,13 +143,15 @@ class OperatorList:
 
     def start(self) -> None:
         self._stop()
+        if self._is_scripts_own:
+            return
         with _quietly():
             self._is_tracing = _profiler._add_execution_trace_observer(self._path())
             _profiler._enable_execution_trace_observer()
 
     def finish(self, batches: int) -> bool:
+        self._seen = {"batches": batches, **_tf32_choices()} if self._is_tracing else {}
         self._stop()
-        self._seen = {"batches": batches, **_tf32_choices()}
         return True
 
     def reset(self) -> None:

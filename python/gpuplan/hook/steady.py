@@ -60,7 +60,7 @@ class SteadyBatches:
             self._tick(_CALLS)
 
     def report(self) -> dict[str, Any]:
-        """A script that profiles itself can spoil what the meter took. That must not cost it its verdict."""
+        """What the meter took may be spoilt, as by a full disk. That must not cost a trial its verdict."""
         try:
             return self._meter.report() if self._trains == self._is_training() else {}
         except (OSError, RuntimeError, ValueError, LookupError):
