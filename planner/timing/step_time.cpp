@@ -6,8 +6,8 @@ namespace {
 // Neither is fitted, since no published run here has more than one GPU. PCIe's packets carry 128 bytes
 // behind some 30 of headers and acknowledgements, and NVLink is taken to lose as much.
 constexpr double kLinkShare = 0.8;
-// NCCL's own model of a ring over PCIe (tuning.cc) has about this for each GPU on the way round and back.
-constexpr double kHopSeconds = 5e-6;
+// NCCL's own model of a ring over PCIe (tuning.cc) has this for each GPU on the way round and back.
+constexpr double kHopSeconds = 5.7e-6;
 
 }  // namespace
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import json
 import os
 import re
@@ -161,5 +162,6 @@ class OperatorList:
     def report(self) -> dict[str, Any]:
         if not self._seen:
             return {}
+        gc.disable()  # The process is ending, and collecting would take most of the time of reading the trace.
         with open(self._path(), encoding="utf-8") as file:
             return {**self._seen, "operators": kernels_in(json.load(file, strict=False)["nodes"])}
