@@ -32,7 +32,7 @@ Strings row_of(const ComparedCard& card) {
           std::to_string(answer.placement.total()),
           size_cell(answer),
           format_bytes(headroom_bytes),
-          rate ? roughly(*rate) : "-",
+          rate ? roughly(answer.placement.image ? 1 / *rate : *rate) : "-",
           answer.fits() ? "fits" : "not established"};
 }
 
@@ -56,8 +56,9 @@ std::string options_in_common(const std::string& options, const std::vector<Assu
 }  // namespace
 
 std::vector<Strings> comparison_table(const Comparison& comparison) {
-  std::vector<Strings> rows = {{"card", "batch", size_heading(comparison.cards.at(0).outcome.answer),
-                                "headroom", "images/s", "verdict"}};
+  const Answer& first = comparison.cards.at(0).outcome.answer;
+  std::vector<Strings> rows = {{"card", "batch", size_heading(first), "headroom",
+                                first.placement.image ? "s/image" : "images/s", "verdict"}};
   for (const ComparedCard& card : comparison.cards) rows.push_back(row_of(card));
   return rows;
 }

@@ -169,6 +169,15 @@ Placement filled(const Job& job, const Placement& fitting, const std::vector<int
   return team;
 }
 
+// Each GPU takes what it can at its present rate, until the quickest of them is done with its chunk.
+Placement cut_to_quickest(const Job& job, Placement placement, const std::map<int, double>& rates,
+                          double seconds) {
+  for (size_t position = 0; position < placement.gpus.size(); ++position)
+    placement.chunks[position] =
+        std::max<int64_t>(std::llround(rates.at(placement.gpus[position]) * seconds), job.least_chunk());
+  return placement;
+}
+
 std::optional<Placement> fastest_split_in(TeamRoom (*room_of)(const Job&, TeamSearch&), Fitter& fitter,
                                           StepTimer& timer, Size input, int64_t total) {
   SpeedRecord record(timer);
@@ -250,7 +259,13 @@ std::optional<Placement> faster_within(StepTimer& timer, const Placement& fittin
     if (gpus.empty()) gpus = {fastest};
     try_team(gpus);
   }
-  if (!record.best && *seconds.rbegin() > kEvenEnough * *seconds.begin()) try_team(fitting.gpus);
+  if (*seconds.rbegin() <= kEvenEnough * *seconds.begin()) return record.best;
+  if (!record.best) {
+    try_team(fitting.gpus);
+  } else if (job.split() == Split::free && limits.multiple_of == 1) {
+    record.offer(
+        cut_to_quickest(job, fitting, rates, *seconds.begin()));  // One guess is cheaper than a search.
+  }
   return record.best;
 }
 
