@@ -8,7 +8,7 @@ namespace plan {
 // The headings, and then a row for each card.
 std::vector<Strings> comparison_table(const Comparison& comparison);
 inline constexpr const char* kComparisonColumnsInWords =
-    "Headroom is what the job leaves free on its fullest GPU, the safety margin included. Images a second "
+    "Headroom is what the job leaves free on its fullest GPU, the safety margin included. The speeds "
     "are a rough estimate.";
 
 std::string comparison_headline(const Comparison& comparison);

@@ -70,6 +70,7 @@ std::vector<StepTime> StepTimer::step_times(const Placement& placement) {
   }
   const Link link = link_of(placement);
   std::vector<StepTime> times;
+  times.reserve(own.size());
   for (const OwnTime& each : own)
     times.push_back({parallel_seconds(each, link) + serial_seconds(own[0], link), each.source});
   return times;

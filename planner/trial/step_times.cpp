@@ -21,6 +21,7 @@ std::vector<StepTime> estimated_times(const Attempt& attempt, const Card* card) 
   }
   const Link link = link_between(cards);
   std::vector<StepTime> times;
+  times.reserve(own.size());
   for (const OwnTime& each : own)
     times.push_back({parallel_seconds(each, link) + serial_seconds(own[0], link)});
   return times;

@@ -144,6 +144,7 @@ Comparison compare_cards(PlanningContext& context) {
   const PlanQuestion& question = context.question;
   const std::vector<CardRequest>& cards = question.gpus.compared;
   std::vector<PreparedJob> jobs;
+  jobs.reserve(cards.size());
   for (const CardRequest& card : cards)
     jobs.push_back(context.prepare(find_gpus(for_compared_card(question.gpus, card), context.machine)));
   context.presenters.stage("planning for each card");

@@ -1,7 +1,12 @@
-"""A quick part of run.py, against regressions."""
+"""A quick part of run.py and speed.py, against regressions."""
+
+import csv
+import statistics
 
 import pytest
 import scoring
+import speed
+from harness import result
 from runs import TABLE, card_of, driver_reserve_mib, read_rows
 
 pytestmark = pytest.mark.skipif(
@@ -46,3 +51,17 @@ def test_no_observed_failure_is_called_a_fit(rows):
     failures = [row for row in rows if row["oom"] == "1"]
     assert len(failures) >= 8
     assert not any(row["fits_by_default"] for row in failures)
+
+
+@pytest.mark.skipif(not speed.SPEEDS.exists(), reason="the published speeds are not there")
+def test_the_stored_constants_give_the_published_speeds_of_resnet50():
+    with open(speed.SPEEDS, newline="") as file:
+        # The last run stands for its source, card and layout.
+        runs = {(r["source"], r["gpu"], r["layout"]): r for r in csv.DictReader(file) if r["model"] == "resnet50"}
+    errors = []
+    for job in map(speed.job_of, runs.values()):
+        flags = {key: job[key] for key in ("model", "gpu", "mode", "framework", "batch", "input")} | job["options"]
+        words = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
+        report = result("estimate", *words, "--cudnn=none", "--no-advice", status=None)
+        errors.append(abs(job["seconds"] / report["gpus"][0]["step_seconds"] - 1))
+    assert len(errors) == 13 and statistics.median(errors) < speed.MOST_MEDIAN_ERROR
