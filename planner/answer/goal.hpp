@@ -91,8 +91,9 @@ struct FrontierWanted {
 
 // What an answer should hold beyond its goal. Most take further searches.
 struct Extras {
-  bool side_answers = false;      // The cost for each image, the largest input, the batch without fall-back.
-  bool pinned_framework = false;  // What the version that the trainer pins would allow.
+  bool side_answers = false;  // The cost for each image, the largest input, the batch without fall-back.
+  bool always_largest_input = false;  // Otherwise only beside the least batch, where it is the way to go on.
+  bool pinned_framework = false;      // What the version that the trainer pins would allow.
   std::optional<FrontierWanted> frontier;
   AdviceWanted advice = AdviceWanted::never;
   bool engines = false;

@@ -56,9 +56,12 @@ class Parser {
     }
     if (trial != nullptr) require_complete(*trial, printing_);
     refuse_leftovers(*command.app);
-    if (const auto* planning = std::get_if<PlanQuestion>(&command.question))
+    CommandLine line{.question = command.question, .printing = printing_};
+    if (auto* planning = std::get_if<PlanQuestion>(&line.question)) {
       require_complete(*planning, printing_);
-    return CommandLine{.question = command.question, .printing = printing_};
+      planning->wants_every_figure = printing_.json;
+    }
+    return line;
   }
 
  private:

@@ -230,23 +230,16 @@ bool Solver::runs_scales() const {
   return std::holds_alternative<TestScales>(goal_) || (run != nullptr && run->image);
 }
 
-std::vector<Search> Solver::input_searches(const Extras& extras, LargestInputs& largest) {
-  std::vector<Search> searches;
-  const bool is_wanted = std::holds_alternative<LargestBatch>(goal_) || extras.frontier;
-  if (!extras.side_answers || !is_wanted || runs_scales()) return searches;
-  const auto largest_on = [this](const Job& job) {
-    Fitter fitter(job, schedules_);
-    return largest_input(fitter, input_, least_total());
-  };
-  if (!job_.workload.model.trainer.sizes.fixed) {
-    searches.emplace_back([this, largest_on, &largest] {
-      // A helper starts before the leader is known, and it is nearly always the first GPU.
-      largest.on_one_gpu = largest_on(job_.on_gpus({placement_.gpus.empty() ? 0 : placement_.gpus[0]}));
-    });
-  }
-  if (extras.frontier)
-    searches.emplace_back([this, largest_on, &largest] { largest.on_all_gpus = largest_on(job_); });
-  return searches;
+std::optional<Placement> Solver::largest_input_on(const Job& job) {
+  Fitter fitter(job, schedules_);
+  return largest_input(fitter, input_, least_total());
+}
+
+bool Solver::may_end_at_least_batch() {
+  const int64_t twice = 2 * job_.least_chunk();
+  const GpuShare share{.chunk = twice, .total = twice, .inputs = {input_}};
+  Fitter fitter(job_, schedules_);
+  return fitter.is_rejected(share) || fitter.headroom(job_.roomiest_gpu(), share).value_or(-1) < 0;
 }
 
 void Solver::add_comparisons(const MemoryCheck& check, const Extras& extras, Evidence& evidence) {
@@ -306,21 +299,31 @@ bool Solver::is_short_of_memory(const Evidence& evidence) const {
 
 Evidence Solver::evidence(const Extras& extras) {
   Evidence evidence;
-  LargestInputs largest;
-  std::vector<Search> searches = input_searches(extras, largest);
-  searches.insert(searches.begin(), [&] { evidence = checked_evidence(extras); });
+  std::vector<Search> searches = {[&] { evidence = checked_evidence(extras); }};
+  const bool seeks_inputs = extras.side_answers && !runs_scales() &&
+                            (std::holds_alternative<LargestBatch>(goal_) || extras.frontier);
+  const bool seeks_on_one = seeks_inputs && !job_.workload.model.trainer.sizes.fixed;
+  const Search on_one_gpu = [&] {
+    // A helper starts before the leader is known, and it is nearly always the first GPU.
+    if (const auto found = largest_input_on(job_.on_gpus({placement_.gpus.empty() ? 0 : placement_.gpus[0]})))
+      evidence.largest_input = {.input = found->inputs[0], .batch = found->total()};
+  };
+  const bool starts_on_one = seeks_on_one && (extras.always_largest_input || may_end_at_least_batch());
+  if (starts_on_one) searches.push_back(on_one_gpu);
+  std::optional<Placement> on_all_gpus;
+  if (seeks_inputs && extras.frontier) searches.emplace_back([&] { on_all_gpus = largest_input_on(job_); });
   Frontier frontier(job_, schedules_, input_, extras.frontier.value_or(FrontierWanted()));
   if (extras.frontier && !runs_scales()) frontier.add_searches(input_, searches);
   run_side_by_side(job_, searches);
 
-  if (const auto& found = largest.on_one_gpu)
-    evidence.largest_input = {.input = found->inputs[0], .batch = found->total()};
-  if (extras.frontier && largest.on_all_gpus) {
+  if (seeks_on_one && !starts_on_one && placement_.total() <= std::max<int64_t>(job_.least_chunk(), 2))
+    on_one_gpu();
+  if (on_all_gpus) {
     extras.announce("finding the largest batch at each input size");
     searches.clear();
-    frontier.add_searches(largest.on_all_gpus->inputs[0], searches);
+    frontier.add_searches(on_all_gpus->inputs[0], searches);
     run_side_by_side(job_, searches);
-    evidence.frontier = frontier.points(largest.on_all_gpus->inputs[0]);
+    evidence.frontier = frontier.points(on_all_gpus->inputs[0]);
   }
   if (extras.advice == AdviceWanted::always ||
       (extras.advice == AdviceWanted::when_short && is_short_of_memory(evidence))) {

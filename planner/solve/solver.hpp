@@ -24,11 +24,6 @@ class Solver {
 
  private:
   // For the smallest batch.
-  struct LargestInputs {
-    std::optional<Placement> on_one_gpu;
-    std::optional<Placement> on_all_gpus;
-  };
-
   void settle();
   std::optional<Placement> search();
   int64_t least_total();
@@ -40,7 +35,8 @@ class Solver {
   Location where_stated() const;
   ScalesAnswer scales_answer(const TestScales& goal);
   bool runs_scales() const;
-  std::vector<Search> input_searches(const Extras& extras, LargestInputs& largest);
+  std::optional<Placement> largest_input_on(const Job& job);  // At the least batch.
+  bool may_end_at_least_batch();
   Evidence checked_evidence(const Extras& extras);
   bool is_short_of_memory(const Evidence& evidence) const;
   void add_comparisons(const MemoryCheck& check, const Extras& extras, Evidence& evidence);

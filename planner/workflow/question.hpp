@@ -83,6 +83,7 @@ struct PlanQuestion {
   bool allows_network = false;
   AdviceWanted advice = AdviceWanted::when_short;
   bool lists_engines = false;
+  bool wants_every_figure = false;  // Even those that only the JSON has.
 };
 
 // A network that is built from a config has that config, unless another is named.
