@@ -65,12 +65,23 @@ std::optional<Bytes> Fitter::headroom(int gpu, const GpuShare& share) {
   return budget_for(job, job.gpus[gpu], share).capacity(0) - *floor;
 }
 
-bool Fitter::passes(const Gpu& gpu, const GpuShare& share) {
+// It asks nothing of cuDNN, which may still be loading.
+Bytes Fitter::spare_beside_tensors(const Gpu& gpu, const GpuShare& share) {
+  const Card& card = gpu.card;
+  const std::string question =
+      strf("live {} {} {}", card.capability, card.multiprocessors, card.threads_per_multiprocessor);
+  const auto work_out = [&] {
+    const auto schedule = schedules_.get(card, share);
+    return Remembered::Numbers{schedule->trace.broken_limits.empty() ? most_live_bytes(schedule->trace)
+                                                                     : kPastLimit};
+  };
+  const Bytes live_bytes = remembered_.about(share, question, work_out).at(0);
+  return live_bytes == kPastLimit ? -1 : budget_for(job, gpu, share).capacity(0) - live_bytes;
+}
+
+bool Fitter::passes(const Gpu& gpu, const GpuShare& share, Bytes spare_bytes) {
   const auto schedule = schedules_.get(gpu.card, share);
-  if (!schedule->trace.broken_limits.empty()) return false;
   const Budget budget = budget_for(job, gpu, share);
-  const Bytes spare_bytes = budget.capacity(0) - most_live_bytes(schedule->trace);
-  if (spare_bytes < 0) return false;
   // Until one has failed, a share with room to spare will probably be the answer, which is checked by whole
   // replays. Making those now spares the shorter ones, and asking cuDNN twice.
   const bool checks_now =
@@ -95,10 +106,12 @@ bool Fitter::passes(const Gpu& gpu, const GpuShare& share) {
 }
 
 bool Fitter::verdict(const Gpu& gpu, const GpuShare& share) {
+  const Bytes spare_bytes = spare_beside_tensors(gpu, share);
+  if (spare_bytes < 0) return false;
   const std::string question = strf("passes {:d}{:d}", demands_.first_choice_only, demands_.no_search_risk);
   return remembered_
              .about_replays(gpu, share, question,
-                            [&] { return Remembered::Numbers{passes(gpu, share) ? 1 : 0}; })
+                            [&] { return Remembered::Numbers{passes(gpu, share, spare_bytes) ? 1 : 0}; })
              .at(0) != 0;
 }
 

@@ -36,7 +36,8 @@ class Fitter {
 
  private:
   Bytes floor_or_mark(const GpuShare& share);
-  bool passes(const Gpu& gpu, const GpuShare& share);
+  Bytes spare_beside_tensors(const Gpu& gpu, const GpuShare& share);  // Negative where they have no room.
+  bool passes(const Gpu& gpu, const GpuShare& share, Bytes spare_bytes);
   bool verdict(const Gpu& gpu, const GpuShare& share);
 
   Schedules& schedules_;
