@@ -22,7 +22,7 @@ CASES = {
     "autotune": ("", "on"),
     "deterministic": ("", "on"),
     "tf32": ("", "off"),
-    "tf32_products": ("", "on"),  # It changes only the time.
+    "tf32_products": ("--input 1024", "on"),  # It changes only the time, and only where the card sets the pace.
     "allocator": ("", "expandable"),
     "optimizer": ("", "adam"),
     "optimizer_step": ("--optimizer adam", "fused"),

@@ -34,8 +34,8 @@ WRITTEN = {
     "x -> reshape([-1, 256]) -> linear(512)": "linear",
     "upsample(x, 2)": "nearest 2d",
 }
-# Two extensions for PyTorch 0.4, and a size that follows from values.
-NOT_ON_THE_CARD = {"deform_conv", "running_max", "masked"}
+# Two extensions for PyTorch 0.4, a size that follows from values, and a layer that only counts time.
+NOT_ON_THE_CARD = {"deform_conv", "running_max", "masked", "counted"}
 # PyTorch turns these into others before the importer sees them, except when a compiled module calls them.
 NEVER_SEEN = {"_unsafe_view", "lift_fresh", "unsafe_split", "_to_copy", "norm"}
 

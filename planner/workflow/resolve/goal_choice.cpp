@@ -186,7 +186,8 @@ Extras choose_extras(const PlanQuestion& question) {
                                 .from_a_quarter = question.sizes.solve_for == SolveFor::both};
   const bool wants_frontier = frontier.from_a_quarter || !question.writes.html.empty();
   return {.side_answers = true,
-          .always_largest_input = question.wants_every_figure,
+          // A profile has to hold the layers of whatever is asked of it later.
+          .always_largest_input = question.wants_every_figure || question.command == PlanCommand::measure,
           .pinned_framework = question.command == PlanCommand::solve,
           .frontier = wants_frontier ? std::optional(frontier) : std::nullopt,
           .advice = question.command == PlanCommand::measure ? AdviceWanted::never : question.advice,
