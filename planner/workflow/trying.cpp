@@ -8,6 +8,7 @@
 #include "trial/command.hpp"
 #include "trial/trial.hpp"
 #include "workflow/finish/tried_config.hpp"
+#include "workflow/finish/unused_flags.hpp"
 #include "workflow/finish/writing.hpp"
 #include "workflow/resolve/goal_choice.hpp"
 #include "workflow/resolve/gpu_choice.hpp"
@@ -128,7 +129,8 @@ RunFiles files_of(const TryQuestion& asked) {
 // With the config's corrected bytes, if there are any.
 std::pair<PlanOutcome, std::optional<std::string>> try_on_gpus(const TryQuestion& asked,
                                                                const Presenters& presenters, RunFiles& files,
-                                                               TrialLessons& lessons) {
+                                                               TrialLessons& lessons,
+                                                               const Findings& unused = {}) {
   const PlanQuestion& question = asked.plan;
   const Openings has(asked);
   PythonEnvironment python("");
@@ -157,6 +159,7 @@ std::pair<PlanOutcome, std::optional<std::string>> try_on_gpus(const TryQuestion
   auto [evidence, facts] = run_trial(job, goal, sizes, lessons);
   append(evidence.findings, gpu_findings(question.gpus, machine, evidence.gpus));
   append(evidence.findings, unused_flags_of(question, job, goal));
+  append(evidence.findings, unused);
 
   PlanOutcome outcome{.answer = judge(std::move(evidence), question.ignored),
                       .premises = {.framework = {FrameworkReason::Kind::commands_own},
@@ -172,6 +175,7 @@ std::pair<PlanOutcome, std::optional<std::string>> try_on_gpus(const TryQuestion
 
 Comparison try_on_each_card(const TryQuestion& asked, const Presenters& presenters, RunFiles& files) {
   Comparison comparison;
+  const Findings unused = flags_unused_in_comparison(asked.plan);
   std::map<int64_t, TrialLessons> lessons;  // By the number of GPUs.
   for (const CardRequest& card : asked.plan.gpus.compared) {
     TryQuestion on_one = asked;
@@ -179,7 +183,7 @@ Comparison try_on_each_card(const TryQuestion& asked, const Presenters& presente
     on_one.plan.advice = AdviceWanted::never;
     presenters.remark(strf("On {}:", compared_name(card)));
     comparison.cards.push_back(
-        {compared_name(card), try_on_gpus(on_one, presenters, files, lessons[card.count]).first});
+        {compared_name(card), try_on_gpus(on_one, presenters, files, lessons[card.count], unused).first});
   }
   write_page(asked.plan, files, presenters, comparison);
   return comparison;

@@ -1,7 +1,7 @@
 """The time of a trial's step, and trials that compare cards."""
 
 import pytest
-from harness import result, saved
+from harness import message, result, saved
 from trying import SMALL_CARD, job, script
 from warming import warm_python
 
@@ -94,3 +94,10 @@ def test_a_comparison_gives_each_card_its_own_answer_in_fewer_launches():
     assert (small["batch_size"], large["batch_size"]) == (6, 13)
     assert large["trial"]["launches"] < small["trial"]["launches"]
     assert small["trial"]["log"] != large["trial"]["log"] and large["images_per_second"] > 0
+
+
+def test_a_comparison_says_that_it_rescales_nothing():
+    config = saved("job.yaml", "batch_size: 2\nlr: 0.1\n")
+    flags = ("--compare", "t4", "--batch", 2, "--config", config, "--rescale")
+    report = result("try", *flags, *job("whole_images.py", "{batch}"), status=None)
+    assert "--rescale was not used" in message(report, "unused-flag")
