@@ -23,7 +23,6 @@ class Solver {
   Evidence evidence(const Extras& extras);
 
  private:
-  // For the smallest batch.
   void settle();
   std::optional<Placement> search();
   int64_t least_total();

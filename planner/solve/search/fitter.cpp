@@ -97,7 +97,7 @@ bool Fitter::passes(const Gpu& gpu, const GpuShare& share, Bytes spare_bytes) {
     if (checks_now) remembered_gist(remembered_, gpu, share, step, [&]() -> const Replay& { return result; });
     has_seen_failure_ = has_seen_failure_ || result.failure;
     if (result.failure || (demands_.no_search_risk && result.risk)) return false;
-    if (step == 0 && demands_.is_for_the_answer && job.workload.options.autotune)
+    if (step == 0 && !checks_now && demands_.is_for_the_answer && job.workload.options.autotune)
       job.engines(gpu).expect(schedule->trace.operations, Engines::Depth::all);
     if ((!device.refused() && !result.risk && !result.trials_cut) || budget.margin_bytes == 0)
       break;  // More room would change nothing.

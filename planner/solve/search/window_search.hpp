@@ -8,7 +8,8 @@ namespace plan {
 // The same job with a square window of this side. The trainer must name its parameter for one.
 Job with_window(const Job& job, int64_t side);
 
-// The side of the largest round window with which all the candidates fit; nothing where the trainer has none.
+// The side of the largest window with which all the candidates fit, to within an eighth. Nothing where the
+// trainer has none.
 std::optional<int64_t> largest_window(const Job& job, const TestScales& goal);
 
 }  // namespace plan
